@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.20)
+project(morphstore LANGUAGES CXX)
+
+option(MORPHSTORE_WERROR "Treat warnings as errors" OFF)
+option(MORPHSTORE_MODULE "Build the Python module" ON)
+option(MORPHSTORE_RUNNER "Build the tests' standalone runner" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Link-time optimisation could move one instruction set's code into another's.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MORPHSTORE_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+add_library(native STATIC
+  csrc/parallel.cpp csrc/cpu/builds.cpp csrc/cpu/train.cpp csrc/shapley/exact.cpp)
+target_include_directories(native PUBLIC csrc)
+target_link_libraries(native PUBLIC Threads::Threads)
+
+function(add_kernel name)
+  target_sources(native PRIVATE csrc/cpu/isa/${name}.cpp)
+  set_property(SOURCE csrc/cpu/isa/${name}.cpp
+    PROPERTY COMPILE_OPTIONS -ffp-contract=fast -fno-math-errno ${ARGN})
+endfunction()
+
+# Ask the compiler for its target, which need not be the machine that builds.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TARGET_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" TARGET_ARM64)
+add_kernel(portable)
+if(TARGET_X86_64)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  add_kernel(avx2 ${avx2})
+  add_kernel(avx512 ${avx512})
+  add_kernel(avx512_bf16 ${avx512} -mavx512bf16)
+elseif(TARGET_ARM64)
+  add_kernel(neon)
+endif()
+
+if(MORPHSTORE_RUNNER)
+  add_executable(runner tests/native/runner.cpp)
+  target_link_libraries(runner PRIVATE native)
+endif()
+
+if(MORPHSTORE_MODULE)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS
+    csrc/bindings/module.cpp csrc/bindings/probes.cpp csrc/bindings/shapley.cpp)
+  target_link_libraries(_core PRIVATE native)
+  install(TARGETS _core DESTINATION morphstore)
+endif()

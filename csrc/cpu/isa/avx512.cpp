@@ -1,0 +1,14 @@
+// AVX-512, in float32.
+#define MORPHSTORE_ISA avx512
+
+#include "cpu/isa/avx512.h"
+
+#include "cpu/kernel/fused.h"
+
+namespace morphstore::cpu {
+
+Kernel* new_avx512_kernel(const Pool& pool, const Probe& probe) {
+  return avx512::new_kernel(pool, probe);
+}
+
+}  // namespace morphstore::cpu

@@ -1,0 +1,57 @@
+// Parameters with their Adam state, all in float32.
+#pragma once
+
+#include "cpu/kernel/vector.h"
+#include "protocol.h"
+
+namespace morphstore::cpu::MORPHSTORE_ISA {
+
+// The constants of one step, with both bias corrections folded in.
+struct AdamStep {
+  float size;
+  float epsilon;
+};
+
+// `step` counts from 1.
+inline AdamStep adam_step(float lr, uint32_t step) {
+  const double second = sqrt(1 - pow(kBeta2, static_cast<double>(step)));
+  const double first = 1 - pow(kBeta1, static_cast<double>(step));
+  return {static_cast<float>(lr * second / first), static_cast<float>(kEpsilon * second)};
+}
+
+// Padding has a zero gradient, and so stays zero.
+struct Parameters {
+  explicit Parameters(Index size) : values(size), first(size), second(size) {}
+
+  void update(Index index, Vec gradient, AdamStep step) const {
+    const Vec m = load(first.at(index)) * float{kBeta1} + gradient * float{1 - kBeta1};
+    const Vec v = load(second.at(index)) * float{kBeta2} + gradient * gradient * float{1 - kBeta2};
+    store(first.at(index), m);
+    store(second.at(index), v);
+    store(values.at(index), load(values.at(index)) - m * step.size / (root(v) + step.epsilon));
+  }
+
+  Buffer<float> values;
+  Buffer<float> first;
+  Buffer<float> second;
+};
+
+// Parameters whose gradient is summed in memory over a batch.
+struct SmallParameters : Parameters {
+  explicit SmallParameters(Index count)
+      : Parameters(round_up(count, kLanes)), size(round_up(count, kLanes)), gradient(size) {}
+
+  void add_gradient(Index index, Vec x) const {
+    store(gradient.at(index), load(gradient.at(index)) + x);
+  }
+
+  void apply(AdamStep step) {
+    for (Index i = 0; i < size; i += kLanes) update(i, load(gradient.at(i)), step);
+    gradient.clear();
+  }
+
+  Index size;
+  Buffer<float> gradient;
+};
+
+}  // namespace morphstore::cpu::MORPHSTORE_ISA

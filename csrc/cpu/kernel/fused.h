@@ -1,0 +1,169 @@
+// The fused kernel: a block of rows goes through every stage before the next block is read.
+#pragma once
+
+#include "cpu/kernel.h"
+#include "cpu/kernel/first_layer.h"
+#include "cpu/kernel/head.h"
+#include "cpu/kernel/mix.h"
+
+namespace morphstore::cpu::MORPHSTORE_ISA {
+
+template <typename Stored>
+class Fused final : public Kernel {
+ public:
+  Fused(const Pool& pool, const Probe& probe)
+      : pool_(pool),
+        probe_(probe),
+        at_(layout_of(pool, probe)),
+        mix_(pool, probe),
+        first_(mix_.parts() * mix_.padded_dim(), at_.units,
+               smaller(probe.batch_size, probe.train.size)),
+        head_(probe, at_.units),
+        h_(kBlock * first_.stride()),
+        dh_(kBlock * first_.stride()),
+        logits_(probe.classes) {}
+
+  void set_weights(const float* weights) override {
+    for_each_run([&](Index flat, const Parameters& own, Index index, Index size) {
+      std::memcpy(own.values.at(index), weights + flat, sizeof(float) * size);
+    });
+    mix_.refresh();
+    first_.refresh();
+  }
+
+  void get_weights(float* weights) const override { copy_out(&Parameters::values, weights); }
+  void get_moments(float* moments) const override { copy_out(&Parameters::first, moments); }
+
+  void train(const Split& examples) override {
+    Prefetcher next(pool_, probe_, examples);
+    for (Index start = 0; start < examples.size; start += probe_.batch_size) {
+      const Index batch = smaller(probe_.batch_size, examples.size - start);
+      for (Index row = 0; row < batch; row += kBlock) {
+        const Index count = smaller(kBlock, batch - row);
+        mix_.dropout().enable(steps_, row);
+        head_.dropout().enable(steps_, row);
+        mix_.select(examples.rows + start + row, count);
+        next.seek(start + row + count);
+        next = forward<true>(row, next);
+        loss_gradient(examples.labels + start + row, count, batch);
+        first_.set_gradient(row, dh_.at());
+        if (mix_.learns()) next = backward(next);
+      }
+      const AdamStep step = adam_step(probe_.lr, ++steps_);
+      next = update(batch, step, next);
+      head_.update(step);
+      mix_.update(step);
+    }
+  }
+
+  void predict(const Split& examples, float* logits) override {
+    mix_.dropout().disable();
+    head_.dropout().disable();
+    Prefetcher next(pool_, probe_, examples);
+    for (Index start = 0; start < examples.size; start += kBlock) {
+      const Index count = smaller(kBlock, examples.size - start);
+      mix_.select(examples.rows + start, count);
+      next.seek(start + count);
+      next = forward<false>(0, next);
+      for (Index r = 0; r < count; ++r) {
+        head_.forward(r, h_.at(r * first_.stride()), logits + (start + r) * probe_.classes);
+      }
+    }
+  }
+
+ private:
+  // These three are flattened, and take the prefetcher by value, to keep it in registers.
+  template <bool kTraining>
+  [[gnu::flatten, gnu::noinline]] Prefetcher forward(Index first_row, Prefetcher next) {
+    for (Index row = 0; row < kBlock; row += kDepth) {
+      Index chunk = 0;
+      for (Index part = 0; part < mix_.parts(); ++part) {
+        for (Index column = 0; column < mix_.padded_dim(); column += kChunk, ++chunk) {
+          alignas(kCacheLine) float x[kDepth * kChunk];
+          mix_.forward(row, part, column, x, next);
+          first_.set_input(row, chunk, x);
+          if constexpr (kTraining) first_.keep_input(first_row + row, chunk, x);
+        }
+      }
+    }
+    first_.forward(h_.at(), next);
+    return next;
+  }
+
+  [[gnu::flatten, gnu::noinline]] Prefetcher backward(Prefetcher next) {
+    for (Index column = 0; column < mix_.padded_dim(); column += kChunk) {
+      for (Index row = 0; row < kBlock; row += kTileSide) {
+        Vec dx[kTileSide][kChunkVecs] = {};
+        first_.backward(row, column / kChunk, dx, next);
+        mix_.backward(row, column, dx, next);
+      }
+    }
+    return next;
+  }
+
+  [[gnu::flatten, gnu::noinline]] Prefetcher update(Index batch, AdamStep step, Prefetcher next) {
+    first_.update(batch, step, next);
+    return next;
+  }
+
+  // The gradient of the batch's mean cross-entropy. Rows that only fill the block get none.
+  void loss_gradient(const int32_t* labels, Index count, Index batch) {
+    if (count < kBlock) dh_.clear();
+    const float weight = 1.0F / static_cast<float>(batch);
+    for (Index r = 0; r < count; ++r) {
+      float* h = h_.at(r * first_.stride());
+      float* dlogits = logits_.at();
+      head_.forward(r, h, logits_.at());
+      softmax(logits_.at(), probe_.classes, dlogits);
+      dlogits[labels[r]] -= 1.0F;
+      for (Index c = 0; c < probe_.classes; ++c) dlogits[c] *= weight;
+      head_.backward(r, h, dlogits, dh_.at(r * first_.stride()));
+    }
+  }
+
+  void copy_out(Buffer<float> Parameters::* field, float* out) const {
+    for_each_run([&](Index flat, const Parameters& own, Index index, Index size) {
+      std::memcpy(out + flat, (own.*field).at(index), sizeof(float) * size);
+    });
+  }
+
+  // Calls visit(flat index, parameters, their index, size) for each run of weights that is
+  // contiguous both in `Layout` and here.
+  template <typename Visit>
+  void for_each_run(const Visit& visit) const {
+    visit(0, mix_.logits(), 0, probe_.layer_count);
+    for (Index unit = 0; unit < at_.units; ++unit) {
+      Index chunk = 0;
+      for (Index part = 0; part < mix_.parts(); ++part) {
+        for (Index column = 0; column < pool_.dim; column += kChunk, ++chunk) {
+          visit(at_.w1 + unit * at_.inputs + part * pool_.dim + column, first_.weights(),
+                first_.offset(unit, chunk), smaller(kChunk, pool_.dim - column));
+        }
+      }
+    }
+    visit(at_.b1, head_.b1(), 0, at_.units);
+    if (probe_.hidden == 0) return;
+    for (Index c = 0; c < probe_.classes; ++c) {
+      visit(at_.w2 + c * at_.units, head_.w2(), c * head_.width(), at_.units);
+    }
+    visit(at_.b2, head_.b2(), 0, probe_.classes);
+  }
+
+  const Pool& pool_;
+  const Probe& probe_;
+  Layout at_;
+  Mix<Stored> mix_;
+  FirstLayer first_;
+  Head head_;
+  Buffer<float> h_;
+  Buffer<float> dh_;
+  Buffer<float> logits_;  // of one row, and then their gradient
+  uint32_t steps_ = 0;
+};
+
+inline Kernel* new_kernel(const Pool& pool, const Probe& probe) {
+  if (pool.element == Element::kFloat16) return new Fused<uint16_t>(pool, probe);
+  return new Fused<float>(pool, probe);
+}
+
+}  // namespace morphstore::cpu::MORPHSTORE_ISA

@@ -1,0 +1,22 @@
+// How the work is cut to fit caches and registers.
+#pragma once
+
+#include "cpu/kernel/vector.h"
+
+namespace morphstore::cpu::MORPHSTORE_ISA {
+
+// Rows that go through mix, forward and backward together. A batch of mBERT's rows (2.5 MB) exceeds
+// L2. Eight (160 KB) stay there until the mix's gradient reads them again, beside the next eight.
+constexpr Index kBlock = 8;
+
+// Inputs are padded to whole chunks. Four vectors give a row enough independent sums to hide the
+// four-cycle latency of a multiply-add, and divide the widths of all common models.
+constexpr Index kChunkVecs = 4;
+constexpr Index kChunk = kChunkVecs * kLanes;
+
+// Five units divide 50 and 100, so the usual heads need no padding. With four rows or vectors that
+// makes 20 accumulators and 5 operands out of 32 registers; with two, 10 and 3 out of 16.
+constexpr Index kTileUnits = 5;
+constexpr Index kTileSide = kRegisters >= 32 ? 4 : 2;
+
+}  // namespace morphstore::cpu::MORPHSTORE_ISA

@@ -1,0 +1,81 @@
+// The thin vector layer. Each file in isa/ sets MORPHSTORE_ISA (its namespace), MORPHSTORE_LANES
+// and MORPHSTORE_REGISTERS, includes the kernel, and defines the five functions declared here.
+//
+// Nothing under kernel/ may call an inline function or template of the standard library. The linker
+// keeps one copy of each, and might keep the one with instructions that the processor lacks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+
+#ifndef MORPHSTORE_DEPTH
+#define MORPHSTORE_DEPTH 1
+#endif
+
+// Loops over a register tile must unroll fully, or the tile lives in memory.
+#define MORPHSTORE_UNROLL _Pragma("GCC unroll 8")
+
+namespace morphstore::cpu::MORPHSTORE_ISA {
+
+using Index = std::ptrdiff_t;
+
+constexpr Index kLanes = MORPHSTORE_LANES;
+constexpr Index kRegisters = MORPHSTORE_REGISTERS;
+constexpr Index kDepth = MORPHSTORE_DEPTH;  // products that `dot` adds to each lane
+constexpr Index kCacheLine = 64;
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+
+inline Vec load(const uint16_t* halves);  // float16 values
+inline Bits widen(const uint16_t* words);
+inline Vec broadcast(const float* value);
+inline Vec root(Vec x);
+inline float sum(Vec x);
+
+inline Vec load(const float* values) {
+  Vec x;
+  std::memcpy(&x, values, sizeof x);
+  return x;
+}
+
+inline void store(float* values, Vec x) { std::memcpy(values, &x, sizeof x); }
+
+// The operands of the large products are "packed": each 32-bit lane holds kDepth values, taken
+// `gap` apart. That is a float32, or two bfloat16 in the build that defines these itself.
+#if MORPHSTORE_DEPTH == 1
+inline Vec pack(const float* values, Index /*gap*/) { return load(values); }
+inline Vec dot(Vec total, Vec a, Vec b) { return total + a * b; }
+#else
+inline Vec pack(const float* values, Index gap);
+inline Vec dot(Vec total, Vec a, Vec b);
+#endif
+
+constexpr Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
+constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }
+
+// A zeroed array, aligned to a cache line.
+template <typename T>
+class Buffer {
+ public:
+  explicit Buffer(Index size)
+      : bytes_(sizeof(T) * static_cast<size_t>(size)),
+        data_(static_cast<T*>(::operator new(bytes_, std::align_val_t{kCacheLine}))) {
+    clear();
+  }
+  ~Buffer() { ::operator delete(static_cast<void*>(data_), std::align_val_t{kCacheLine}); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  void clear() { std::memset(static_cast<void*>(data_), 0, bytes_); }
+  [[nodiscard]] T* at(Index index = 0) const { return data_ + index; }
+  T& operator[](Index index) const { return data_[index]; }
+
+ private:
+  size_t bytes_;
+  T* data_;
+};
+
+}  // namespace morphstore::cpu::MORPHSTORE_ISA
