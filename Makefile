@@ -1,0 +1,55 @@
+# `make` sets up .venv with morphstore installed, and rebuilds the extension when csrc/ changes.
+# This must work with make 3.81, which macOS has.
+
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
+TORCH ?= torch==2.13.0
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp')
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: install demo test lint format benchmark clean
+
+install: .venv/installed
+
+# The build tools live in .venv, so that a rebuild compiles only what changed.
+.venv/tools:
+	@test -n "$(PYTHON)" || { echo "morphstore needs Python 3.11 or later. Install it, or set PYTHON."; exit 2; }
+	$(PYTHON) -m venv .venv
+	$(PIP) install --quiet '$(TORCH)' scikit-build-core pybind11 cmake ninja
+	touch $@
+
+.venv/installed: .venv/tools pyproject.toml CMakeLists.txt $(NATIVE)
+	$(PIP) install --quiet --no-build-isolation --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/morphstore demo
+
+test: install
+	$(BIN)/python -m pytest $(ARGS)
+
+# clang-tidy reads the NEON build only where that is the one compiled.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) tests/native/*.cpp
+	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DMORPHSTORE_RUNNER=ON \
+		-DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
+		-Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
+	$(BIN)/run-clang-tidy.py -quiet -p build/tidy
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(NATIVE) tests/native/*.cpp
+
+benchmark: install
+	$(BIN)/python tools/benchmark.py
+
+clean:
+	rm -rf .venv build

@@ -1,0 +1,36 @@
+"""What morphosyntax a language model encodes, and where in the sentence it comes from.
+
+The names here are the public API. The packages below are internal.
+"""
+
+from importlib.metadata import version as _version
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("morphstore._core") is None:
+    raise ImportError(
+        f"The morphstore at {__path__[0]} lacks its compiled extension. In a checkout, run `make` "
+        "and use .venv/bin/python, or install with `pip install .` and work from another folder."
+    )
+
+from morphstore.api.arrays import train_probes
+from morphstore.api.diagnosis import doctor
+from morphstore.api.stores import store_ls, store_verify
+from morphstore.api.studies import extract, shapley, sweep
+from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
+
+__version__ = _version("morphstore")
+
+__all__ = [
+    "DamageError",
+    "InputError",
+    "ModelError",
+    "MorphstoreError",
+    "StoreError",
+    "doctor",
+    "extract",
+    "shapley",
+    "store_ls",
+    "store_verify",
+    "sweep",
+    "train_probes",
+]

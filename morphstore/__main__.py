@@ -1,0 +1,3 @@
+from morphstore.cli.main import main
+
+main()

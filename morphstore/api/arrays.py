@@ -1,0 +1,111 @@
+"""Probes on people's own activations, with no task file and no store."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from morphstore import progress
+from morphstore.errors import InputError
+from morphstore.learners.probe import result_of
+from morphstore.probes.backends import choose_backend
+from morphstore.probes.spec import (
+    Outcome,
+    Pool,
+    Probe,
+    ProbeSpec,
+    Split,
+    expand_layers,
+    layers_read,
+)
+from morphstore.study.loading import validate
+from morphstore.study.settings import ProbeSettings
+from morphstore.study.tables import RARELY_VARIED, SCORES, frame
+from morphstore.tasks.task import SPLITS
+
+
+def train_probes(
+    rows: ArrayLike, labels: ArrayLike, split: ArrayLike, **settings: Any
+) -> pd.DataFrame:
+    """Train probes on an array of shape (rows, layers, dim), and return a row per probe.
+
+    `labels` and `split` have an entry for each row, and a split is "train", "dev" or "test".
+    A contiguous float16 or float32 array is read in place. The settings are the keywords `layers`,
+    `head`, `seeds`, `dropout`, `lr`, `batch_size`, `max_epochs`, `backend`, `device` and `threads`
+    of `sweep`. Beside the scores come `layer_weights` and each test row's label in `predictions`.
+    """
+    chosen = validate(ProbeSettings, settings, {name: name for name in settings})
+    pool = Pool(_checked_rows(rows))
+    count, depth, _ = pool.values.shape
+    classes, (train, dev, test) = _checked_splits(np.asarray(labels), np.asarray(split), count)
+
+    lists = {
+        "layers": dict.fromkeys(x for choice in chosen.layers for x in expand_layers(choice, depth)),
+        **{name: getattr(chosen, name) for name in ("head", *RARELY_VARIED)},
+        "seed": chosen.seed_range,
+    }
+    table = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    specs = (
+        {**row, "layers": layers_read(row["layers"], depth), "concat": row["layers"] == "concat"}
+        for row in table
+    )
+    probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
+    backend, notice = choose_backend(chosen.backend, len(classes), chosen.device, chosen.threads)
+    if notice:
+        progress.log.warning(notice)
+
+    with progress.bar("Training probes", len(probes)) as advance:
+
+        def finished(index: int, outcome: Outcome) -> None:
+            result = result_of(probes[index], outcome, backend)
+            table[index] |= {name: getattr(result, name) for name in (*SCORES, "layer_weights")}
+            table[index]["predictions"] = classes[result.predictions]
+            advance(1)
+
+        backend.train(pool, probes, finished)
+    return frame(table, unless_constant=RARELY_VARIED)
+
+
+def _checked_rows(rows: ArrayLike) -> NDArray[np.floating[Any]]:
+    try:
+        array = np.asarray(rows)
+        array = np.require(array, np.float16 if array.dtype == np.float16 else np.float32, "CA")
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"rows: this is not an array of numbers ({error}). "
+            "Pass a NumPy array, or a tensor as tensor.detach().float().cpu()."
+        ) from error
+    if array.ndim != 3 or array.size == 0:
+        raise InputError(
+            f"rows: the shape is {array.shape}, and must be (rows, layers, dim) with none empty. "
+            "For one layer, pass rows[:, None]."
+        )
+    for index, row in enumerate(array):
+        if not np.isfinite(row).all():
+            raise InputError(f"rows: row {index} has a NaN or an infinity. Correct or drop it.")
+    return array
+
+
+def _checked_splits(
+    labels: NDArray[Any], split: NDArray[Any], count: int
+) -> tuple[NDArray[Any], list[Split]]:
+    for name, values in (("labels", labels), ("split", split)):
+        if values.shape != (count,):
+            raise InputError(f"{name}: the shape is {values.shape}. Give one for each of {count} rows.")
+        if pd.isna(values).any():
+            raise InputError(f"{name}: row {pd.isna(values).argmax()} has none. Give one, or drop it.")
+    if set(split.tolist()) != set(SPLITS):
+        found = ", ".join(sorted(map(repr, set(split.tolist())))[:10])
+        raise InputError(f"split: it has {found}. Use each of 'train', 'dev' and 'test', and no other.")
+    numbers, classes = pd.factorize(labels, sort=True)
+    members = [np.flatnonzero(split == name) for name in SPLITS]
+    if unseen := np.setdiff1d(numbers, numbers[members[0]]).tolist():
+        raise InputError(
+            f"labels: {classes.tolist()[unseen[0]]!r} is in no train row. "
+            "Drop its rows, or add some to train."
+        )
+    if len(classes) < 2:
+        raise InputError("labels: they are all the same. A probe needs at least two classes.")
+    return classes, [Split(m.astype(np.int32), numbers[m].astype(np.int32)) for m in members]

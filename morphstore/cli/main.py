@@ -1,0 +1,109 @@
+"""The commands."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import morphstore
+from morphstore.api import diagnosis, stores, studies
+from morphstore.cli import show
+from morphstore.cli.demo import demo
+from morphstore.cli.flags import study_command
+from morphstore.errors import DamageError, MorphstoreError
+from morphstore.progress import counted, log
+from morphstore.store.files import repair_advice
+from morphstore.study.loading import command
+from morphstore.study.settings import Study, store_path
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+store_app = typer.Typer(no_args_is_help=True, help="Look after a store.")
+
+StoreOption = Annotated[
+    str | None, typer.Option(help=Study.model_fields["store"].description, metavar="DIR")
+]
+
+
+@app.callback(invoke_without_command=True)
+def root(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """What morphosyntax a language model encodes, and where in the sentence it comes from."""
+    if version:
+        show.console.print(f"morphstore {morphstore.__version__}")
+        raise typer.Exit
+
+
+@app.command("extract")
+@study_command
+def extract(study: Study) -> None:
+    """Encode the rows that the store lacks."""
+    show.table(studies.extract(study))
+
+
+@app.command("sweep")
+@study_command
+def sweep(study: Study) -> None:
+    """Train the probes that the ledger lacks, and print mean accuracies."""
+    results = studies.sweep(study)
+    if study.dry_run:
+        show.table(results)
+        return
+    asked = results["perturbation"].isin(study.perturb) | results["perturbation"].isna()
+    show.sweep(results[asked])
+    if study.shapley:
+        log.info(f"For the coalitions' Shapley values, run:\n  {command('shapley', study)}")
+
+
+@app.command("shapley")
+@study_command
+def shapley(study: Study) -> None:
+    """Print Shapley values, from the ledger alone. The default game is positions."""
+    (show.table if study.dry_run else show.shapley)(studies.shapley(study))
+
+
+@store_app.command()
+def ls(store: StoreOption = None) -> None:
+    """List each encoder's features and each task's results."""
+    holdings = stores.store_ls(store)
+    show.table(holdings.assign(id=[digest[:8] for digest in holdings["id"]]))
+
+
+@store_app.command()
+def verify(
+    store: StoreOption = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Set damaged data aside.")] = False,
+) -> None:
+    """Check every checksum."""
+    checks = stores.store_verify(store, repair=repair)
+    faults = checks[checks["status"] != "ok"]
+    for problem in faults["problem"]:
+        show.console.print(problem)
+    show.console.print(f"Checked {counted(len(checks), 'record')}: {len(faults)} damaged.")
+    if len(faults) and not repair:
+        raise DamageError(f"{counted(len(faults), 'record')} failed", repair_advice(store_path(store)))
+    if len(faults):
+        place = store_path(store) / "damaged"
+        show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
+
+
+app.add_typer(store_app, name="store")
+app.command()(demo)
+
+
+@app.command()
+def doctor(store: StoreOption = None) -> None:
+    """Say what is installed, and what would run."""
+    show.table(diagnosis.doctor(store))
+
+
+def main() -> None:
+    try:
+        app(prog_name="morphstore")
+    except MorphstoreError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

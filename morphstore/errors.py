@@ -1,0 +1,29 @@
+"""Errors that a user can put right. Each message gives the place, the cause and the remedy."""
+
+
+class MorphstoreError(Exception):
+    """The command line prints one of these without a traceback, and exits with status 2."""
+
+
+class InputError(MorphstoreError, ValueError):
+    """A task file, a flag or an argument is wrong."""
+
+
+class ModelError(MorphstoreError):
+    """A model cannot be found, loaded or run."""
+
+
+class StoreError(MorphstoreError):
+    """The store cannot be opened or written, or lacks what was asked for."""
+
+
+class DamageError(StoreError):
+    """A file in the store is not what was written."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"The store is damaged: {self.problem}. {self.remedy}"

@@ -1,0 +1,1 @@
+"""Games over the positions around a target, and their Shapley values."""

@@ -1,0 +1,1 @@
+"""Learners turn a task and settings into results."""

@@ -1,0 +1,70 @@
+"""The protocol that probes and baselines share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from morphstore.encoders.identity import Model
+from morphstore.probes.spec import Pool
+from morphstore.store.ledger import Result
+from morphstore.store.rows import Indices
+from morphstore.tasks.keys import View
+from morphstore.tasks.perturbations import Perturbation
+from morphstore.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One point of a study's grid. A setting that does not apply to the learner is None."""
+
+    train_size: int
+    perturbation: Perturbation | None = None
+    pooling: str | None = None
+    layers: str | None = None
+    head: str | None = None
+    dropout: float | None = None
+    lr: float | None = None
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Need:
+    """The rows that one condition reads."""
+
+    view: View
+    layers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Supply:
+    """The rows of a unit."""
+
+    pool: Pool
+    layers: tuple[int, ...]  # the encoder's layers that the pool holds
+    rows: Mapping[View, Indices]  # for each of the task's examples, its row in the pool
+
+
+Finished = Callable[[Condition, Result], None]
+
+
+class Learner(Protocol):
+    @property
+    def model(self) -> Model | None:
+        """The model whose rows it reads, if any."""
+
+    def resolve(self, condition: Condition) -> list[Condition]:
+        """The conditions that this one stands for, with only the settings that apply."""
+
+    def identity(self, condition: Condition) -> dict[str, Any]:
+        """All that decides the result, besides the task's examples."""
+
+    def need(self, condition: Condition) -> Need | None: ...
+
+    def required_backend(self, task: Task) -> str | None:
+        """The backend that a stored result must come from, if only one will do."""
+
+    def run(
+        self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
+    ) -> None: ...

@@ -1,0 +1,49 @@
+"""The baseline that always answers the most frequent train label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from morphstore import metrics
+from morphstore.learners.learner import Condition, Finished, Supply
+from morphstore.store.ledger import Result
+from morphstore.tasks.task import Task
+
+
+def majority_result(task: Task, train_size: int) -> Result:
+    """On a tie, scores are the mean over the tied labels, and predictions are the first's."""
+    train, dev, test = (task.labels[split] for split in task.splits(train_size))
+    counts = np.bincount(train)
+    tied = np.flatnonzero(counts == counts.max())
+    answers = [np.full_like(test, label) for label in tied]
+    return Result(
+        dev_accuracy=float(np.isin(dev, tied).mean() / len(tied)),
+        test_accuracy=float(np.isin(test, tied).mean() / len(tied)),
+        test_f1=float(np.mean([metrics.macro_f1(test, answer) for answer in answers])),
+        predictions=answers[0],
+    )
+
+
+@dataclass(frozen=True)
+class MajorityLearner:
+    model = None
+
+    def resolve(self, condition: Condition) -> list[Condition]:
+        return [Condition(condition.train_size)]
+
+    def identity(self, condition: Condition) -> dict[str, Any]:
+        return {"baseline": "majority", "train_size": condition.train_size, "protocol": 1}
+
+    def need(self, condition: Condition) -> None:
+        return None
+
+    def required_backend(self, task: Task) -> None:
+        return None
+
+    def run(
+        self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
+    ) -> None:
+        for condition in conditions:
+            finished(condition, majority_result(task, condition.train_size))

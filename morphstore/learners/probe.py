@@ -1,0 +1,106 @@
+"""Probes on an encoder's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from morphstore import metrics
+from morphstore.encoders.identity import Model
+from morphstore.learners.learner import Condition, Finished, Need, Supply
+from morphstore.probes.backends import choose_backend
+from morphstore.probes.spec import (
+    PROTOCOL_VERSION,
+    Backend,
+    Outcome,
+    Probe,
+    ProbeSpec,
+    Split,
+    expand_layers,
+    layers_read,
+)
+from morphstore.progress import log
+from morphstore.store.ledger import Result
+from morphstore.tasks.keys import View
+from morphstore.tasks.task import Task
+
+# The settings that a condition and a spec have in common, and that a result's key hashes. One that
+# is added later must be left out of the key at its default, or every stored result is orphaned.
+_SETTINGS = ("head", "dropout", "lr", "batch_size", "max_epochs", "seed")
+
+
+@dataclass(frozen=True)
+class ProbeLearner:
+    model: Model
+    backend: str = "auto"
+    device: str = "auto"
+    threads: int | None = None
+
+    def resolve(self, condition: Condition) -> list[Condition]:
+        choices = expand_layers(str(condition.layers), self.model.encoder.layers)
+        return [replace(condition, layers=choice) for choice in choices]
+
+    def identity(self, condition: Condition) -> dict[str, Any]:
+        need = self.need(condition)
+        return {
+            "encoder": self.model.encoder.fingerprint,
+            "perturbation": need.view.perturbation.name,
+            "pooling": need.view.pooling,
+            "layers": need.layers,
+            "concat": condition.layers == "concat",
+            "train_size": condition.train_size,
+            "protocol": PROTOCOL_VERSION,
+            **{name: getattr(condition, name) for name in _SETTINGS},
+        }
+
+    def need(self, condition: Condition) -> Need:
+        assert condition.perturbation is not None
+        view = View(condition.perturbation, str(condition.pooling))
+        return Need(view, layers_read(str(condition.layers), self.model.encoder.layers))
+
+    def required_backend(self, task: Task) -> str | None:
+        return None if self.backend == "auto" else self._backend(task)[0].name
+
+    def run(
+        self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
+    ) -> None:
+        assert supply is not None
+        backend, notice = self._backend(task)
+        if notice:
+            log.warning(notice)
+        probes = [self._probe(task, condition, supply) for condition in conditions]
+
+        def report(index: int, outcome: Outcome) -> None:
+            finished(conditions[index], result_of(probes[index], outcome, backend))
+
+        backend.train(supply.pool, probes, report)
+
+    def _backend(self, task: Task) -> tuple[Backend, str | None]:
+        return choose_backend(self.backend, len(task.classes), self.device, self.threads)
+
+    def _probe(self, task: Task, condition: Condition, supply: Supply) -> Probe:
+        need = self.need(condition)
+        spec = ProbeSpec(
+            layers=tuple(supply.layers.index(layer) for layer in need.layers),
+            concat=condition.layers == "concat",
+            **{name: getattr(condition, name) for name in _SETTINGS},
+        )
+        rows = supply.rows[need.view].astype(np.int32)
+        splits = [Split(rows[s], task.labels[s]) for s in task.splits(condition.train_size)]
+        return Probe(spec, len(task.classes), splits[0], splits[1], splits[2])
+
+
+def result_of(probe: Probe, outcome: Outcome, backend: Backend) -> Result:
+    return Result(
+        dev_accuracy=int(outcome.dev_correct[outcome.best_epoch - 1]) / len(probe.dev.labels),
+        test_accuracy=metrics.accuracy(probe.test.labels, outcome.predictions),
+        test_f1=metrics.macro_f1(probe.test.labels, outcome.predictions),
+        predictions=outcome.predictions,
+        layer_weights=None if probe.spec.concat else outcome.layer_weights.tolist(),
+        epochs=outcome.epochs,
+        best_epoch=outcome.best_epoch,
+        backend=backend.name,
+        build=backend.build,
+        seconds=outcome.seconds,
+    )

@@ -1,0 +1,49 @@
+"""What the machine offers: cores, memory, disk and torch devices."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from morphstore.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def cores() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    return psutil.virtual_memory().available
+
+
+def free_disk(path: Path) -> int:
+    """Bytes free where `path` is, or would be."""
+    path = path.absolute()
+    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+
+
+def torch_device(name: str, threads: int | None = None) -> "torch.device":
+    """Check that a device works, and limit torch to `threads`. This imports torch."""
+    import torch
+
+    if threads is not None:
+        torch.set_num_threads(threads)
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        raise InputError(
+            f"--device: torch cannot use {name!r} here ({cause}). "
+            "Use cpu, or run `morphstore doctor` to see the devices."
+        ) from error
+    return torch.device(name)

@@ -1,0 +1,1 @@
+"""Probes on arrays of rows, and the backends that train them."""

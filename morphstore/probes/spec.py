@@ -1,0 +1,114 @@
+"""What every backend takes and returns: the Python side of csrc/probe.h."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.errors import InputError
+
+# Each head's hidden units, and whether a ReLU follows them.
+HEADS = {"mlp50": (50, True), "mlp100": (100, True), "linear50": (50, False), "linear": (0, False)}
+
+# Part of every result's key. Raise it when the same rows and spec would give another result.
+PROTOCOL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    """A probe's settings, with the defaults of docs/method.md."""
+
+    layers: tuple[int, ...]
+    concat: bool = False
+    head: str = "mlp50"
+    dropout: float = 0.2
+    lr: float = 0.001
+    batch_size: int = 128
+    max_epochs: int = 200
+    seed: int = 0
+
+    @property
+    def hidden(self) -> int:
+        return HEADS[self.head][0]
+
+    @property
+    def relu(self) -> bool:
+        return HEADS[self.head][1]
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows of shape (rows, layers, dim), which many probes index in place."""
+
+    values: NDArray[np.floating[Any]]
+    scales: NDArray[np.float32] | None = None  # (rows, layers) factors that the values lack
+
+
+@dataclass(frozen=True)
+class Split:
+    rows: NDArray[np.int32]
+    labels: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Probe:
+    spec: ProbeSpec
+    classes: int
+    train: Split
+    dev: Split
+    test: Split
+    layer_scales: NDArray[np.float32] | None = None  # standardisation, for each of spec.layers
+    details: bool = False  # also return weights, moments and logits
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A trained probe, at its best epoch. `Layout` in csrc/probe.h orders weights and moments."""
+
+    predictions: NDArray[np.int32]
+    test_loss: NDArray[np.float32]
+    layer_weights: NDArray[np.float32]
+    dev_loss: NDArray[np.float32]  # for each epoch
+    dev_correct: NDArray[np.int32]
+    best_epoch: int  # counted from 1
+    seconds: float
+    weights: NDArray[np.float32] | None = None
+    moments: NDArray[np.float32] | None = None  # Adam's first, after the last step
+    test_logits: NDArray[np.float32] | None = None
+
+    @property
+    def epochs(self) -> int:
+        return len(self.dev_loss)
+
+
+Finished = Callable[[int, Outcome], None]
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def build(self) -> str:
+        """The instruction set or device. The same bits come only from the same build."""
+
+    def refusal(self, classes: int) -> str | None:
+        """Why this backend cannot train such a probe, if it cannot."""
+
+    def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
+        """Call `finished` with each probe's index and outcome, in any order."""
+
+
+def expand_layers(choice: str, count: int) -> list[str]:
+    """What one value of --layers asks of `count` layers: mix, concat or numbers."""
+    if choice == "each":
+        return [str(layer) for layer in range(count)]
+    if choice.isdecimal() and int(choice) >= count:
+        raise InputError(f"--layers: there is no layer {choice}. Choose from 0 to {count - 1}.")
+    return [choice]
+
+
+def layers_read(choice: str, count: int) -> tuple[int, ...]:
+    return (int(choice),) if choice.isdecimal() else tuple(range(count))

@@ -1,0 +1,85 @@
+"""Notices and progress bars, on standard error.
+
+`logging.getLogger("morphstore").setLevel(logging.WARNING)` silences all but the warnings.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress
+from rich.console import Console
+
+# A log file gets a line this often in place of a bar.
+_LINE_SECONDS = 30
+
+_console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+_bars = progress.Progress(
+    progress.TextColumn("{task.description}", markup=False),
+    progress.BarColumn(),
+    progress.MofNCompleteColumn(),
+    progress.TimeElapsedColumn(),
+    progress.TextColumn("left:"),
+    progress.TimeRemainingColumn(),
+    console=_console,
+    transient=True,
+    refresh_per_second=4,
+    speed_estimate_period=600,
+)
+
+
+class _Handler(logging.Handler):
+    """Prints through the console, so that a notice lands above the bars."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        style = "yellow" if record.levelno >= logging.WARNING else None
+        _console.print(record.getMessage(), style=style, soft_wrap=True)
+
+
+log = logging.getLogger("morphstore")
+log.addHandler(_Handler())
+log.propagate = False
+if log.level == logging.NOTSET:
+    log.setLevel(logging.INFO)
+
+Advance = Callable[[int], None]
+
+
+@contextmanager
+def bar(description: str, total: int) -> Iterator[Advance]:
+    """Yield a function that counts work done toward `total`."""
+    if total == 0 or not log.isEnabledFor(logging.INFO):
+        yield lambda _: None
+    elif not _console.is_terminal:
+        yield _lines(description, total)
+    else:
+        task = _bars.add_task(description, total=total)
+        _bars.start()
+        try:
+            yield lambda amount: _bars.advance(task, amount)
+        finally:
+            _bars.remove_task(task)
+            if not _bars.tasks:
+                _bars.stop()
+
+
+def _lines(description: str, total: int) -> Advance:
+    start = printed = time.monotonic()
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done, printed
+        done += amount
+        now = time.monotonic()
+        if now - printed >= _LINE_SECONDS and 0 < done < total:
+            printed = now
+            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            log.info(f"{description}: {done:,} of {total:,}, about {left} left")
+
+    return advance
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Keys in, vectors and results out. docs/store.md describes the format."""

@@ -1,0 +1,172 @@
+"""A segment: an immutable Zarr group of rows with their keys and origins.
+
+zarr writes the metadata and the small arrays. The rows' one shard is appended and read directly,
+which needs no 512 MB buffer and checks each chunk against the record.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morphstore.store.files import Files, Piece, Record, piece_of, random_name, remove, sync
+from morphstore.store.rows import STORAGE, Indices, Keys, Rows
+
+# Large enough to read at the disk's speed, and small enough that a view reads little besides itself.
+_CHUNK_ROWS = 64
+_SHARD = "activations/c.0.0.0"
+
+
+class Origin(NamedTuple):
+    """What a row is, for people who open a segment with zarr or xarray."""
+
+    sentence: str
+    word: int
+    pooling: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    files: Files
+    path: Path  # of the record
+    record: Record
+
+    @cached_property
+    def keys(self) -> Keys:
+        return np.frombuffer(self._read("key/c.0.0"), "<u8").reshape(-1, 2)
+
+    def holds(self, layers: Sequence[int]) -> bool:
+        return set(layers) <= set(self.record["layers"])
+
+    def read(self, rows: Indices, layers: Sequence[int], out: Rows, places: Indices) -> None:
+        """Put some layers of `rows`, which are ascending, at `places` in `out`."""
+        held, chunk_rows = self.record["layers"], self.record["chunk_rows"]
+        columns = [held.index(layer) for layer in layers]
+        numbers, starts = np.unique(rows // chunk_rows, return_index=True)
+        # Each chunk is two pieces: its values and their checksum.
+        chunks = self.files.read_pieces(self.path, self.record, self._name(_SHARD), 2 * numbers)
+        for data, members in zip(chunks, np.split(np.arange(len(rows)), starts[1:]), strict=True):
+            chunk = np.frombuffer(data, STORAGE).reshape(chunk_rows, len(held), -1)
+            out.values[places[members]] = chunk[np.ix_(rows[members] % chunk_rows, columns)]
+        if self._name("scale/c.0.0") in self.record["files"]:
+            scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(-1, len(held))
+            out.scales[places] = scales[np.ix_(rows, columns)]
+        else:
+            out.scales[places] = 1
+
+    def _name(self, member: str) -> str:
+        return f"{self.path.stem}.zarr/{member}"
+
+    def _read(self, member: str) -> bytes:
+        return self.files.read(self.path, self.record, self._name(member))
+
+
+class SegmentWriter:
+    """Append rows, and then `publish` or `discard`."""
+
+    def __init__(self, files: Files, shelf: Path, layers: Sequence[int], dim: int) -> None:
+        self._files = files
+        self._folder = shelf / f"{random_name()}.zarr"
+        self._layers = list(layers)
+        self._tail = np.empty((0, len(layers), dim), STORAGE)  # rows short of a whole chunk
+        self._pieces: list[Piece] = []
+        self._keys: list[Keys] = []
+        self._scales: list[Any] = []
+        self._origins: list[Origin] = []
+        self.opened = time.monotonic()
+        self.bytes = 0
+
+    def append(self, keys: Keys, rows: Rows, origins: Sequence[Origin]) -> None:
+        values = np.concatenate([self._tail, rows.values])
+        whole = len(values) - len(values) % _CHUNK_ROWS
+        for start in range(0, whole, _CHUNK_ROWS):
+            self._write(values[start : start + _CHUNK_ROWS].tobytes())
+        self._tail = values[whole:].copy()
+        self._keys.append(keys)
+        self._scales.append(rows.scales)
+        self._origins.extend(origins)
+        self.bytes += rows.values.nbytes
+
+    def publish(self) -> None:
+        chunk_rows = min(_CHUNK_ROWS, len(self._origins))
+        if len(self._tail):
+            padding = ((0, chunk_rows - len(self._tail)), (0, 0), (0, 0))
+            self._write(np.pad(self._tail, padding).tobytes())
+        chunks = len(self._pieces) // 2
+        size = self._pieces[0][0] + self._pieces[1][0]
+        self._write(np.array([(i * size, size) for i in range(chunks)], "<u8").tobytes())
+
+        pieces = {_SHARD: self._pieces}
+        with self._files.writing():
+            sync(self._folder / _SHARD)
+        for member, data in self._describe(chunk_rows, chunks).items():
+            pieces[member] = [self._files.write(self._folder / member, data)]
+        record = {
+            "rows": len(self._origins),
+            "layers": self._layers,
+            "chunk_rows": chunk_rows,
+            "files": {f"{self._folder.name}/{member}": p for member, p in pieces.items()},
+        }
+        self._files.publish(self._folder.with_suffix(".json"), record)
+
+    def discard(self) -> None:
+        if not self._folder.with_suffix(".json").exists():
+            remove(self._folder)
+
+    def _write(self, data: bytes) -> None:
+        """Append data and its checksum, as Zarr's crc32c codec lays out a chunk or the index."""
+        piece = piece_of(data)
+        checksum = piece[1].to_bytes(4, "little")
+        with self._files.writing():
+            self._files.make_folder((self._folder / _SHARD).parent)
+            with (self._folder / _SHARD).open("ab") as shard:
+                shard.writelines([data, checksum])
+        self._pieces += [piece, piece_of(checksum)]
+
+    def _describe(self, chunk_rows: int, chunks: int) -> dict[str, bytes]:
+        """Every file of the group but the shard."""
+        import zarr
+        from zarr.codecs import Crc32cCodec
+        from zarr.storage import MemoryStore
+
+        members: dict[str, Any] = {}
+        group = zarr.create_group(MemoryStore(members))
+        flat: Any = {"name": "default", "separator": "."}  # fewer inodes than a folder per axis
+        group.create_array(
+            "activations",
+            shape=(len(self._origins), *self._tail.shape[1:]),
+            dtype=STORAGE,
+            chunks=(chunk_rows, *self._tail.shape[1:]),
+            shards=(chunks * chunk_rows, *self._tail.shape[1:]),
+            compressors=Crc32cCodec(),
+            fill_value=np.nan,
+            chunk_key_encoding=flat,
+            dimension_names=("row", "layer", "dim"),
+        )
+        sentences, words, poolings = zip(*self._origins, strict=True)
+        text = np.dtypes.StringDType()
+        arrays = {
+            "key": (np.concatenate(self._keys).astype("<u8"), ("row", "half")),
+            "layer": (np.array(self._layers, "<i4"), ("layer",)),
+            "sentence": (np.array(sentences, text), ("row",)),
+            "word": (np.array(words, "<i4"), ("row",)),
+            "pooling": (np.array(poolings, text), ("row",)),
+        }
+        scales = np.concatenate(self._scales).astype("<f4")
+        if (scales != 1).any():
+            arrays["scale"] = (scales, ("row", "layer"))
+        for name, (data, dimensions) in arrays.items():
+            group.create_array(
+                name,
+                data=data,
+                chunks=data.shape,
+                compressors="auto" if data.dtype == text else None,
+                chunk_key_encoding=flat,
+                dimension_names=dimensions,
+                config={"write_empty_chunks": True},
+            )
+        return {name: buffer.to_bytes() for name, buffer in members.items()}

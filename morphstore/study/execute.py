@@ -1,0 +1,65 @@
+"""Carrying out a plan in this process."""
+
+import time
+from collections.abc import Sequence
+
+from morphstore import progress
+from morphstore.progress import counted, log
+from morphstore.store.root import Store
+from morphstore.study.extraction import Extractor
+from morphstore.study.grid import Grid
+from morphstore.study.plan import Work
+from morphstore.study.rowset import RowSet
+from morphstore.study.settings import Study
+from morphstore.study.units import needs_of, run_unit
+from morphstore.tasks.task import SPLITS
+
+
+def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
+    start = time.monotonic()
+    with progress.bar("Encoding rows", sum(work.encode for work in plan)) as advance:
+        extractor = Extractor(study.device, study.threads, advance)
+        for work in plan:
+            grid, model = work.grid, work.grid.learner.model
+            register(grid, store)
+            if model and work.encode:
+                sizes, layers = needs_of(grid.learner, grid.conditions)
+                rowset = RowSet.of(grid.task, model.encoder, sizes)
+                extractor.to_store(model, rowset, rowset.lookup(store, layers).missing, store)
+    log.info(f"Encoded {counted(extractor.encoded, 'row')} in {time.monotonic() - start:.1f} s.")
+
+
+def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
+    start = time.monotonic()
+    probes = sum(work.probes for work in plan)
+    with (
+        progress.bar("Encoding rows", sum(work.encode for work in plan)) as encoded,
+        progress.bar("Training probes", probes) as trained,
+    ):
+        extractor = Extractor(study.device, study.threads, encoded)
+        for work in plan:
+            register(work.grid, store)
+            for unit in work.units:
+                run_unit(unit, store, extractor, study.extract, trained)
+            if work.units:
+                store.ledger.compact(work.grid.task.digest)
+    log.info(
+        f"Encoded {counted(extractor.encoded, 'row')} and trained {counted(probes, 'probe')} "
+        f"in {time.monotonic() - start:.1f} s."
+    )
+
+
+def register(grid: Grid, store: Store) -> None:
+    """Record the model and the task's examples, unless the store has them."""
+    store.create()
+    if grid.learner.model:
+        grid.learner.model.register(store.catalog)
+    task = grid.task
+    examples = {
+        "split": [split for split in SPLITS for _ in getattr(task, split)],
+        "words": [example.words for example in task.examples],
+        "target": [example.target for example in task.examples],
+        "label": [example.label for example in task.examples],
+    }
+    about = {name: getattr(task, name) for name in ("name", "language", "pos", "feature")}
+    store.catalog.add_task(task.digest, examples, about)

@@ -1,0 +1,74 @@
+"""The distinct rows behind some views of a task, in the order in which they are stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.encoders.alignment import Request
+from morphstore.store.catalog import EncoderRecord
+from morphstore.store.features import Lookup
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices, Keys, distinct
+from morphstore.tasks.keys import RowKeys, View, sentence_hashes
+from morphstore.tasks.task import Task
+
+# Examples with as many words on each side, up to the paper's four, share rows between the same
+# coalitions. Keeping them together makes a view a few long runs of a segment.
+_REACH = 4
+
+
+@dataclass(frozen=True)
+class RowSet:
+    task: Task
+    encoder: EncoderRecord
+    sentences: NDArray[np.uint64]
+    keys: Keys
+    rows: dict[View, Indices]  # for each example, its row; -1 if the train size leaves it out
+    first_view: Indices  # for each row, the first view and example that need it
+    first_example: Indices
+
+    @classmethod
+    def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
+        order = _storage_order(task)
+        subsets = {
+            size: order[np.isin(order, np.concatenate(task.splits(size)))]
+            for size in set(train_sizes.values())
+        }
+        examples = [subsets[size] for size in train_sizes.values()]
+        row_keys = RowKeys(task, encoder.causal)
+        keys = np.concatenate([row_keys.of(v)[e] for v, e in zip(train_sizes, examples, strict=True)])
+        view_of = np.repeat(np.arange(len(examples)), [len(e) for e in examples])
+        example_of = np.concatenate(examples)
+        first, numbers = distinct(keys)
+        rows = np.full((len(examples), len(order)), -1)
+        rows[view_of, example_of] = numbers
+        by_view = dict(zip(train_sizes, rows, strict=True))
+        sentences = sentence_hashes(task)
+        return cls(task, encoder, sentences, keys[first], by_view, view_of[first], example_of[first])
+
+    def lookup(self, store: Store, layers: Sequence[int]) -> Lookup:
+        return store.features.lookup(self.encoder, self.sentences, self.keys, layers)
+
+    def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, list[Request]]]:
+        """Cut rows into slabs of at most about `limit`. A sentence's poolings stay together."""
+        views = list(self.rows)
+        number = {p: i for i, p in enumerate(dict.fromkeys(view.perturbation for view in views))}
+        per_slab = max(1, limit // len({view.pooling for view in views}))
+        rank = np.argsort(_storage_order(self.task))
+        group = np.array([number[view.perturbation] for view in views])[self.first_view[rows]]
+        slab = group * len(rank) + rank[self.first_example[rows]] // per_slab
+        order = np.argsort(slab, kind="stable")
+        for members in np.split(rows[order], np.flatnonzero(np.diff(slab[order])) + 1):
+            sources = zip(self.first_view[members], self.first_example[members], strict=True)
+            requests = [
+                Request(*views[v].perturbation.apply(self.task.examples[e]), views[v].pooling)
+                for v, e in sources
+            ]
+            yield members, requests
+
+
+def _storage_order(task: Task) -> Indices:
+    left, right = np.minimum(task.context, _REACH).T
+    return np.lexsort((right, left))

@@ -1,0 +1,134 @@
+"""A study's fields. Each is at once a flag, a key of a study file and a Python keyword."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from morphstore.games import game
+from morphstore.probes.spec import HEADS, ProbeSpec
+from morphstore.tasks import perturbations
+
+T = TypeVar("T")
+
+OUT_FORMATS = (".csv", ".parquet", ".jsonl")
+
+
+def _listed(value: Any) -> Any:
+    """One value, several, or several in a comma-separated string."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if hasattr(value, "__iter__") else [value]
+
+
+def _models(value: Any) -> Any:
+    whole = isinstance(value, str) and os.path.isdir(value)  # noqa: PTH112 (Path("") is a folder)
+    return [str(model) for model in ([value] if whole else _listed(value))]
+
+
+def _once(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _layers(value: Any) -> str:
+    text = str(value)
+    if not re.fullmatch("mix|each|concat|[0-9]+", text):
+        raise ValueError(f"{text!r} is not mix, each, concat or a layer's number from 0")
+    return str(int(text)) if text.isdecimal() else text
+
+
+def _head(name: str) -> str:
+    if name not in HEADS:
+        raise ValueError(f"{name!r} is no head. Use {', '.join(HEADS)}")
+    return name
+
+
+def _perturbations(names: tuple[str, ...]) -> tuple[str, ...]:
+    expanded = (n for name in names for n in (perturbations.PAPER if name == "paper" else [name]))
+    return _once(tuple(perturbations.parse(name).name for name in expanded))
+
+
+def store_path(value: str | os.PathLike[str] | None = None) -> Path:
+    text = os.fspath(value or os.environ.get("MORPHSTORE_STORE") or "morphstore.zarr")
+    if "://" in text:
+        raise ValueError("a URL cannot be a store yet. Give a folder")
+    return Path(text).expanduser()
+
+
+def _out(path: Path) -> Path:
+    path = path.expanduser()
+    if path.suffix.lower() not in OUT_FORMATS:
+        raise ValueError(f"{path} does not end in {', '.join(OUT_FORMATS)}. Choose one of those")
+    if not path.parent.is_dir():
+        raise ValueError(f"the folder {path.parent} does not exist. Create it first")
+    return path
+
+
+def _about(description: str, default: Any = None) -> Any:
+    return Field(default, description=description)
+
+
+Filter = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_once)]
+Many = Annotated[Filter[T], Field(min_length=1)]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Bounded = Annotated[int, Field(ge=1, le=100_000)]
+Rate = Annotated[float, Field(ge=0, le=0.99)]
+StepSize = Annotated[float, Field(gt=0, le=10)]
+
+
+class ProbeSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+    layers: Many[Annotated[str, BeforeValidator(_layers)]] = _about(
+        "mix, each, concat, or a layer's number (0 is the embeddings).", "mix"
+    )
+    head: Many[Annotated[str, AfterValidator(_head)]] = _about(
+        f"{', '.join(HEADS)}.", ProbeSpec.head
+    )
+    seeds: Bounded | None = _about("Probes per condition. Default: 10; coalitions get 1 to 10.")
+    dropout: Many[Rate] = _about("The dropout rate.", ProbeSpec.dropout)
+    lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
+    batch_size: Many[Count] = _about("Examples per step.", ProbeSpec.batch_size)
+    max_epochs: Many[Bounded] = _about("Epochs at most.", ProbeSpec.max_epochs)
+    backend: Literal["auto", "cpu", "torch"] = _about("auto, cpu or torch.", "auto")
+    device: str = _about("The torch device for encoding and for the torch backend.", "auto")
+    threads: Annotated[int, Field(ge=1, le=4096)] | None = _about("Default: every core.")
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.seeds or 10)
+
+
+class Study(ProbeSettings):
+    tasks: Annotated[tuple[Path, ...], Field(min_length=1)]
+    model: Annotated[Many[str], BeforeValidator(_models)] = _about(
+        "A hub name, NAME@REVISION, a folder, LABEL=MODEL, or majority.",
+        "google-bert/bert-base-multilingual-cased",
+    )
+    store: Annotated[Path, BeforeValidator(store_path)] = _about(
+        "A folder. Default: $MORPHSTORE_STORE, else ./morphstore.zarr."
+    )
+    language: Filter[str] = _about("Only tasks in these languages.", ())
+    pos: Filter[str] = _about("Only tasks on these parts of speech.", ())
+    feature: Filter[str] = _about("Only tasks on these features.", ())
+    perturb: Annotated[Many[str], AfterValidator(_perturbations)] = _about(
+        "none, targ, lN, rN, bN, permute, shuffle, or paper for the paper's six.", "none"
+    )
+    shapley: Filter[Annotated[str, AfterValidator(lambda name: game.parse(name).name)]] = _about(
+        "Add a game's coalitions: positions, sides or window:N.", ()
+    )
+    pooling: Many[Literal["first", "last"]] = _about("The target's first or last subword.", "last")
+    train_size: Filter[Count] = _about("Train on nested subsets of these sizes.", ())
+    nfc: bool = _about("Normalise the words to Unicode NFC.", False)
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
+        "For encoding: auto, float32, bfloat16 or float16.", "auto"
+    )
+    extract: Literal["keep", "stream", "never"] = _about(
+        "Rows that a sweep lacks: keep (encode and store), stream (encode only) or never.", "keep"
+    )
+    dry_run: bool = _about("Show the plan, and change nothing.", False)
+    out: Annotated[Path, AfterValidator(_out)] | None = _about(
+        f"Write the table to this file: {', '.join(OUT_FORMATS)}."
+    )

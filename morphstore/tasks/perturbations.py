@@ -1,0 +1,97 @@
+"""Perturbations: which words around the target are masked, or how the words are reordered."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from morphstore import hashing, rng
+from morphstore.tasks.task import Example
+
+PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
+_MAX_RADIUS = 1000
+
+Sentence = tuple[str | None, ...]  # None is a masked word
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """Build one with `masking` or `parse`, so that equal perturbations compare equal.
+
+    `keep` has a digit for each offset from -radius to radius: 1 keeps the word and 0 masks it.
+    The outermost digits also cover every word beyond them.
+    """
+
+    keep: str = "1"
+    order: Literal["permute", "shuffle"] | None = None
+
+    @property
+    def radius(self) -> int:
+        return len(self.keep) // 2
+
+    @property
+    def name(self) -> str:
+        """The canonical name, which `parse` accepts and a result's key hashes."""
+        if self.order:
+            return self.order
+        n = self.radius - 1
+        names = ("none", "targ", f"l{n}", f"r{n}", f"b{n}")
+        return next((name for name in names if _digits(name) == self.keep), f"keep:{self.keep}")
+
+    def keeps(self, offset: int) -> bool:
+        return self.keep[max(-self.radius, min(offset, self.radius)) + self.radius] == "1"
+
+    def within(self, reach: tuple[int, int]) -> "Perturbation":
+        """The one form shared by all that differ from this only where a task has no words."""
+        low, high = reach
+        if self.order or self.radius <= min(-low, high):
+            return self
+        offsets = range(-self.radius, self.radius + 1)
+        return masking([self.keeps(max(low, min(offset, high))) for offset in offsets])
+
+    def reorder(self, example: Example) -> Example:
+        """The example with its words in this order, which is seeded by the sentence."""
+        if self.order is None:
+            return example
+        words, target, label = example
+        order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
+        if self.order == "permute":
+            order.remove(target)
+            order.insert(target, target)
+        return Example(tuple(words[i] for i in order), order.index(target), label)
+
+    def apply(self, example: Example) -> tuple[Sentence, int]:
+        """What the encoder reads, and where the target is in it."""
+        words, target, _ = self.reorder(example)
+        return tuple(w if self.keeps(i - target) else None for i, w in enumerate(words)), target
+
+
+def masking(kept: Sequence[bool]) -> Perturbation:
+    """Keep or mask each offset from -N to N."""
+    keep = "".join("1" if flag else "0" for flag in kept)
+    while len(keep) > 1 and keep[0] == keep[1] and keep[-1] == keep[-2]:
+        keep = keep[1:-1]
+    return Perturbation(keep)
+
+
+def parse(name: str) -> Perturbation:
+    if name == "permute":
+        return Perturbation(order="permute")
+    if name == "shuffle":
+        return Perturbation(order="shuffle")
+    digits = _digits(name)
+    if digits is None:
+        raise ValueError(
+            f"{name!r} is no perturbation. Use none, targ, permute, shuffle, paper, or lN, rN or "
+            f"bN with N from 1 to {_MAX_RADIUS}, such as l2"
+        )
+    return masking([digit == "1" for digit in digits])
+
+
+def _digits(name: str) -> str | None:
+    if match := re.fullmatch(r"keep:([01](?:[01]{2})*)", name):
+        return match[1]
+    if (match := re.fullmatch(r"([lrb])([1-9][0-9]*)", name)) and int(match[2]) <= _MAX_RADIUS:
+        left, right = (("0" if match[1] in sides else "1") * int(match[2]) for sides in ("lb", "rb"))
+        return f"1{left}1{right}1"
+    return {"none": "1", "targ": "101"}.get(name)
