@@ -66,16 +66,19 @@ def bar(description: str, total: int) -> Iterator[Advance]:
 
 
 def _lines(description: str, total: int) -> Advance:
-    start = printed = time.monotonic()
-    done = 0
+    """The clock starts with the first count, so that loading a model does not skew the rate."""
+    start = printed = 0.0
+    done = first = 0
 
     def advance(amount: int) -> None:
-        nonlocal done, printed
+        nonlocal start, printed, done, first
         done += amount
         now = time.monotonic()
-        if now - printed >= _LINE_SECONDS and 0 < done < total:
+        if not first:
+            start, printed, first = now, now, done
+        if now - printed >= _LINE_SECONDS and first < done < total:
             printed = now
-            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            left = timedelta(seconds=round((now - start) * (total - done) / (done - first)))
             log.info(f"{description}: {done:,} of {total:,}, about {left} left")
 
     return advance

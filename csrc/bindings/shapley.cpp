@@ -20,7 +20,8 @@ std::vector<Solution> solve(const std::vector<Scores>& sources, int32_t draws, i
     require(scores.ndim() == 2 && scores.shape(1) == sentences.size(),
             "scores of shape (coalitions, examples) and a sentence for each example");
     require_indices(sentences, sentences.size(), "sentence numbers");
-    std::vector<bool> used(*std::max_element(sentences.data(), sentences.data() + sentences.size()) + 1);
+    std::vector<bool> used(
+        *std::max_element(sentences.data(), sentences.data() + sentences.size()) + 1);
     for (py::ssize_t e = 0; e < sentences.size(); ++e) used[sentences.at(e)] = true;
     require(std::find(used.begin(), used.end(), false) == used.end(),
             "sentence numbers with no gap");

@@ -82,8 +82,8 @@ void solve_game(const Game& game, int32_t draws) {
   Table shares(columns);
   for (int32_t d = 0; d < draws; ++d) {
     const uint32_t key = draw(stream_key(0, Stream::kBootstrap), static_cast<uint32_t>(d));
-    const std::vector<double> sample =
-        mean_values(table, [&](uint32_t i) { return (uint64_t{draw(key, i)} * table.size()) >> 32U; });
+    const std::vector<double> sample = mean_values(
+        table, [&](uint32_t i) { return (uint64_t{draw(key, i)} * table.size()) >> 32U; });
     for (int64_t c = 0; c < columns; ++c) {
       values[c].push_back(sample[c]);
       if (std::abs(sample.back()) > kZero) shares[c].push_back(sample[c] / sample.back());

@@ -42,7 +42,9 @@ def train_probes(
     classes, (train, dev, test) = _checked_splits(np.asarray(labels), np.asarray(split), count)
 
     lists = {
-        "layers": dict.fromkeys(x for choice in chosen.layers for x in expand_layers(choice, depth)),
+        "layers": dict.fromkeys(
+            x for choice in chosen.layers for x in expand_layers(choice, depth)
+        ),
         **{name: getattr(chosen, name) for name in ("head", *RARELY_VARIED)},
         "seed": chosen.seed_range,
     }
@@ -93,12 +95,18 @@ def _checked_splits(
 ) -> tuple[NDArray[Any], list[Split]]:
     for name, values in (("labels", labels), ("split", split)):
         if values.shape != (count,):
-            raise InputError(f"{name}: the shape is {values.shape}. Give one for each of {count} rows.")
+            raise InputError(
+                f"{name}: the shape is {values.shape}. Give one for each of {count} rows."
+            )
         if pd.isna(values).any():
-            raise InputError(f"{name}: row {pd.isna(values).argmax()} has none. Give one, or drop it.")
+            raise InputError(
+                f"{name}: row {pd.isna(values).argmax()} has none. Give one, or drop it."
+            )
     if set(split.tolist()) != set(SPLITS):
         found = ", ".join(sorted(map(repr, set(split.tolist())))[:10])
-        raise InputError(f"split: it has {found}. Use each of 'train', 'dev' and 'test', and no other.")
+        raise InputError(
+            f"split: it has {found}. Use each of 'train', 'dev' and 'test', and no other."
+        )
     numbers, classes = pd.factorize(labels, sort=True)
     members = [np.flatnonzero(split == name) for name in SPLITS]
     if unseen := np.setdiff1d(numbers, numbers[members[0]]).tolist():

@@ -32,7 +32,9 @@ def demo(
     try:
         write_german_case(folder)
     except OSError as error:
-        raise InputError(f"--out: cannot write {folder} ({error.strerror}). Choose another.") from error
+        raise InputError(
+            f"--out: cannot write {folder} ({error.strerror}). Choose another."
+        ) from error
 
     _step("1. A task from a small grammar: which case is the noun in?")
     for words, target, label in read_examples(folder / "train.tsv")[:4]:
@@ -40,7 +42,10 @@ def demo(
         show.console.print(f"{label}  {' '.join(marked)}")
 
     start = time.monotonic()
-    _step("2. Encode each sentence under every masking of left, target and right", command("extract", study))
+    _step(
+        "2. Encode each sentence under every masking of left, target and right",
+        command("extract", study),
+    )
     studies.extract(study)
     _step("3. Train probes on the stored rows", command("sweep", study))
     results = studies.sweep(study)

@@ -18,10 +18,14 @@ def study_command(run: Callable[[Study], None]) -> Callable[..., None]:
         try:
             run(load_study(study, joined))
         except KeyboardInterrupt:
-            log.warning("Interrupted. Finished work is in the store: run the command again to resume.")
+            log.warning(
+                "Interrupted. Finished work is in the store: run the command again to resume."
+            )
             raise typer.Exit(130) from None
 
-    about = typer.Argument(help="Task folders (searched recursively), or one TOML file.")
+    about = typer.Argument(
+        help="Task folders (searched recursively), or one TOML file.", metavar="STUDY"
+    )
     study = inspect.Parameter(
         "study", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], about]
     )
@@ -45,4 +49,6 @@ def _option(name: str) -> inspect.Parameter:
     default = f" Default: {field.default}." if field.default else ""
     option = typer.Option(flag(name), help=f"{field.description}{default}", metavar=metavar)
     annotation = Annotated[kind | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

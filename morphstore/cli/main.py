@@ -31,7 +31,9 @@ StoreOption = Annotated[
 
 
 @app.callback(invoke_without_command=True)
-def root(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+def root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
     """What morphosyntax a language model encodes, and where in the sentence it comes from."""
     if version:
         show.console.print(f"morphstore {morphstore.__version__}")
@@ -85,7 +87,9 @@ def verify(
         show.console.print(problem)
     show.console.print(f"Checked {counted(len(checks), 'record')}: {len(faults)} damaged.")
     if len(faults) and not repair:
-        raise DamageError(f"{counted(len(faults), 'record')} failed", repair_advice(store_path(store)))
+        raise DamageError(
+            f"{counted(len(faults), 'record')} failed", repair_advice(store_path(store))
+        )
     if len(faults):
         place = store_path(store) / "damaged"
         show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")

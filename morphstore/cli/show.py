@@ -25,7 +25,9 @@ def table(frame: pd.DataFrame) -> None:
         grid.add_column(Text(name.removesuffix("_bytes")), justify="right" if numeric else "left")
     for row in frame.astype(object).itertuples(index=False):
         grid.add_row(*(_cell(name, value) for name, value in zip(frame.columns, row, strict=True)))
-    console.print(grid)
+    with console.capture() as padded:
+        console.print(grid)
+    print("\n".join(line.rstrip(" ") for line in padded.get().splitlines()), flush=True)
 
 
 def sweep(results: pd.DataFrame) -> None:
@@ -73,7 +75,9 @@ def _players(game: pd.DataFrame) -> pd.DataFrame:
         rows.append(
             {
                 "player": row["player"],
-                "": Text(" " * start + block * (end - start), "cyan" if row["points"] > 0 else "red"),
+                "": Text(
+                    " " * start + block * (end - start), "cyan" if row["points"] > 0 else "red"
+                ),
                 "percent": _estimate(row, "percent"),
                 "points": _estimate(row, "points"),
                 "seed error": None if pd.isna(row["seed_error"]) else f"{row['seed_error']:.1f}",

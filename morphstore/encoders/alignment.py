@@ -31,7 +31,9 @@ class Aligned(NamedTuple):
 class Aligner:
     def __init__(self, tokenizer: Any, limit: int) -> None:
         self._tokenizer = tokenizer
-        self._special = dict(zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True))
+        self._special = dict(
+            zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True)
+        )
         self._pieces: dict[str | None, list[int]] = {None: [tokenizer.mask_token_id]}
         self._blank: set[str | None] = set()
         self._counts: Counter[str] = Counter()
@@ -65,7 +67,9 @@ class Aligner:
         position = len(self._prefix) + sum(map(len, pieces[:target]))
         if request.pooling == "last":
             position += len(pieces[target]) - 1
-        return Aligned((*self._prefix, *(i for ids in pieces for i in ids), *self._suffix), position)
+        return Aligned(
+            (*self._prefix, *(i for ids in pieces for i in ids), *self._suffix), position
+        )
 
     def _learn(self, words: Iterable[str | None]) -> None:
         new = [w for w in dict.fromkeys(words) if w is not None and w not in self._pieces]
@@ -93,7 +97,9 @@ class Aligner:
         (running,) = self._encode([f" {_SAMPLE}"], add_special_tokens=True)
         for start in range(len(running) - len(assembled) + 1):
             prefix, suffix = running[:start], running[start + len(assembled) :]
-            if prefix + assembled + suffix == running and set(prefix + suffix) <= set(self._special):
+            if prefix + assembled + suffix == running and set(prefix + suffix) <= set(
+                self._special
+            ):
                 return prefix, suffix
         raise ModelError(
             f"--model: the tokenizer of {self._tokenizer.name_or_path} cuts words differently "

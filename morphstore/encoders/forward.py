@@ -39,8 +39,13 @@ class Encoder:
         readers: dict[Ids, list[tuple[int, int]]] = defaultdict(list)
         for index, (ids, position) in enumerate(self.aligner.align(requests)):
             readers[ids].append((index, position))
-        for batch in self._batches(sorted(readers, key=len, reverse=True)):
-            wanted = [(i, b, position) for b, ids in enumerate(batch) for i, position in readers[ids]]
+        batches = list(self._batches(sorted(readers, key=len, reverse=True)))
+        # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
+        # mix long and short, so that the rate so far predicts the rest.
+        for _, batch in sorted((i * 0.618034 % 1, batch) for i, batch in enumerate(batches)):
+            wanted = [
+                (i, b, position) for b, ids in enumerate(batch) for i, position in readers[ids]
+            ]
             indices, sentences, positions = (list(column) for column in zip(*wanted, strict=True))
             yield np.array(indices), self._run(batch, sentences, positions, self._pad)
 
@@ -59,9 +64,11 @@ class Encoder:
 
     def _ignores_padding(self, mask: int) -> bool:
         """Convolutions and Fourier transforms see past the attention mask."""
-        (sentence, _), = self.aligner.align([Request((None,) * 3, 0, "first")])
+        ((sentence, _),) = self.aligner.align([Request((None,) * 3, 0, "first")])
         batch, last = [sentence + sentence, sentence], [len(sentence) - 1]
-        return np.array_equal(self._run(batch, [1], last, self._pad), self._run(batch, [1], last, mask))
+        return np.array_equal(
+            self._run(batch, [1], last, self._pad), self._run(batch, [1], last, mask)
+        )
 
     @torch.inference_mode()
     def _run(

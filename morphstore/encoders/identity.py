@@ -97,7 +97,9 @@ def _identity(source: Source, precision: str) -> dict[str, Any]:
 
 def _recorded(source: Source, precision: str, catalog: Catalog) -> Model | None:
     precisions = PRECISIONS if precision == "auto" else (precision,)
-    encoders = filter(None, (catalog.encoder(hashing.digest(_identity(source, p))) for p in precisions))
+    encoders = filter(
+        None, (catalog.encoder(hashing.digest(_identity(source, p))) for p in precisions)
+    )
     oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
     return oldest and Model(source, oldest)
 

@@ -20,7 +20,9 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
         self.mix = nn.Parameter(torch.zeros(len(spec.layers)))
-        self.first = nn.Linear(dim * len(spec.layers) if spec.concat else dim, spec.hidden or classes)
+        self.first = nn.Linear(
+            dim * len(spec.layers) if spec.concat else dim, spec.hidden or classes
+        )
         self.second = nn.Linear(spec.hidden, classes) if spec.hidden else None
         self._initialise()
 

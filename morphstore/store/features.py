@@ -59,7 +59,9 @@ class Features:
         for shelf in self._shelves_sharing(encoder, sentences):
             for path in self._files.records(shelf):
                 record = self._files.read_record(path)
-                if record is not None and (segment := Segment(self._files, path, record)).holds(layers):
+                if record is not None and (segment := Segment(self._files, path, record)).holds(
+                    layers
+                ):
                     try:
                         stored.append(segment.keys)
                     except VanishedError:
@@ -91,7 +93,9 @@ class Features:
         return self._shelves[shelf]
 
     def _shelf(self, encoder: EncoderRecord, sentences: Sentences) -> Path:
-        return self._files.root / "features" / encoder.fingerprint / hashing.digest(_text(sentences))
+        return (
+            self._files.root / "features" / encoder.fingerprint / hashing.digest(_text(sentences))
+        )
 
 
 class ShelfWriter:

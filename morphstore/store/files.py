@@ -86,7 +86,9 @@ class Files:
                     file.seek(offsets[number])
                     data = file.read(pieces[number][0])
                     if piece_of(data) != tuple(pieces[number]):
-                        raise self.damage(data_path, f"fails its checksum at byte {offsets[number]}")
+                        raise self.damage(
+                            data_path, f"fails its checksum at byte {offsets[number]}"
+                        )
                     yield data
 
     def read(self, path: Path, record: Record, name: str) -> bytes:

@@ -49,7 +49,9 @@ def holdings(store: Store) -> Iterator[Holding]:
     for path in store.files.records(store.root / "encoders"):
         if encoder := store.catalog.encoder(path.stem):
             totals = _totals(store, _records(store, f"features/{path.stem}/*"))
-            yield Holding("features", encoder.name, path.stem, encoder.identity["precision"], *totals)
+            yield Holding(
+                "features", encoder.name, path.stem, encoder.identity["precision"], *totals
+            )
     for folder in store.files.listing(store.root / "ledger"):
         about = store.catalog.task_record(folder.name) or {}
         totals = _totals(store, store.files.records(folder))

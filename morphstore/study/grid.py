@@ -65,11 +65,20 @@ class Grid:
             "train_size": [min(size, full) for size in study.train_size or [full]],
             **{
                 name: getattr(study, name)
-                for name in ("pooling", "layers", "head", "dropout", "lr", "batch_size", "max_epochs")
+                for name in (
+                    "pooling",
+                    "layers",
+                    "head",
+                    "dropout",
+                    "lr",
+                    "batch_size",
+                    "max_epochs",
+                )
             },
         }
         return self._resolved(
-            Condition(**dict(zip(lists, values, strict=True))) for values in product(*lists.values())
+            Condition(**dict(zip(lists, values, strict=True)))
+            for values in product(*lists.values())
         )
 
     @cached_property
@@ -88,7 +97,9 @@ class Grid:
         )
 
     def seeded(self, setting: Condition, perturbation: Perturbation, seeds: int) -> list[Condition]:
-        return self._resolved(replace(setting, perturbation=perturbation, seed=s) for s in range(seeds))
+        return self._resolved(
+            replace(setting, perturbation=perturbation, seed=s) for s in range(seeds)
+        )
 
     def key(self, condition: Condition) -> str:
         return hashing.digest(identity_of(self.task, self.learner, condition))
@@ -130,7 +141,9 @@ def load_learners(study: Study, store: Store, offline: bool = False) -> dict[str
     for text in study.model:
         label, name = split_label(text)
         if label in learners:
-            raise InputError(f"--model: two models are labelled {label!r}. Give each its own label.")
+            raise InputError(
+                f"--model: two models are labelled {label!r}. Give each its own label."
+            )
         if name == "majority":
             learners[label] = MajorityLearner()
             continue

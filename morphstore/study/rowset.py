@@ -38,7 +38,9 @@ class RowSet:
         }
         examples = [subsets[size] for size in train_sizes.values()]
         row_keys = RowKeys(task, encoder.causal)
-        keys = np.concatenate([row_keys.of(v)[e] for v, e in zip(train_sizes, examples, strict=True)])
+        keys = np.concatenate(
+            [row_keys.of(v)[e] for v, e in zip(train_sizes, examples, strict=True)]
+        )
         view_of = np.repeat(np.arange(len(examples)), [len(e) for e in examples])
         example_of = np.concatenate(examples)
         first, numbers = distinct(keys)
@@ -46,7 +48,9 @@ class RowSet:
         rows[view_of, example_of] = numbers
         by_view = dict(zip(train_sizes, rows, strict=True))
         sentences = sentence_hashes(task)
-        return cls(task, encoder, sentences, keys[first], by_view, view_of[first], example_of[first])
+        return cls(
+            task, encoder, sentences, keys[first], by_view, view_of[first], example_of[first]
+        )
 
     def lookup(self, store: Store, layers: Sequence[int]) -> Lookup:
         return store.features.lookup(self.encoder, self.sentences, self.keys, layers)

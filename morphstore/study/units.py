@@ -45,7 +45,9 @@ def needs_of(
     return sizes, tuple(sorted(layers))
 
 
-def run_unit(unit: Unit, store: Store, extractor: Extractor, extract: str, advance: Advance) -> None:
+def run_unit(
+    unit: Unit, store: Store, extractor: Extractor, extract: str, advance: Advance
+) -> None:
     """Publish results as they come, and those in hand if the run is interrupted."""
     supply = _supply(unit, store, extractor, extract)
     entries: list[Entry] = []
@@ -60,7 +62,9 @@ def run_unit(unit: Unit, store: Store, extractor: Extractor, extract: str, advan
 
     def finished(condition: Condition, result: Result) -> None:
         identity = identity_of(unit.task, unit.learner, condition)
-        entries.append(Entry(hashing.digest(identity), hashing.canonical(identity).decode(), result))
+        entries.append(
+            Entry(hashing.digest(identity), hashing.canonical(identity).decode(), result)
+        )
         advance(1)
         if time.monotonic() - published > _PUBLISH_SECONDS:
             publish()

@@ -92,6 +92,8 @@ def _digits(name: str) -> str | None:
     if match := re.fullmatch(r"keep:([01](?:[01]{2})*)", name):
         return match[1]
     if (match := re.fullmatch(r"([lrb])([1-9][0-9]*)", name)) and int(match[2]) <= _MAX_RADIUS:
-        left, right = (("0" if match[1] in sides else "1") * int(match[2]) for sides in ("lb", "rb"))
+        left, right = (
+            ("0" if match[1] in sides else "1") * int(match[2]) for sides in ("lb", "rb")
+        )
         return f"1{left}1{right}1"
     return {"none": "1", "targ": "101"}.get(name)

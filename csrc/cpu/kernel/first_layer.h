@@ -55,7 +55,8 @@ class FirstLayer {
   // Keeps the same values for `update`.
   void keep_input(Index row_in_batch, Index chunk, const float* x) {
     float* out = x_by_row_.at((chunk * groups_ + row_in_batch / kDepth) * kChunk);
-    MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kLanes) store(out + i, pack(x + i, kChunk));
+    MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kLanes)
+        store(out + i, pack(x + i, kChunk));
   }
 
   void forward(float* h, Prefetcher& next) const {
@@ -130,7 +131,8 @@ class FirstLayer {
     }
   }
 
-  void update_tile(Index rows, Index chunk, Index unit, Index column, AdamStep step, Prefetcher& next) {
+  void update_tile(Index rows, Index chunk, Index unit, Index column, AdamStep step,
+                   Prefetcher& next) {
     Vec dw[kTileUnits][kTileSide] = {};
     const float* x = x_by_row_.at(chunk * groups_ * kChunk + column);
     const float* dh = dh_by_row_.at(unit);

@@ -40,7 +40,8 @@ class Mix {
       const Index row = rows[smaller(r, count - 1)];
       for (Index l = 0; l < layers_; ++l) {
         const Index slot = l * kBlock + r;
-        sources_[slot] = static_cast<const Stored*>(pool_.data) + offset_of(pool_, row, probe_.layers[l]);
+        sources_[slot] =
+            static_cast<const Stored*>(pool_.data) + offset_of(pool_, row, probe_.layers[l]);
         if (padded_dim_ != pool_.dim) {
           std::memcpy(padded_.at(slot * padded_dim_), sources_[slot], sizeof(Stored) * pool_.dim);
           sources_[slot] = padded_.at(slot * padded_dim_);
