@@ -8,6 +8,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp')
+NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: install demo test lint format benchmark clean
@@ -37,7 +38,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) tests/native/*.cpp
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(NATIVE_TESTS)
 	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DMORPHSTORE_RUNNER=ON \
 		-DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
 		-Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
@@ -46,7 +47,7 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(NATIVE) tests/native/*.cpp
+	$(BIN)/clang-format -i $(NATIVE) $(NATIVE_TESTS)
 
 benchmark: install
 	$(BIN)/python tools/benchmark.py

@@ -47,7 +47,7 @@ def permutation(key: ArrayLike, size: int) -> NDArray[np.int64]:
         index = order[pending]
         for round_key in draw(key, np.arange(6)):
             low = index & mask
-            index = (low << half) | (((index >> half) ^ draw(round_key, low)) & mask)
+            index[:] = (low << half) | (((index >> half) ^ draw(round_key, low)) & mask)
         order[pending] = index
         pending = order >= size
     return order.astype(np.int64)

@@ -73,7 +73,8 @@ def train_probes(
 def _checked_rows(rows: ArrayLike) -> NDArray[np.floating[Any]]:
     try:
         array = np.asarray(rows)
-        array = np.require(array, np.float16 if array.dtype == np.float16 else np.float32, "CA")
+        dtype = np.float16 if array.dtype == np.float16 else np.float32
+        array = np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"])
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"rows: this is not an array of numbers ({error}). "

@@ -72,8 +72,8 @@ def token_limit(network: Any, tokenizer: Any) -> int:
     """The longest input, special tokens included."""
     positions = getattr(network.config, "max_position_embeddings", None) or _DEFAULT_LIMIT
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
-    if getattr(table, "padding_idx", None) is not None:
-        positions -= table.padding_idx + 1  # RoBERTa's positions start after the padding's
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1  # RoBERTa's positions start after the padding's
     return int(min(positions, tokenizer.model_max_length))
 
 
@@ -83,7 +83,7 @@ def _loading(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     source.check_unchanged()
     name, revision = source.location
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity_error()
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     try:

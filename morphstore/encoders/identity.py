@@ -66,7 +66,7 @@ def split_label(text: str) -> tuple[str, str]:
 def recorded_model(name: str, precision: str, catalog: Catalog) -> Model | None:
     """The model as the store knows it, with no network and no import of torch."""
     source = _local_source(name, catalog)
-    return source and _recorded(source, precision, catalog)
+    return _recorded(source, precision, catalog) if source else None
 
 
 def resolve_model(name: str, precision: str, device: str, catalog: Catalog) -> Model:
@@ -101,7 +101,7 @@ def _recorded(source: Source, precision: str, catalog: Catalog) -> Model | None:
         None, (catalog.encoder(hashing.digest(_identity(source, p))) for p in precisions)
     )
     oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
-    return oldest and Model(source, oldest)
+    return Model(source, oldest) if oldest else None
 
 
 def _local_source(name: str, catalog: Catalog) -> Source | None:

@@ -39,8 +39,8 @@ class Network(nn.Module):
 
     def forward(self, rows: Tensor, step: int | None = None) -> Tensor:
         """Logits of (batch, layers, dim) rows. A training step's number turns dropout on."""
-        x = rows.flatten(1) if self.spec.concat else self.mix.softmax(0) @ rows
-        x = self.first(self._dropout(x, rng.Stream.INPUT_DROPOUT, step))
+        inputs = rows.flatten(1) if self.spec.concat else self.mix.softmax(0) @ rows
+        x: Tensor = self.first(self._dropout(inputs, rng.Stream.INPUT_DROPOUT, step))
         if self.second is None:
             return x
         if self.spec.relu:
@@ -116,7 +116,7 @@ def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
 
 
 def _load(pool: Pool, probe: Probe, split: Split, device: torch.device) -> tuple[Tensor, Tensor]:
-    chosen = np.ix_(split.rows, probe.spec.layers)
+    chosen = np.ix_(split.rows, np.array(probe.spec.layers, np.int32))
     rows = torch.from_numpy(pool.values[chosen]).to(device).float()
     if pool.scales is not None:
         rows *= torch.from_numpy(pool.scales[chosen]).to(device)[:, :, None]

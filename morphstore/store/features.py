@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 
@@ -76,13 +77,17 @@ class Features:
         return ShelfWriter(self._files, shelf, encoder)
 
     def _shelves_sharing(self, encoder: EncoderRecord, sentences: Sentences) -> list[Path]:
-        own = self._shelf(encoder, sentences)
-        shelves = {own}
-        for path in self._files.records(own.parent):
-            theirs = self._sentences(path.with_suffix(""))
-            if theirs is not None and np.intersect1d(sentences, theirs, assume_unique=True).size:
-                shelves.add(path.with_suffix(""))
-        return sorted(shelves)
+        """A shelf whose record a repair set aside might share any sentence."""
+        listing = self._files.listing(self._shelf(encoder, sentences).parent)
+        return [
+            shelf
+            for shelf in listing
+            if not shelf.suffix
+            and (
+                (theirs := self._sentences(shelf)) is None
+                or np.intersect1d(sentences, theirs, assume_unique=True).size
+            )
+        ]
 
     def _sentences(self, shelf: Path) -> Sentences | None:
         if shelf not in self._shelves:
@@ -102,7 +107,7 @@ class ShelfWriter:
     """Cuts rows into segments. Leaving its `with` block, even by Ctrl-C, publishes the last."""
 
     def __init__(self, files: Files, shelf: Path, encoder: EncoderRecord) -> None:
-        self._new = lambda: SegmentWriter(files, shelf, range(encoder.layers), encoder.dim)
+        self._new = partial(SegmentWriter, files, shelf, range(encoder.layers), encoder.dim)
         self._open: SegmentWriter | None = None
 
     def __enter__(self) -> "ShelfWriter":

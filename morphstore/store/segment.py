@@ -16,7 +16,7 @@ import numpy as np
 from morphstore.store.files import Files, Piece, Record, piece_of, random_name, remove, sync
 from morphstore.store.rows import STORAGE, Indices, Keys, Rows
 
-# Large enough to read at the disk's speed, and small enough that a view reads little besides itself.
+# Large enough to read at the disk's speed, and so small that a view reads little besides itself.
 _CHUNK_ROWS = 64
 _SHARD = "activations/c.0.0.0"
 

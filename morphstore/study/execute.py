@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from morphstore import progress
 from morphstore.progress import counted, log
@@ -55,7 +56,7 @@ def register(grid: Grid, store: Store) -> None:
     if grid.learner.model:
         grid.learner.model.register(store.catalog)
     task = grid.task
-    examples = {
+    examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
         "words": [example.words for example in task.examples],
         "target": [example.target for example in task.examples],

@@ -136,7 +136,7 @@ def load_tasks(study: Study) -> list[Task]:
 
 
 def load_learners(study: Study, store: Store, offline: bool = False) -> dict[str, Learner | None]:
-    """Learners by label, with each name resolved once. Offline, a model new to the store is None."""
+    """Learners by label, each resolved once. Offline, a model new to the store is None."""
     learners: dict[str, Learner | None] = {}
     for text in study.model:
         label, name = split_label(text)
@@ -152,7 +152,9 @@ def load_learners(study: Study, store: Store, offline: bool = False) -> dict[str
             model = recorded_model(name, study.precision, store.catalog)
         else:
             model = resolve_model(name, study.precision, study.device, store.catalog)
-        learners[label] = model and ProbeLearner(model, study.backend, study.device, study.threads)
+        learners[label] = (
+            ProbeLearner(model, study.backend, study.device, study.threads) if model else None
+        )
     return learners
 
 

@@ -12,7 +12,7 @@ from morphstore.store.features import Lookup
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, distinct
 from morphstore.tasks.keys import RowKeys, View, sentence_hashes
-from morphstore.tasks.task import Task
+from morphstore.tasks.task import Example, Task
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.
@@ -66,11 +66,12 @@ class RowSet:
         order = np.argsort(slab, kind="stable")
         for members in np.split(rows[order], np.flatnonzero(np.diff(slab[order])) + 1):
             sources = zip(self.first_view[members], self.first_example[members], strict=True)
-            requests = [
-                Request(*views[v].perturbation.apply(self.task.examples[e]), views[v].pooling)
-                for v, e in sources
-            ]
-            yield members, requests
+            yield members, [_request(self.task.examples[e], views[v]) for v, e in sources]
+
+
+def _request(example: Example, view: View) -> Request:
+    words, target = view.perturbation.apply(example)
+    return Request(words, target, view.pooling)
 
 
 def _storage_order(task: Task) -> Indices:

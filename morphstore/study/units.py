@@ -86,8 +86,8 @@ def _supply(unit: Unit, store: Store, extractor: Extractor, extract: str) -> Sup
         lookup = rowset.lookup(store, layers)
         if len(lookup.missing) and extract == "never":
             raise StoreError(
-                f"Rows of {unit.task.name} left the store during the sweep, and --extract is never. "
-                "Run the sweep again with --extract keep."
+                f"Rows of {unit.task.name} left the store during the sweep, and --extract is "
+                "never. Run the sweep again with --extract keep."
             )
         if len(lookup.missing) and extract == "keep":
             extractor.to_store(model, rowset, lookup.missing, store)

@@ -1,0 +1,80 @@
+import re
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from support import stores
+
+import morphstore
+from morphstore.study.loading import flag
+from morphstore.study.settings import Study
+
+
+def test_results_go_to_standard_output_and_notices_to_standard_error(run, study):
+    done = run("sweep", *study, "--perturb", "none", "--perturb", "targ", "--out", "r.csv")
+    means = pd.read_csv("r.csv").groupby("perturbation")["test_accuracy"].mean()
+    assert done.status == 0
+    for name, mean in means.items():
+        assert re.search(rf"^{name} +2 +{mean:.4f} +\[[\d.]+, [\d.]+\]$", done.out, re.MULTILINE)
+    assert done.err.startswith("Plan: 1 task, 1 model; ")
+    assert "Plan" not in done.out
+
+
+@pytest.mark.parametrize("verb", ["extract", "sweep", "shapley"])
+def test_every_study_command_takes_every_study_flag(run, study, verb):
+    offered = set(re.findall(r"--[a-z-]+", run(verb, "--help").out))
+    assert offered >= {flag(name) for name in Study.model_fields if name != "tasks"}
+    assert "rows_to_encode" in run(verb, *study, "--dry-run").out
+    assert not stores.DEFAULT.exists()
+
+
+def test_the_command_that_shapley_prints_supplies_what_it_lacks(run, study, task):
+    study[0] = task.rename("it's a [bold]task")
+    refused = run("shapley", *study, "--shapley", "sides")
+    assert (refused.status, refused.out) == (2, "")
+    assert run(*shlex.split(refused.err.splitlines()[-1])[1:]).status == 0
+    shown = run("shapley", *study, "--shapley", "sides").out
+    assert "task it's a [bold]task" in shown
+    assert re.findall(r"^(left|target|right) ", shown, re.MULTILINE) == ["left", "target", "right"]
+
+
+def test_verify_fails_on_damage_until_it_is_repaired(run, study):
+    run("extract", *study)
+    assert re.search(r"features .* float32 +120 ", run("store", "ls").out)
+    stores.flip(stores.shard(stores.segments()[0]))
+    failed = run("store", "verify")
+    assert failed.status == 2
+    assert "c.0.0.0 fails its checksum" in failed.out
+    assert run(*shlex.split(failed.err.split("`")[1])[1:]).status == 0
+    assert "0 damaged" in run("store", "verify").out
+
+
+def test_ctrl_c_says_how_to_resume(run, study, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("morphstore.study.execute.run_unit", interrupt)
+    done = run("sweep", *study)
+    assert done.status == 130
+    assert "run the command again to resume" in done.err
+
+
+def test_doctor_names_the_kernel_build(run, monkeypatch):
+    monkeypatch.setenv("MORPHSTORE_KERNEL", "portable")
+    out = run("doctor").out
+    assert "portable kernel build" in out
+    assert "morphstore.zarr does not exist yet" in out
+
+
+def test_the_demo_runs_twice_and_computes_once(run, bert):
+    done = run("demo", "--model", bert, "--precision", "float32")
+    assert done.status == 0
+    assert "█" in done.out
+    assert done.err.count("38 of 38 probes to train") == done.err.count("; 0 of 38 probes") == 1
+
+
+def test_the_module_runs_as_a_program():
+    out = subprocess.check_output([sys.executable, "-m", "morphstore", "--version"], text=True)
+    assert out == f"morphstore {morphstore.__version__}\n"

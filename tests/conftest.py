@@ -1,0 +1,76 @@
+import logging
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import models, tasks
+
+from morphstore.progress import log
+
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, so the default store is its own."""
+    monkeypatch.delenv("MORPHSTORE_STORE", raising=False)
+    monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return models.save_bert(tmp_path_factory.mktemp("models") / "bert")
+
+
+@pytest.fixture(scope="session")
+def roberta(tmp_path_factory):
+    return models.save_roberta(tmp_path_factory.mktemp("models") / "roberta")
+
+
+@pytest.fixture
+def task(tmp_path):
+    return tasks.write_task(tmp_path / "case_noun" / "Toy")
+
+
+@pytest.fixture
+def quick(bert):
+    """Keywords for a study that runs in milliseconds."""
+    return {"model": f"tiny={bert}", "precision": "float32", "seeds": 2, "max_epochs": 3}
+
+
+@pytest.fixture
+def thorough(quick):
+    """Keywords for a study whose probes learn the toy task."""
+    return quick | {"model": models.save_bag_of_words(Path("bag")), "max_epochs": 60, "lr": 0.02}
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Every request that reaches a model."""
+    from morphstore.encoders.forward import Encoder
+
+    requests, encode = [], Encoder.encode
+
+    def spy(self, new):
+        requests.extend(new)
+        return encode(self, new)
+
+    monkeypatch.setattr(Encoder, "encode", spy)
+    return requests
+
+
+@pytest.fixture
+def notices(caplog, monkeypatch):
+    monkeypatch.setattr(log, "propagate", True)
+    caplog.set_level(logging.INFO, log.name)
+    return caplog
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("MORPHSTORE_TEST_DATA"):
+        pytest.skip("MORPHSTORE_TEST_DATA does not name the folder of real tasks")
+    return Path(__file__).parents[1] / os.environ["MORPHSTORE_TEST_DATA"]

@@ -1,0 +1,67 @@
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+from support import models, stores
+
+from morphstore import ModelError
+from morphstore.encoders import checkpoint, precision
+from morphstore.encoders.identity import resolve_model, split_label
+
+
+def fingerprint(name, precision="float32"):
+    catalog = stores.new_store().catalog
+    model = resolve_model(str(name), precision, "cpu", catalog)
+    model.register(catalog)
+    return model.encoder.fingerprint
+
+
+def test_a_folder_is_known_by_its_contents(bert):
+    copy = Path(shutil.copytree(bert, "copy"))
+    (copy / "README.md").write_text("notes")
+    assert fingerprint(copy) == fingerprint(bert) != fingerprint(bert, "bfloat16")
+    assert fingerprint(models.save_bert(Path("tuned"), seed=1)) != fingerprint(bert)
+
+
+def test_new_weights_of_the_same_size_and_time_are_noticed(bert):
+    weights = Path(shutil.copytree(bert, "m")) / "model.safetensors"
+    before, stat = fingerprint("m"), weights.stat()
+    stores.flip(weights, -1)
+    os.utime(weights, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert fingerprint("m") != before
+
+
+def test_auto_precision_takes_what_the_store_has_and_otherwise_the_fastest(bert, monkeypatch):
+    monkeypatch.setattr(precision, "fastest_precision", lambda device: "bfloat16")
+    assert fingerprint(bert, "float32") == fingerprint(bert, "auto")
+    other = models.save_bert(Path("other"), seed=1)
+    assert fingerprint(other, "auto") == fingerprint(other, "bfloat16")
+
+
+def test_a_hub_name_is_resolved_once_and_its_commit_identifies_it(monkeypatch):
+    asked = []
+
+    def resolve(name, revision):
+        asked.append((name, revision))
+        return SimpleNamespace(resolved="new" if revision == "v2" else "old")
+
+    monkeypatch.setattr(huggingface_hub, "resolve_revision", resolve)
+    monkeypatch.setattr(checkpoint, "read_shape", lambda source: (3, 8))
+    assert (
+        fingerprint("a/b") == fingerprint("a/b") == fingerprint("a/b@v1") != fingerprint("a/b@v2")
+    )
+    assert asked == [("a/b", None), ("a/b", "v1"), ("a/b", "v2")]
+
+
+@pytest.mark.parametrize("name", ["./typo", "/no/such/folder", "a b"])
+def test_what_cannot_be_a_model_is_refused_without_the_hub(name):
+    with pytest.raises(ModelError, match="neither a folder nor a hub name"):
+        fingerprint(name)
+
+
+def test_labels():
+    assert split_label("mine=runs/lr=0.1") == ("mine", "runs/lr=0.1")
+    assert split_label("runs/lr=0.1") == ("runs/lr=0.1", "runs/lr=0.1")

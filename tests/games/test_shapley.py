@@ -1,0 +1,124 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import runner
+
+from morphstore import _core
+from morphstore.games.shapley import Scores, shapley_values
+
+some_games = given(st.integers(2, 6), st.integers(0, 10_000))
+
+
+def random_scores(players, seed, examples=20, seeds=2):
+    """(coalitions, seeds, examples), where more players get more examples right."""
+    chance = np.random.default_rng(seed)
+    odds = 0.15 + 0.7 * np.bitwise_count(np.arange(2**players)) / players
+    return chance.random((2**players, seeds, examples)) < odds[:, None, None]
+
+
+def solve(correct, views=None, sentences=None):
+    views = np.arange(len(correct)) if views is None else views
+    sentences = np.arange(correct[0].shape[1]) if sentences is None else sentences
+    return shapley_values([Scores(list(correct), views, np.int32(sentences))], 1)[0]
+
+
+@some_games
+def test_values_are_the_mean_gain_over_all_orders(players, seed):
+    correct = random_scores(players, seed)
+    accuracy = correct.mean(axis=(1, 2))
+    orders = list(permutations(range(players)))
+    gains = np.zeros(players)
+    for order in orders:
+        coalition = 0
+        for player in order:
+            gains[player] += accuracy[coalition | 1 << player] - accuracy[coalition]
+            coalition |= 1 << player
+    assert_allclose(solve(correct).points[:, 0], 100 * gains / len(orders), atol=1e-9)
+
+
+@some_games
+def test_efficiency(players, seed):
+    correct = random_scores(players, seed, examples=60)
+    values = solve(correct)
+    assert values.points[:, 0].sum() == pytest.approx(
+        100 * (correct[-1].mean() - correct[0].mean())
+    )
+    assert values.percent[:, 0].sum() == pytest.approx(100)
+
+
+@some_games
+def test_symmetry(players, seed):
+    coalitions = np.arange(2**players)
+    views = np.where(coalitions % 4 == 2, coalitions - 1, coalitions)  # player 1 counts as 0 does
+    values = solve(random_scores(players, seed), views)
+    assert_allclose(values.points[0], values.points[1], atol=1e-9)
+
+
+@some_games
+def test_a_null_player_gets_exactly_zero(players, seed):
+    null = seed % players
+    values = solve(random_scores(players, seed), np.arange(2**players) & ~(1 << null))
+    assert values.points[null].tolist() == [0, 0, 0]
+    assert values.seed_error[null] == 0
+
+
+def test_intervals_match_a_bootstrap_that_recomputes_the_denominator():
+    correct = random_scores(2, 0, examples=200)
+    none, a, b, both = correct.mean(axis=1)
+    picks = np.random.default_rng(0).integers(200, size=(20_000, 200))
+    points = 100 * ((a - none + both - b) / 2)[picks].mean(axis=1)
+    percent = points / (both - none)[picks].mean(axis=1)
+    values = solve(correct)
+    for draws, own in ((points, values.points[0]), (percent, values.percent[0])):
+        # The 2.5% quantile of 2,000 draws has a standard error of 0.06 deviations.
+        assert_allclose(own[1:], np.quantile(draws, [0.025, 0.975]), atol=4 * 0.06 * draws.std())
+
+
+def test_the_bootstrap_draws_sentences_not_examples():
+    correct = random_scores(3, 1, examples=50)
+    copied = solve(np.repeat(correct, 4, axis=2), sentences=np.repeat(np.arange(50), 4))
+    assert_allclose(copied.points, solve(correct).points, atol=1e-9)
+
+
+def test_percentages_are_null_when_the_total_may_be_zero():
+    correct = random_scores(3, 0, examples=100, seeds=1)
+    correct[-1] = np.roll(correct[0], 1)
+    correct[-1, 0, :2] = True
+    values = solve(correct)
+    assert values.points[:, 0].sum() > 0
+    assert np.isnan(values.percent).all()
+    assert np.isfinite(values.points).all()
+    assert np.isnan(values.seed_error).all()
+
+
+def test_the_seed_error_predicts_the_spread_over_retrainings():
+    chance = np.random.default_rng(0)
+    seeds = [10, 3, 3, 1, 3, 1, 1, 10]
+    runs = [solve([chance.random((n, 30)) < 0.5 for n in seeds]) for _ in range(300)]
+    spread = np.std([run.points[:, 0] for run in runs], axis=0)
+    predicted = np.sqrt(np.mean([run.seed_error**2 for run in runs], axis=0))
+    assert_allclose(predicted, spread, rtol=4 / np.sqrt(2 * 300))
+
+
+def many_games():
+    sentences = np.arange(20, dtype=np.int32) // 2
+    return [(random_scores(n, n).mean(axis=1), sentences) for n in (1, 3, 9, 5)]
+
+
+def test_a_game_does_not_depend_on_the_others_in_a_call():
+    for game, together in zip(many_games(), _core.shapley(many_games(), 100, 3), strict=True):
+        assert_allclose(_core.shapley([game], 100, 1)[0], together, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["asan", "tsan", "qemu"])
+def test_the_standalone_core_agrees(kind):
+    arrays = [np.int32(4)]
+    for scores, sentences in many_games():
+        arrays += [np.int32(len(scores).bit_length() - 1), scores, sentences]
+    got = np.frombuffer(b"".join(runner.run(kind, ["shapley", 100, 3], arrays)))
+    wanted = np.concatenate([np.ravel(pair) for pair in _core.shapley(many_games(), 100, 1)])
+    assert_allclose(got, wanted, atol=1e-12)

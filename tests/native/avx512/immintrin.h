@@ -1,0 +1,75 @@
+// The AVX-512 intrinsics that the kernel uses, in plain C++. With these, a processor that lacks
+// them still tests the 16-lane and bfloat16 layouts. It does not test the instructions themselves.
+#pragma once
+
+#include <math.h>
+
+#include <cstdint>
+#include <cstring>
+
+using __m512 = float __attribute__((vector_size(64)));
+using __m512i = uint16_t __attribute__((vector_size(64)));
+using __m512bh = __m512i;
+using __m256i = uint16_t __attribute__((vector_size(32)));
+
+static inline __m256i _mm256_loadu_epi16(const void* from) {
+  __m256i words;
+  std::memcpy(&words, from, sizeof words);
+  return words;
+}
+
+[[gnu::noipa]] static __m512 _mm512_cvtph_ps(__m256i halves) {
+  __m512 x{};
+  for (int i = 0; i < 16; ++i) {
+    const int exponent = (halves[i] >> 10) & 31;
+    const int digits = (halves[i] & 1023) + (exponent > 0 ? 1024 : 0);
+    const float size = ldexpf(static_cast<float>(digits), (exponent > 0 ? exponent : 1) - 25);
+    x[i] = halves[i] >= 0x8000 ? -size : size;
+  }
+  return x;
+}
+
+[[gnu::noipa]] static __m512i _mm512_cvtepu16_epi32(__m256i words) {
+  __m512i x{};
+  for (int i = 0; i < 16; ++i) x[2 * i] = words[i];
+  return x;
+}
+
+// No arithmetic here: a pair of bfloat16 can look like a subnormal, which would be flushed.
+static inline __m512 _mm512_set1_ps(float v) {
+  return __m512{v, v, v, v, v, v, v, v, v, v, v, v, v, v, v, v};
+}
+
+[[gnu::noipa]] static __m512 _mm512_sqrt_ps(__m512 x) {
+  for (int i = 0; i < 16; ++i) x[i] = sqrtf(x[i]);
+  return x;
+}
+
+[[gnu::noipa]] static float _mm512_reduce_add_ps(__m512 x) {
+  float total = 0;
+  for (int i = 0; i < 16; ++i) total += x[i];
+  return total;
+}
+
+// Rounds to nearest, ties to even. The second argument fills the low half.
+[[gnu::noipa, maybe_unused]] static __m512bh _mm512_cvtne2ps_pbh(__m512 high, __m512 low) {
+  uint32_t bits[32];
+  std::memcpy(bits, &low, sizeof low);
+  std::memcpy(bits + 16, &high, sizeof high);
+  __m512bh x{};
+  for (int i = 0; i < 32; ++i) x[i] = (bits[i] + 0x7FFFU + ((bits[i] >> 16) & 1U)) >> 16;
+  return x;
+}
+
+[[gnu::noipa, maybe_unused]] static __m512i _mm512_permutexvar_epi16(__m512i index, __m512i words) {
+  __m512i x{};
+  for (int i = 0; i < 32; ++i) x[i] = words[index[i] & 31];
+  return x;
+}
+
+[[gnu::noipa, maybe_unused]] static __m512 _mm512_dpbf16_ps(__m512 total, __m512bh a, __m512bh b) {
+  using Pairs = uint32_t __attribute__((vector_size(64)));
+  const auto odd = [](__m512bh x) { return (__m512)((Pairs)x & 0xFFFF0000U); };
+  const auto even = [](__m512bh x) { return (__m512)((Pairs)x << 16U); };
+  return total + odd(a) * odd(b) + even(a) * even(b);
+}

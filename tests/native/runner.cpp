@@ -1,0 +1,161 @@
+// The native core without Python, for sanitizers and qemu. tests/support/runner.py is the other
+// end.
+//
+//   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley DRAWS THREADS
+//
+// Input and output are arrays, each after its size in bytes. Every array gets an allocation of
+// exactly its size, so that a sanitizer sees any access beyond it.
+#include <cstdio>
+#include <list>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "cpu/train.h"
+#include "shapley/exact.h"
+
+namespace {
+
+using namespace morphstore;  // NOLINT(google-build-using-namespace)
+
+class Arrays {
+ public:
+  // Null for an empty array.
+  template <typename T>
+  const T* read(int32_t* size = nullptr) {
+    int64_t bytes = 0;
+    read_into(&bytes, sizeof bytes);
+    if (size != nullptr) *size = static_cast<int32_t>(bytes / sizeof(T));
+    if (bytes == 0) return nullptr;
+    std::vector<char>& array = inputs_.emplace_back(bytes);
+    read_into(array.data(), array.size());
+    return reinterpret_cast<const T*>(array.data());
+  }
+
+  template <typename T>
+  T* output(int64_t size) {
+    return reinterpret_cast<T*>(outputs_.emplace_back(size * sizeof(T)).data());
+  }
+
+  void write() const {
+    for (const std::vector<char>& array : outputs_) {
+      const auto bytes = static_cast<int64_t>(array.size());
+      std::fwrite(&bytes, sizeof bytes, 1, stdout);
+      std::fwrite(array.data(), 1, array.size(), stdout);
+    }
+  }
+
+ private:
+  static void read_into(void* to, size_t bytes) {
+    if (std::fread(to, 1, bytes, stdin) != bytes) throw std::runtime_error("the input is short");
+  }
+
+  std::list<std::vector<char>> inputs_;
+  std::list<std::vector<char>> outputs_;
+};
+
+Pool read_pool(Arrays& arrays) {
+  const auto* shape = arrays.read<int32_t>();
+  Pool pool{};
+  pool.layers = shape[0];
+  pool.dim = shape[1];
+  pool.element = shape[2] == 2 ? Element::kFloat16 : Element::kFloat32;
+  pool.layer_stride = pool.dim;
+  pool.row_stride = pool.layer_stride * pool.layers;
+  pool.data = arrays.read<char>();
+  pool.scales = arrays.read<float>();
+  return pool;
+}
+
+Probe read_probe(Arrays& arrays) {
+  const auto* counts = arrays.read<int32_t>();
+  const auto* rates = arrays.read<float>();
+  Probe probe{};
+  probe.hidden = counts[0];
+  probe.classes = counts[1];
+  probe.batch_size = counts[2];
+  probe.max_epochs = counts[3];
+  probe.seed = counts[4];
+  probe.concat = counts[5] != 0;
+  probe.relu = counts[6] != 0;
+  probe.dropout = rates[0];
+  probe.lr = rates[1];
+  probe.layers = arrays.read<int32_t>(&probe.layer_count);
+  probe.layer_scales = arrays.read<float>();
+  for (Split* split : {&probe.train, &probe.dev, &probe.test}) {
+    split->rows = arrays.read<int32_t>(&split->size);
+    split->labels = arrays.read<int32_t>();
+  }
+  return probe;
+}
+
+Outcome allocate(Arrays& arrays, const Pool& pool, const Probe& probe) {
+  Outcome out{};
+  out.predictions = arrays.output<int32_t>(probe.test.size);
+  out.test_loss = arrays.output<float>(probe.test.size);
+  out.layer_weights = arrays.output<float>(probe.layer_count);
+  out.dev_loss = arrays.output<float>(probe.max_epochs);
+  out.dev_correct = arrays.output<int32_t>(probe.max_epochs);
+  out.weights = arrays.output<float>(layout_of(pool, probe).size);
+  out.moments = arrays.output<float>(layout_of(pool, probe).size);
+  out.test_logits = arrays.output<float>(int64_t{probe.test.size} * probe.classes);
+  return out;
+}
+
+// Unlike cpu::find_build, this lets an emulated build run on a processor that lacks its set.
+const cpu::Build& any_build(const std::string& name) {
+  for (const cpu::Build& build : cpu::builds()) {
+    if (name == build.name) return build;
+  }
+  throw std::runtime_error("there is no build " + name);
+}
+
+void train(Arrays& arrays, const cpu::Build& build, int32_t threads, bool cancel) {
+  const Pool pool = read_pool(arrays);
+  const int32_t count = *arrays.read<int32_t>();
+  std::vector<Probe> probes;
+  std::vector<Outcome> outcomes;
+  std::vector<int32_t*> epochs;
+  for (int32_t i = 0; i < count; ++i) {
+    probes.push_back(read_probe(arrays));
+    outcomes.push_back(allocate(arrays, pool, probes.back()));
+    epochs.push_back(arrays.output<int32_t>(2));
+  }
+  const auto finished = [&](int32_t index) {
+    if (cancel) throw std::runtime_error("cancelled");
+    epochs[index][0] = outcomes[index].epochs;
+    epochs[index][1] = outcomes[index].best_epoch;
+  };
+  cpu::train({pool, probes.data(), outcomes.data(), count}, build, threads, {finished, nullptr});
+}
+
+void solve(Arrays& arrays, int32_t draws, int32_t threads) {
+  std::vector<shapley::Game> games(*arrays.read<int32_t>());
+  for (shapley::Game& game : games) {
+    game.players = *arrays.read<int32_t>();
+    game.scores = arrays.read<double>();
+    game.sentences = arrays.read<int32_t>(&game.examples);
+    game.values = arrays.output<double>(int64_t{3} * (game.players + 1));
+    game.shares = arrays.output<double>(int64_t{3} * (game.players + 1));
+  }
+  shapley::solve(games.data(), static_cast<int32_t>(games.size()), draws, threads, {});
+}
+
+}  // namespace
+
+int main(int count, char** arguments) try {
+  if (count != 4) throw std::runtime_error("expected three arguments");
+  const std::string verb = arguments[1];
+  const int32_t threads = std::stoi(arguments[3]);
+  Arrays arrays;
+  if (verb == "shapley") {
+    solve(arrays, std::stoi(arguments[2]), threads);
+  } else {
+    train(arrays, any_build(arguments[2]), threads, verb == "cancel");
+  }
+  arrays.write();
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 3;
+}

@@ -1,0 +1,94 @@
+"""The native backend's edges. Its arithmetic is in test_conformance.py."""
+
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import runner
+from support.problems import Shape, problem
+from support.trainers import outcomes_of
+
+from morphstore import InputError, _core
+from morphstore.probes.backends import choose_backend
+from morphstore.probes.cpu import CpuBackend
+from morphstore.probes.spec import Pool, Split
+
+
+def test_a_strided_pool_is_read_in_place():
+    pool, probe = problem(Shape(), train=30, max_epochs=2)
+    wide = np.full((len(pool.values), 6, 70), np.nan, np.float16)
+    view = wide[::-1, ::2, 3:67]
+    view[:] = pool.values
+    plain, strided = (outcomes_of(CpuBackend(), p, [probe])[0] for p in (pool, Pool(view)))
+    assert np.array_equal(plain.weights, strided.weights)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"dev": Split(np.int32([50]), np.int32([0]))}, "rows that are"),
+        ({"dev": Split(np.int32([-1]), np.int32([0]))}, "rows that are"),
+        ({"test": Split(np.int32([0]), np.int32([4]))}, "labels that are"),
+        ({"train": Split(np.int32([]), np.int32([]))}, "non-empty"),
+        ({"train": Split(np.int32([0, 1]), np.int32([0]))}, "one label for each row"),
+        ({"layer_scales": np.float32([1])}, "3 scales"),
+        ({"classes": 257}, "at most 256 classes"),
+    ],
+)
+def test_the_binding_refuses_what_would_read_out_of_bounds(change, message):
+    pool, probe = problem(Shape(), train=30)
+    with pytest.raises(ValueError, match=message):
+        outcomes_of(CpuBackend(), pool, [replace(probe, **change)])
+
+
+def test_ctrl_c_stops_the_call():
+    pool, probe = problem(Shape(), train=500, max_epochs=10)
+    finished = []
+
+    def interrupt(index, outcome):
+        if not finished:
+            os.kill(os.getpid(), signal.SIGINT)
+        finished.append(index)
+
+    with pytest.raises(KeyboardInterrupt):
+        CpuBackend(2).train(pool, [probe] * 5000, interrupt)
+    assert len(finished) < 5000
+
+
+@pytest.mark.parametrize("kind", ["asan", "tsan"])
+def test_cancelling_is_clean_under_sanitizers(kind):
+    pool, probe = problem(Shape(), train=20, max_epochs=3)
+    done = runner.start(kind, ["cancel", "portable", 4], runner.call_arrays(pool, [probe] * 20))
+    assert (done.returncode, done.stderr) == (3, b"cancelled")
+
+
+def test_the_environment_can_name_a_build(monkeypatch):
+    assert CpuBackend().build == next(name for name, runs in _core.builds().items() if runs)
+    monkeypatch.setenv("MORPHSTORE_KERNEL", "portable")
+    assert CpuBackend().build == "portable"
+    monkeypatch.setenv("MORPHSTORE_KERNEL", "mmx")
+    with pytest.raises(InputError, match=r"MORPHSTORE_KERNEL.*portable"):
+        CpuBackend()
+
+
+def test_too_many_classes_go_to_torch_with_a_notice():
+    backend, notice = choose_backend("auto", 257, "cpu", None)
+    assert backend.name == "torch"
+    assert "256 classes" in notice
+    assert choose_backend("auto", 256, "cpu", None) == (CpuBackend(), None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads ELF symbols")
+def test_no_build_shares_code_with_another():
+    """The linker keeps one copy of a weak function, and it might hold unsupported instructions."""
+    runner.need("nm", "reading symbols")
+    objects = list((runner.command("tsan")[-1].parent).rglob("isa/*.o"))
+    assert len(objects) == len(_core.builds())
+    for path in objects:
+        lines = subprocess.check_output(["nm", "-C", path], text=True).splitlines()
+        own = f"morphstore::cpu::{path.name.split('.')[0]}::"
+        assert [line for line in lines if " W " in line and own not in line] == []

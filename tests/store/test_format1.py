@@ -1,0 +1,56 @@
+"""format1/ holds a store of format 1, and the tables that it gave. Never write it again.
+
+It has the rows and results of a tiny random model, and one generated segment with scales.
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import zarr
+from numpy.testing import assert_array_equal
+from support import stores
+from support.tasks import ROWS
+
+import morphstore
+from morphstore.store.root import Store
+
+ROOT = Path("store.zarr")
+
+
+@pytest.fixture(autouse=True)
+def _copy(_own_folder):
+    shutil.copytree(Path(__file__).with_name("format1"), ".", dirs_exist_ok=True)
+
+
+def test_every_record_verifies():
+    checks = morphstore.store_verify(ROOT)
+    assert set(checks["status"]) == {"ok"}
+    assert set(checks["kind"]) == {"name", "encoder", "shelf", "segment", "ledger part", "task"}
+
+
+@pytest.mark.parametrize("verb", ["sweep", "shapley"])
+def test_its_results_are_found_and_give_the_same_tables(verb):
+    before = stores.snapshot(ROOT)
+    getattr(morphstore, verb)("study.toml", out="now.csv")
+    then = pd.read_csv(f"{verb}.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv")[then.columns], then)
+    assert stores.snapshot(ROOT) == before
+
+
+def test_its_rows_are_found_and_train_to_the_same_scores():
+    shutil.rmtree(ROOT / "ledger")
+    scores = morphstore.sweep("study.toml", extract="never", backend="torch")["test_accuracy"]
+    wanted = pd.read_csv("sweep.csv")["test_accuracy"]
+    assert scores.tolist() == pytest.approx(wanted.tolist(), abs=0.026)  # one of 40 examples
+
+
+def test_its_scales_and_examples_are_read():
+    store = Store(ROOT)
+    (path,) = ROOT.glob(f"features/{stores.ENCODER.fingerprint}/*/*.zarr")
+    group = zarr.open_group(path, mode="r")
+    rows = stores.get(store, group["key"][:])
+    assert_array_equal(rows.values, group["activations"][:])
+    assert_array_equal(rows.scales, group["scale"][:])
+    assert len(store.catalog.examples(next(ROOT.glob("tasks/*")).name)) == ROWS

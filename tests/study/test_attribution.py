@@ -1,0 +1,66 @@
+import shutil
+
+import pytest
+from support import stores
+from support.tasks import toy_task
+
+import morphstore
+from morphstore import StoreError
+
+
+def test_the_side_with_the_cue_is_worth_most_and_the_ledger_alone_says_so(task, thorough):
+    flags = thorough | {"shapley": "sides"}
+    means = morphstore.sweep(task, **flags).groupby("perturbation")["test_accuracy"].mean()
+    shutil.rmtree(stores.DEFAULT / "features")
+    table = morphstore.shapley(task, **flags)
+    assert " ".join(table.columns) == (
+        "task model game player percent percent_low percent_high points points_low points_high "
+        "accuracy_none accuracy_all majority seed_error exists"
+    )
+    left, target, right = table.to_dict("records")
+    assert (left["player"], target["player"], right["player"]) == ("left", "target", "right")
+    assert left["points_low"] > max(target["points_high"], right["points_high"])
+    assert (left["accuracy_none"], left["accuracy_all"]) == pytest.approx(
+        (means["keep:0"], means["none"])
+    )
+    assert table["points"].sum() == pytest.approx(100 * (means["none"] - means["keep:0"]))
+    assert table["percent"].sum() == pytest.approx(100)
+    assert left["majority"] == 0.5
+    has_right = [example.target + 1 < len(example.words) for example in toy_task().test]
+    assert table["exists"].tolist() == [1, 1, sum(has_right) / len(has_right)]
+
+
+def test_a_player_that_no_sentence_has_is_exactly_zero(task, quick):
+    flags = quick | {"seeds": None, "max_epochs": 1}
+    morphstore.sweep(task, **flags, shapley="positions")
+    values = morphstore.shapley(task, **flags).set_index("player")
+    absent = values.loc[["-4", "3", "4"], ["points", "points_low", "points_high", "seed_error"]]
+    assert (absent == 0).all(axis=None)
+    assert values["points"].any()
+
+
+def test_coalitions_follow_the_seed_schedule(task, quick):
+    table = morphstore.sweep(task, **quick | {"seeds": None}, shapley="sides")
+    seeds = table["perturbation"].value_counts()
+    assert (seeds.pop("none"), seeds.pop("keep:0"), seeds.tolist()) == (10, 10, [3] * 6)
+
+
+def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, encoded):
+    with pytest.raises(StoreError, match="lacks results for 512 coalitions"):
+        morphstore.shapley(task, **quick)
+    assert not encoded
+    assert not stores.DEFAULT.exists()
+    morphstore.sweep(task, **quick, perturb="none,targ")
+    with pytest.raises(
+        StoreError, match=r"for 6 coalitions.*\n  morphstore sweep .*--shapley sides"
+    ):
+        morphstore.shapley(task, **quick, shapley="sides")
+
+
+def test_settings_that_vary_get_their_own_games(task, quick):
+    flags = quick | {"shapley": "sides", "layers": "0,2"}
+    morphstore.sweep(task, **flags)
+    both = morphstore.shapley(task, **flags)
+    assert both["layers"].tolist() == ["0"] * 3 + ["2"] * 3
+    alone = morphstore.shapley(task, **flags | {"layers": "2"})
+    assert both["points"].tolist()[3:] == alone["points"].tolist()

@@ -1,0 +1,56 @@
+"""Tiny models with random weights, saved as folders."""
+
+import string
+
+from support import tasks
+
+LAYERS, DIM, LIMIT = 3, 16, 48
+_SHAPE = {
+    "hidden_size": DIM,
+    "num_hidden_layers": LAYERS - 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+    "initializer_range": 0.3,  # wide enough for the context to reach the target
+}
+
+
+def save_bert(folder, seed=0, **config):
+    import torch
+    import transformers
+
+    letters = [*string.ascii_letters, *string.digits, *string.punctuation]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
+    vocab = {piece: i for i, piece in enumerate([*pieces, *tasks.WHOLE_WORDS])}
+    transformers.BertTokenizer(vocab, do_lower_case=False).save_pretrained(folder)
+    torch.manual_seed(seed)
+    shape = {"vocab_size": len(vocab), "max_position_embeddings": LIMIT, **_SHAPE, **config}
+    transformers.BertForMaskedLM(transformers.BertConfig(**shape)).save_pretrained(folder)
+    return folder
+
+
+def save_bag_of_words(folder):
+    """A BERT that ignores order and attends evenly, so that a probe can tell which words occur."""
+    import transformers
+
+    network = transformers.BertForMaskedLM.from_pretrained(save_bert(folder, hidden_size=64))
+    for name, weights in network.named_parameters():
+        if "query" in name or "position" in name or "intermediate" in name:
+            weights.data = weights.data * 0
+    network.save_pretrained(folder)
+    return folder
+
+
+def save_roberta(folder):
+    """Byte-level BPE, where a word's leading space is part of its first piece."""
+    import torch
+    import transformers
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    merges = [("Ġ", "t"), ("Ġt", "o"), ("Ġ", "b")]
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
+    vocab = {piece: i for i, piece in enumerate([*pieces, *map("".join, merges)])}
+    transformers.RobertaTokenizer(vocab, merges).save_pretrained(folder)
+    torch.manual_seed(0)
+    shape = {"vocab_size": len(vocab), "max_position_embeddings": LIMIT + 2, **_SHAPE}
+    transformers.RobertaForMaskedLM(transformers.RobertaConfig(**shape)).save_pretrained(folder)
+    return folder

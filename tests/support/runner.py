@@ -1,0 +1,112 @@
+"""Builds and drives tests/native/runner.cpp, under sanitizers or qemu."""
+
+import functools
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from morphstore import _core
+from morphstore.probes.spec import Outcome
+
+ROOT = Path(__file__).parents[2]
+
+# Where the processor lacks either AVX-512 build, the ASan runner emulates both.
+EMULATES_AVX512 = sys.platform == "linux" and not _core.builds().get("avx512_bf16", True)
+
+_SANITIZERS = {
+    "asan": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
+    "tsan": "-O1 -fsanitize=thread",
+}
+_CROSS = "aarch64-linux-gnu-g++"
+
+
+def need(tool, why):
+    """Skip without a tool, except where MORPHSTORE_TEST_STRICT says that all are installed."""
+    if shutil.which(tool) is None:
+        stop = pytest.fail if os.environ.get("MORPHSTORE_TEST_STRICT") else pytest.skip
+        stop(f"{why} needs {tool}")
+
+
+@functools.cache
+def command(kind):
+    """How to start the runner of a kind: asan (with UBSan), tsan or qemu."""
+    folder = ROOT / "build" / f"runner-{kind}"
+    options = {"MORPHSTORE_MODULE": "OFF", "MORPHSTORE_RUNNER": "ON"}
+    options["MORPHSTORE_WERROR"] = os.environ.get("MORPHSTORE_WERROR", "OFF")
+    prefix = []
+    if kind == "qemu":
+        need(_CROSS, "the NEON build")
+        need("qemu-aarch64", "the NEON build")
+        prefix = ["qemu-aarch64"]
+        options |= {
+            "CMAKE_SYSTEM_NAME": "Linux",
+            "CMAKE_CXX_COMPILER": _CROSS,
+            "CMAKE_BUILD_TYPE": "Release",
+            "CMAKE_EXE_LINKER_FLAGS": "-static",
+        }
+    else:
+        options["CMAKE_CXX_FLAGS"] = _SANITIZERS[kind]
+        options["MORPHSTORE_EMULATE_AVX512"] = "ON" if kind == "asan" and EMULATES_AVX512 else "OFF"
+        # Older sanitizers crash on the wider address randomisation of newer kernels.
+        fixed = ["setarch", platform.machine(), "-R"]
+        if shutil.which("setarch") and not subprocess.run([*fixed, "true"]).returncode:
+            prefix = fixed
+    need("cmake", "the standalone runner")
+    need("ninja", "the standalone runner")
+    defines = [f"-D{name}={value}" for name, value in options.items()]
+    for step in (["-S", ROOT, "-B", folder, "-G", "Ninja", *defines], ["--build", folder]):
+        done = subprocess.run(["cmake", *step], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return [*prefix, folder / "runner"]
+
+
+def start(kind, arguments, arrays):
+    blobs = (b"" if a is None else np.ascontiguousarray(a).tobytes() for a in arrays)
+    data = b"".join(len(blob).to_bytes(8, "little") + blob for blob in blobs)
+    return subprocess.run([*command(kind), *map(str, arguments)], input=data, capture_output=True)
+
+
+def run(kind, arguments, arrays):
+    """Yield the bytes of each output array. Anything that a sanitizer prints is a failure."""
+    done = start(kind, arguments, arrays)
+    assert (done.returncode, done.stderr.decode()) == (0, "")
+    at = 0
+    while at < len(done.stdout):
+        size = int.from_bytes(done.stdout[at : at + 8], "little")
+        yield done.stdout[at + 8 : at + 8 + size]
+        at += 8 + size
+
+
+def call_arrays(pool, probes):
+    yield from (np.int32([*pool.values.shape[1:], pool.values.itemsize]), pool.values, pool.scales)
+    yield np.int32(len(probes))
+    for probe in probes:
+        s = probe.spec
+        yield np.int32(
+            [s.hidden, probe.classes, s.batch_size, s.max_epochs, s.seed, s.concat, s.relu]
+        )
+        yield from (np.float32([s.dropout, s.lr]), np.int32(s.layers), probe.layer_scales)
+        for split in (probe.train, probe.dev, probe.test):
+            yield from (split.rows, split.labels)
+
+
+def train(kind, build, pool, probes, threads):
+    outputs = run(kind, ["train", build, threads], call_arrays(pool, probes))
+    outcomes = []
+    for probe in probes:
+        predictions, loss, shares, dev_loss, dev_correct, weights, moments, logits, counts = (
+            np.frombuffer(next(outputs), code) for code in "ifffifffi"
+        )
+        epochs, best = counts
+        curves = dev_loss[:epochs], dev_correct[:epochs]
+        logits = logits.reshape(-1, probe.classes)
+        outcomes.append(
+            Outcome(predictions, loss, shares, *curves, best, 0.0, weights, moments, logits)
+        )
+    return outcomes

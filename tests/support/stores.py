@@ -1,0 +1,59 @@
+"""Stores of generated rows, and ways to look at a store from outside."""
+
+from pathlib import Path
+
+import numpy as np
+
+from morphstore.store.catalog import EncoderRecord
+from morphstore.store.root import Store
+from morphstore.store.rows import Rows
+from morphstore.store.segment import Origin
+
+ENCODER = EncoderRecord({"weights": "made up", "precision": "float32"}, "made-up", 3, 8, False, 0.0)
+SENTENCES = np.array([1, 2, 3], np.uint64)
+DEFAULT = Path("morphstore.zarr")
+
+
+def new_store(root=DEFAULT):
+    store = Store(root)
+    store.create()
+    store.catalog.add_encoder(ENCODER)
+    return store
+
+
+def generated(count, seed=0):
+    chance = np.random.default_rng(seed)
+    keys = chance.integers(2**64, size=(count, 2), dtype=np.uint64)
+    return keys, chance.normal(size=(count, ENCODER.layers, ENCODER.dim)).astype(np.float32)
+
+
+def put(store, keys, activations, sentences=SENTENCES):
+    origins = [Origin(f"sentence {i} é", i % 2, "last") for i in range(len(keys))]
+    with store.features.writer(ENCODER, sentences) as writer:
+        writer.append(keys, Rows.of(activations), origins)
+
+
+def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES):
+    lookup = store.features.lookup(ENCODER, sentences, keys, layers)
+    assert not len(lookup.missing)
+    rows = Rows.empty(len(keys), len(layers), ENCODER.dim)
+    lookup.read(rows)
+    return rows
+
+
+def segments(root=DEFAULT):
+    return sorted(root.glob("features/*/*/*.zarr"))
+
+
+def shard(segment):
+    return segment / "activations" / "c.0.0.0"
+
+
+def snapshot(root=DEFAULT):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def flip(path, at=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if at is None else at] ^= 1
+    path.write_bytes(data)

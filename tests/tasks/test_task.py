@@ -1,0 +1,37 @@
+from dataclasses import replace
+
+import numpy as np
+from support.tasks import task_of, toy_task
+
+from morphstore.tasks.folders import find_tasks
+from morphstore.tasks.german import write_german_case
+
+
+def test_the_digest_follows_the_examples_and_their_splits_alone():
+    task = toy_task()
+    assert replace(task, name="other", language="Basque").digest == task.digest
+    relabelled = (task.test[0]._replace(label="Ins"), *task.test[1:])
+    moved = replace(task, train=task.train + task.dev[:1], dev=task.dev[1:])
+    assert len({task.digest, replace(task, test=relabelled).digest, moved.digest}) == 3
+
+
+def test_train_subsets_are_nested_and_keep_the_classes_in_proportion():
+    task = task_of(*((f"w{i}", 0, "a" if i < 90 else "b") for i in range(120)))
+    small, large, whole = (task.splits(size)[0] for size in (20, 60, None))
+    assert set(small) < set(large) < set(whole) == set(range(120))
+    assert np.bincount(task.labels[small]).tolist() == [15, 5]
+
+
+def test_nfc_composes_the_words():
+    assert task_of(("a\u0301", 0)).in_nfc().train[0].words == ("á",)
+
+
+def test_the_generated_task_is_balanced_and_shares_no_target_between_splits(tmp_path):
+    write_german_case(tmp_path / "a")
+    write_german_case(tmp_path / "b")
+    task, again = (folder.read() for folder in find_tasks([tmp_path]))
+    assert task.digest == again.digest
+    assert task.classes == ("Acc", "Dat", "Gen", "Nom")
+    assert len(set(np.bincount(task.labels))) == 1
+    forms = [{e.words[e.target] for e in split} for split in (task.train, task.dev, task.test)]
+    assert len(set.union(*forms)) == sum(map(len, forms))
