@@ -22,12 +22,13 @@ std::vector<Solution> solve(const std::vector<Scores>& sources, int32_t draws, i
     require_indices(sentences, sentences.size(), "sentence numbers");
     std::vector<bool> used(
         *std::max_element(sentences.data(), sentences.data() + sentences.size()) + 1);
-    for (py::ssize_t e = 0; e < sentences.size(); ++e) used[sentences.at(e)] = true;
+    std::for_each_n(sentences.data(), sentences.size(), [&](int32_t s) { used[s] = true; });
     require(std::find(used.begin(), used.end(), false) == used.end(),
             "sentence numbers with no gap");
     int32_t players = 1;
-    while (players < kMaxPlayers && (py::ssize_t{1} << players) < scores.shape(0)) ++players;
-    require((py::ssize_t{1} << players) == scores.shape(0), "2^players coalitions");
+    py::ssize_t coalitions = 2;
+    for (; players < kMaxPlayers && coalitions < scores.shape(0); coalitions *= 2) ++players;
+    require(coalitions == scores.shape(0), "2^players coalitions");
     const std::vector<py::ssize_t> shape{players + 1, 3};
     Solution& out = solutions.emplace_back(Array<double>(shape), Array<double>(shape));
     games.push_back({scores.data(), sentences.data(), players,

@@ -40,11 +40,11 @@ Table sentence_values(const Game& game) {
       table[game.sentences[e]][column] += weight * (after[e] - before[e]);
     }
   };
-  const int64_t full = (int64_t{1} << game.players) - 1;
-  for (int64_t coalition = 0; coalition < full; ++coalition) {
+  const uint32_t full = (1U << static_cast<uint32_t>(game.players)) - 1;
+  for (uint32_t coalition = 0; coalition < full; ++coalition) {
     const double weight = order_share(game.players, std::bitset<32>(coalition).count());
     for (int32_t player = 0; player < game.players; ++player) {
-      const int64_t joined = coalition | (int64_t{1} << player);
+      const uint32_t joined = coalition | (1U << static_cast<uint32_t>(player));
       if (joined != coalition) add_gain(player, weight, coalition, joined);
     }
   }

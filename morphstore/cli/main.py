@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -106,6 +107,8 @@ def doctor(store: StoreOption = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="morphstore")
     except MorphstoreError as error:

@@ -21,7 +21,7 @@ _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 
-class Metadata(BaseModel):
+class Metadata(BaseModel, str_strip_whitespace=True):
     """What task.json may say. Other keys are ignored."""
 
     language: str | None = None
@@ -116,4 +116,4 @@ def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:
 
 def _tail(path: Path, parts: int) -> str:
     absolute = os.path.abspath(path)  # noqa: PTH100 (a link keeps the name that the user gave it)
-    return Path(*Path(absolute).parts[-parts:]).as_posix()
+    return os.fsencode(Path(*Path(absolute).parts[-parts:])).decode(errors="replace")

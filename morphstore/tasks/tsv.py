@@ -1,5 +1,6 @@
 """Task files: a sentence, its target, the target's index and a label on each line, unquoted."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,7 +25,9 @@ def read_text(path: Path) -> str:
 def read_examples(path: Path, classes: set[str] | None = None) -> tuple[Example, ...]:
     """A split's examples. For dev and test, `classes` holds the labels seen in training."""
     examples = []
-    for number, fields in _lines(path):
+    lines = list(_lines(path))
+    _refuse_quoting(path, lines)
+    for number, fields in lines:
         try:
             example = _parse(fields)
         except ValueError as error:
@@ -51,6 +54,24 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line.strip():
             yield number, [field.strip(" ") for field in line.rstrip("\t ").split("\t")]
+
+
+def _refuse_quoting(path: Path, lines: list[tuple[int, list[str]]]) -> None:
+    """Spreadsheets quote a sentence that has a comma or a quotation mark, and double its marks.
+
+    Real sentences may start and end with one too, so every line with a mark must look quoted.
+    """
+    marked = [(number, fields) for number, fields in lines if '"' in fields[0]]
+    if marked and all(_looks_quoted(fields) for _, fields in marked):
+        raise InputError(
+            f"{path}:{marked[0][0]}: the sentence looks quoted, as spreadsheets and CSV writers do. "
+            "Save the file with no quoting, and with spaces round any real quotation mark."
+        )
+
+
+def _looks_quoted(fields: list[str]) -> bool:
+    inside = re.fullmatch(r'"(?! )((?:[^"]|"")*)"', fields[0])
+    return inside is not None and (bool(set(inside[1]) & {",", '"'}) or fields[-1].startswith('"'))
 
 
 def _parse(fields: list[str]) -> Example:
@@ -83,8 +104,6 @@ def _misplaced(words: tuple[str, ...], target: str, index: int) -> str:
         cause = f"index {index} is past the end of a sentence of {len(words)} words."
     if index > 0 and words[index - 1 : index] == (target,):
         return f"{cause} Indices count from 0, so use {index - 1}."
-    if words and words[0].startswith('"') and words[-1].endswith('"') and words[0] != '"':
-        return f"{cause} The sentence looks quoted: save the file with no quoting."
     if target in words:
         return f"{cause} The target is at index {words.index(target)}."
     return f"{cause} The target must be one of the sentence's words, which spaces separate."

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import subprocess
@@ -73,6 +74,13 @@ def test_the_demo_runs_twice_and_computes_once(run, bert):
     assert done.status == 0
     assert "█" in done.out
     assert done.err.count("38 of 38 probes to train") == done.err.count("; 0 of 38 probes") == 1
+
+
+def test_any_name_prints_in_an_ascii_locale(task):
+    task.rename("Bokmål")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "morphstore", "sweep", ".", "--model", "majority"]
+    assert rb"task Bokm\xe5l" in subprocess.check_output(command, env=ascii_only)
 
 
 def test_the_module_runs_as_a_program():

@@ -27,7 +27,7 @@ def test_the_path_describes_a_task(path, description):
 
 
 def test_metadata_overrides_the_path(task):
-    (task / "task.json").write_text('{"language": "Hungarian", "note": 1}', "utf-8-sig")
+    (task / "task.json").write_text('{"language": " Hungarian ", "note": 1}', "utf-8-sig")
     assert described(task) == [("case_noun/Toy", "Hungarian", "NOUN", "Case")]
     (task / "task.json").write_text("{language: 1}")
     with pytest.raises(InputError, match=r"task\.json: Invalid JSON"):

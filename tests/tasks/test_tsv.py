@@ -58,13 +58,25 @@ def test_duplicates_and_conflicts_load_unchanged():
         ("a b c\tb\t2\tNom", "word 2 is 'c', not the target 'b'. Indices count from 0, so use 1"),
         ("a b\ta\t7\tNom", "past the end of a sentence of 2 words. The target is at index 0"),
         ("a b\tc\t0\tNom", "must be one of the sentence's words"),
-        ('"a , b"\ta\t0\tNom', "looks quoted"),
         ("a b\tb\t1\tVoc", "the label 'Voc' is not in train.tsv, which has Acc, NA, Nom"),
     ],
 )
 def test_a_bad_line_is_named_with_its_cause(line, cause):
     with pytest.raises(InputError, match=rf"^dev\.tsv:4: .*{cause}"):
         read(f"{CLEAN}{line}\n", {"Nom", "Acc", "NA"})
+
+
+@pytest.mark.parametrize(
+    "line", ['"a , b c"\tb\t2\tNom', '""" a "" b"\ta\t1\tNom', '"a b"\t"b"\t"1"\t"Nom"']
+)
+def test_a_spreadsheets_quoting_is_named(line):
+    with pytest.raises(InputError, match=r"dev\.tsv:2: the sentence looks quoted"):
+        read(f"a b\tb\t1\tNom\n{line}\n")
+
+
+@pytest.mark.parametrize("sentence", ['" a , b "', '"Well a b"', '"Well a , b" he said'])
+def test_real_quotation_marks_stay(sentence):
+    assert " ".join(read(f"{sentence}\ta\t1\tNom\n")[0].words) == sentence
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
