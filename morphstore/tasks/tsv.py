@@ -64,7 +64,7 @@ def _refuse_quoting(path: Path, lines: list[tuple[int, list[str]]]) -> None:
     marked = [(number, fields) for number, fields in lines if '"' in fields[0]]
     if marked and all(_looks_quoted(fields) for _, fields in marked):
         raise InputError(
-            f"{path}:{marked[0][0]}: the sentence looks quoted, as spreadsheets and CSV writers do. "
+            f"{path}:{marked[0][0]}: the sentence looks quoted, as a spreadsheet saves it. "
             "Save the file with no quoting, and with spaces round any real quotation mark."
         )
 
