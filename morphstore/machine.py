@@ -1,4 +1,4 @@
-"""What the machine offers: cores, memory, disk and torch devices."""
+"""What the machine offers: cores, memory, disk, home folders and torch devices."""
 
 import os
 import shutil
@@ -22,6 +22,11 @@ def cores() -> int:
 
 def free_memory() -> int:
     return psutil.virtual_memory().available
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expand `~` as a shell does, which leaves an unknown user's name as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def free_disk(path: Path) -> int:

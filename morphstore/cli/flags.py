@@ -47,7 +47,8 @@ def _option(name: str) -> inspect.Parameter:
     elif get_origin(field.annotation) is tuple:
         kind, metavar = list[str], "A,B,..."
     default = f" Default: {field.default}." if field.default else ""
-    option = typer.Option(flag(name), help=f"{field.description}{default}", metavar=metavar)
+    names = f"{flag(name)}/{flag(f'no_{name}')}" if kind is bool else flag(name)
+    option = typer.Option(names, help=f"{field.description}{default}", metavar=metavar)
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -1,6 +1,7 @@
 """The commands."""
 
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -109,6 +110,7 @@ def doctor(store: StoreOption = None) -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a cluster ends a job
     try:
         app(prog_name="morphstore")
     except MorphstoreError as error:

@@ -90,11 +90,11 @@ def _players(game: pd.DataFrame) -> pd.DataFrame:
 def _estimate(row: dict[Any, Any], name: str) -> str | None:
     if pd.isna(row[name]):
         return None
-    return f"{row[name]:5.1f} {_interval(row[f'{name}_low'], row[f'{name}_high'], '.1f')}"
+    return f"{row[name]:z5.1f} {_interval(row[f'{name}_low'], row[f'{name}_high'], '.1f')}"
 
 
 def _interval(low: float, high: float, form: str) -> str:
-    return f"[{low:{form}}, {high:{form}}]"
+    return f"[{low:z{form}}, {high:z{form}}]"
 
 
 def _heading(row: "pd.Series[Any]", columns: Sequence[str]) -> str:

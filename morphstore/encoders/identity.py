@@ -9,6 +9,7 @@ from typing import Any
 
 from morphstore import hashing
 from morphstore.errors import ModelError
+from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.files import Record
@@ -19,8 +20,12 @@ PRECISIONS = ("float32", "bfloat16", "float16")
 # Raise it when alignment.py would give the same words other ids, or read another piece.
 ALIGNMENT_VERSION = 1
 
-# Notes, results and training state, which loading a model never reads.
-_UNREAD = {".md", ".csv", ".tsv", ".parquet", ".jsonl", ".log", ".pt", ".pth", ".h5", ".onnx"}
+# The names that transformers gives to weights, settings and every kind of vocabulary. Notes, scores
+# and training state beside them are not the model.
+_MODEL_FILE = re.compile(
+    r".*\.(safetensors|model|spm|codes|tokenizer)|pytorch_model.*"
+    r"|.*(config|index|token|vocab|merges|dict|word_).*\.(json|txt|pkl|bin)"
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,10 @@ def split_label(text: str) -> tuple[str, str]:
     return text, text
 
 
+def is_hub_name(text: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\S+)?", text) is not None
+
+
 def recorded_model(name: str, precision: str, catalog: Catalog) -> Model | None:
     """The model as the store knows it, with no network and no import of torch."""
     source = _local_source(name, catalog)
@@ -79,7 +88,10 @@ def resolve_model(name: str, precision: str, device: str, catalog: Catalog) -> M
     from morphstore.encoders.precision import fastest_precision
 
     layers, dim = read_shape(source)
-    identity = _identity(source, fastest_precision(device) if precision == "auto" else precision)
+    if precision == "auto":  # a repair may have set aside the record of rows that are still there
+        held = [p for p in PRECISIONS if catalog.has_rows(hashing.digest(_identity(source, p)))]
+        precision = held[0] if held else fastest_precision(device)
+    identity = _identity(source, precision)
     return Model(source, EncoderRecord(identity, source.name, layers, dim, False, time.time()))
 
 
@@ -106,7 +118,7 @@ def _recorded(source: Source, precision: str, catalog: Catalog) -> Model | None:
 
 def _local_source(name: str, catalog: Catalog) -> Source | None:
     """A folder's source, or a hub name's if the store has resolved it before."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     folder = str(path.resolve())
     if path.is_dir():
         return _folder_source(Path(folder), catalog.name(folder))
@@ -114,7 +126,7 @@ def _local_source(name: str, catalog: Catalog) -> Source | None:
         if known["stamp"]:
             log.warning(f"The folder {name} is gone. Using the model that was last there.")
         return Source(known["name"], known["content"], known["stamp"])
-    if path.exists() or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\S+)?", name):
+    if path.exists() or not is_hub_name(name):
         cause = "a file" if path.exists() else "neither a folder nor a hub name"
         raise ModelError(
             f"--model: {name} is {cause}. Give a folder written by save_pretrained, "
@@ -145,7 +157,7 @@ def _folder_source(folder: Path, known: Record | None) -> Source:
 
 def _model_files(folder: Path) -> list[Path]:
     paths = sorted(folder.glob("[!.]*"))
-    return [path for path in paths if path.is_file() and path.suffix not in _UNREAD]
+    return [path for path in paths if path.is_file() and _MODEL_FILE.fullmatch(path.name)]
 
 
 def _stamp(folder: Path) -> str:

@@ -47,6 +47,9 @@ class Catalog:
         record = self._files.read_record(self._encoder_path(fingerprint))
         return None if record is None else EncoderRecord(**record)
 
+    def has_rows(self, fingerprint: str) -> bool:
+        return bool(self._files.listing(self._files.root / "features" / fingerprint))
+
     def add_encoder(self, encoder: EncoderRecord) -> None:
         if self.encoder(encoder.fingerprint) is None:
             self._files.publish(self._encoder_path(encoder.fingerprint), asdict(encoder))

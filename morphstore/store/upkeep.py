@@ -60,7 +60,7 @@ def holdings(store: Store) -> Iterator[Holding]:
 
 def verify(store: Store, repair: bool) -> list[Check]:
     """Check every published byte. A repair moves what fails into damaged/, and deletes nothing
-    but data that was never published."""
+    but rows that were never published."""
     records = [(kind, path) for kind, where in _FOLDERS.items() for path in _records(store, where)]
     checks = []
     with progress.bar("Verifying", len(records)) as advance:
@@ -71,8 +71,7 @@ def verify(store: Store, repair: bool) -> list[Check]:
                 _set_aside(store, path)
             checks.append(Check(kind, path.relative_to(store.root).as_posix(), status, problem))
             advance(1)
-    if repair:
-        _collect(store)
+    _tidy(store, repair)
     return checks
 
 
@@ -119,13 +118,21 @@ def _set_aside(store: Store, record: Path) -> None:
                 path.replace(place)
 
 
-def _collect(store: Store) -> None:
+def _tidy(store: Store, repair: bool) -> None:
+    """Report data without a record. A repair clears what no writer can still own."""
     folders = [folder for pattern in _FOLDERS.values() for folder in _folders(store, pattern)]
-    with store.files.writing():
-        for path in (path for folder in folders for path in folder.glob("*")):
-            record = path.with_suffix(".json")
-            if path.suffix == ".tmp" or (path in data_of(record) and not record.exists()):
-                with suppress(FileNotFoundError):
-                    touched = max(p.stat().st_mtime for p in (path, *path.rglob("*")))
-                    if time.time() - touched > _ABANDONED_SECONDS:
-                        remove(path)
+    for path in (path for folder in folders for path in folder.glob("*")):
+        record = path.with_suffix(".json")
+        if path.suffix != ".tmp" and (path not in data_of(record) or record.exists()):
+            continue
+        with store.files.writing(), suppress(FileNotFoundError):
+            touched = max(p.stat().st_mtime for p in (path, *path.rglob("*")))
+            if not repair or time.time() - touched <= _ABANDONED_SECONDS:
+                fate = "is ignored; --repair clears it once it is a day old"
+            elif path.suffix == ".parquet":  # results whose record was lost are still readable
+                _set_aside(store, record)
+                fate = "is set aside"
+            else:
+                remove(path)
+                fate = "is deleted"
+            progress.log.info(f"{path} has no record, and {fate}.")

@@ -13,6 +13,7 @@ from morphstore.games import game as games
 from morphstore.games.shapley import Scores, Values, shapley_values
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
+from morphstore.progress import counted
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid, coalitions_of, load_learners, load_tasks
 from morphstore.study.loading import command
@@ -36,7 +37,8 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
     tasks = load_tasks(study)
     played: list[_Played] = []
     missing = 0
-    for label, learner in load_learners(study, store, offline=True).items():
+    learners = load_learners(study, store, offline=True)
+    for label, learner in learners.items():
         for task in tasks:
             if learner is None:
                 missing += sum(len(games.parse(name).coalitions) for name in study.shapley)
@@ -45,9 +47,12 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
             played += complete
             missing += lacking
     if missing:
+        unknown = ", ".join(label for label, learner in learners.items() if learner is None)
+        hint = f" It has nothing of the model {unknown}." if unknown else ""
         raise StoreError(
-            f"The ledger of {study.store} lacks results for {missing:,} "
-            f"coalition{'s' * (missing > 1)}. Compute them with:\n  {command('sweep', study)}"
+            f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
+            f"{hint if store.exists else ' There is no such store yet.'} "
+            f"Compute them with:\n  {command('sweep', study)}"
         )
     values = shapley_values([each.scores for each in played], study.threads or machine.cores())
     rows = [row for pair in zip(played, values, strict=True) for row in _rows(*pair)]
@@ -63,13 +68,14 @@ def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
     played, missing = [], 0
     for game in map(games.parse, grid.study.shapley):
         coalitions = coalitions_of(game, task, grid.study.seeds)
+        incomplete = np.zeros(len(coalitions.seeds), bool)
         for setting in grid.settings:
             keys = [
                 [grid.key(condition) for condition in grid.seeded(setting, perturbation, seeds)]
                 for perturbation, seeds in coalitions.seeds.items()
             ]
             lacking = np.array([any(key not in stored for key in view) for view in keys])
-            missing += int(lacking[coalitions.views].sum())
+            incomplete |= lacking
             if lacking.any():
                 continue
             correct = [np.array([stored[k].predictions == labels for k in view]) for view in keys]
@@ -79,6 +85,7 @@ def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
             )
             scores = Scores(correct, coalitions.views, sentences)
             played.append(_Played(grid, game, setting, scores, empty, full))
+        missing += int(incomplete[coalitions.views].sum())
     return played, missing
 
 

@@ -8,7 +8,6 @@ from morphstore import progress
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.extraction import Extractor
-from morphstore.study.grid import Grid
 from morphstore.study.plan import Work
 from morphstore.study.rowset import RowSet
 from morphstore.study.settings import Study
@@ -19,14 +18,14 @@ from morphstore.tasks.task import SPLITS
 def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
     start = time.monotonic()
     with progress.bar("Encoding rows", sum(work.encode for work in plan)) as advance:
-        extractor = Extractor(study.device, study.threads, advance)
+        extractor = Extractor(store, study.device, study.threads, advance)
         for work in plan:
             grid, model = work.grid, work.grid.learner.model
-            register(grid, store)
+            register(work, store)
             if model and work.encode:
                 sizes, layers = needs_of(grid.learner, grid.conditions)
                 rowset = RowSet.of(grid.task, model.encoder, sizes)
-                extractor.to_store(model, rowset, rowset.lookup(store, layers).missing, store)
+                extractor.to_store(model, rowset, rowset.lookup(store, layers).missing)
     log.info(f"Encoded {counted(extractor.encoded, 'row')} in {time.monotonic() - start:.1f} s.")
 
 
@@ -37,9 +36,9 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
         progress.bar("Encoding rows", sum(work.encode for work in plan)) as encoded,
         progress.bar("Training probes", probes) as trained,
     ):
-        extractor = Extractor(study.device, study.threads, encoded)
+        extractor = Extractor(store, study.device, study.threads, encoded)
         for work in plan:
-            register(work.grid, store)
+            register(work, store)
             for unit in work.units:
                 run_unit(unit, store, extractor, study.extract, trained)
             if work.units:
@@ -50,12 +49,12 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
     )
 
 
-def register(grid: Grid, store: Store) -> None:
-    """Record the model and the task's examples, unless the store has them."""
+def register(work: Work, store: Store) -> None:
+    """Record the task's examples, and a model that need not run, unless the store has them."""
     store.create()
-    if grid.learner.model:
-        grid.learner.model.register(store.catalog)
-    task = grid.task
+    if work.grid.learner.model and not work.encode:
+        work.grid.learner.model.register(store.catalog)
+    task = work.grid.task
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
         "words": [example.words for example in task.examples],

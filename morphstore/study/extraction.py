@@ -25,18 +25,19 @@ _SLAB_BYTES = 256 << 20
 class Extractor:
     """Loads a model only when a row is missing, and holds one model at a time."""
 
-    def __init__(self, device: str, threads: int | None, advance: Advance) -> None:
+    def __init__(self, store: Store, device: str, threads: int | None, advance: Advance) -> None:
+        self._store = store
         self._device = device
         self._threads = threads
         self._advance = advance
         self._loaded: dict[str, Encoder] = {}
         self.encoded = 0
 
-    def to_store(self, model: Model, rowset: RowSet, missing: Indices, store: Store) -> None:
+    def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):
             return
         aligner = self._encoder(model).aligner
-        with store.features.writer(model.encoder, rowset.sentences) as writer:
+        with self._store.features.writer(model.encoder, rowset.sentences) as writer:
 
             def write(members: Indices, rows: Rows, requests: Sequence[Request]) -> None:
                 origins = [Origin(aligner.text(r.words), r.target, r.pooling) for r in requests]
@@ -85,4 +86,6 @@ class Extractor:
             from morphstore.encoders.forward import Encoder
 
             self._loaded[fingerprint] = Encoder(model, self._device, self._threads)
+        # Only now that it has run: a record settles what `--precision auto` means for the model.
+        model.register(self._store.catalog)
         return self._loaded[fingerprint]

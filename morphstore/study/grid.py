@@ -124,6 +124,11 @@ def load_tasks(study: Study) -> list[Task]:
             raise InputError(f"--{field}: no task has {', '.join(unmatched)}. Choose from {known}.")
         if unmatched:
             log.warning(f"--{field}: no task has {', '.join(unmatched)}. The tasks have {known}.")
+        if "unknown" in values and "unknown" not in wanted:
+            log.warning(
+                f"--{field}: leaving out {counted(values.count('unknown'), 'task')} whose {field} "
+                "is unknown. A task.json can state it."
+            )
         folders = [f for f, v in zip(folders, values, strict=True) if v.casefold() in wanted]
 
     tasks = [folder.read().in_nfc() if study.nfc else folder.read() for folder in folders]

@@ -4,20 +4,21 @@ import difflib
 import os
 import shlex
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from morphstore.encoders.identity import split_label
+from morphstore.encoders.identity import is_hub_name, split_label
 from morphstore.errors import InputError
-from morphstore.study.settings import Study
+from morphstore.machine import user_path
+from morphstore.study.settings import Study, listed
 from morphstore.tasks.tsv import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
-StudySource = Location | Sequence[Location] | Study
+StudySource = Location | Iterable[Location] | Study
 
 
 def flag(field: str) -> str:
@@ -29,12 +30,17 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     given = {name: value for name, value in flags.items() if value is not None}
     if isinstance(source, Study):
         return validate(Study, {**source.model_dump(exclude_defaults=True), **given})
-    paths = [Path(path).expanduser() for path in _sequence(source)]
-    if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
-        keys = _read_file(paths[0])
-        places = {key: f"{paths[0]}: {key}" for key in {*keys, "tasks"} - set(given)}
-        return validate(Study, {**keys, **given}, places)
-    return validate(Study, {"tasks": paths, **given})
+    paths = [user_path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
+    files = [path for path in paths if path.suffix.lower() == ".toml" and not path.is_dir()]
+    if not files:
+        return validate(Study, {"tasks": paths, **given})
+    if len(paths) > 1:
+        raise InputError(f"{files[0]}: a study file stands alone. List the folders in its tasks.")
+    keys = _read_file(files[0])
+    if given.get("dry_run", keys.get("dry_run")):
+        keys.pop("out", None)  # or the plan would replace the results
+    places = {key: f"{files[0]}: {key}" for key in {*keys, "tasks"} - set(given)}
+    return validate(Study, {**keys, **given}, places)
 
 
 def validate(
@@ -63,7 +69,7 @@ def command(verb: str, study: Study) -> str:
     words = ["morphstore", verb, *(_argument(path) for path in study.tasks)]
     defaults = Study(tasks=study.tasks)
     for name, value in study:
-        if name in ("tasks", "extract", "dry_run", "out"):
+        if name in ("tasks", "dry_run", "out") or (name, value) == ("extract", "never"):
             continue
         if value is True:
             words.append(flag(name))
@@ -89,14 +95,21 @@ def _read_file(path: Path) -> dict[str, Any]:
 
     def beside(value: Any) -> Any:
         is_path = isinstance(value, str) and "://" not in value
-        return path.parent / Path(value).expanduser() if is_path else value
+        return path.parent / user_path(value) if is_path else value
 
     def model_beside(text: str) -> str:
         label, model = split_label(text)
-        return f"{label}={beside(model)}" if Path(beside(model)).is_dir() else text
+        folder = Path(beside(model))
+        if model == "majority" or (
+            is_hub_name(model) and not folder.is_dir() and not os.path.lexists(model)
+        ):
+            return text
+        return f"{label}={folder if folder.is_dir() else folder.absolute()}"
 
     if "tasks" in keys:
         keys["tasks"] = [beside(task) for task in _sequence(keys["tasks"])]
     if "model" in keys:
-        keys["model"] = [model_beside(str(model)) for model in _sequence(keys["model"])]
+        whole = isinstance(keys["model"], str) and Path(beside(keys["model"])).is_dir()
+        models = [keys["model"]] if whole else listed(keys["model"])
+        keys["model"] = [model_beside(str(model)) for model in models]
     return keys | {key: beside(keys[key]) for key in ("store", "out") if key in keys}

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from morphstore.games import game
+from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
 from morphstore.tasks import perturbations
 
@@ -16,7 +17,7 @@ T = TypeVar("T")
 OUT_FORMATS = (".csv", ".parquet", ".jsonl")
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     """One value, several, or several in a comma-separated string."""
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
@@ -25,7 +26,7 @@ def _listed(value: Any) -> Any:
 
 def _models(value: Any) -> Any:
     whole = isinstance(value, str) and os.path.isdir(value)  # noqa: PTH112 (Path("") is a folder)
-    return [str(model) for model in ([value] if whole else _listed(value))]
+    return [str(model) for model in ([value] if whole else listed(value))]
 
 
 def _once(values: tuple[T, ...]) -> tuple[T, ...]:
@@ -51,14 +52,16 @@ def _perturbations(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def store_path(value: str | os.PathLike[str] | None = None) -> Path:
-    text = os.fspath(value or os.environ.get("MORPHSTORE_STORE") or "morphstore.zarr")
-    if "://" in text:
+    place = value or os.environ.get("MORPHSTORE_STORE") or "morphstore.zarr"
+    if not isinstance(place, str | os.PathLike):
+        raise ValueError(f"{place!r} is no path. Give a folder's name, in quotes")
+    if "://" in os.fspath(place):
         raise ValueError("a URL cannot be a store yet. Give a folder")
-    return Path(text).expanduser()
+    return user_path(place)
 
 
 def _out(path: Path) -> Path:
-    path = path.expanduser()
+    path = user_path(path)
     if path.suffix.lower() not in OUT_FORMATS:
         raise ValueError(f"{path} does not end in {', '.join(OUT_FORMATS)}. Choose one of those")
     if not path.parent.is_dir():
@@ -70,7 +73,7 @@ def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
-Filter = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_once)]
+Filter = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_once)]
 Many = Annotated[Filter[T], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Bounded = Annotated[int, Field(ge=1, le=100_000)]

@@ -90,7 +90,7 @@ def _supply(unit: Unit, store: Store, extractor: Extractor, extract: str) -> Sup
                 "never. Run the sweep again with --extract keep."
             )
         if len(lookup.missing) and extract == "keep":
-            extractor.to_store(model, rowset, lookup.missing, store)
+            extractor.to_store(model, rowset, lookup.missing)
             continue
         try:
             lookup.read(rows)

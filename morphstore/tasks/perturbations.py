@@ -82,8 +82,8 @@ def parse(name: str) -> Perturbation:
     digits = _digits(name)
     if digits is None:
         raise ValueError(
-            f"{name!r} is no perturbation. Use none, targ, permute, shuffle, paper, or lN, rN or "
-            f"bN with N from 1 to {_MAX_RADIUS}, such as l2"
+            f"{name!r} is no perturbation. Use none, targ, permute, shuffle, paper, keep:DIGITS, "
+            f"or lN, rN or bN with N from 1 to {_MAX_RADIUS}, such as l2"
         )
     return masking([digit == "1" for digit in digits])
 

@@ -1,8 +1,10 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -52,14 +54,21 @@ def test_verify_fails_on_damage_until_it_is_repaired(run, study):
     assert "0 damaged" in run("store", "verify").out
 
 
-def test_ctrl_c_says_how_to_resume(run, study, monkeypatch):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_says_how_to_resume(run, study, monkeypatch, number):
     def interrupt(*arguments):
-        raise KeyboardInterrupt
+        signal.raise_signal(number)
 
     monkeypatch.setattr("morphstore.study.execute.run_unit", interrupt)
     done = run("sweep", *study)
     assert done.status == 130
     assert "run the command again to resume" in done.err
+
+
+def test_a_flag_turns_off_what_a_file_turns_on(run, task):
+    Path("s.toml").write_text('tasks = "."\nmodel = "majority"\ndry_run = true')
+    assert "test_accuracy" not in run("sweep", "s.toml").out
+    assert "test_accuracy" in run("sweep", "s.toml", "--no-dry-run").out
 
 
 def test_doctor_names_the_kernel_build(run, monkeypatch):

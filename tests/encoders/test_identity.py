@@ -21,9 +21,32 @@ def fingerprint(name, precision="float32"):
 
 def test_a_folder_is_known_by_its_contents(bert):
     copy = Path(shutil.copytree(bert, "copy"))
-    (copy / "README.md").write_text("notes")
+    for name in ("README.md", "notes.txt", "eval_results.json", "slurm.out", "training_args.bin"):
+        (copy / name).write_text("not the model")
     assert fingerprint(copy) == fingerprint(bert) != fingerprint(bert, "bfloat16")
     assert fingerprint(models.save_bert(Path("tuned"), seed=1)) != fingerprint(bert)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "config.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "added_tokens.json",
+        "vocab.txt",
+        "merges.txt",
+        "bpe.codes",
+        "sentencepiece.bpe.model",
+        "pytorch_model-00001-of-00002.bin",
+        "model.safetensors.index.json",
+    ],
+)
+def test_each_file_that_loading_reads_is_part_of_the_model(bert, name):
+    with (Path(shutil.copytree(bert, "copy")) / name).open("a") as file:
+        file.write(" ")
+    assert fingerprint("copy") != fingerprint(bert)
 
 
 def test_new_weights_of_the_same_size_and_time_are_noticed(bert):

@@ -86,3 +86,23 @@ def test_unpublished_data_is_collected_only_after_a_day():
 def test_a_mistyped_store_is_an_error(verb):
     with pytest.raises(morphstore.StoreError, match="no store at typo"):
         verb("typo")
+
+
+def test_results_that_lost_their_record_are_reported_and_never_deleted(results, notices):
+    (part,) = stores.DEFAULT.glob("ledger/*/*.parquet")
+    part.with_suffix(".json").unlink()
+    os.utime(part, (0, 0))
+    morphstore.store_verify()
+    assert f"{part} has no record, and is ignored" in notices.text
+    morphstore.store_verify(repair=True)
+    assert [path.name for path in stores.DEFAULT.rglob("damaged/**/*.parquet")] == [part.name]
+
+
+def test_auto_precision_finds_rows_whose_encoder_record_was_damaged(
+    task, quick, results, monkeypatch
+):
+    monkeypatch.setattr("morphstore.encoders.precision.fastest_precision", lambda _: "bfloat16")
+    stores.flip(next(stores.DEFAULT.glob("encoders/*")))
+    morphstore.store_verify(repair=True)
+    plan = morphstore.sweep(task, **quick | {"precision": "auto"}, dry_run=True)
+    assert plan["probes_to_train"].tolist() == [0]

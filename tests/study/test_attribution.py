@@ -46,7 +46,7 @@ def test_coalitions_follow_the_seed_schedule(task, quick):
 
 
 def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, encoded):
-    with pytest.raises(StoreError, match="lacks results for 512 coalitions"):
+    with pytest.raises(StoreError, match=r"for 512 coalitions\. There is no such store"):
         morphstore.shapley(task, **quick)
     assert not encoded
     assert not stores.DEFAULT.exists()
@@ -55,6 +55,10 @@ def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, enc
         StoreError, match=r"for 6 coalitions.*\n  morphstore sweep .*--shapley sides"
     ):
         morphstore.shapley(task, **quick, shapley="sides")
+    with pytest.raises(StoreError, match="for 8 coalitions"):
+        morphstore.shapley(task, **quick, shapley="sides", layers="each")
+    with pytest.raises(StoreError, match="nothing of the model some/other"):
+        morphstore.shapley(task, model="some/other")
 
 
 def test_settings_that_vary_get_their_own_games(task, quick):

@@ -33,6 +33,7 @@ def test_a_file_is_read_from_its_own_folder_and_flags_override_it():
         ("tasks = [a]", r"s\.toml: .*line 1"),
         ("seeds = 2", r"s\.toml: tasks: give at least one"),
         ('tasks = "a"\nseed = 2', r"s\.toml: seed: there is no such setting. Did you mean seeds"),
+        ('tasks = "a"\nstore = 5', r"s\.toml: store: 5 is no path"),
         ('tasks = "a"\nhead = "mlp"', r"s\.toml: head: 'mlp' is no head"),
     ],
 )
@@ -74,3 +75,34 @@ def test_a_printed_command_keeps_text_as_text():
     study = load_study(["a $(b)", "-x"], {"layers": "0,1", "nfc": True, "dry_run": True})
     flags = ["--layers", "0,1", "--store", "morphstore.zarr", "--nfc"]
     assert shlex.split(command("sweep", study)) == ["morphstore", "sweep", "a $(b)", "./-x", *flags]
+
+
+@pytest.mark.parametrize(("extract", "kept"), [("stream", True), ("never", False)])
+def test_a_printed_command_streams_if_the_study_does(extract, kept):
+    assert ("--extract" in command("sweep", load_study("t", {"extract": extract}))) == kept
+
+
+def test_a_files_models_never_come_from_the_current_folder():
+    for folder in ("exp/a", "elsewhere", "majority"):
+        Path(folder).mkdir(parents=True)
+    Path("exp/s.toml").write_text('tasks = "t"\nmodel = "a, elsewhere, ./gone, majority"')
+    absent = [f"{name}={Path('exp', name).absolute()}" for name in ("elsewhere", "./gone")]
+    assert load_study("exp/s.toml", {}).model == ("a=exp/a", *absent, "majority")
+
+
+def test_a_dry_run_leaves_a_files_out_alone():
+    Path("s.toml").write_text('tasks = "t"\nout = "results.csv"')
+    assert load_study("s.toml", {}).out == Path("results.csv")
+    assert load_study("s.toml", {"dry_run": True}).out is None
+    assert load_study("s.toml", {"dry_run": True, "out": "plan.csv"}).out == Path("plan.csv")
+
+
+def test_a_file_stands_alone():
+    with pytest.raises(InputError, match=r"s\.toml: a study file stands alone"):
+        load_study(["tasks", "s.toml"], {})
+
+
+def test_folders_may_come_from_a_glob_and_an_unknown_home_stays_text():
+    Path("~nobody-at-all").mkdir()
+    study = load_study(Path().glob("*"), {"store": "~nobody-at-all"})
+    assert study.tasks == (study.store,) == (Path("~nobody-at-all"),)

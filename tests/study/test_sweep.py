@@ -145,6 +145,12 @@ def test_two_copies_of_a_task_train_once(task, quick):
     assert morphstore.store_ls()["rows"].tolist() == [ROWS, 2]
 
 
+def test_a_filter_says_which_tasks_it_cannot_judge(task, notices):
+    write_task(Path("mine"), seed=1)
+    assert len(morphstore.sweep(".", model="majority", language="toy")) == 1
+    assert "leaving out 1 task whose language is unknown" in notices.text
+
+
 def test_filters_choose_tasks(task):
     write_task(Path("tense_verb/Other"), seed=1)
     assert morphstore.sweep(".", model="majority", pos="verb")["task"].tolist() == [
@@ -176,3 +182,15 @@ def test_a_name_stays_text_in_a_spreadsheet(task):
     task.rename("=1+1")
     morphstore.sweep("=1+1", model="majority", out="r.csv")
     assert Path("r.csv").read_text().splitlines()[1].startswith("'=1+1,")
+
+
+def test_a_precision_that_fails_is_not_what_auto_means_afterwards(task, quick, monkeypatch):
+    def overflow(*arguments):
+        raise morphstore.ModelError("infinite")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("morphstore.encoders.forward.Encoder._run", overflow)
+        with pytest.raises(morphstore.ModelError):
+            morphstore.sweep(task, **quick | {"precision": "float16"})
+    morphstore.sweep(task, **quick)
+    assert morphstore.store_ls()["precision"].dropna().tolist() == ["float32"]
