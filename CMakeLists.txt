@@ -1,10 +1,13 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(morphstore LANGUAGES CXX)
 
+set(MORPHSTORE_CUDA AUTO CACHE STRING "Build the CUDA kernel: AUTO, ON or OFF")
+set(MORPHSTORE_CUDA_ARCHITECTURES "" CACHE STRING "Such as 80,90. Default: sm_80 and later")
 option(MORPHSTORE_WERROR "Treat warnings as errors" OFF)
 option(MORPHSTORE_MODULE "Build the Python module" ON)
 option(MORPHSTORE_RUNNER "Build the tests' standalone runner" OFF)
 option(MORPHSTORE_EMULATE_AVX512 "For the runner: replace AVX-512's intrinsics with plain C++" OFF)
+option(MORPHSTORE_EMULATE_CUDA "For tests: run the CUDA kernel on CPU fibers" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,7 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Link-time optimisation could move one instruction set's code into another's.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
-add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MORPHSTORE_WERROR}>:-Werror>)
+set(warnings -Wall -Wextra -Wshadow $<$<BOOL:${MORPHSTORE_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 find_package(Threads REQUIRED)
 add_library(native STATIC
@@ -50,16 +54,47 @@ elseif(TARGET_ARM64)
   add_kernel(neon)
 endif()
 
+if(MORPHSTORE_EMULATE_CUDA)
+  set(emulator tests/native/gpu/fibers.cpp tests/native/gpu/gpu.cpp)
+  add_library(kernel_cuda STATIC tests/native/gpu/launch.cpp ${emulator})
+  target_include_directories(kernel_cuda PUBLIC csrc PRIVATE tests/native/gpu)
+  target_link_libraries(kernel_cuda PUBLIC Threads::Threads)
+  # Sanitizers check the kernel's memory, but cannot follow a switch of stacks.
+  target_compile_options(kernel_cuda PRIVATE -fno-strict-aliasing -fcf-protection=none
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>)
+  set_property(SOURCE ${emulator} PROPERTY COMPILE_OPTIONS -O3 -fno-sanitize=all)
+elseif(MORPHSTORE_MODULE)
+  include(cmake/cuda.cmake)
+endif()
+
 if(MORPHSTORE_RUNNER)
   add_executable(runner tests/native/runner.cpp)
   target_link_libraries(runner PRIVATE native)
+  if(MORPHSTORE_EMULATE_CUDA)
+    target_link_libraries(runner PRIVATE kernel_cuda)
+    target_compile_definitions(runner PRIVATE MORPHSTORE_EMULATE_CUDA)
+  endif()
 endif()
 
 if(MORPHSTORE_MODULE)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
+  add_library(call OBJECT csrc/bindings/call.cpp)
+  target_include_directories(call PUBLIC csrc)
+  target_link_libraries(call PUBLIC pybind11::module)
+
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/module.cpp csrc/bindings/probes.cpp csrc/bindings/shapley.cpp)
-  target_link_libraries(_core PRIVATE native)
+    csrc/bindings/core.cpp csrc/bindings/cpu.cpp csrc/bindings/shapley.cpp)
+  target_link_libraries(_core PRIVATE call native)
+  set_property(SOURCE csrc/bindings/core.cpp
+    PROPERTY COMPILE_DEFINITIONS MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")
   install(TARGETS _core DESTINATION morphstore)
+
+  if(TARGET kernel_cuda)
+    pybind11_add_module(_cuda NO_EXTRAS csrc/bindings/cuda.cpp csrc/cuda/parcel.cpp)
+    target_link_libraries(_cuda PRIVATE call kernel_cuda)
+    # Keep this copy of the CUDA runtime apart from torch's.
+    target_link_options(_cuda PRIVATE LINKER:--exclude-libs,ALL)
+    install(TARGETS _cuda DESTINATION morphstore)
+  endif()
 endif()

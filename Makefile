@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp')
+NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -22,7 +22,7 @@ install: .venv/installed
 	$(PIP) install --quiet '$(TORCH)' scikit-build-core pybind11 cmake ninja
 	touch $@
 
-.venv/installed: .venv/tools pyproject.toml CMakeLists.txt $(NATIVE)
+.venv/installed: .venv/tools pyproject.toml CMakeLists.txt cmake/cuda.cmake $(NATIVE)
 	$(PIP) install --quiet --no-build-isolation --editable '.[dev]'
 	touch $@
 
@@ -32,7 +32,8 @@ demo: install
 test: install
 	$(BIN)/python -m pytest $(ARGS)
 
-# clang-tidy reads the NEON build only where that is the one compiled.
+# clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
+# the emulation compiles it.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -40,9 +41,10 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(NATIVE_TESTS)
 	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DMORPHSTORE_RUNNER=ON \
-		-DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
+		-DMORPHSTORE_EMULATE_CUDA=ON -DCMAKE_BUILD_TYPE=Debug \
+		-DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
 		-Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
-	$(BIN)/run-clang-tidy.py -quiet -p build/tidy
+	$(BIN)/run-clang-tidy.py -quiet -p build/tidy -extra-arg=-Qunused-arguments
 
 format: install
 	$(BIN)/ruff check --fix-only .

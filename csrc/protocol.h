@@ -15,6 +15,19 @@ constexpr double kBeta2 = 0.999;
 constexpr float kEpsilon = 1e-8F;
 constexpr int32_t kStopWindow = 5;
 
+// The constants of one Adam step, with both bias corrections folded in.
+struct AdamStep {
+  float size;
+  float epsilon;
+};
+
+// Takes each beta to the power of the step's number, counted from 1.
+MORPHSTORE_SHARED AdamStep adam_step(float lr, double beta1_power, double beta2_power) {
+  const double second = sqrt(1 - beta2_power);
+  return {static_cast<float>(lr * second / (1 - beta1_power)),
+          static_cast<float>(kEpsilon * second)};
+}
+
 // The mix starts level. Everything else is uniform in +-1 / sqrt(fan-in).
 MORPHSTORE_SHARED float initial_weight(const Layout& at, uint32_t seed, int64_t index) {
   if (index < at.w1) return 0.0F;

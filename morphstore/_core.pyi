@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_CLASSES: int
+WHY_NO_CUDA: str  # empty if `_cuda` was built
 
 def builds() -> dict[str, bool]:
     """Each kernel build, fastest first, and whether this processor can run it."""

@@ -13,6 +13,10 @@ class ModelError(MorphstoreError):
     """A model cannot be found, loaded or run."""
 
 
+class NoRoomError(MorphstoreError):
+    """A device's memory is full. Whatever can shrink its batch catches this and tries again."""
+
+
 class StoreError(MorphstoreError):
     """The store cannot be opened or written, or lacks what was asked for."""
 

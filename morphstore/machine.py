@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
-from morphstore.errors import InputError
+from morphstore.errors import InputError, NoRoomError
 
 if TYPE_CHECKING:
     import torch
@@ -52,3 +54,17 @@ def torch_device(name: str, threads: int | None = None) -> "torch.device":
             "Use cpu, or run `morphstore doctor` to see the devices."
         ) from error
     return torch.device(name)
+
+
+@contextmanager
+def device_memory(purpose: str) -> Iterator[None]:
+    """Turn torch's report of a full device into a NoRoomError. This imports torch."""
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise NoRoomError(
+            f"The GPU has too little free memory for {purpose}. "
+            "Stop other work on it, or use --device cpu."
+        ) from error

@@ -17,6 +17,7 @@ def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, so the default store is its own."""
     monkeypatch.delenv("MORPHSTORE_STORE", raising=False)
     monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
 
 

@@ -1,4 +1,4 @@
-// What the parts of the `_core` module share.
+// What the Python modules share.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -17,7 +17,7 @@ using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
 // Native code trusts its arguments, so they are checked here.
 inline void require(bool holds, const std::string& requirement) {
-  if (!holds) throw py::value_error("morphstore._core needs " + requirement);
+  if (!holds) throw py::value_error("The native code needs " + requirement);
 }
 
 inline void require_indices(const Array<int32_t>& indices, py::ssize_t end, const char* name) {
@@ -33,7 +33,7 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
-void bind_probes(py::module_& module);
+void bind_cpu(py::module_& module);
 void bind_shapley(py::module_& module);
 
 }  // namespace morphstore::bindings

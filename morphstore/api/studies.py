@@ -38,6 +38,8 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     grids = load_grids(settings, store)
     work = plan.plan_sweep(grids, store)
     log.info(plan.describe(work, training=True))
+    for notice in dict.fromkeys(w.choice.notice for w in work if w.choice and w.choice.notice):
+        log.warning(notice)
     if settings.dry_run:
         return _deliver(tables.plan_table(work, training=True), settings)
     plan.check_feasible(work, settings, training=True)

@@ -10,6 +10,7 @@ import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
+from morphstore import machine
 from morphstore.encoders.identity import Source, first_line
 from morphstore.errors import ModelError
 
@@ -57,6 +58,7 @@ def load_network(source: Source, precision: str, device: torch.device) -> Any:
         network, report = transformers.AutoModel.from_pretrained(
             name, dtype=getattr(torch, precision), output_loading_info=True, **options
         )
+    with machine.device_memory(source.name):
         network.to(device).eval()
     # transformers fills missing weights with random ones. The pooler comes after the last layer.
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))

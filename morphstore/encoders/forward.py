@@ -1,17 +1,18 @@
 """Running a model over sentences, and gathering the target's vector from every layer."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from morphstore import machine
 from morphstore.encoders import checkpoint
 from morphstore.encoders.alignment import Aligner, Request
 from morphstore.encoders.identity import Model, first_line
-from morphstore.errors import ModelError
+from morphstore.errors import ModelError, NoRoomError
 
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024
@@ -32,22 +33,31 @@ class Encoder:
         self.aligner = Aligner(tokenizer, checkpoint.token_limit(self._network, tokenizer))
         self._can_pad = self._ignores_padding(tokenizer.mask_token_id)
 
-    def encode(
-        self, requests: Sequence[Request]
-    ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32]]]:
-        """Yield batches of (indices into `requests`, their rows). Each sentence runs once."""
+    def encode(self, requests: Sequence[Request]) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
+        """Batches of (indices into `requests`, their rows on the device). A sentence runs once."""
         readers: dict[Ids, list[tuple[int, int]]] = defaultdict(list)
         for index, (ids, position) in enumerate(self.aligner.align(requests)):
             readers[ids].append((index, position))
-        batches = list(self._batches(sorted(readers, key=len, reverse=True)))
         # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
         # mix long and short, so that the rate so far predicts the rest.
-        for _, batch in sorted((i * 0.618034 % 1, batch) for i, batch in enumerate(batches)):
+        batches = enumerate(self._batches(sorted(readers, key=len, reverse=True)))
+        waiting = deque(batch for _, batch in sorted((i * 0.618034 % 1, b) for i, b in batches))
+        while waiting:
+            batch, *rest = self._batches(waiting.popleft())  # the limit may have fallen
+            waiting.extend(rest)
             wanted = [
                 (i, b, position) for b, ids in enumerate(batch) for i, position in readers[ids]
             ]
             indices, sentences, positions = (list(column) for column in zip(*wanted, strict=True))
-            yield np.array(indices), self._run(batch, sentences, positions, self._pad)
+            try:
+                rows = self._run(batch, sentences, positions, self._pad)
+            except NoRoomError:
+                if len(batch) == 1:
+                    raise
+                self._batch_tokens = len(batch) * len(batch[0]) // 2
+                waiting.appendleft(batch)
+            else:
+                yield np.array(indices), rows
 
     def _batches(self, longest_first: list[Ids]) -> Iterator[list[Ids]]:
         batch: list[Ids] = []
@@ -66,14 +76,15 @@ class Encoder:
         """Convolutions and Fourier transforms see past the attention mask."""
         ((sentence, _),) = self.aligner.align([Request((None,) * 3, 0, "first")])
         batch, last = [sentence + sentence, sentence], [len(sentence) - 1]
-        return np.array_equal(
+        return torch.equal(
             self._run(batch, [1], last, self._pad), self._run(batch, [1], last, mask)
         )
 
-    @torch.inference_mode()
+    @machine.device_memory("encoding a sentence")
+    @torch.no_grad()
     def _run(
         self, batch: list[Ids], sentences: list[int], positions: list[int], pad: int
-    ) -> NDArray[np.float32]:
+    ) -> Tensor:
         width = len(batch[0])
         ids = torch.tensor([ids + (pad,) * (width - len(ids)) for ids in batch])
         real = torch.arange(width) < torch.tensor([len(ids) for ids in batch])[:, None]
@@ -84,6 +95,8 @@ class Encoder:
                 attention_mask=real.long().to(self._device),
                 output_hidden_states=True,
             ).hidden_states
+        except torch.OutOfMemoryError:
+            raise
         except (RuntimeError, IndexError, ValueError) as error:
             raise ModelError(
                 f"--model: {name} failed to run ({first_line(error)}). Check that its tokenizer "
@@ -100,4 +113,4 @@ class Encoder:
                 f"--model: {name} gave an infinite or undefined activation in "
                 f"{encoder.identity['precision']}. Try --precision float32, or check the weights."
             )
-        return rows.cpu().float().numpy()
+        return rows

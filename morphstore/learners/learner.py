@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from morphstore.encoders.identity import Model
+from morphstore.probes.backends import Choice
 from morphstore.probes.spec import Pool
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices
@@ -61,6 +62,9 @@ class Learner(Protocol):
         """All that decides the result, besides the task's examples."""
 
     def need(self, condition: Condition) -> Need | None: ...
+
+    def choice(self, task: Task) -> Choice | None:
+        """The backend that trains on the rows, if it reads any."""
 
     def required_backend(self, task: Task) -> str | None:
         """The backend that a stored result must come from, if only one will do."""

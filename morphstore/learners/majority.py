@@ -39,6 +39,9 @@ class MajorityLearner:
     def need(self, condition: Condition) -> None:
         return None
 
+    def choice(self, task: Task) -> None:
+        return None
+
     def required_backend(self, task: Task) -> None:
         return None
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from morphstore import metrics
 from morphstore.encoders.identity import Model
+from morphstore.errors import InputError
 from morphstore.learners.learner import Condition, Finished, Need, Supply
-from morphstore.probes.backends import choose_backend
+from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.spec import (
     PROTOCOL_VERSION,
     Backend,
@@ -20,7 +21,6 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
-from morphstore.progress import log
 from morphstore.store.ledger import Result
 from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
@@ -59,25 +59,28 @@ class ProbeLearner:
         view = View(condition.perturbation, str(condition.pooling))
         return Need(view, layers_read(str(condition.layers), self.model.encoder.layers))
 
+    def choice(self, task: Task) -> Choice:
+        return choose_backend(self.backend, len(task.classes), self.device, self.threads)
+
     def required_backend(self, task: Task) -> str | None:
-        return None if self.backend == "auto" else self._backend(task)[0].name
+        if self.backend == "auto":
+            return None
+        try:
+            return self.choice(task).backend.name
+        except InputError:  # it cannot train here, but its results can still be read
+            return self.backend
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None:
         assert supply is not None
-        backend, notice = self._backend(task)
-        if notice:
-            log.warning(notice)
+        backend = self.choice(task).backend
         probes = [self._probe(task, condition, supply) for condition in conditions]
 
         def report(index: int, outcome: Outcome) -> None:
             finished(conditions[index], result_of(probes[index], outcome, backend))
 
         backend.train(supply.pool, probes, report)
-
-    def _backend(self, task: Task) -> tuple[Backend, str | None]:
-        return choose_backend(self.backend, len(task.classes), self.device, self.threads)
 
     def _probe(self, task: Task, condition: Condition, supply: Supply) -> Probe:
         need = self.need(condition)

@@ -1,41 +1,57 @@
-"""Choosing a backend. Nothing here imports torch until a torch probe has to run."""
+"""Choosing a backend. Nothing here imports torch until there is a GPU or a torch probe to run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from morphstore import machine
+from morphstore import _core, machine
+from morphstore.errors import InputError
 from morphstore.probes.cpu import CpuBackend
+from morphstore.probes.cuda import discovery
+from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Backend, Finished, Pool, Probe
 
 
 @dataclass(frozen=True)
-class TorchBackend:
+class TorchBackend(HostBackend):
     device: str = "auto"
-    threads: int | None = None
     name = "torch"
 
     @property
     def build(self) -> str:
         return machine.torch_device(self.device).type
 
-    def refusal(self, classes: int) -> str | None:
-        return None
-
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
         from morphstore.probes.reference import train_probe
 
         device = machine.torch_device(self.device, self.threads)
         for index, probe in enumerate(probes):
-            finished(index, train_probe(pool, probe, device))
+            with machine.device_memory("a probe's rows"):
+                outcome = train_probe(pool, probe, device)
+            finished(index, outcome)
 
 
-def choose_backend(
-    name: str, classes: int, device: str, threads: int | None
-) -> tuple[Backend, str | None]:
-    """The backend that was asked for or, if that one refuses, torch and a notice for the user."""
+class Choice(NamedTuple):
+    backend: Backend
+    notice: str | None = None  # why it is not the one that the user would expect
+
+
+def choose_backend(name: str, classes: int, device: str, threads: int | None) -> Choice:
+    torch = TorchBackend(threads, device)
     if name == "torch":
-        return TorchBackend(device, threads), None
-    native = CpuBackend(threads)
-    if refusal := native.refusal(classes):
-        return TorchBackend(device, threads), f"Using the slower torch backend: {refusal}."
-    return native, None
+        return Choice(torch)
+    if classes > _core.MAX_CLASSES:
+        why = f"the kernels take up to {_core.MAX_CLASSES} classes, not {classes}"
+        return Choice(torch, f"Using the slower torch backend: {why}.")
+    if name == "cpu":
+        return Choice(CpuBackend(threads))
+
+    found = discovery.find_gpu(device)
+    if not isinstance(found, discovery.Obstacle):
+        return Choice(found)
+    if found.kind == "kernel":
+        return Choice(torch, f"Using the slower torch backend on the GPU: {found.reason}.")
+    if name == "cuda":
+        raise InputError(f"--backend: cuda cannot run here: {found.reason}. Use --backend auto.")
+    notice = f"Training on the CPU: {found.reason}." if found.kind == "setup" else None
+    return Choice(CpuBackend(threads), notice)

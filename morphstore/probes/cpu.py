@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from morphstore import _core, machine
+from morphstore import _core
 from morphstore.errors import InputError
+from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Finished, Outcome, Pool, Probe
 
 
@@ -22,21 +23,15 @@ def chosen_build() -> str:
 
 
 @dataclass(frozen=True)
-class CpuBackend:
-    threads: int | None = None
+class CpuBackend(HostBackend):
     build: str = field(default_factory=chosen_build)
     name = "cpu"
-
-    def refusal(self, classes: int) -> str | None:
-        if classes > _core.MAX_CLASSES:
-            return f"the cpu kernel takes up to {_core.MAX_CLASSES} classes, not {classes}"
-        return None
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
         _core.train(
             pool,
             list(probes),
             self.build,
-            self.threads or machine.cores(),
+            self.workers,
             lambda index, fields: finished(index, Outcome(**fields)),
         )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.errors import InputError
+from morphstore.store.rows import Rows, TensorRows
 
 # Each head's hidden units, and whether a ReLU follows them.
 HEADS = {"mlp50": (50, True), "mlp100": (100, True), "linear50": (50, False), "linear": (0, False)}
@@ -42,8 +43,8 @@ class ProbeSpec:
 class Pool:
     """Rows of shape (rows, layers, dim), which many probes index in place."""
 
-    values: NDArray[np.floating[Any]]
-    scales: NDArray[np.float32] | None = None  # (rows, layers) factors that the values lack
+    values: Any  # a NumPy array, or a tensor if a GPU's `Buffer` made the pool
+    scales: Any = None  # (rows, layers) factors that the values lack
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,15 @@ class Outcome:
 Finished = Callable[[int, Outcome], None]
 
 
+class Buffer(Protocol):
+    """Room for a pool, in the memory that a backend trains from."""
+
+    def append(self, rows: Rows | TensorRows) -> None: ...
+
+    def pool(self) -> Pool:
+        """All the rows, once they have arrived."""
+
+
 class Backend(Protocol):
     @property
     def name(self) -> str: ...
@@ -94,8 +104,13 @@ class Backend(Protocol):
     def build(self) -> str:
         """The instruction set or device. The same bits come only from the same build."""
 
-    def refusal(self, classes: int) -> str | None:
-        """Why this backend cannot train such a probe, if it cannot."""
+    @property
+    def workers(self) -> int:
+        """How many probes it can train at once."""
+
+    def free_memory(self) -> int: ...
+
+    def buffer(self, rows: int, layers: int, dim: int) -> Buffer: ...
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
         """Call `finished` with each probe's index and outcome, in any order."""

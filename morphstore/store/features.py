@@ -1,7 +1,7 @@
 """Rows by key. Segments are shelved by encoder, and by the set of sentences that they came from."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -35,16 +35,18 @@ class Lookup:
     def missing(self) -> Indices:
         return np.flatnonzero(self.found < 0)
 
-    def read(self, out: Rows) -> None:
-        """Put each key's row, if it was found, at that key's index in `out`."""
+    def read(self) -> Iterator[tuple[Indices, Rows]]:
+        """Blocks of (indices of keys, their rows), in the order of the disk."""
         places = np.argsort(self.found)
         rows = self.found[places]
         start = 0
         for segment in self.segments:
             end = start + len(segment.keys)
-            own = slice(*np.searchsorted(rows, [start, end]))
-            if own.start < own.stop:
-                segment.read(rows[own] - start, self.layers, out, places[own])
+            at, stop = np.searchsorted(rows, [start, end])
+            if at < stop:
+                for block in segment.read(rows[at:stop] - start, self.layers):
+                    yield places[at : at + len(block.values)], block
+                    at += len(block.values)
             start = end
 
 

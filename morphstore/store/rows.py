@@ -1,11 +1,15 @@
 """Rows in their stored form, and sets of 128-bit keys."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Keys = NDArray[np.uint64]  # (rows, 2)
 Indices = NDArray[np.intp]
@@ -24,18 +28,29 @@ class Rows:
     def empty(cls, rows: int, layers: int, dim: int) -> "Rows":
         return cls(np.empty((rows, layers, dim), STORAGE), np.ones((rows, layers), np.float32))
 
-    @classmethod
-    def of(cls, activations: NDArray[np.float32]) -> "Rows":
-        excess = np.maximum(np.abs(activations).max(axis=2) / np.finfo(STORAGE).max, 1)
-        scales = np.exp2(np.ceil(np.log2(excess)))
-        return cls((activations / scales[:, :, None]).astype(STORAGE), scales)
-
-    def __getitem__(self, index: Indices | slice | tuple[slice, list[int]]) -> "Rows":
+    def __getitem__(self, index: Indices | slice) -> "Rows":
         return Rows(self.values[index], self.scales[index])
 
-    def __setitem__(self, index: Indices, rows: "Rows") -> None:
+    def __setitem__(self, index: Indices | slice, rows: "Rows") -> None:
         self.values[index] = rows.values
         self.scales[index] = rows.scales
+
+
+@dataclass(frozen=True)
+class TensorRows:
+    """`Rows` on the device that computed them."""
+
+    values: "Tensor"
+    scales: "Tensor"
+
+    @classmethod
+    def of(cls, activations: "Tensor") -> "TensorRows":
+        excess = activations.abs().amax(2).float() / float(np.finfo(STORAGE).max)
+        scales = excess.clamp(min=1).log2().ceil().exp2()
+        return cls((activations / scales[:, :, None]).half(), scales)
+
+    def on_host(self) -> Rows:
+        return Rows(self.values.cpu().numpy(), self.scales.cpu().numpy())
 
 
 def distinct(keys: Keys) -> tuple[Indices, Indices]:

@@ -5,7 +5,7 @@ which needs no 512 MB buffer and checks each chunk against the record.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,21 +42,21 @@ class Segment:
     def holds(self, layers: Sequence[int]) -> bool:
         return set(layers) <= set(self.record["layers"])
 
-    def read(self, rows: Indices, layers: Sequence[int], out: Rows, places: Indices) -> None:
-        """Put some layers of `rows`, which are ascending, at `places` in `out`."""
+    def read(self, rows: Indices, layers: Sequence[int]) -> Iterator[Rows]:
+        """Some layers of `rows`, which are ascending, a chunk at a time."""
         held, chunk_rows = self.record["layers"], self.record["chunk_rows"]
         columns = [held.index(layer) for layer in layers]
+        scales = np.ones((len(self.keys), len(held)), np.float32)
+        if self._name("scale/c.0.0") in self.record["files"]:
+            scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(scales.shape)
         numbers, starts = np.unique(rows // chunk_rows, return_index=True)
         # Each chunk is two pieces: its values and their checksum.
         chunks = self.files.read_pieces(self.path, self.record, self._name(_SHARD), 2 * numbers)
-        for data, members in zip(chunks, np.split(np.arange(len(rows)), starts[1:]), strict=True):
-            chunk = np.frombuffer(data, STORAGE).reshape(chunk_rows, len(held), -1)
-            out.values[places[members]] = chunk[np.ix_(rows[members] % chunk_rows, columns)]
-        if self._name("scale/c.0.0") in self.record["files"]:
-            scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(-1, len(held))
-            out.scales[places] = scales[np.ix_(rows, columns)]
-        else:
-            out.scales[places] = 1
+        for data, members in zip(chunks, np.split(rows, starts[1:]), strict=True):
+            values = np.frombuffer(data, STORAGE).reshape(chunk_rows, len(held), -1)
+            if len(members) < chunk_rows or list(layers) != held:
+                values = values[np.ix_(members % chunk_rows, columns)]
+            yield Rows(values, scales[np.ix_(members, columns)])
 
     def _name(self, member: str) -> str:
         return f"{self.path.stem}.zarr/{member}"

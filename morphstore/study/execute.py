@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from morphstore import progress
@@ -11,7 +12,9 @@ from morphstore.study.extraction import Extractor
 from morphstore.study.plan import Work
 from morphstore.study.rowset import RowSet
 from morphstore.study.settings import Study
-from morphstore.study.units import needs_of, run_unit
+from morphstore.study.supply import Supplier
+from morphstore.study.training import run_unit
+from morphstore.study.units import needs_of
 from morphstore.tasks.task import SPLITS
 
 
@@ -37,12 +40,14 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
         progress.bar("Training probes", probes) as trained,
     ):
         extractor = Extractor(store, study.device, study.threads, encoded)
-        for work in plan:
-            register(work, store)
-            for unit in work.units:
-                run_unit(unit, store, extractor, study.extract, trained)
-            if work.units:
-                store.ledger.compact(work.grid.task.digest)
+        units = [unit for work in plan for unit in work.units]
+        with closing(Supplier(units, store, extractor, study.extract)) as supplier:
+            for work in plan:
+                register(work, store)
+                for unit in work.units:
+                    run_unit(unit, store, supplier, trained)
+                if work.units:
+                    store.ledger.compact(work.grid.task.digest)
     log.info(
         f"Encoded {counted(extractor.encoded, 'row')} and trained {counted(probes, 'probe')} "
         f"in {time.monotonic() - start:.1f} s."

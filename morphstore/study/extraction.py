@@ -1,15 +1,16 @@
 """Encoding the rows that the store lacks, into the store or straight into memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from morphstore import machine
 from morphstore.encoders.alignment import Request
 from morphstore.encoders.identity import Model
 from morphstore.progress import Advance, log
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Rows
+from morphstore.store.rows import Indices, Rows, TensorRows
 from morphstore.store.segment import Origin
 from morphstore.study.rowset import RowSet
 
@@ -36,47 +37,45 @@ class Extractor:
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):
             return
-        aligner = self._encoder(model).aligner
-        with self._store.features.writer(model.encoder, rowset.sentences) as writer:
-
-            def write(members: Indices, rows: Rows, requests: Sequence[Request]) -> None:
+        aligner, record = self._encoder(model).aligner, model.encoder
+        with self._store.features.writer(record, rowset.sentences) as writer:
+            for members, requests in self._slabs(model, rowset, missing):
+                slab = Rows.empty(len(members), record.layers, record.dim)
+                filled = np.zeros(len(members), bool)
                 origins = [Origin(aligner.text(r.words), r.target, r.pooling) for r in requests]
-                writer.append(rowset.keys[members], rows, origins)
+                try:
+                    for indices, rows in self._encode(model, requests, range(record.layers)):
+                        slab[indices] = rows.on_host()
+                        filled[indices] = True
+                finally:  # after Ctrl-C, keep the part of the slab that is done
+                    done = np.flatnonzero(filled)
+                    if len(done):
+                        keys = rowset.keys[members[done]]
+                        writer.append(keys, slab[done], [origins[i] for i in done])
 
-            self._encode(model, rowset, missing, write)
+    def stream(
+        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
+    ) -> Iterator[tuple[Indices, TensorRows]]:
+        """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
+        for members, requests in self._slabs(model, rowset, missing):
+            for indices, rows in self._encode(model, requests, layers):
+                yield members[indices], rows
 
-    def to_memory(
-        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int], out: Rows
-    ) -> None:
-        def place(members: Indices, rows: Rows, requests: Sequence[Request]) -> None:
-            out[members] = rows[:, list(layers)]
-
-        if len(missing):
-            self._encode(model, rowset, missing, place)
+    def _slabs(
+        self, model: Model, rowset: RowSet, missing: Indices
+    ) -> Iterator[tuple[Indices, list[Request]]]:
+        yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.encoder.row_bytes()))
+        self._encoder(model).aligner.report(rowset.task.name)
 
     def _encode(
-        self,
-        model: Model,
-        rowset: RowSet,
-        missing: Indices,
-        deliver: Callable[[Indices, Rows, Sequence[Request]], None],
-    ) -> None:
-        encoder, record = self._encoder(model), model.encoder
-        limit = min(_SLAB_ROWS, _SLAB_BYTES // record.row_bytes())
-        for members, requests in rowset.slabs(missing, limit):
-            slab = Rows.empty(len(members), record.layers, record.dim)
-            filled = np.zeros(len(members), bool)
-            try:
-                for indices, activations in encoder.encode(requests):
-                    slab[indices] = Rows.of(activations)
-                    filled[indices] = True
-                    self.encoded += len(indices)
-                    self._advance(len(indices))
-            finally:  # after Ctrl-C, keep the part of the slab that is done
-                done = np.flatnonzero(filled)
-                if len(done):
-                    deliver(members[done], slab[done], [requests[i] for i in done])
-        encoder.aligner.report(rowset.task.name)
+        self, model: Model, requests: Sequence[Request], layers: Sequence[int]
+    ) -> Iterator[tuple[Indices, TensorRows]]:
+        for indices, activations in self._encoder(model).encode(requests):
+            with machine.device_memory("a batch of rows"):
+                rows = TensorRows.of(activations[:, list(layers)])
+            yield indices, rows
+            self.encoded += len(indices)
+            self._advance(len(indices))
 
     def _encoder(self, model: Model) -> "Encoder":
         fingerprint = model.encoder.fingerprint

@@ -1,6 +1,5 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from rich.filesize import decimal
 from morphstore import machine
 from morphstore.errors import StoreError
 from morphstore.learners.learner import Condition
+from morphstore.probes.backends import Choice
 from morphstore.progress import counted
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
@@ -17,12 +17,12 @@ from morphstore.study.grid import Grid
 from morphstore.study.loading import command
 from morphstore.study.rowset import RowSet
 from morphstore.study.settings import Study
-from morphstore.study.units import Unit, needs_of
+from morphstore.study.units import Unit, by_view, needs_of
 from morphstore.tasks.keys import View
 
-# About ten of mBERT's views for each thread, so that few threads idle at the end of a unit even
-# when each view has one probe.
-_UNIT_BYTES_PER_THREAD = 512 << 20
+# About ten of mBERT's views for each thread or block, so that few of them idle at the end of a unit
+# even when each view has one probe.
+_UNIT_BYTES_PER_WORKER = 512 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Work:
     encode: int = 0
     disk: int = 0
     memory: int = 0  # of the largest unit
+    choice: Choice | None = None
 
     @property
     def probes(self) -> int:
@@ -50,13 +51,13 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         keyed = {grid.key(condition): condition for condition in grid.conditions}
         pending = [c for key, c in keyed.items() if key not in stored and key not in claimed]
         claimed.update(keyed)
-        plan.append(_work(grid, pending, store, grid.study.extract == "stream"))
+        plan.append(_sweep_work(grid, pending, store))
     return plan
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study, whether or not its results are in the ledger."""
-    return [_work(grid, grid.conditions, store, stream=False) for grid in grids]
+    return [_extraction_work(grid, store) for grid in grids]
 
 
 def describe(plan: Sequence[Work], training: bool) -> str:
@@ -86,45 +87,56 @@ def check_feasible(plan: Sequence[Work], study: Study, training: bool) -> None:
             f"{decimal(free)} free. Choose another --store, or sweep with --extract stream, "
             "which stores only results."
         )
-    largest = max(plan, key=lambda work: work.memory)
-    if training and largest.memory > (free := machine.free_memory()):
-        raise StoreError(
-            f"One view of {largest.grid.task.name} takes {decimal(largest.memory)} of memory, and "
-            f"{decimal(free)} is free. Choose one layer with --layers, or a smaller --train-size."
-        )
+    for work in plan:
+        if work.choice and work.memory > (free := work.choice.backend.free_memory()):
+            raise StoreError(
+                f"One view of {work.grid.task.name} takes {decimal(work.memory)} of memory, and "
+                f"the {work.choice.backend.name} backend has {decimal(free)} free. "
+                "Choose one layer with --layers, a smaller --train-size, or another --backend."
+            )
 
 
-def _work(grid: Grid, pending: Sequence[Condition], store: Store, stream: bool) -> Work:
+def _extraction_work(grid: Grid, store: Store) -> Work:
+    if grid.learner.model is None:
+        return Work(grid)
+    encoder = grid.learner.model.encoder
+    sizes, layers = needs_of(grid.learner, grid.conditions)
+    rowset = RowSet.of(grid.task, encoder, sizes)
+    encode = len(rowset.lookup(store, layers).missing)
+    return Work(grid, (), len(sizes), len(rowset.keys), encode, encode * encoder.row_bytes())
+
+
+def _sweep_work(grid: Grid, pending: Sequence[Condition], store: Store) -> Work:
     learner = grid.learner
     if not pending:
         return Work(grid)
-    if learner.model is None:
+    choice = learner.choice(grid.task)
+    if learner.model is None or choice is None:
         return Work(grid, (Unit(grid.task, learner, tuple(pending)),))
 
     encoder = learner.model.encoder
     sizes, layers = needs_of(learner, pending)
     rowset = RowSet.of(grid.task, encoder, sizes)
     missing = rowset.lookup(store, layers).found < 0
-    by_view: dict[View, list[Condition]] = defaultdict(list)
-    for condition in pending:
-        if need := learner.need(condition):
-            by_view[need.view].append(condition)
 
-    threads = grid.study.threads or machine.cores()
-    budget = min(_UNIT_BYTES_PER_THREAD * threads, machine.free_memory() // 4)
+    # A quarter leaves room for the next unit, the model and the kernel's own memory.
+    budget = min(_UNIT_BYTES_PER_WORKER * choice.backend.workers, choice.backend.free_memory() // 4)
     row_bytes = encoder.row_bytes(len(layers))
     groups = list(_pack(rowset, budget // row_bytes))
-    units = [tuple(c for view in views for c in by_view[view]) for views, _ in groups]
+    conditions = by_view(learner, pending)
+    units = [tuple(c for view in views for c in conditions[view]) for views, _ in groups]
     # A streamed row lives only as long as its unit, and the next that needs it encodes it again.
+    stream = grid.study.extract == "stream"
     encode = int(sum(missing[rows].sum() for _, rows in groups) if stream else missing.sum())
     return Work(
         grid,
-        units=tuple(Unit(grid.task, learner, conditions) for conditions in units),
+        units=tuple(Unit(grid.task, learner, unit) for unit in units),
         views=len(sizes),
         rows=len(rowset.keys),
         encode=encode,
         disk=0 if stream else encode * encoder.row_bytes(),
         memory=max(len(rows) for _, rows in groups) * row_bytes,
+        choice=choice,
     )
 
 

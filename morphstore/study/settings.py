@@ -95,8 +95,10 @@ class ProbeSettings(BaseModel):
     lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
     batch_size: Many[Count] = _about("Examples per step.", ProbeSpec.batch_size)
     max_epochs: Many[Bounded] = _about("Epochs at most.", ProbeSpec.max_epochs)
-    backend: Literal["auto", "cpu", "torch"] = _about("auto, cpu or torch.", "auto")
-    device: str = _about("The torch device for encoding and for the torch backend.", "auto")
+    backend: Literal["auto", "cpu", "cuda", "torch"] = _about("auto, cpu, cuda or torch.", "auto")
+    device: str = _about(
+        "The torch device for encoding and training, such as cpu or cuda:1.", "auto"
+    )
     threads: Annotated[int, Field(ge=1, le=4096)] | None = _about("Default: every core.")
 
     @property

@@ -27,7 +27,7 @@ def encoder_of(name, precision="float32"):
 
 def encode(encoder, requests):
     rows = {i: row for batch in encoder.encode(requests) for i, row in zip(*batch, strict=True)}
-    return np.array([rows[i] for i in range(len(requests))])
+    return torch.stack([rows[i] for i in range(len(requests))]).float().numpy()
 
 
 def alone(name):

@@ -5,6 +5,7 @@
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
 // exactly its size, so that a sanitizer sees any access beyond it.
+#include <algorithm>
 #include <cstdio>
 #include <list>
 #include <stdexcept>
@@ -12,6 +13,8 @@
 #include <vector>
 
 #include "cpu/train.h"
+#include "cuda/launch.h"
+#include "cuda/workspace.h"
 #include "shapley/exact.h"
 
 namespace {
@@ -60,7 +63,7 @@ Pool read_pool(Arrays& arrays) {
   pool.layers = shape[0];
   pool.dim = shape[1];
   pool.element = shape[2] == 2 ? Element::kFloat16 : Element::kFloat32;
-  pool.layer_stride = pool.dim;
+  pool.layer_stride = shape[3];
   pool.row_stride = pool.layer_stride * pool.layers;
   pool.data = arrays.read<char>();
   pool.scales = arrays.read<float>();
@@ -110,7 +113,24 @@ const cpu::Build& any_build(const std::string& name) {
   throw std::runtime_error("there is no build " + name);
 }
 
-void train(Arrays& arrays, const cpu::Build& build, int32_t threads, bool cancel) {
+void train_on(const std::string& build, const Call& call, int32_t threads, const Monitor& monitor) {
+#ifdef MORPHSTORE_EMULATE_CUDA
+  if (build == "cuda") {
+    int64_t bytes = 0;
+    for (int32_t i = 0; i < call.count; ++i) {
+      bytes = std::max(bytes, cuda::workspace_of(call.pool, call.probes[i], nullptr).bytes);
+    }
+    std::vector<char> memory(bytes * threads);
+    int32_t ticket = 0;
+    cuda::start({call, &ticket, memory.data(), bytes, threads}, 0, 0);
+    for (int32_t i = 0; i < call.count; ++i) monitor.finished(i);
+    return;
+  }
+#endif
+  cpu::train(call, any_build(build), threads, monitor);
+}
+
+void train(Arrays& arrays, const std::string& build, int32_t threads, bool cancel) {
   const Pool pool = read_pool(arrays);
   const int32_t count = *arrays.read<int32_t>();
   std::vector<Probe> probes;
@@ -126,7 +146,7 @@ void train(Arrays& arrays, const cpu::Build& build, int32_t threads, bool cancel
     epochs[index][0] = outcomes[index].epochs;
     epochs[index][1] = outcomes[index].best_epoch;
   };
-  cpu::train({pool, probes.data(), outcomes.data(), count}, build, threads, {finished, nullptr});
+  train_on(build, {pool, probes.data(), outcomes.data(), count}, threads, {finished, nullptr});
 }
 
 void solve(Arrays& arrays, int32_t draws, int32_t threads) {
@@ -151,7 +171,7 @@ int main(int count, char** arguments) try {
   if (verb == "shapley") {
     solve(arrays, std::stoi(arguments[2]), threads);
   } else {
-    train(arrays, any_build(arguments[2]), threads, verb == "cancel");
+    train(arrays, arguments[2], threads, verb == "cancel");
   }
   arrays.write();
   return 0;

@@ -14,7 +14,7 @@ every_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
 
 def both(trainer, pool, probe):
-    return trainer.train(pool, [probe], 1)[0], oracle.expected(pool, probe, trainer.bfloat16)
+    return trainer.train(pool, [probe], 1)[0], oracle.expected(pool, probe, trainer.rounding)
 
 
 @every_shape
@@ -22,12 +22,12 @@ def test_initial_weights_and_logits(trainer, shape):
     pool, probe = problem(shape, train=1, lr=0.0, max_epochs=1)
     got, wanted = both(trainer, pool, probe)
     assert_near(got.weights, wanted.weights, 2 * oracle.FLOAT32, "weights")
-    limit = oracle.tolerance(trainer.bfloat16)
+    limit = oracle.tolerance(trainer.rounding)
     for name in ("test_logits", "test_loss", "dev_loss", "layer_weights"):
         assert_near(getattr(got, name), getattr(wanted, name), limit, name)
     assert (got.predictions == got.test_logits.argmax(axis=1)).all()
-    if trainer.bfloat16:  # two rounded operands in each term, against no rounding at all
-        exact = oracle.expected(pool, probe, bfloat16=False)
+    if trainer.rounding:  # two rounded operands in each term, against no rounding at all
+        exact = oracle.expected(pool, probe, rounding=None)
         assert_near(got.test_logits, exact.test_logits, 2 * oracle.BFLOAT16, "unrounded logits")
 
 
@@ -36,23 +36,24 @@ def test_initial_weights_and_logits(trainer, shape):
 def test_each_gradient(trainer, shape, extra):
     # With no learning, Adam's first moments are a fixed sum of the batches' gradients.
     pool, probe = problem(shape, train=shape.batch + extra, lr=0.0, max_epochs=1)
+    pool = oracle.clear_of_kinks(pool, probe, trainer.rounding)
     got, wanted = (oracle.parameters(o.moments, pool, probe) for o in both(trainer, pool, probe))
     mixes = len(probe.spec.layers) > 1 and not probe.spec.concat
     for name, gradient in wanted.items():
         assert gradient.any() == (name != "mix" or mixes), name
-        assert_near(got[name], gradient, oracle.tolerance(trainer.bfloat16), name)
+        assert_near(got[name], gradient, oracle.tolerance(trainer.rounding), name)
 
 
 @every_shape
 def test_ten_adam_steps(trainer, shape):
     pool, probe = problem(shape, train=9 * shape.batch + 1, max_epochs=1)
-    start = oracle.expected(pool, replace(probe, spec=replace(probe.spec, lr=0.0)), False).weights
+    start = oracle.expected(pool, replace(probe, spec=replace(probe.spec, lr=0.0)), None).weights
     outcomes = both(trainer, pool, probe)
     got, wanted = (oracle.parameters(o.weights - start, pool, probe) for o in outcomes)
     # Adam divides by a gradient's size, so an element whose gradient nearly cancels can move by
     # far more than its error. Lengths are steady: each step adds at most one tolerance, and the
     # weights' own rounding is about a tolerance of a step.
-    limit = 10 * oracle.tolerance(trainer.bfloat16)
+    limit = 10 * oracle.tolerance(trainer.rounding)
     for name, change in wanted.items():
         assert np.linalg.norm(got[name] - change) <= limit * np.linalg.norm(change), name
 
@@ -68,7 +69,7 @@ def test_stopping_epoch(trainer, seed):
     assert got.dev_correct.tolist() == wanted.dev_correct.tolist()
     assert got.predictions.tolist() == wanted.predictions.tolist()
     for name in ("dev_loss", "test_loss", "layer_weights"):
-        limit = oracle.tolerance(trainer.bfloat16)
+        limit = oracle.tolerance(trainer.rounding)
         assert_near(getattr(got, name), getattr(wanted, name), limit, name)
 
 

@@ -15,7 +15,6 @@ from support.stores import ENCODER, SENTENCES, generated, get, new_store, put
 from morphstore import DamageError
 from morphstore.store import features
 from morphstore.store.files import VanishedError
-from morphstore.store.rows import Rows
 from morphstore.store.segment import Origin
 
 
@@ -81,7 +80,7 @@ def test_a_segment_closes_at_its_size(store, monkeypatch):
     monkeypatch.setattr(features, "_SEGMENT_BYTES", 40 * ENCODER.row_bytes())
     with store.features.writer(ENCODER, SENTENCES) as writer:
         for part in np.split(np.arange(100), 5):
-            writer.append(keys[part], Rows.of(rows[part]), [Origin("a", 0, "last")] * 20)
+            writer.append(keys[part], stores.stored_form(rows[part]), [Origin("a", 0, "last")] * 20)
         assert len(store.features.lookup(ENCODER, SENTENCES, keys, (0,)).missing) == 20
     assert len(stores.segments()) == 3
     assert_array_equal(get(store, keys).values, np.float16(rows))
@@ -145,5 +144,5 @@ def test_a_segment_that_was_unpublished_is_no_damage(store):
     lookup = store.features.lookup(ENCODER, SENTENCES, keys, (0,))
     store.files.unpublish(lookup.segments[0].path)
     with pytest.raises(VanishedError):
-        lookup.read(Rows.empty(5, 1, ENCODER.dim))
+        list(lookup.read())
     assert len(store.features.lookup(ENCODER, SENTENCES, keys, (0,)).missing) == 5

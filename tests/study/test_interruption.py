@@ -54,8 +54,8 @@ def test_a_killed_sweep_resumes(task, quick):
     script = f"""
 import os, signal, morphstore
 from morphstore.store.files import Files
-from morphstore.study import units
-units._PUBLISH_SECONDS = -1
+from morphstore.study import training
+training._PUBLISH_SECONDS = -1
 publish, calls = Files.publish, []
 def publish_or_die(*arguments):
     calls.append(1)

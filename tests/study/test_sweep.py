@@ -21,7 +21,7 @@ from morphstore.study.loading import load_study
 
 @pytest.fixture
 def small_units(monkeypatch):
-    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_THREAD", 1)
+    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)
 
 
 def test_the_table_has_a_row_per_probe_and_the_documented_columns(task, quick):
@@ -121,10 +121,12 @@ def test_a_dry_run_changes_nothing_and_succeeds_where_a_sweep_would_not_fit(
 def test_a_reader_that_loses_a_segment_plans_again(task, quick, monkeypatch, encoded):
     wanted, read = morphstore.sweep(task, **quick, store="other"), Lookup.read
 
-    def prune_then_read(lookup, out):
+    def prune_then_read(lookup):
+        if not lookup.segments:
+            return read(lookup)
         monkeypatch.setattr(Lookup, "read", read)
         lookup.segments[0].files.unpublish(lookup.segments[0].path)
-        read(lookup, out)
+        return read(lookup)
 
     monkeypatch.setattr(Lookup, "read", prune_then_read)
     assert morphstore.sweep(task, **quick).equals(wanted)

@@ -1,10 +1,12 @@
 """What a kernel should return, and how near it must come."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import torch
 
+from morphstore import rng
 from morphstore.probes import reference
 
 FLOAT32 = 2.0**-24  # the largest relative error of one rounding
@@ -12,35 +14,71 @@ BFLOAT16 = 2.0**-8
 
 
 class _RoundedProduct(torch.autograd.Function):
-    """x W', with every operand rounded to bfloat16 and float32 sums, in both directions."""
+    """x W' with float32 sums, and operands rounded as a kernel's are, in both directions."""
 
     @staticmethod
-    def forward(ctx, x, weight):
-        x, weight = x.bfloat16().float(), weight.bfloat16().float()
-        ctx.save_for_backward(x, weight)
-        return x @ weight.T
+    def forward(ctx, x, weight, rounding):
+        # The CUDA kernel multiplies the stored float16 values, and mixes the products.
+        weight = weight.half().float() if rounding == "cuda" else weight.bfloat16().float()
+        ctx.rounding, rounded = rounding, x.bfloat16().float()
+        ctx.save_for_backward(rounded, weight)
+        return (x if rounding == "cuda" else rounded) @ weight.T
 
     @staticmethod
     def backward(ctx, gradient):
         x, weight = ctx.saved_tensors
-        gradient = gradient.bfloat16().float()
-        return gradient @ weight, gradient.T @ x
+        rounded = gradient.bfloat16().float()
+        return (gradient if ctx.rounding == "cuda" else rounded) @ weight, rounded.T @ x, None
 
 
-class _RoundingNetwork(reference.Network):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.first.forward = lambda x: _RoundedProduct.apply(x, self.first.weight) + self.first.bias
+def _rounding_network(rounding):
+    class Network(reference.Network):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            first = self.first
+            first.forward = lambda x: _RoundedProduct.apply(x, first.weight, rounding) + first.bias
+
+    return Network
 
 
-def expected(pool, probe, bfloat16):
-    """The torch backend's outcome. With `bfloat16`, it rounds where such a kernel does."""
-    network = _RoundingNetwork if bfloat16 else reference.Network
+def in_float16(pool):
+    return replace(pool, values=pool.values.astype(np.float16))
+
+
+def expected(pool, probe, rounding):
+    """The torch backend's outcome. Given `rounding`, it rounds where such a kernel does."""
+    pool = in_float16(pool) if rounding == "cuda" else pool
+    network = _rounding_network(rounding) if rounding else reference.Network
     with mock.patch.object(reference, "Network", network):
         return reference.train_probe(pool, probe, torch.device("cpu"))
 
 
-def tolerance(bfloat16):
+def clear_of_kinks(pool, probe, rounding):
+    """Jiggle the train rows until no ReLU's input in the first epoch could be either side of zero.
+
+    A gradient jumps there, so one operand that tips to its other neighbour would change it whole.
+    """
+    chance = np.random.default_rng(0)
+    key = rng.draw(rng.stream_key(probe.spec.seed, rng.Stream.ORDER), 0)
+    rows = probe.train.rows[rng.permutation(key, len(probe.train.rows))]
+    values, close = pool.values.copy(), []
+
+    def watch(module, inputs, outputs):
+        if getattr(module, "out_features", None) == probe.spec.hidden and outputs.requires_grad:
+            largest_term = (inputs[0][:, None] * module.weight).abs().amax(2)
+            close.extend((outputs.abs() < 4 * BFLOAT16 * largest_term).any(1).tolist())
+
+    with torch.nn.modules.module.register_module_forward_hook(watch):
+        while probe.spec.relu:
+            close.clear()
+            expected(replace(pool, values=values), probe, rounding)
+            if not any(close):
+                break
+            values[rows[close]] *= chance.uniform(0.9, 1.1, values[rows[close]].shape)
+    return replace(pool, values=values)
+
+
+def tolerance(rounding):
     """Relative to a tensor's largest element.
 
     Float32 sums of n terms in two orders differ by about sqrt(n) roundings. A gradient passes
@@ -48,7 +86,7 @@ def tolerance(bfloat16):
     bfloat16, a last-bit difference now and then tips an operand to its other neighbour. That moves
     one term of a sum by BFLOAT16, and a sum of few terms by nearly as much.
     """
-    return BFLOAT16 if bfloat16 else 256 * FLOAT32
+    return BFLOAT16 if rounding else 256 * FLOAT32
 
 
 def parameters(flat, pool, probe):

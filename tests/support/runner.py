@@ -19,10 +19,13 @@ ROOT = Path(__file__).parents[2]
 # Where the processor lacks either AVX-512 build, the ASan runner emulates both.
 EMULATES_AVX512 = sys.platform == "linux" and not _core.builds().get("avx512_bf16", True)
 
+EMULATES_CUDA = sys.platform == "linux"  # the fibers need its ucontext
+
 _SANITIZERS = {
     "asan": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
     "tsan": "-O1 -fsanitize=thread",
 }
+_CUDA_CHUNK = 32
 _CROSS = "aarch64-linux-gnu-g++"
 
 
@@ -38,7 +41,6 @@ def command(kind):
     """How to start the runner of a kind: asan (with UBSan), tsan or qemu."""
     folder = ROOT / "build" / f"runner-{kind}"
     options = {"MORPHSTORE_MODULE": "OFF", "MORPHSTORE_RUNNER": "ON"}
-    options["MORPHSTORE_WERROR"] = os.environ.get("MORPHSTORE_WERROR", "OFF")
     prefix = []
     if kind == "qemu":
         need(_CROSS, "the NEON build")
@@ -53,17 +55,37 @@ def command(kind):
     else:
         options["CMAKE_CXX_FLAGS"] = _SANITIZERS[kind]
         options["MORPHSTORE_EMULATE_AVX512"] = "ON" if kind == "asan" and EMULATES_AVX512 else "OFF"
+        options["MORPHSTORE_EMULATE_CUDA"] = "ON" if kind == "asan" and EMULATES_CUDA else "OFF"
         # Older sanitizers crash on the wider address randomisation of newer kernels.
         fixed = ["setarch", platform.machine(), "-R"]
         if shutil.which("setarch") and not subprocess.run([*fixed, "true"]).returncode:
             prefix = fixed
-    need("cmake", "the standalone runner")
-    need("ninja", "the standalone runner")
-    defines = [f"-D{name}={value}" for name, value in options.items()]
-    for step in (["-S", ROOT, "-B", folder, "-G", "Ninja", *defines], ["--build", folder]):
-        done = subprocess.run(["cmake", *step], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+    build(folder, options, "runner")
     return [*prefix, folder / "runner"]
+
+
+def configure(folder, options, **environment):
+    need("cmake", "building test code")
+    need("ninja", "building test code")
+    options = {"MORPHSTORE_WERROR": os.environ.get("MORPHSTORE_WERROR", "OFF"), **options}
+    defines = [f"-D{name}={value}" for name, value in options.items()]
+    command = ["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *defines]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def build(folder, options, target):
+    done = configure(folder, options)
+    if done.returncode == 0:
+        command = ["cmake", "--build", folder, "--target", target]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def module_options():
+    """For building an extension module for this Python."""
+    import pybind11
+
+    return {"Python_EXECUTABLE": sys.executable, "pybind11_DIR": pybind11.get_cmake_dir()}
 
 
 def start(kind, arguments, arrays):
@@ -83,8 +105,11 @@ def run(kind, arguments, arrays):
         at += 8 + size
 
 
-def call_arrays(pool, probes):
-    yield from (np.int32([*pool.values.shape[1:], pool.values.itemsize]), pool.values, pool.scales)
+def call_arrays(pool, probes, multiple=1):
+    """Each layer is padded with zeros to a `multiple` of values."""
+    _, layers, dim = pool.values.shape
+    values = np.pad(pool.values, ((0, 0), (0, 0), (0, -dim % multiple)))
+    yield from (np.int32([layers, dim, values.itemsize, values.shape[2]]), values, pool.scales)
     yield np.int32(len(probes))
     for probe in probes:
         s = probe.spec
@@ -97,7 +122,8 @@ def call_arrays(pool, probes):
 
 
 def train(kind, build, pool, probes, threads):
-    outputs = run(kind, ["train", build, threads], call_arrays(pool, probes))
+    arrays = call_arrays(pool, probes, _CUDA_CHUNK if build == "cuda" else 1)
+    outputs = run(kind, ["train", build, threads], arrays)
     outcomes = []
     for probe in probes:
         predictions, loss, shares, dev_loss, dev_correct, weights, moments, logits, counts = (

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.root import Store
-from morphstore.store.rows import Rows
+from morphstore.store.rows import Rows, TensorRows
 from morphstore.store.segment import Origin
 
 ENCODER = EncoderRecord({"weights": "made up", "precision": "float32"}, "made-up", 3, 8, False, 0.0)
@@ -27,17 +28,22 @@ def generated(count, seed=0):
     return keys, chance.normal(size=(count, ENCODER.layers, ENCODER.dim)).astype(np.float32)
 
 
+def stored_form(activations):
+    return TensorRows.of(torch.from_numpy(activations)).on_host()
+
+
 def put(store, keys, activations, sentences=SENTENCES):
     origins = [Origin(f"sentence {i} é", i % 2, "last") for i in range(len(keys))]
     with store.features.writer(ENCODER, sentences) as writer:
-        writer.append(keys, Rows.of(activations), origins)
+        writer.append(keys, stored_form(activations), origins)
 
 
 def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES):
     lookup = store.features.lookup(ENCODER, sentences, keys, layers)
     assert not len(lookup.missing)
     rows = Rows.empty(len(keys), len(layers), ENCODER.dim)
-    lookup.read(rows)
+    for places, block in lookup.read():
+        rows[places] = block
     return rows
 
 

@@ -1,20 +1,20 @@
 """Every way to run a native kernel, for the conformance suite."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pytest
 
 from morphstore import _core
 from morphstore.probes.cpu import CpuBackend
-from support import runner
+from support import gpu, oracle, runner
 
 
 @dataclass(frozen=True)
 class Trainer:
     train: Callable  # (pool, probes, threads) -> outcomes
-    bfloat16: bool  # whether it rounds the operands of the first layer's products
+    rounding: str | None  # of the operands of the first layer's products: bf16, cuda or none
 
 
 def outcomes_of(backend, pool, probes):
@@ -27,9 +27,21 @@ def _in_process(build, pool, probes, threads):
     return outcomes_of(CpuBackend(threads, build), pool, probes)
 
 
+def _on_gpu(backend, pool, probes, threads):
+    return outcomes_of(replace(backend(), workers=threads), pool, probes)
+
+
+def _emulated_under_asan(pool, probes, threads):
+    return runner.train("asan", "cuda", oracle.in_float16(pool), probes, threads)
+
+
 def _param(name, build, train, usable=True):
-    skip = pytest.mark.skipif(not usable, reason=f"this processor cannot run the {build} build")
-    return pytest.param(Trainer(train, build.endswith("bf16")), id=name, marks=skip)
+    skip = pytest.mark.skipif(not usable, reason=f"this machine cannot run the {name} kernel")
+    rounding = {"avx512_bf16": "bf16", "cuda": "cuda"}.get(build)
+    return pytest.param(Trainer(train, rounding), id=name, marks=skip)
+
+
+EMULATED = Trainer(partial(_on_gpu, gpu.emulated_backend), "cuda")
 
 
 def every_trainer():
@@ -41,3 +53,6 @@ def every_trainer():
         yield _param(f"{build}-tsan", build, partial(runner.train, "tsan", build), usable)
     if "neon" not in _core.builds():
         yield _param("neon-qemu", "neon", partial(runner.train, "qemu", "neon"))
+    yield _param("cuda-emulated", "cuda", EMULATED.train, runner.EMULATES_CUDA)
+    yield _param("cuda-emulated-asan", "cuda", _emulated_under_asan, runner.EMULATES_CUDA)
+    yield _param("cuda-hardware", "cuda", partial(_on_gpu, gpu.real_backend), gpu.present())

@@ -6,19 +6,6 @@
 
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
-// The constants of one step, with both bias corrections folded in.
-struct AdamStep {
-  float size;
-  float epsilon;
-};
-
-// `step` counts from 1.
-inline AdamStep adam_step(float lr, uint32_t step) {
-  const double second = sqrt(1 - pow(kBeta2, static_cast<double>(step)));
-  const double first = 1 - pow(kBeta1, static_cast<double>(step));
-  return {static_cast<float>(lr * second / first), static_cast<float>(kEpsilon * second)};
-}
-
 // Padding has a zero gradient, and so stays zero.
 struct Parameters {
   explicit Parameters(Index size) : values(size), first(size), second(size) {}

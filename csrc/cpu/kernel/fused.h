@@ -49,7 +49,8 @@ class Fused final : public Kernel {
         first_.set_gradient(row, dh_.at());
         if (mix_.learns()) next = backward(next);
       }
-      const AdamStep step = adam_step(probe_.lr, ++steps_);
+      const double number = ++steps_;
+      const AdamStep step = adam_step(probe_.lr, pow(kBeta1, number), pow(kBeta2, number));
       next = update(batch, step, next);
       head_.update(step);
       mix_.update(step);

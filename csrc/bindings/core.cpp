@@ -2,6 +2,7 @@
 
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The CPU probe kernel and Shapley values. _core.pyi documents the functions.";
-  morphstore::bindings::bind_probes(module);
+  module.attr("WHY_NO_CUDA") = MORPHSTORE_WHY_NO_CUDA;
+  morphstore::bindings::bind_cpu(module);
   morphstore::bindings::bind_shapley(module);
 }

@@ -1,0 +1,99 @@
+// How the kernel cuts a probe, and the device memory that one block needs to train it.
+#pragma once
+
+#include <cstdint>
+
+#include "probe.h"
+
+namespace morphstore::cuda {
+
+// One block fills a multiprocessor at 128 registers a thread, and has its L1 for one probe's
+// weights.
+constexpr int32_t kLanes = 32;
+constexpr int32_t kWarps = 16;
+constexpr int32_t kThreads = kWarps * kLanes;
+
+constexpr int32_t kSide =
+    16;  // an mma's long sides: layers, columns or rows, as the product has it
+constexpr int32_t kTileUnits = 8;  // its short side
+constexpr int32_t kTiles = 7;      // enough for 50 units, in 28 accumulators
+constexpr int32_t kGroupUnits = kTiles * kTileUnits;
+constexpr int32_t kChunk = 32;  // columns that four lanes read with 16 bytes each
+constexpr int32_t kMaxHidden = 128;
+
+MORPHSTORE_SHARED int32_t pieces(int32_t size, int32_t piece) { return (size + piece - 1) / piece; }
+
+struct Workspace {
+  int32_t chunks;  // of one layer of the pool
+  int32_t width;   // the first layer's inputs, with each concatenated layer padded to whole chunks
+  int32_t units;
+  int32_t groups;  // of kGroupUnits units
+  int32_t rows;    // of a batch, padded to kSide
+  int64_t tiled;   // parameters in the first layer's padded matrix
+  int64_t size;    // all parameters: those, the mix's logits, and the rest of `Layout`
+  float* values;   // (size), like the next three
+  float* first;    // Adam's moments
+  float* second;
+  float* best;
+  uint16_t* w;       // (group, chunk, unit, column): the first layer in float16
+  uint16_t* x;       // (row, width): the batch's inputs in bfloat16
+  uint16_t* dh;      // (unit, row): the gradient of the first layer's outputs in bfloat16
+  float* records;    // (row, record)
+  float* shares;     // (layer)
+  float* projected;  // (warp, layer, unit): each layer of a warp's row, through the first layer
+  float* partial;    // (warp, column): the mix so far, when layers take several passes
+  int32_t* order;    // (train)
+  int64_t bytes;
+};
+
+// What a row adds to the small parameters' gradients, as offsets into its record.
+struct Record {
+  int32_t mix;     // the gradient of the mix's logits
+  int32_t dh;      // of the first layer's outputs
+  int32_t logits;  // of the logits
+  int32_t hidden;  // the hidden layer's activations
+  int32_t size;
+};
+
+MORPHSTORE_SHARED Record record_of(const Probe& probe, int32_t units) {
+  const int32_t logits = probe.layer_count + units;
+  return {0, probe.layer_count, logits, logits + probe.classes, logits + probe.classes + units};
+}
+
+// Points `array` at the next `count` elements of a block's memory, which start on a cache line.
+template <typename T>
+MORPHSTORE_SHARED void reserve(T*& array, int64_t count, char* memory, int64_t& used) {
+  constexpr int64_t kLine = 128;
+  array = memory == nullptr ? nullptr : reinterpret_cast<T*>(memory + used);
+  used += (count * static_cast<int64_t>(sizeof(T)) + kLine - 1) / kLine * kLine;
+}
+
+// With null `memory`, only the sizes are set.
+MORPHSTORE_SHARED Workspace workspace_of(const Pool& pool, const Probe& probe, char* memory) {
+  const Layout at = layout_of(pool, probe);
+  const int32_t batch = probe.batch_size < probe.train.size ? probe.batch_size : probe.train.size;
+  Workspace own{};
+  own.chunks = pieces(pool.dim, kChunk);
+  own.width = own.chunks * kChunk * (probe.concat ? probe.layer_count : 1);
+  own.units = static_cast<int32_t>(at.units);
+  own.groups = pieces(own.units, kGroupUnits);
+  own.rows = pieces(batch, kSide) * kSide;
+  const int64_t padded_units = int64_t{own.groups} * kGroupUnits;
+  own.tiled = padded_units * own.width;
+  own.size = own.tiled + at.w1 + at.size - at.b1;
+  reserve(own.values, own.size, memory, own.bytes);
+  reserve(own.first, own.size, memory, own.bytes);
+  reserve(own.second, own.size, memory, own.bytes);
+  reserve(own.best, own.size, memory, own.bytes);
+  reserve(own.w, own.tiled, memory, own.bytes);
+  reserve(own.x, int64_t{own.rows} * own.width, memory, own.bytes);
+  reserve(own.dh, padded_units * own.rows, memory, own.bytes);
+  reserve(own.records, int64_t{own.rows} * record_of(probe, own.units).size, memory, own.bytes);
+  reserve(own.shares, probe.layer_count, memory, own.bytes);
+  reserve(own.projected, padded_units * probe.layer_count * kWarps, memory, own.bytes);
+  reserve(own.partial, int64_t{own.chunks} * kChunk * kWarps, memory, own.bytes);
+  reserve(own.order, probe.train.size, memory, own.bytes);
+  return own;
+}
+
+}  // namespace morphstore::cuda

@@ -1,0 +1,28 @@
+"""Built only where nvcc is. Errors of the driver are RuntimeErrors."""
+
+from typing import Any
+
+from torch import Tensor
+
+CHUNK: int  # a pool's layers are padded with zeros to a multiple of this
+BUILT_WITH: str  # the toolkit and the architectures
+
+def driver_version() -> int:
+    """0 without a driver."""
+
+def device_count() -> int: ...
+def resident_blocks(device: int) -> int:
+    """How many probes train at once. It fails if the build has no code for the device."""
+
+class Batch:
+    """The `Probe`s of one launch, on a `Pool` in the device's memory."""
+
+    bytes: int  # of the parcel that carries probes to the device and outcomes back
+    block_bytes: int  # of the workspace that each block needs
+    def __init__(self, pool: Any, probes: list[Any]) -> None: ...
+    def pack(self, host: Tensor, device: Tensor) -> None:
+        """Fill `host` with the parcel, as it must lie at `device`."""
+    def start(self, parcel: Tensor, workspace: Tensor, device: int, stream: int) -> None:
+        """Queue the kernel, with as many blocks as the workspace holds."""
+    def unpack(self, host: Tensor) -> list[dict[str, Any]]:
+        """Each probe's `Outcome` fields, from the parcel as the kernel left it."""

@@ -1,0 +1,1 @@
+"""The `cuda` backend. Every module here but `discovery` imports torch."""

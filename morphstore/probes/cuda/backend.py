@@ -1,0 +1,117 @@
+"""The `cuda` backend: launches of the fused kernel of csrc/cuda, one probe to a block."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from morphstore.errors import NoRoomError
+from morphstore.probes.cuda.buffer import DeviceBuffer
+from morphstore.probes.cuda.gpu import Gpu, gpu_errors
+from morphstore.probes.spec import Finished, Outcome, Pool, Probe
+from morphstore.store.rows import Rows, TensorRows
+
+# A block's share of a launch, in train rows times inputs: 16 default probes on mBERT. Blocks idle
+# for about half a probe at the end of a launch, and Ctrl-C waits for the launches under way.
+_BLOCK_WORK = 16 * 2000 * 768
+
+_UPLOAD_ROWS = 256
+
+
+@dataclass(frozen=True)
+class _Launch:
+    indices: range
+    batch: Any
+    host: Tensor  # where its outcomes arrive
+    wait: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class CudaBackend:
+    gpu: Gpu
+    workers: int
+    name = "cuda"
+
+    @property
+    def build(self) -> str:
+        return f"sm_{self.gpu.architecture}"
+
+    def free_memory(self) -> int:
+        return self.gpu.free_memory()
+
+    def buffer(self, rows: int, layers: int, dim: int) -> DeviceBuffer:
+        return DeviceBuffer(self.gpu, rows, layers, dim)
+
+    def upload(self, pool: Pool) -> Pool:
+        """The same rows on the device, in their stored form."""
+        buffer = self.buffer(*pool.values.shape)
+        for start in range(0, len(pool.values), _UPLOAD_ROWS):
+            part = slice(start, start + _UPLOAD_ROWS)
+            rows = TensorRows.of(torch.tensor(pool.values[part])).on_host()
+            factors = 1 if pool.scales is None else pool.scales[part]
+            buffer.append(Rows(rows.values, rows.scales * factors))
+        return buffer.pool()
+
+    def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
+        """One launch's outcomes are reported while the next runs."""
+        if not isinstance(pool.values, Tensor):
+            pool = self.upload(pool)
+        launches: deque[_Launch] = deque()
+        landed: deque[tuple[int, dict[str, Any]]] = deque()
+
+        def report(leaving: int) -> None:
+            while landed or len(launches) > leaving:
+                if landed:
+                    index, fields = landed.popleft()
+                    finished(index, Outcome(**fields))
+                else:
+                    with gpu_errors():
+                        launches[0].wait()
+                    done = launches.popleft()
+                    landed.extend(zip(done.indices, done.batch.unpack(done.host), strict=True))
+
+        try:
+            for indices in self._cut(pool, probes):
+                launches.append(self._start(pool, probes, indices))
+                report(leaving=1)
+            report(leaving=0)
+        except (KeyboardInterrupt, NoRoomError):  # a launch cannot be stopped, so keep its work
+            report(leaving=0)
+            raise
+
+    def _cut(self, pool: Pool, probes: Sequence[Probe]) -> Iterator[range]:
+        inputs = [len(p.train.rows) * (len(p.spec.layers) if p.spec.concat else 1) for p in probes]
+        before = np.cumsum([0, *inputs]) * pool.values.shape[2]
+        start = 0
+        while start < len(probes):
+            end = int(np.searchsorted(before, before[start] + self.workers * _BLOCK_WORK))
+            end = min(max(end, start + self.workers), len(probes))
+            yield range(start, end)
+            start = end
+
+    @gpu_errors()
+    def _start(self, pool: Pool, probes: Sequence[Probe], indices: range) -> _Launch:
+        stream = self.gpu.work
+        batch = self.gpu.kernel.Batch(pool, [probes[index] for index in indices])
+        host = self.gpu.pinned((batch.bytes,), torch.uint8)
+        parcel = stream.empty((batch.bytes,), torch.uint8, "the probes")
+        workspace = self._workspace(min(self.workers, len(indices)), batch.block_bytes)
+        batch.pack(host, parcel)
+        stream.copy(parcel, host)
+        stream.launch(batch, parcel, workspace)
+        stream.copy(host, parcel)
+        return _Launch(indices, batch, host, stream.mark())
+
+    def _workspace(self, blocks: int, block_bytes: int) -> Tensor:
+        """Fewer blocks take longer, and give the same results."""
+        while True:
+            try:
+                return self.gpu.work.empty((blocks * block_bytes,), torch.uint8, "one probe")
+            except NoRoomError:
+                if blocks == 1:
+                    raise
+                blocks //= 2

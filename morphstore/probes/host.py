@@ -1,0 +1,35 @@
+"""What the backends that read their rows from the host's memory have in common."""
+
+from dataclasses import dataclass
+
+from morphstore import machine
+from morphstore.probes.spec import Pool
+from morphstore.store.rows import Rows, TensorRows
+
+
+class HostBuffer:
+    def __init__(self, rows: int, layers: int, dim: int) -> None:
+        self._rows = Rows.empty(rows, layers, dim)
+        self._used = 0
+
+    def append(self, rows: Rows | TensorRows) -> None:
+        start, self._used = self._used, self._used + len(rows.values)
+        self._rows[start : self._used] = rows if isinstance(rows, Rows) else rows.on_host()
+
+    def pool(self) -> Pool:
+        return Pool(self._rows.values, self._rows.scales)
+
+
+@dataclass(frozen=True)
+class HostBackend:
+    threads: int | None = None
+
+    @property
+    def workers(self) -> int:
+        return self.threads or machine.cores()
+
+    def free_memory(self) -> int:
+        return machine.free_memory()
+
+    def buffer(self, rows: int, layers: int, dim: int) -> HostBuffer:
+        return HostBuffer(rows, layers, dim)

@@ -1,0 +1,118 @@
+"""Bringing a unit's rows to its backend, and reading the next unit's while it trains."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
+
+from morphstore.errors import NoRoomError, StoreError
+from morphstore.learners.learner import Supply
+from morphstore.store.files import VanishedError
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices, Rows, TensorRows
+from morphstore.study.extraction import Extractor
+from morphstore.study.rowset import RowSet
+from morphstore.study.units import Unit, needs_of
+
+
+class _Load:
+    """A unit's rows, in the order in which they arrive."""
+
+    def __init__(self, unit: Unit, store: Store, ahead: bool = False) -> None:
+        model, choice = unit.learner.model, unit.learner.choice(unit.task)
+        assert model is not None
+        assert choice is not None
+        self._model, self._store = model, store
+        sizes, self._layers = needs_of(unit.learner, unit.conditions)
+        self._rowset = RowSet.of(unit.task, model.encoder, sizes)
+        count, depth = len(self._rowset.keys), len(self._layers)
+        if ahead and 2 * count * model.encoder.row_bytes(depth) > choice.backend.free_memory():
+            raise NoRoomError("Reading ahead would leave too little memory.")
+        self._buffer = choice.backend.buffer(count, depth, model.encoder.dim)
+        self._places = np.full(count, -1)  # of each row in the buffer
+        self._used = 0
+
+    def read(self, stop: threading.Event) -> None:
+        """Take what the store has of the rows that have not arrived."""
+        while len(missing := self._missing()):
+            rowset = self._rowset
+            lookup = self._store.features.lookup(
+                rowset.encoder, rowset.sentences, rowset.keys[missing], self._layers
+            )
+            with suppress(VanishedError):
+                self._append(((missing[found], rows) for found, rows in lookup.read()), stop)
+                return
+
+    def complete(self, extractor: Extractor, extract: str) -> Supply:
+        never = threading.Event()
+        self.read(never)
+        while len(missing := self._missing()):
+            if extract == "keep":
+                extractor.to_store(self._model, self._rowset, missing)
+                self.read(never)
+            elif extract == "stream":
+                blocks = extractor.stream(self._model, self._rowset, missing, self._layers)
+                self._append(blocks, never)
+            else:
+                raise StoreError(
+                    f"Rows of {self._rowset.task.name} left the store during the sweep, and "
+                    "--extract is never. Run the sweep again with --extract keep."
+                )
+        rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
+        return Supply(self._buffer.pool(), self._layers, rows)
+
+    def _missing(self) -> Indices:
+        return np.flatnonzero(self._places < 0)
+
+    def _append(
+        self, blocks: Iterable[tuple[Indices, Rows | TensorRows]], stop: threading.Event
+    ) -> None:
+        for members, rows in blocks:
+            if stop.is_set():
+                return
+            self._buffer.append(rows)
+            self._places[members] = self._used + np.arange(len(members))
+            self._used += len(members)
+
+
+class Supplier:
+    """Given the units in the order in which they will run."""
+
+    def __init__(
+        self, units: Sequence[Unit], store: Store, extractor: Extractor, extract: str
+    ) -> None:
+        self._store, self._extractor, self._extract = store, extractor, extract
+        reading = (unit for unit in units if unit.learner.model)
+        self._successors = {id(unit): successor for unit, successor in pairwise(reading)}
+        self._reader = ThreadPoolExecutor(1, "morphstore-reader")
+        self._stop = threading.Event()
+        self._ahead: dict[int, Future[_Load | None]] = {}
+
+    def supply(self, unit: Unit) -> Supply | None:
+        if unit.learner.model is None:
+            return None
+        load = self._ahead.pop(id(unit)).result() if id(unit) in self._ahead else None
+        supply = (load or _Load(unit, self._store)).complete(self._extractor, self._extract)
+        # Only now, so that the reader finds the rows that this unit has just encoded.
+        if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
+            self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor)
+        return supply
+
+    def close(self) -> bool:
+        """Stop reading ahead for good. Return whether that freed any rows."""
+        self._stop.set()
+        self._reader.shutdown()
+        freed = bool(self._ahead)
+        self._ahead.clear()
+        return freed
+
+    def _read_ahead(self, unit: Unit) -> _Load | None:
+        try:
+            load = _Load(unit, self._store, ahead=True)
+        except NoRoomError:
+            return None
+        load.read(self._stop)
+        return load
