@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from support import models, tasks
 
+from morphstore.probes.cuda import discovery
 from morphstore.progress import log
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -19,6 +20,7 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    discovery.find_gpu.cache_clear()
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +63,17 @@ def encoded(monkeypatch):
 
     monkeypatch.setattr(Encoder, "encode", spy)
     return requests
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """An emulated GPU, which `--backend auto` finds."""
+    from support.gpu import EmulatedGpu
+
+    gpu = EmulatedGpu()
+    monkeypatch.setattr(discovery, "load_kernel", lambda: gpu.kernel)
+    monkeypatch.setattr(discovery, "open_gpu", lambda kernel, device: gpu)
+    return gpu
 
 
 @pytest.fixture

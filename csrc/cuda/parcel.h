@@ -35,8 +35,8 @@ class Parcel {
   int64_t ticket_;  // offsets, like the next three
   int64_t probes_;
   int64_t outcomes_;
-  std::map<std::pair<const void*, int64_t>, int64_t>
-      arrays_;  // by start and size: seeds share some
+  // By start and size, as probes that differ only in their seed share their splits.
+  std::map<std::pair<const void*, int64_t>, int64_t> arrays_;
 };
 
 }  // namespace morphstore::cuda

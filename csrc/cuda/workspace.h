@@ -7,14 +7,12 @@
 
 namespace morphstore::cuda {
 
-// One block fills a multiprocessor at 128 registers a thread, and has its L1 for one probe's
-// weights.
+// One block fills a multiprocessor at 128 registers a thread, and keeps one probe's weights in L1.
 constexpr int32_t kLanes = 32;
 constexpr int32_t kWarps = 16;
 constexpr int32_t kThreads = kWarps * kLanes;
 
-constexpr int32_t kSide =
-    16;  // an mma's long sides: layers, columns or rows, as the product has it
+constexpr int32_t kSide = 16;      // an mma's long sides: layers, columns or rows
 constexpr int32_t kTileUnits = 8;  // its short side
 constexpr int32_t kTiles = 7;      // enough for 50 units, in 28 accumulators
 constexpr int32_t kGroupUnits = kTiles * kTileUnits;

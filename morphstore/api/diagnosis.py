@@ -8,7 +8,8 @@ from rich.filesize import decimal
 
 from morphstore import _core, machine
 from morphstore.errors import MorphstoreError
-from morphstore.probes.cpu import chosen_build
+from morphstore.probes.backends import choose_backend
+from morphstore.probes.cuda import discovery
 from morphstore.store.root import Store
 from morphstore.study.loading import Location
 from morphstore.study.settings import store_path
@@ -22,12 +23,20 @@ def doctor(store: Location | None = None) -> pd.DataFrame:
 
     builds = _core.builds()
     device = machine.torch_device("auto")
+    backend = choose_backend("auto", 2, "auto", None).backend
+    kernel, gpu = discovery.load_kernel(), discovery.find_gpu("auto")
     items = {
         **{package: metadata.version(package) for package in _PACKAGES},
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "cores": str(machine.cores()),
         "free memory": decimal(machine.free_memory()),
-        "probe backend": f"cpu, with the {chosen_build()} kernel build",
+        "probe backend": f"{backend.name}, with the {backend.build} build",
+        "CUDA kernel": kernel.BUILT_WITH if kernel else f"not built: {_core.WHY_NO_CUDA}",
+        "GPU": (
+            f"not for the kernel: {gpu.reason}"
+            if isinstance(gpu, discovery.Obstacle)
+            else f"{gpu.gpu.name}, {decimal(gpu.free_memory())} free; passed the self-check"
+        ),
         "usable kernel builds": ", ".join(name for name in builds if builds[name]),
         "builds the processor lacks": ", ".join(n for n in builds if not builds[n]) or "none",
         "encoding": f"on {device}, fastest in {fastest_precision('auto')}",

@@ -75,23 +75,25 @@ class ProbeLearner:
     ) -> None:
         assert supply is not None
         backend = self.choice(task).backend
-        probes = [self._probe(task, condition, supply) for condition in conditions]
+        splits: dict[tuple[View, int], list[Split]] = {}  # shared, so that a GPU gets one copy
+        probes = []
+        for condition in conditions:
+            need = self.need(condition)
+            if (key := (need.view, condition.train_size)) not in splits:
+                rows = supply.rows[need.view].astype(np.int32)
+                splits[key] = [Split(rows[s], task.labels[s]) for s in task.splits(key[1])]
+            spec = ProbeSpec(
+                layers=tuple(supply.layers.index(layer) for layer in need.layers),
+                concat=condition.layers == "concat",
+                **{name: getattr(condition, name) for name in _SETTINGS},
+            )
+            train, dev, test = splits[key]
+            probes.append(Probe(spec, len(task.classes), train, dev, test))
 
         def report(index: int, outcome: Outcome) -> None:
             finished(conditions[index], result_of(probes[index], outcome, backend))
 
         backend.train(supply.pool, probes, report)
-
-    def _probe(self, task: Task, condition: Condition, supply: Supply) -> Probe:
-        need = self.need(condition)
-        spec = ProbeSpec(
-            layers=tuple(supply.layers.index(layer) for layer in need.layers),
-            concat=condition.layers == "concat",
-            **{name: getattr(condition, name) for name in _SETTINGS},
-        )
-        rows = supply.rows[need.view].astype(np.int32)
-        splits = [Split(rows[s], task.labels[s]) for s in task.splits(condition.train_size)]
-        return Probe(spec, len(task.classes), splits[0], splits[1], splits[2])
 
 
 def result_of(probe: Probe, outcome: Outcome, backend: Backend) -> Result:

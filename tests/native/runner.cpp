@@ -1,5 +1,4 @@
-// The native core without Python, for sanitizers and qemu. tests/support/runner.py is the other
-// end.
+// The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
 //   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley DRAWS THREADS
 //

@@ -25,7 +25,7 @@ SHAPES = {
     "1-layer": Shape(layers=1),
     "layer-2-of-3": Shape(spec={"layers": (2,)}),
     "layers-out-of-order": Shape(layers=5, spec={"layers": (4, 0, 3)}),
-    "25-layers": Shape(layers=25, dim=40, batch=5, scaled=True),
+    "49-layers": Shape(layers=49, dim=40, batch=5, scaled=True),
     "width-4096": Shape(layers=2, dim=4096, batch=2),
     "width-100": Shape(dim=100),
     "width-1": Shape(dim=1),

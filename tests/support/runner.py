@@ -91,7 +91,8 @@ def module_options():
 def start(kind, arguments, arrays):
     blobs = (b"" if a is None else np.ascontiguousarray(a).tobytes() for a in arrays)
     data = b"".join(len(blob).to_bytes(8, "little") + blob for blob in blobs)
-    return subprocess.run([*command(kind), *map(str, arguments)], input=data, capture_output=True)
+    line = [*command(kind), *map(str, arguments)]
+    return subprocess.run(line, input=data, capture_output=True, timeout=120)
 
 
 def run(kind, arguments, arrays):

@@ -31,7 +31,7 @@ def _on_gpu(backend, pool, probes, threads):
     return outcomes_of(replace(backend(), workers=threads), pool, probes)
 
 
-def _emulated_under_asan(pool, probes, threads):
+def emulated_under_asan(pool, probes, threads):
     return runner.train("asan", "cuda", oracle.in_float16(pool), probes, threads)
 
 
@@ -39,9 +39,6 @@ def _param(name, build, train, usable=True):
     skip = pytest.mark.skipif(not usable, reason=f"this machine cannot run the {name} kernel")
     rounding = {"avx512_bf16": "bf16", "cuda": "cuda"}.get(build)
     return pytest.param(Trainer(train, rounding), id=name, marks=skip)
-
-
-EMULATED = Trainer(partial(_on_gpu, gpu.emulated_backend), "cuda")
 
 
 def every_trainer():
@@ -53,6 +50,7 @@ def every_trainer():
         yield _param(f"{build}-tsan", build, partial(runner.train, "tsan", build), usable)
     if "neon" not in _core.builds():
         yield _param("neon-qemu", "neon", partial(runner.train, "qemu", "neon"))
-    yield _param("cuda-emulated", "cuda", EMULATED.train, runner.EMULATES_CUDA)
-    yield _param("cuda-emulated-asan", "cuda", _emulated_under_asan, runner.EMULATES_CUDA)
+    emulated = partial(_on_gpu, gpu.emulated_backend)
+    yield _param("cuda-emulated", "cuda", emulated, runner.EMULATES_CUDA)
+    yield _param("cuda-emulated-asan", "cuda", emulated_under_asan, runner.EMULATES_CUDA)
     yield _param("cuda-hardware", "cuda", partial(_on_gpu, gpu.real_backend), gpu.present())

@@ -28,8 +28,9 @@ MORPHSTORE_DEVICE void warp_forward(const State& s, const Row& row, Scratch& scr
       h += (s.probe.concat ? 1.0F : s.own.shares[l]) * projected(s, l)[u];
     }
     h += b1_of(s)[u];
-    if (s.probe.hidden > 0)
+    if (s.probe.hidden > 0) {
       h = dropout.keeps(u) && (!s.probe.relu || h > 0) ? h * dropout.gain() : 0;
+    }
     outputs_of(s, scratch)[u] = h;
   }
   if (s.probe.hidden == 0) return;
@@ -98,8 +99,9 @@ MORPHSTORE_DEVICE void warp_backward(const State& s, const Row& row, Scratch& sc
     const Dropout dropout(s.probe, Stream::kHiddenDropout, row);
     for (int32_t u = lane_index(); u < units; u += kLanes) {
       float total = 0;
-      for (int32_t c = 0; c < s.probe.classes; ++c)
+      for (int32_t c = 0; c < s.probe.classes; ++c) {
         total += scratch.logits[c] * w2_of(s)[c * units + u];
+      }
       const bool active = dropout.keeps(u) && (!s.probe.relu || scratch.hidden[u] > 0);
       record[s.record.hidden + u] = scratch.hidden[u];
       scratch.hidden[u] = active ? total * dropout.gain() : 0;

@@ -39,8 +39,8 @@ MORPHSTORE_DEVICE Source source_of(const State& s, const Row& row, const Pass& p
   const int32_t l = pass.first + offset;
   const int64_t layer = s.probe.layers[l];
   float scale = gain;
-  if (s.pool.scales != nullptr)
-    scale *= s.pool.scales[int64_t{row.in_pool} * s.pool.layers + layer];
+  const float* stored = s.pool.scales;
+  if (stored != nullptr) scale *= stored[int64_t{row.in_pool} * s.pool.layers + layer];
   if (s.probe.layer_scales != nullptr) scale *= s.probe.layer_scales[l];
   const int64_t start = offset_of(s.pool, row.in_pool, layer) + lane_index() % 4 * 8;
   return {static_cast<const uint16_t*>(s.pool.data) + start, scale,

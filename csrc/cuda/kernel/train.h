@@ -16,17 +16,18 @@ struct Shared {
   int32_t probe;
 };
 
-// `weight` takes an index that follows `Layout`.
+// `weight` takes an index that follows `Layout`. A barrier must come before the weights are used.
 template <typename Weight>
 MORPHSTORE_DEVICE void block_set_weights(const State& s, const Weight& weight) {
-  for (int64_t i = thread_index(); i < s.at.size; i += kThreads) {
+  for (int64_t i = s.at.w1 + thread_index(); i < s.at.size; i += kThreads) {
     const Place place = place_of(s, i);
     const float value = weight(i);
     s.own.values[place.value] = value;
     if (place.packed >= 0) s.own.w[place.packed] = to_f16(value);
   }
-  block_sync();
-  if (warp_index() == 0) warp_softmax(mix_of(s), s.probe.layer_count, s.own.shares);
+  if (warp_index() != 0) return;
+  for (int32_t l = lane_index(); l < s.probe.layer_count; l += kLanes) mix_of(s)[l] = weight(l);
+  warp_softmax(mix_of(s), s.probe.layer_count, s.own.shares);
 }
 
 // Padding starts at zero and gets a zero gradient, so it stays zero.
@@ -142,8 +143,9 @@ MORPHSTORE_DEVICE void block_train_probe(Shared& shared, Outcome& out) {
     ++epochs;
     if (epochs == 1 || out.dev_correct[epochs - 1] > out.dev_correct[best_epoch - 1]) {
       best_epoch = epochs;
-      for (int64_t i = thread_index(); i < s.own.size; i += kThreads)
+      for (int64_t i = thread_index(); i < s.own.size; i += kThreads) {
         s.own.best[i] = s.own.values[i];
+      }
     }
   }
   block_finish(shared, out);

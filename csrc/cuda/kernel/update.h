@@ -14,8 +14,7 @@ MORPHSTORE_DEVICE void adam(float& value, float& first, float& second, float gra
 }
 
 // dW for 16 columns and a group of units: A is (column, row), and B is (row, unit). Lane (g, t)
-// takes columns 2g and 2g + 1, and four adjacent rows. It ends with units 2t and 2t + 1 of each
-// tile.
+// takes columns 2g and 2g + 1, and four adjacent rows. It ends with each tile's units 2t, 2t + 1.
 MORPHSTORE_DEVICE void warp_strip_gradient(const Workspace& own, int32_t unit, int32_t column,
                                            int32_t batch, float (&dw)[kTiles][4]) {
   const int32_t g = lane_index() / 4;

@@ -100,8 +100,8 @@ void run_warp(int32_t warp, std::minstd_rand& chance) {
 }  // namespace
 
 void run_block(int32_t index, const std::function<void()>& body) {
-  const std::unique_ptr<Block> own(
-      new Block);  // NOLINT(modernize-make-unique): it would zero 32 MB
+  // NOLINTNEXTLINE(modernize-make-unique): it would zero 32 MB
+  const std::unique_ptr<Block> own(new Block);
   block = own.get();
   block->index = index;
   block->body = &body;

@@ -56,8 +56,9 @@ void multiply(void* const* lanes, float (*widen)(uint16_t), bool swapped) {
   float product[16][8] = {};
   for (int32_t row = 0; row < 16; ++row) {
     for (int32_t k = 0; k < 16; ++k) {
-      for (int32_t column = 0; column < 8; ++column)
+      for (int32_t column = 0; column < 8; ++column) {
         product[row][column] += a[row][k] * b[k][column];
+      }
     }
   }
   for (int32_t lane = 0; lane < kLanes; ++lane) {
@@ -118,8 +119,9 @@ uint32_t warp_ballot(bool flag) {
   uint32_t word = flag ? 1 : 0;
   const auto ballot = [](void* const* lanes) {
     uint32_t all = 0;
-    for (int32_t lane = 0; lane < kLanes; ++lane)
+    for (int32_t lane = 0; lane < kLanes; ++lane) {
       all |= *static_cast<uint32_t*>(lanes[lane]) << lane;
+    }
     for (int32_t lane = 0; lane < kLanes; ++lane) *static_cast<uint32_t*>(lanes[lane]) = all;
   };
   fibers::wait_for_warp(ballot, &word);
