@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 from workload import CLASSES, DEV, DIM, LABELS, LAYERS, ROWS, TRAIN
 
-from morphstore.probes.spec import Pool, ProbeSpec
+from morphstore.probes.spec import ProbeSpec
 
 _SPEC = ProbeSpec(layers=())
 
@@ -13,9 +13,10 @@ _SPEC = ProbeSpec(layers=())
 class BatchedProbes:
     """Features stay in `dtype`, and weights and Adam's state in float32."""
 
-    def __init__(self, pool: Pool, dtype: torch.dtype, device: str = "cpu") -> None:
-        self.count = len(pool.values) // ROWS
-        self.rows = torch.from_numpy(pool.values).to(device).to(dtype)
+    def __init__(self, rows: Tensor, dtype: torch.dtype) -> None:
+        device = rows.device
+        self.count = len(rows) // ROWS
+        self.rows = rows.to(dtype)
         self.labels = torch.from_numpy(LABELS).to(device).long()
         self.starts = ROWS * torch.arange(self.count, device=device)[:, None]
 
@@ -29,7 +30,7 @@ class BatchedProbes:
             *(uniform(hidden, hidden, CLASSES), uniform(hidden, 1, CLASSES)),
         ]
         parameters = [weights.requires_grad_() for weights in self.weights]
-        self.optimizer = torch.optim.Adam(parameters, _SPEC.lr, fused=True)
+        self.optimizer = torch.optim.Adam(parameters, _SPEC.lr, fused=True, capturable=rows.is_cuda)
 
     def logits(self, examples: Tensor, training: bool) -> Tensor:
         """For (probes, batch) examples."""

@@ -50,7 +50,8 @@ def compare_with_baseline(rounds: int) -> None:
     pool, probes = workload.own_features(_PROBES, max_epochs=10)
     sides: dict[str, Callable[[], float]] = {"kernel": partial(kernel_rate, pool, probes)}
     for name in ("float32", "bfloat16"):
-        sides[f"PyTorch {name}"] = partial(baseline_rate, BatchedProbes(pool, getattr(torch, name)))
+        batched = BatchedProbes(torch.from_numpy(pool.values), getattr(torch, name))
+        sides[f"PyTorch {name}"] = partial(baseline_rate, batched)
     rates: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(1 + rounds):
         for name, rate in sides.items():

@@ -5,7 +5,7 @@ itself changes only in the masculine genitive, and what follows it is chosen at 
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from morphstore.tasks.task import Example
@@ -39,11 +39,11 @@ _ADJECTIVES = (None, None, None, "alt", "jung", "neu", "freundlich", "bekannt")
 _ENDINGS = ("", "im Garten", "in der Stadt", "am Bahnhof", "in Berlin", "auf dem Land")
 
 
-def write_german_case(folder: Path) -> None:
+def write_german_case(folder: Path, sizes: Mapping[str, int] = _SIZES) -> None:
     """Write the task's three files. They are the same each time."""
     folder.mkdir(parents=True, exist_ok=True)
     chance = random.Random(0)
-    for split, size in _SIZES.items():
+    for split, size in sizes.items():
         cases = list(_GOVERNORS) * (size // len(_GOVERNORS))
         nouns = _NOUNS[split].split()
         write_examples(folder / f"{split}.tsv", [_example(case, nouns, chance) for case in cases])

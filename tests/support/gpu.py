@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import threading
 import weakref
 from collections import deque
@@ -110,7 +111,8 @@ def emulated_backend():
 
 @functools.cache
 def present():
-    return bool(
+    """MORPHSTORE_TEST_GPU says that there is one, so that its tests fail instead of skipping."""
+    return bool(os.environ.get("MORPHSTORE_TEST_GPU")) or bool(
         discovery.load_kernel()
         and torch.cuda.is_available()
         and torch.cuda.get_device_capability() >= (8, 0)
