@@ -11,6 +11,8 @@
 
 #include "cuda/kernel/state.h"
 
+// Offsets within a row fit 32 bits, which saves registers.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace morphstore::cuda {
 
 // Chunks that a warp has asked for and not yet used. For 13 layers that keeps 53 KB in flight on a
@@ -160,3 +162,4 @@ MORPHSTORE_DEVICE void warp_project(const State& s, const Row& row) {
 }
 
 }  // namespace morphstore::cuda
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

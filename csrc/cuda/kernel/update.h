@@ -3,6 +3,8 @@
 
 #include "cuda/kernel/state.h"
 
+// Offsets within a row fit 32 bits, which saves registers.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace morphstore::cuda {
 
 MORPHSTORE_DEVICE void adam(float& value, float& first, float& second, float gradient,
@@ -103,3 +105,4 @@ MORPHSTORE_DEVICE void block_update(const State& s, int32_t batch, AdamStep step
 }
 
 }  // namespace morphstore::cuda
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -18,7 +18,7 @@ namespace morphstore::cuda::fibers {
 namespace {
 
 // An odd number of cache lines, or the tops of all stacks would share one cache set.
-constexpr size_t kStackBytes = (64 << 10) + 64 * 5;
+constexpr size_t kStackBytes = size_t{64} * 1029;
 constexpr int32_t kFinished = -1;
 
 using Jump = void* [5];

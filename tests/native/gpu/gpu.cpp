@@ -37,7 +37,7 @@ struct Fragments {
 void multiply(void* const* lanes, float (*widen)(uint16_t), bool swapped) {
   const auto of = [&](int32_t lane) { return *static_cast<Fragments*>(lanes[lane]); };
   const auto element = [&](const uint32_t* words, int32_t i) {
-    return widen(static_cast<uint16_t>(words[i / 2] >> (i % 2 * 16)));
+    return widen(static_cast<uint16_t>(words[i / 2] >> (i % 2 * 16U)));
   };
   float a[16][16];
   float b[16][8];
@@ -102,11 +102,11 @@ void warp_sync(const char* file, int32_t line) {
 float warp_exchange(float value, int32_t distance) {
   struct Operands {
     float value;
-    int32_t distance;
+    uint32_t distance;
     float result;
-  } own{value, distance, 0};
+  } own{value, static_cast<uint32_t>(distance), 0};
   const auto exchange = [](void* const* lanes) {
-    for (int32_t lane = 0; lane < kLanes; ++lane) {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
       auto* operands = static_cast<Operands*>(lanes[lane]);
       operands->result = static_cast<Operands*>(lanes[lane ^ operands->distance])->value;
     }
@@ -119,7 +119,7 @@ uint32_t warp_ballot(bool flag) {
   uint32_t word = flag ? 1 : 0;
   const auto ballot = [](void* const* lanes) {
     uint32_t all = 0;
-    for (int32_t lane = 0; lane < kLanes; ++lane) {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
       all |= *static_cast<uint32_t*>(lanes[lane]) << lane;
     }
     for (int32_t lane = 0; lane < kLanes; ++lane) *static_cast<uint32_t*>(lanes[lane]) = all;

@@ -12,7 +12,7 @@ namespace morphstore::cuda {
 int32_t driver_version() { return 1; }
 int32_t device_count() { return 1; }
 int32_t resident_blocks(int32_t /*device*/) { return 2; }
-std::string built_with() { return "emulation"; }
+std::string built_with() { return "emulation"; }  // NOLINT(modernize-use-string-view)
 
 // Memory starts as NaN, in every floating-point type. The launch is complete on return.
 void start(const Launch& launch, int32_t /*device*/, uintptr_t /*stream*/) {
