@@ -2,8 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,15 +55,28 @@ def torch_device(name: str, threads: int | None = None) -> "torch.device":
     return torch.device(name)
 
 
-@contextmanager
-def device_memory(purpose: str) -> Iterator[None]:
-    """Turn torch's report of a full device into a NoRoomError. This imports torch."""
-    import torch
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """torch's allocator, the CUDA runtime and cuBLAS each report a full device in their own way."""
+    signs = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
 
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise NoRoomError(
-            f"The GPU has too little free memory for {purpose}. "
-            "Stop other work on it, or use --device cpu."
-        ) from error
+
+class DeviceMemory(ContextDecorator):
+    """Turns the report of a full device into a NoRoomError.
+
+    With `contextmanager`, Python 3.12 would tie the error's frames into a cycle, and their tensors
+    would outlive the handler that needs the room.
+    """
+
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if is_out_of_memory(error):
+            raise NoRoomError(
+                f"The GPU has too little free memory for {self._purpose}. "
+                "Stop other work on it, or use --device cpu."
+            ) from error

@@ -14,13 +14,21 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
+def _no_hardware(request, monkeypatch):
+    """Only the tests that say so train on a real GPU, so the rest mean the same everywhere."""
+    discovery.find_gpu.cache_clear()
+    if "hardware" not in request.node.name:
+        hidden = discovery.Obstacle("absent", "the tests hide it")
+        monkeypatch.setattr(discovery, "open_gpu", lambda kernel, device: hidden)
+
+
+@pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, so the default store is its own."""
     monkeypatch.delenv("MORPHSTORE_STORE", raising=False)
     monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    discovery.find_gpu.cache_clear()
 
 
 @pytest.fixture(scope="session")

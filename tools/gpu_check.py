@@ -37,6 +37,7 @@ class Step:
     command: list[str]
     seconds: float  # its own limit, so that one step cannot starve the rest
     shown: str = ""  # a pattern for the lines worth reporting if it passes
+    excuse: str = ""  # output which says that the machine, not morphstore, is the cause
 
 
 class Report:
@@ -56,6 +57,8 @@ class Report:
         lines = output.splitlines()
         if status == 0:
             verdict, lines = "passed", [line for line in lines if re.search(step.shown, line)]
+        elif step.excuse and step.excuse in output:
+            verdict = "could not run here"
         else:
             verdict = "RAN OUT OF TIME" if status is None else "FAILED"
             self.passed = False
@@ -140,7 +143,7 @@ def check(report: Report, wheels: Path | None) -> None:
     for tool in ("memcheck", "synccheck", "racecheck"):
         command = [sanitizer, f"--tool={tool}", "--error-exitcode=1", *measure, "small"]
         # Without torch's cache, memcheck sees the true end of each allocation.
-        step = Step(f"compute-sanitizer {tool}", command, 60, "SUMMARY")
+        step = Step(f"compute-sanitizer {tool}", command, 60, "SUMMARY", "Device not supported")
         report.run(step, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
 
 

@@ -11,6 +11,7 @@ from morphstore import progress
 from morphstore.errors import InputError
 from morphstore.learners.probe import result_of
 from morphstore.probes.backends import choose_backend
+from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.spec import (
     Outcome,
     Pool,
@@ -32,9 +33,10 @@ def train_probes(
     """Train probes on an array of shape (rows, layers, dim), and return a row per probe.
 
     `labels` and `split` have an entry for each row, and a split is "train", "dev" or "test".
-    A contiguous float16 or float32 array is read in place. The settings are the keywords `layers`,
-    `head`, `seeds`, `dropout`, `lr`, `batch_size`, `max_epochs`, `backend`, `device` and `threads`
-    of `sweep`. Beside the scores come `layer_weights` and each test row's label in `predictions`.
+    The settings are the keywords `layers`, `head`, `seeds`, `dropout`, `lr`, `batch_size`,
+    `max_epochs`, `backend`, `device` and `threads` of `sweep`. Beside the scores come
+    `layer_weights` and each test row's label in `predictions`. The CPU kernel reads a contiguous
+    float16 or float32 array in place, and the CUDA kernel takes a float16 copy.
     """
     chosen = validate(ProbeSettings, settings, {name: name for name in settings})
     pool = Pool(_checked_rows(rows))
@@ -55,6 +57,11 @@ def train_probes(
     )
     probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
     backend, notice = choose_backend(chosen.backend, len(classes), chosen.device, chosen.threads)
+    # A GPU holds the whole array in float16, and the kernel needs some room beside it.
+    too_large = backend.name == "cuda" and 2.5 * pool.values.size > backend.free_memory()
+    if too_large and chosen.backend == "auto":
+        backend = CpuBackend(chosen.threads)
+        notice = "Training on the CPU: the rows do not fit the GPU."
     if notice:
         progress.log.warning(notice)
 

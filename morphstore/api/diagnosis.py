@@ -30,7 +30,9 @@ def doctor(store: Location | None = None) -> pd.DataFrame:
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "cores": str(machine.cores()),
         "free memory": decimal(machine.free_memory()),
-        "probe backend": f"{backend.name}, with the {backend.build} build",
+        "probe backend": f"{backend.name}, with the {backend.build} kernel build"
+        if backend.name != "torch"
+        else "torch",
         "CUDA kernel": kernel.BUILT_WITH if kernel else f"not built: {_core.WHY_NO_CUDA}",
         "GPU": (
             f"not for the kernel: {gpu.reason}"

@@ -58,7 +58,7 @@ def load_network(source: Source, precision: str, device: torch.device) -> Any:
         network, report = transformers.AutoModel.from_pretrained(
             name, dtype=getattr(torch, precision), output_loading_info=True, **options
         )
-    with machine.device_memory(source.name):
+    with machine.DeviceMemory(source.name):
         network.to(device).eval()
     # transformers fills missing weights with random ones. The pooler comes after the last layer.
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))

@@ -80,7 +80,7 @@ class Encoder:
             self._run(batch, [1], last, self._pad), self._run(batch, [1], last, mask)
         )
 
-    @machine.device_memory("encoding a sentence")
+    @machine.DeviceMemory("encoding a sentence")
     @torch.no_grad()
     def _run(
         self, batch: list[Ids], sentences: list[int], positions: list[int], pad: int
@@ -95,9 +95,9 @@ class Encoder:
                 attention_mask=real.long().to(self._device),
                 output_hidden_states=True,
             ).hidden_states
-        except torch.OutOfMemoryError:
-            raise
         except (RuntimeError, IndexError, ValueError) as error:
+            if machine.is_out_of_memory(error):
+                raise
             raise ModelError(
                 f"--model: {name} failed to run ({first_line(error)}). Check that its tokenizer "
                 "belongs to it, or try another --device or --precision."

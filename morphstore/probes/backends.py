@@ -26,7 +26,7 @@ class TorchBackend(HostBackend):
 
         device = machine.torch_device(self.device, self.threads)
         for index, probe in enumerate(probes):
-            with machine.device_memory("a probe's rows"):
+            with machine.DeviceMemory("a probe's rows"):
                 outcome = train_probe(pool, probe, device)
             finished(index, outcome)
 

@@ -46,7 +46,7 @@ class TensorRows:
     @classmethod
     def of(cls, activations: "Tensor") -> "TensorRows":
         excess = activations.abs().amax(2).float() / float(np.finfo(STORAGE).max)
-        scales = excess.clamp(min=1).log2().ceil().exp2()
+        scales = 2.0 ** excess.clamp(min=1).log2().ceil()
         return cls((activations / scales[:, :, None]).half(), scales)
 
     def on_host(self) -> Rows:

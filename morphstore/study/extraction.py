@@ -71,7 +71,7 @@ class Extractor:
         self, model: Model, requests: Sequence[Request], layers: Sequence[int]
     ) -> Iterator[tuple[Indices, TensorRows]]:
         for indices, activations in self._encoder(model).encode(requests):
-            with machine.device_memory("a batch of rows"):
+            with machine.DeviceMemory("a batch of rows"):
                 rows = TensorRows.of(activations[:, list(layers)])
             yield indices, rows
             self.encoded += len(indices)

@@ -12,7 +12,7 @@ from support.tasks import ROWS
 import morphstore
 from morphstore import InputError, MorphstoreError, StoreError
 from morphstore.encoders.forward import Encoder
-from morphstore.probes.cuda import discovery
+from morphstore.probes.cuda import selfcheck
 from morphstore.probes.cuda.backend import CudaBackend
 from morphstore.store.rows import TensorRows
 from morphstore.study import plan
@@ -22,10 +22,9 @@ BLOCK_BYTES = 70_000  # a little more than a probe's workspace and parcel
 
 
 @pytest.fixture
-def flags(quick, gpu):
-    """Four views. The self-check has run, and left nothing in the log."""
-    discovery.find_gpu("auto")
-    gpu.log.clear()
+def flags(quick, gpu, monkeypatch):
+    """Four views, and no self-check to fill the log."""
+    monkeypatch.setattr(selfcheck, "compare", lambda backend: None)
     return quick | {"perturb": "none,targ,l1,r1", "max_epochs": 1, "seeds": 1, "head": "linear"}
 
 
@@ -113,14 +112,17 @@ def test_a_unit_that_leaves_the_emulated_kernel_no_room_is_freed_and_halved(
         morphstore.sweep(task, **flags, store="tiny")
 
 
-def test_an_emulated_encoder_that_runs_out_of_memory_halves_its_batch(task, quick, monkeypatch):
+@pytest.mark.parametrize("message", ["CUDA out of memory", "CUBLAS_STATUS_ALLOC_FAILED"])
+def test_an_emulated_encoder_that_runs_out_of_memory_halves_its_batch(
+    task, quick, monkeypatch, message
+):
     wanted, init = morphstore.sweep(task, **quick, store="roomy"), Encoder.__init__
     tokens, limit = [], 100
 
     def refuse(module, arguments, keywords):
         tokens.append(keywords["input_ids"].numel())
         if tokens[-1] > limit:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise RuntimeError(message)
 
     def cramped(self, *arguments):
         init(self, *arguments)
@@ -172,11 +174,14 @@ def test_emulated_results_can_be_read_where_there_is_no_gpu(task, flags):
         morphstore.sweep(task, **flags | {"seeds": 2}, device="cpu")
 
 
-def test_own_arrays_train_on_the_emulated_gpu(gpu):
+def test_own_arrays_train_on_the_emulated_gpu_if_they_fit(gpu, notices):
     rows = torch.randn(60, 2, 5, generator=torch.Generator().manual_seed(0)).numpy()
     split = ["train"] * 40 + ["dev"] * 10 + ["test"] * 10
-    table = morphstore.train_probes(
-        rows, rows[:, 1, 0] > 0, split, layers=1, head="linear", lr=0.1, seeds=1
-    )
-    assert table["backend"].tolist() == ["cuda"]
-    assert table["test_accuracy"][0] >= 0.9
+    for backend in ("cuda", "cpu"):
+        table = morphstore.train_probes(
+            rows, rows[:, 1, 0] > 0, split, layers=1, head="linear", lr=0.1, seeds=1
+        )
+        assert table["backend"].tolist() == [backend]
+        assert table["test_accuracy"][0] >= 0.9
+        gpu.capacity = 1000
+    assert "do not fit the GPU" in notices.text

@@ -33,6 +33,7 @@ def test_a_repeated_sweep_writes_nothing(task, quick, first):
 
 def test_new_probe_settings_import_neither_torch_nor_transformers(task, quick, first):
     flags = quick | {"seeds": 3, "head": "linear", "layers": "each,concat", "train_size": 20}
+    flags["device"] = "cpu"
     del flags["precision"]
     script = (
         f"import morphstore, sys; print(len(morphstore.sweep({str(task)!r}, **{flags!r})), "

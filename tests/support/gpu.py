@@ -48,7 +48,7 @@ class LazyStream:
 
     def empty(self, shape, dtype, purpose):
         size = prod(shape) * dtype.itemsize
-        with machine.device_memory(purpose):
+        with machine.DeviceMemory(purpose):
             if size > self._gpu.capacity - sum(self._gpu.held.values()):
                 self._gpu.log.append(("refused", purpose))
                 raise torch.OutOfMemoryError("CUDA out of memory")

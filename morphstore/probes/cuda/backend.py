@@ -71,8 +71,8 @@ class CudaBackend:
                 else:
                     with gpu_errors():
                         launches[0].wait()
-                    done = launches.popleft()
-                    landed.extend(zip(done.indices, done.batch.unpack(done.host), strict=True))
+                    outcomes = launches[0].batch.unpack(launches[0].host)
+                    landed.extend(zip(launches.popleft().indices, outcomes, strict=True))
 
         try:
             for indices in self._cut(pool, probes):

@@ -32,7 +32,7 @@ class DeviceBuffer:
                 array[..., :width], array[..., width:] = source, 0
                 self._gpu.uploads.copy(target, pinned)
         else:
-            with machine.device_memory("a batch of rows"):
+            with machine.DeviceMemory("a batch of rows"):
                 padded = functional.pad(rows.values, (0, self._padding))
             self._gpu.work.copy(values, padded)
             self._gpu.work.copy(scales, rows.scales)

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from morphstore import _core, machine
+from morphstore.errors import InputError, MorphstoreError
 
 if TYPE_CHECKING:
     from morphstore.probes.cuda.backend import CudaBackend
@@ -46,8 +47,14 @@ def find_gpu(device: str) -> "CudaBackend | Obstacle":
             return Obstacle("absent", "the NVIDIA driver sees no GPU")
     except RuntimeError as error:
         return Obstacle("setup", f"a kernel from {kernel.BUILT_WITH} cannot start ({error})")
-    gpu = open_gpu(kernel, device)
-    return gpu if isinstance(gpu, Obstacle) else _checked(gpu)
+    try:
+        gpu = open_gpu(kernel, device)
+        return gpu if isinstance(gpu, Obstacle) else _checked(gpu)
+    except InputError:
+        raise
+    except (RuntimeError, MorphstoreError) as error:  # after which torch cannot use it either
+        cause = str(error.__cause__ or error).splitlines()[0]
+        return Obstacle("setup", f"the GPU is full, busy or at fault ({cause})")
 
 
 def open_gpu(kernel: ModuleType, device: str) -> "Gpu | Obstacle":

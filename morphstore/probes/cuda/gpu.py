@@ -32,7 +32,7 @@ class Stream:
 
     def empty(self, shape: tuple[int, ...], dtype: torch.dtype, purpose: str) -> Tensor:
         """Once it is dropped, torch may give its memory to later work on this stream."""
-        with machine.device_memory(purpose), torch.cuda.stream(self._stream):
+        with machine.DeviceMemory(purpose), torch.cuda.stream(self._stream):
             return torch.empty(shape, dtype=dtype, device=self._stream.device)
 
     def copy(self, target: Tensor, source: Tensor) -> None:

@@ -17,7 +17,7 @@ from morphstore.probes.cuda.backend import CudaBackend
 from morphstore.probes.reference import train_probe
 from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
 
-# Relative to a vector's length. 16-bit operands account for under a third of this, and two swapped
+# Relative to a vector's length. 16-bit operands account for under a fifth of this, and two swapped
 # lanes for over five times it.
 _LIMIT = 0.03
 _COMPARED = ("test_logits", "moments", "dev_loss", "layer_weights")
@@ -60,22 +60,23 @@ def compare(backend: CudaBackend) -> str | None:
 
 
 def _problem() -> tuple[Pool, list[Probe]]:
-    """Both halves of an mma's layers, a padded width, a short batch, and two groups of units."""
+    """Every loop of the kernel runs more than once, and most end on a part of their step."""
     chance = np.random.default_rng(0)
-    layers, dim, classes = 13, 40, 3
+    layers, dim, classes = 18, 200, 3
     labels = (np.arange(48) % classes).astype(np.int32)
     values = chance.normal(size=(len(labels), layers, dim))
-    values += chance.normal(size=(classes, layers, dim))[labels]
+    values += 0.2 * chance.normal(size=(classes, layers, dim))[labels]
     parts = np.split(np.arange(len(labels), dtype=np.int32), [36, 42])
     train, dev, test = (Split(rows, labels[rows]) for rows in parts)
-    spec = ProbeSpec(tuple(range(layers)), lr=0.003, batch_size=20, max_epochs=1)
+    spec = ProbeSpec(tuple(range(layers)), batch_size=20, max_epochs=2)
     specs = [
         spec,
         replace(spec, head="mlp100", layers=(5,)),
         replace(spec, head="linear", layers=(2, 7), concat=True),
     ]
     probes = [Probe(spec, classes, train, dev, test, details=True) for spec in specs]
-    return Pool(values.astype(np.float16)), probes
+    scales = chance.uniform(0.5, 2, values.shape[:2]).astype(np.float32)
+    return Pool(values.astype(np.float16), scales), probes
 
 
 def _receipt(backend: CudaBackend) -> Path:

@@ -14,6 +14,7 @@ from morphstore import InputError, _core
 from morphstore.probes.backends import choose_backend
 from morphstore.probes.cuda import discovery, selfcheck
 from morphstore.probes.cuda.backend import CudaBackend
+from morphstore.probes.cuda.discovery import open_gpu
 
 without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="a driver is installed")
 
@@ -64,8 +65,20 @@ def test_an_old_emulated_driver_gets_the_cpu_and_a_notice(gpu, monkeypatch):
     assert "driver version is insufficient" in notice
 
 
+def test_a_full_or_busy_emulated_gpu_gets_the_cpu_and_a_notice(gpu, monkeypatch):
+    gpu.capacity = 0
+    assert chosen() == (
+        "cpu",
+        "Training on the CPU: the GPU is full, busy or at fault (CUDA out of memory).",
+    )
+    monkeypatch.setattr(discovery, "open_gpu", raising("devices are busy or unavailable"))
+    assert "busy or unavailable" in chosen()[1]
+    assert "busy or unavailable" in dict(morphstore.doctor().to_numpy())["GPU"]
+
+
 def test_a_torch_without_cuda_gets_the_cpu_and_a_notice_beside_an_emulated_driver(monkeypatch):
     monkeypatch.setattr(discovery, "load_kernel", support.emulated_kernel)
+    monkeypatch.setattr(discovery, "open_gpu", open_gpu)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert chosen() == ("cpu", "Training on the CPU: this build of torch cannot use the GPU.")
 
@@ -127,7 +140,7 @@ def test_doctor_says_what_is_built_what_runs_on_an_emulated_gpu_and_why(gpu):
         discovery.find_gpu.cache_clear()
         return dict(morphstore.doctor().to_numpy())
 
-    assert items()["probe backend"] == "cuda, with the sm_80 build"
+    assert items()["probe backend"] == "cuda, with the sm_80 kernel build"
     assert items()["CUDA kernel"] == "emulation"
     assert "passed the self-check" in items()["GPU"]
     gpu.architecture = 70
