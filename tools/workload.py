@@ -23,7 +23,7 @@ TRAIN, DEV, TEST = 2000, 200, 200
 ROWS = TRAIN + DEV + TEST
 LABELS = (np.arange(ROWS) % CLASSES).astype(np.int32)
 
-# Probes then score about 0.75 and stop after about 20 epochs, as they do on German noun case.
+# Probes then stop after about 20 epochs, as they do on real tasks.
 _SIGNAL = 0.016
 
 

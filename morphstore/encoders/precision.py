@@ -1,6 +1,7 @@
 """Choosing the precision to encode in."""
 
 import timeit
+from functools import partial
 
 import torch
 
@@ -22,4 +23,10 @@ def fastest_precision(device_name: str) -> str:
 
 def _seconds(dtype: torch.dtype) -> float:
     x, weights = torch.ones(256, 768, dtype=dtype), torch.ones(768, 768, dtype=dtype)
-    return min(timeit.repeat(lambda: torch.nn.functional.linear(x, weights), number=1, repeat=20))
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, several would only time their wait for each other
+    try:
+        product = partial(torch.nn.functional.linear, x, weights)
+        return min(timeit.repeat(product, number=1, repeat=10))
+    finally:
+        torch.set_num_threads(threads)
