@@ -14,7 +14,7 @@ from morphstore.encoders.identity import is_hub_name, split_label
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.settings import Study, listed
-from morphstore.tasks.tsv import read_text
+from morphstore.tasks.text import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]

@@ -126,6 +126,10 @@ class Study(ProbeSettings):
     )
     pooling: Many[Literal["first", "last"]] = _about("The target's first or last subword.", "last")
     train_size: Filter[Count] = _about("Train on nested subsets of these sizes.", ())
+    sample: Count | None = _about(
+        "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
+        "Default: all, or 2000 with a perturbation or a game."
+    )
     nfc: bool = _about("Normalise the words to Unicode NFC.", False)
     precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
         "For encoding: auto, float32, bfloat16 or float16.", "auto"

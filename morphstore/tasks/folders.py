@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.task import SPLITS, Task
-from morphstore.tasks.tsv import read_examples, read_text
+from morphstore.tasks.text import read_text
+from morphstore.tasks.tsv import read_examples
 
 _FILES = tuple(f"{split}.tsv" for split in SPLITS)
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"

@@ -57,7 +57,11 @@ class _Terms:
         number: dict[str, int] = {}
         types = [number.setdefault(word, len(number)) for words in sentences for word in words]
         words = _at(_hash(b"word", number)[types], positions)
-        self._masking = _at(_hash(b"mask", [""]), positions) - words
+        masks = _at(_hash(b"mask", [""]), positions)
+        sources = zip(self._starts, lengths, examples, strict=True)
+        masked = [start + i for start, length, e in sources for i in e.masked if i < length]
+        words[masked] = masks[masked]
+        self._masking = masks - words
         self._plain = np.add.reduceat(words, self._starts) + _at(_hash(b"target", [""]), targets)
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}

@@ -53,17 +53,21 @@ class Perturbation:
         """The example with its words in this order, which is seeded by the sentence."""
         if self.order is None:
             return example
-        words, target, label = example
+        words, target, label, masked = example
         order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
         if self.order == "permute":
             order.remove(target)
             order.insert(target, target)
-        return Example(tuple(words[i] for i in order), order.index(target), label)
+        moved = tuple(sorted(map(order.index, masked)))
+        return Example(tuple(words[i] for i in order), order.index(target), label, moved)
 
     def apply(self, example: Example) -> tuple[Sentence, int]:
         """What the encoder reads, and where the target is in it."""
-        words, target, _ = self.reorder(example)
-        return tuple(w if self.keeps(i - target) else None for i, w in enumerate(words)), target
+        words, target, _, masked = self.reorder(example)
+        if self.keep == "1" and not masked:
+            return words, target
+        kept = (self.keeps(i - target) and i not in masked for i in range(len(words)))
+        return tuple(w if keep else None for w, keep in zip(words, kept, strict=True)), target
 
 
 def masking(kept: Sequence[bool]) -> Perturbation:

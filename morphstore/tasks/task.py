@@ -18,6 +18,7 @@ class Example(NamedTuple):
     words: tuple[str, ...]
     target: int
     label: str
+    masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Task:
     language: str | None = None
     pos: str | None = None
     feature: str | None = None
+    family: str | None = None
+    tagging: bool = False  # the examples are the tagged words of whole sentences, in order
 
     @cached_property
     def examples(self) -> tuple[Example, ...]:
@@ -38,11 +41,14 @@ class Task:
     @cached_property
     def digest(self) -> str:
         """What identifies the task in a store: its examples, and never its name or place."""
-        return hashing.digest([hashing.digest(s) for s in (self.train, self.dev, self.test)])
+        splits = (self.train, self.dev, self.test)
+        parts = [hashing.digest([e if e.masked else e[:3] for e in split]) for split in splits]
+        return hashing.digest([*parts, "tagging"] if self.tagging else parts)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        return tuple(sorted({example.label for example in self.train}))
+        """Only a tagging task can have one that train lacks."""
+        return tuple(sorted({example.label for example in self.examples}))
 
     @cached_property
     def labels(self) -> NDArray[np.int32]:

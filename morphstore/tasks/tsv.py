@@ -7,19 +7,9 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.tasks.task import Example
+from morphstore.tasks.text import read_lines
 
 _COLUMNS = "the sentence, the target word, its index from 0 and the label"
-
-
-def read_text(path: Path) -> str:
-    """A user's UTF-8 file, with any line ends and with or without a byte order mark."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
 def read_examples(path: Path, classes: set[str] | None = None) -> tuple[Example, ...]:
@@ -51,7 +41,7 @@ def write_examples(path: Path, examples: Iterable[Example]) -> None:
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     # str.splitlines and str.split() would also cut at U+2028 or a no-break space inside a word.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+    for number, line in read_lines(path):
         if line.strip():
             yield number, [field.strip(" ") for field in line.rstrip("\t ").split("\t")]
 

@@ -1,0 +1,34 @@
+"""Users' text files: UTF-8, with any line ends, and with or without a byte order mark."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from morphstore.errors import InputError
+from morphstore.tasks import limits
+
+_UNDECODED = re.compile("[\0\udc80-\udcff]")  # a NUL means UTF-16, or no text at all
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line's number from 1, and the line without its end. Memory holds one at a time."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            lines = iter(partial(file.readline, limits.LINE_CHARACTERS + 1), "")
+            for number, ended in enumerate(lines, start=1):
+                line = ended.removesuffix("\n")
+                if _UNDECODED.search(line):
+                    raise InputError(f"{path}:{number}: this is not UTF-8 text. Save it as UTF-8.")
+                if len(line) > limits.LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path}:{number}: the line has more than {limits.LINE_CHARACTERS:,} "
+                        "characters. Check that this is the right file, and that its lines end."
+                    )
+                yield number, line
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+
+
+def read_text(path: Path) -> str:
+    return "".join(f"{line}\n" for _, line in read_lines(path))
