@@ -15,8 +15,9 @@ from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
 from morphstore.progress import counted
 from morphstore.store.root import Store
-from morphstore.study.grid import Grid, coalitions_of, load_learners, load_tasks
+from morphstore.study.grid import Grid, coalitions_of, load_learners
 from morphstore.study.loading import command
+from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
 

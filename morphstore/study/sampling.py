@@ -1,0 +1,34 @@
+"""A sample of a tagging task's words, for studies that would encode a sentence for each word."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from morphstore import rng
+from morphstore.progress import log
+from morphstore.study.settings import Study
+from morphstore.tasks.task import Example, Task
+
+# With a tenth as many in dev and in test, the size of a morphology task.
+_DEFAULT_WORDS = 2000
+
+
+def sampled(task: Task, study: Study) -> Task:
+    """The sample is a task of its own, which all of the study's conditions share."""
+    perturbed = study.perturb != ("none",) or study.shapley
+    if not task.tagging or not (perturbed or study.sample):
+        return task
+    size = study.sample or _DEFAULT_WORDS
+    train = tuple(task.train[i] for i in task.splits(size)[0])
+    dev, test = (_uniform(split, max(1, size // 10)) for split in (task.dev, task.test))
+    if not study.sample:
+        log.info(
+            f"{task.name}: masking is done for each word, so this study uses a sample of "
+            f"{len(train):,} train, {len(dev):,} dev and {len(test):,} test words. "
+            "--sample sets its size."
+        )
+    return replace(task, name=f"{task.name}/sample", train=train, dev=dev, test=test, tagging=False)
+
+
+def _uniform(examples: tuple[Example, ...], size: int) -> tuple[Example, ...]:
+    return tuple(examples[i] for i in np.sort(rng.permutation(0, len(examples))[:size]))
