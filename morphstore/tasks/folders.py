@@ -11,11 +11,14 @@ from pydantic import BaseModel, ValidationError
 
 from morphstore.errors import InputError
 from morphstore.progress import log
+from morphstore.tasks.kinds import is_tagging
+from morphstore.tasks.tagging import read_tagging
 from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.text import read_text
 from morphstore.tasks.tsv import read_examples
 
 _FILES = tuple(f"{split}.tsv" for split in SPLITS)
+_SPLIT_FILE = re.compile(r"(train|dev|test)(\.tsv|\.txt|\.csv)?", re.IGNORECASE)
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
 _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
 # Folder names are lower case. Universal Dependencies capitalises these second parts too.
@@ -37,15 +40,30 @@ class TaskFolder:
     metadata: Metadata
 
     def read(self) -> Task:
-        train = read_examples(self.path / "train.tsv")
+        named = _split_files(self.path, [path.name for path in self.path.iterdir()])
+        for first, *others in named.values():
+            if others:
+                raise InputError(f"{first}: {others[0].name} is beside it. Keep one of the two.")
+        files = [named[split][0] for split in SPLITS]
+        tagging = is_tagging(files[0])
+        train = read_tagging(files[0]) if tagging else read_examples(files[0])
         classes = {example.label for example in train}
         if len(classes) < 2:
             raise InputError(
-                f"{self.path / 'train.tsv'}: every label is {train[0].label!r}. "
-                "A task needs at least two classes."
+                f"{files[0]}: every label is {train[0].label!r}. A task needs at least two classes."
             )
-        dev, test = (read_examples(self.path / name, classes) for name in _FILES[1:])
-        return Task(self.name, train, dev, test, **self.metadata.model_dump())
+        dev, test = (read_tagging(f) if tagging else read_examples(f, classes) for f in files[1:])
+        if unseen := sorted({example.label for example in dev + test} - classes):
+            log.warning(f"{self.name}: train lacks the tags {', '.join(unseen)}.")
+        return Task(self.name, train, dev, test, tagging=tagging, **self.metadata.model_dump())
+
+
+def _split_files(folder: Path, names: Sequence[str]) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for name in sorted(names):
+        if (match := _SPLIT_FILE.fullmatch(name)) and not (folder / name).is_dir():
+            files.setdefault(match[1].lower(), []).append(folder / name)
+    return files
 
 
 def find_tasks(roots: Sequence[Path]) -> list[TaskFolder]:
@@ -78,7 +96,9 @@ def _search(root: Path) -> Iterator[Path]:
             and not child.endswith(".zarr")
             and (folder / child).resolve() not in seen
         )
-        missing = [file for file in _FILES if file not in files]
+        named = _split_files(folder, files)
+        suffix = next((paths[0].suffix for paths in named.values()), "")
+        missing = [split + suffix for split in SPLITS if split not in named]
         if not missing:
             found = True
             yield folder
