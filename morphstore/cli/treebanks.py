@@ -1,0 +1,97 @@
+"""The command that makes tasks from treebanks."""
+
+from typing import Annotated, Any
+
+import typer
+
+from morphstore.api.treebanks import make_tasks
+from morphstore.cli import show
+from morphstore.errors import InputError
+from morphstore.progress import counted, log
+from morphstore.tasks.treebanks.making import SKIPPED
+from morphstore.tasks.treebanks.rules import PAPER_FEATURES, PAPER_POS, Rules
+
+Values = list[str] | None
+Value = str | None
+
+
+def _option(about: str, metavar: str, default: Any = None) -> Any:
+    """Values stay text and default to None, for `Rules` to check."""
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return typer.Option(
+        help=about + ("" if shown is None else f" Default: {shown}."), metavar=metavar
+    )
+
+
+_PAPER = Rules()
+
+
+def tasks(
+    context: typer.Context,
+    treebanks: Annotated[
+        list[str],
+        typer.Argument(
+            help="CoNLL-U files, treebank folders or a whole Universal Dependencies release. "
+            "LANGUAGE=PATH states a language.",
+            metavar="TREEBANK...",
+        ),
+    ],
+    out: Annotated[str, _option("The folder for the tasks.", "DIR")],
+    pos: Annotated[Values, _option("Parts of speech, or all.", "A,B,...", PAPER_POS)] = None,
+    feature: Annotated[
+        Values, _option("Features, such as Number[psor], or all.", "A,B,...", PAPER_FEATURES)
+    ] = None,
+    tagging: Annotated[
+        Values,
+        _option(
+            "Tagging tasks: upos, xpos, ner. Only these, without --pos or --feature.", "A,B,..."
+        ),
+    ] = None,
+    language: Annotated[
+        Values, _option("Keep these languages. One also names that of loose files.", "A,B,...")
+    ] = None,
+    family: Annotated[Values, _option("Add languages' families.", "LANGUAGE=FAMILY,...")] = None,
+    seed: Annotated[Value, _option("The seed of the sample.", "N", _PAPER.seed)] = None,
+    sizes: Annotated[
+        Value, _option("Examples in each split.", "TRAIN,DEV,TEST", _PAPER.sizes)
+    ] = None,
+    min_words: Annotated[Value, _option("The shortest sentence.", "N", _PAPER.min_words)] = None,
+    max_words: Annotated[Value, _option("The longest sentence.", "N", _PAPER.max_words)] = None,
+    min_sentences: Annotated[
+        Value, _option("Skip a language with fewer sentences.", "N", _PAPER.min_sentences)
+    ] = None,
+    min_class_count: Annotated[
+        Value, _option("Drop a class that occurs less often.", "N", _PAPER.min_class_count)
+    ] = None,
+    max_imbalance: Annotated[
+        Value, _option("A split's largest class over its smallest.", "RATIO", _PAPER.max_imbalance)
+    ] = None,
+    split: Annotated[
+        bool, typer.Option("--split", help="Divide a treebank that lacks train, dev or test.")
+    ] = False,
+    shares: Annotated[
+        Value, _option("Proportions for --split.", "TRAIN,DEV,TEST", _PAPER.shares)
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace tasks that differ, and keep a copy.")
+    ] = False,
+) -> None:
+    """Sample every feasible task from treebanks, and say why the others fail."""
+    flags = {name: context.params[name] for name in Rules.model_fields}
+    outcomes = make_tasks(treebanks, out, **flags)
+    skipped = outcomes["status"] == SKIPPED
+    made = outcomes[~skipped]
+    if len(made):
+        show.table(made[["task", "family", "classes", "train", "dev", "test", "status"]])
+    if skipped.any():
+        names = outcomes["task"].fillna(outcomes["language"])
+        if len(made):
+            show.console.print()
+        show.table(outcomes.assign(skipped=names).loc[skipped, ["skipped", "reason"]])
+    if not len(made):
+        raise InputError(
+            "no task could be made. Add treebanks, or relax the constraints that are listed."
+            if skipped.any()
+            else "no task could be made: the treebanks have no parts of speech with features."
+        )
+    log.info(f"{counted(len(made), 'task')} in {out}.")

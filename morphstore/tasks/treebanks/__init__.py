@@ -1,0 +1,1 @@
+"""From CoNLL-U treebanks to task folders."""
