@@ -1,5 +1,9 @@
 """Scores of predictions, and intervals of means."""
 
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,6 +18,49 @@ def macro_f1(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float
     hits = np.bincount(labels[labels == predictions], minlength=len(occurrences))
     present = occurrences > 0
     return float(np.mean(2 * hits[present] / occurrences[present]))
+
+
+class EntityScores(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+
+
+def are_entity_tags(tags: Sequence[str]) -> bool:
+    """BIO or BIOES, where 1 or U may stand for S, and L for E. Types are optional beside O."""
+    typed = "?" if "O" in tags else ""
+    return all(re.fullmatch(f"O|[BIES1UL](-.+){typed}", tag) for tag in tags)
+
+
+def entity_scores(
+    tags: Sequence[str],
+    labels: NDArray[np.int32],
+    predictions: NDArray[np.int32],
+    follows: NDArray[np.bool_],
+) -> EntityScores:
+    """Over exact spans and types. `follows` says whether each word directly follows the last.
+
+    As in CoNLL's scorer, a tag that cannot continue the entity before it starts one.
+    """
+    true, predicted = (_entities(tags, sequence, follows) for sequence in (labels, predictions))
+    hits = len(true & predicted)
+    return EntityScores(
+        hits / max(len(predicted), 1),
+        hits / max(len(true), 1),
+        2 * hits / max(len(true) + len(predicted), 1),
+    )
+
+
+def _entities(
+    tags: Sequence[str], sequence: NDArray[np.int32], follows: NDArray[np.bool_]
+) -> set[tuple[int, int, str]]:
+    prefixes = np.array([tag[0] for tag in tags])[sequence]
+    types = np.array([tag[2:] for tag in tags])[sequence]
+    joined = np.isin(prefixes[:-1], ["B", "I"]) & np.isin(prefixes[1:], ["I", "E", "L"])
+    joined &= follows[1:] & (types[:-1] == types[1:])
+    starts = np.flatnonzero((prefixes != "O") & ~np.append(False, joined))
+    ends = np.flatnonzero((prefixes != "O") & ~np.append(joined, False))
+    return set(zip(starts.tolist(), ends.tolist(), types[starts].tolist(), strict=True))
 
 
 def mean_margin(deviation: ArrayLike, count: ArrayLike) -> NDArray[np.float64]:

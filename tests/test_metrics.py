@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from seqeval import metrics as seqeval
 
 from morphstore import metrics
 
@@ -14,3 +17,34 @@ def test_the_margin_is_students():
     ten, one = metrics.mean_margin([2.0, np.nan], [10, 1])
     assert ten == pytest.approx(2.262157 * 2 / np.sqrt(10))
     assert np.isnan(one)
+
+
+def tagged(tags):
+    pairs = st.tuples(st.sampled_from(tags), st.sampled_from(tags))
+    return st.lists(st.lists(pairs, min_size=1, max_size=8), min_size=1, max_size=6)
+
+
+SCHEMES = [
+    ["O", *(f"{prefix}-{kind}" for prefix in prefixes for kind in ("PER", "WORK-OF-ART"))]
+    for prefixes in ("BI", "BIES")
+]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*SCHEMES, list("OBIES")]).flatmap(tagged))
+def test_entity_scores_agree_with_seqeval_on_any_sequence(sentences):
+    true, predicted = ([[pair[i] for pair in s] for s in sentences] for i in (0, 1))
+    tags, numbers = np.unique([pair for s in sentences for pair in s], return_inverse=True)
+    follows = np.array([i > 0 for s in sentences for i in range(len(s))])
+    scorers = seqeval.precision_score, seqeval.recall_score, seqeval.f1_score
+    wanted = [score(true, predicted, zero_division=0) for score in scorers]
+    for names in (str.maketrans("", ""), str.maketrans("S", "1"), str.maketrans("SE", "UL")):
+        renamed = [tag[0].translate(names) + tag[1:] for tag in tags]
+        got = metrics.entity_scores(renamed, *numbers.reshape(-1, 2).T, follows)
+        assert got == pytest.approx(wanted)
+
+
+def test_parts_of_speech_are_no_entity_tags():
+    assert metrics.are_entity_tags(["1-LOC", "B-ORG", "O"])
+    assert not metrics.are_entity_tags(["NOUN", "O"])
+    assert not metrics.are_entity_tags(["E", "I", "S"])

@@ -31,16 +31,25 @@ def table(frame: pd.DataFrame) -> None:
 
 
 def sweep(results: pd.DataFrame) -> None:
-    """Each condition's mean test accuracy, with a 95% interval over its seeds."""
+    """Each condition's mean test scores, with 95% intervals over its seeds."""
     columns = _present(results, ["task", "model", "perturbation", *SETTINGS])
-    groups = results.groupby(columns, dropna=False, sort=False)["test_accuracy"]
-    means = groups.agg(["count", "mean", "std"]).reset_index()
-    margins = metrics.mean_margin(means["std"], means["count"])
-    summary = means[columns].assign(seeds=means["count"], test_accuracy=means["mean"])
-    summary["95% interval"] = [
-        _interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
-        for mean, margin in zip(means["mean"], margins, strict=True)
-    ]
+    groups = results.groupby(columns, dropna=False, sort=False)
+    summary = groups.size().reset_index(name="seeds")
+
+    def add(score: str, interval: str) -> None:
+        means = groups[score].mean().to_numpy()
+        margins = metrics.mean_margin(groups[score].std(), summary["seeds"])
+        summary[score] = means
+        summary[interval] = [
+            _interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
+            for mean, margin in zip(means, margins, strict=True)
+        ]
+
+    add("test_accuracy", "95% interval")
+    if "test_precision" in results:
+        for score in ("test_precision", "test_recall"):
+            summary[score] = groups[score].mean().to_numpy()
+        add("test_f1", "F1's interval")
     # What every line shares goes above the table, to keep it narrow.
     shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
     if heading := _heading(summary.iloc[0], shared):
@@ -112,6 +121,6 @@ def _cell(name: str, value: Any) -> Text:
         return Text("-")
     if name.endswith("bytes"):
         return Text(decimal(value))
-    if name == "test_accuracy":
+    if name.startswith("test_") and isinstance(value, float):
         return Text(f"{value:.4f}")
     return Text(str(value))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from morphstore import metrics
 from morphstore.learners.learner import Condition, Finished, Supply
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
@@ -21,7 +20,7 @@ def majority_result(task: Task, train_size: int) -> Result:
     return Result(
         dev_accuracy=float(np.isin(dev, tied).mean() / len(tied)),
         test_accuracy=float(np.isin(test, tied).mean() / len(tied)),
-        test_f1=float(np.mean([metrics.macro_f1(test, answer) for answer in answers])),
+        test_f1=float(np.mean([task.f1(answer) for answer in answers])),
         predictions=answers[0],
     )
 

@@ -91,7 +91,8 @@ class ProbeLearner:
             probes.append(Probe(spec, len(task.classes), train, dev, test))
 
         def report(index: int, outcome: Outcome) -> None:
-            finished(conditions[index], result_of(probes[index], outcome, backend))
+            result = result_of(probes[index], outcome, backend)
+            finished(conditions[index], replace(result, test_f1=task.f1(result.predictions)))
 
         backend.train(supply.pool, probes, report)
 

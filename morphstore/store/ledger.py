@@ -18,7 +18,7 @@ class Result:
     dev_accuracy: float
     test_accuracy: float
     test_f1: float
-    predictions: NDArray[np.int32]  # for each test example, an index into the sorted train labels
+    predictions: NDArray[np.int32]  # for each test example, an index into the sorted labels
     layer_weights: Sequence[float] | None = None
     epochs: int | None = None
     best_epoch: int | None = None

@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from morphstore import progress
+from morphstore.learners.learner import Condition
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.extraction import Extractor
@@ -15,7 +16,7 @@ from morphstore.study.settings import Study
 from morphstore.study.supply import Supplier
 from morphstore.study.training import run_unit
 from morphstore.study.units import needs_of
-from morphstore.tasks.task import SPLITS
+from morphstore.tasks.task import SPLITS, without_repeats
 
 
 def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
@@ -23,12 +24,8 @@ def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
     with progress.bar("Encoding rows", sum(work.encode for work in plan)) as advance:
         extractor = Extractor(store, study.device, study.threads, advance)
         for work in plan:
-            grid, model = work.grid, work.grid.learner.model
             register(work, store)
-            if model and work.encode:
-                sizes, layers = needs_of(grid.learner, grid.conditions)
-                rowset = RowSet.of(grid.task, model.encoder, sizes)
-                extractor.to_store(model, rowset, rowset.lookup(store, layers).missing)
+            _store_rows(work, work.grid.conditions, store, extractor)
     log.info(f"Encoded {counted(extractor.encoded, 'row')} in {time.monotonic() - start:.1f} s.")
 
 
@@ -44,6 +41,10 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
         with closing(Supplier(units, store, extractor, study.extract)) as supplier:
             for work in plan:
                 register(work, store)
+                # Two poolings of a large task are two units, and each would encode its sentences.
+                if work.grid.task.tagging and study.extract == "keep":
+                    pending = [condition for unit in work.units for condition in unit.conditions]
+                    _store_rows(work, pending, store, extractor)
                 for unit in work.units:
                     run_unit(unit, store, supplier, trained)
                 if work.units:
@@ -54,6 +55,16 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
     )
 
 
+def _store_rows(
+    work: Work, conditions: Sequence[Condition], store: Store, extractor: Extractor
+) -> None:
+    learner = work.grid.learner
+    if learner.model and work.encode:
+        sizes, layers = needs_of(learner, conditions)
+        rowset = RowSet.of(work.grid.task, learner.model.encoder, sizes)
+        extractor.to_store(learner.model, rowset, rowset.lookup(store, layers).missing)
+
+
 def register(work: Work, store: Store) -> None:
     """Record the task's examples, and a model that need not run, unless the store has them."""
     store.create()
@@ -62,9 +73,14 @@ def register(work: Work, store: Store) -> None:
     task = work.grid.task
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
-        "words": [example.words for example in task.examples],
+        "words": without_repeats(task.examples)
+        if task.tagging
+        else [e.words for e in task.examples],
         "target": [example.target for example in task.examples],
         "label": [example.label for example in task.examples],
     }
-    about = {name: getattr(task, name) for name in ("name", "language", "pos", "feature")}
+    if any(example.masked for example in task.examples):
+        examples["masked"] = [example.masked for example in task.examples]
+    names = ("name", "language", "family", "pos", "feature", "tagging")
+    about = {name: getattr(task, name) for name in names}
     store.catalog.add_task(task.digest, examples, about)

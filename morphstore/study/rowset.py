@@ -12,7 +12,7 @@ from morphstore.store.features import Lookup
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, distinct
 from morphstore.tasks.keys import RowKeys, View, sentence_hashes
-from morphstore.tasks.task import Example, Task
+from morphstore.tasks.task import Example, Task, sentence_starts
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.
@@ -56,11 +56,13 @@ class RowSet:
         return store.features.lookup(self.encoder, self.sentences, self.keys, layers)
 
     def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, list[Request]]]:
-        """Cut rows into slabs of at most about `limit`. A sentence's poolings stay together."""
+        """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""
         views = list(self.rows)
         number = {p: i for i, p in enumerate(dict.fromkeys(view.perturbation for view in views))}
         per_slab = max(1, limit // len({view.pooling for view in views}))
         rank = np.argsort(_storage_order(self.task))
+        if self.task.tagging:  # a sentence's words take the rank of its first
+            rank = np.maximum.accumulate(rank * sentence_starts(self.task.examples))
         group = np.array([number[view.perturbation] for view in views])[self.first_view[rows]]
         slab = group * len(rank) + rank[self.first_example[rows]] // per_slab
         order = np.argsort(slab, kind="stable")
@@ -75,5 +77,7 @@ def _request(example: Example, view: View) -> Request:
 
 
 def _storage_order(task: Task) -> Indices:
+    if task.tagging:
+        return np.arange(len(task.examples))
     left, right = np.minimum(task.context, _REACH).T
     return np.lexsort((right, left))

@@ -47,6 +47,7 @@ def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
                 raise StoreError(
                     f"Results of {task.name} left the store during the sweep. Run it again."
                 )
+            entities = task.entity_scores(result.predictions)
             rows.append(
                 {
                     "task": task.name,
@@ -60,6 +61,8 @@ def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
                     **{name: getattr(result, name) for name in SCORES},
                 }
             )
+            if entities:
+                rows[-1] |= {"test_precision": entities.precision, "test_recall": entities.recall}
     return frame(rows, unless_constant=RARELY_VARIED)
 
 

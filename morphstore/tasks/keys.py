@@ -6,15 +6,17 @@ target are summed once per way of masking them, and a coalition's keys cost one 
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.store.rows import Keys
+from morphstore.store.rows import Indices, Keys
 from morphstore.tasks.perturbations import Perturbation
-from morphstore.tasks.task import Example, Task
+from morphstore.tasks.task import Example, Task, sentence_starts, without_repeats
 
 
 class View(NamedTuple):
@@ -42,46 +44,62 @@ class RowKeys:
 
 def sentence_hashes(task: Task) -> NDArray[np.uint64]:
     """The task's distinct source sentences, by which the store shelves its rows."""
-    return np.unique(_hash(b"sentence", (" ".join(e.words) for e in task.examples))[:, 0])
+    sentences = (" ".join(words) for words in without_repeats(task.examples) if words)
+    return np.unique(_hash(b"sentence", sentences)[:, 0])
 
 
 class _Terms:
+    """Running sums over the sentences' words, end to end, so that any span costs a subtraction."""
+
     def __init__(self, examples: Sequence[Example], causal: bool) -> None:
-        sentences = [e.words[: e.target + 1] if causal else e.words for e in examples]
-        lengths = np.array([len(words) for words in sentences])
-        targets = np.array([example.target for example in examples])
-        self._starts = np.cumsum(lengths) - lengths
-        positions = np.arange(lengths.sum()) - np.repeat(self._starts, lengths)
-        self._offsets = positions - np.repeat(targets, lengths)
+        new = sentence_starts(examples)
+        sentences = list(compress(examples, new))
+        lengths = np.array([len(sentence.words) for sentence in sentences])
+        starts = np.cumsum(lengths) - lengths
+        positions = np.arange(lengths.sum()) - np.repeat(starts, lengths)
 
         number: dict[str, int] = {}
-        types = [number.setdefault(word, len(number)) for words in sentences for word in words]
+        types = [number.setdefault(word, len(number)) for s in sentences for word in s.words]
         words = _at(_hash(b"word", number)[types], positions)
         masks = _at(_hash(b"mask", [""]), positions)
-        sources = zip(self._starts, lengths, examples, strict=True)
-        masked = [start + i for start, length, e in sources for i in e.masked if i < length]
+        masked = [start + i for start, s in zip(starts, sentences, strict=True) for i in s.masked]
         words[masked] = masks[masked]
-        self._masking = masks - words
-        self._plain = np.add.reduceat(words, self._starts) + _at(_hash(b"target", [""]), targets)
+        sums, self._masking = (
+            np.pad(terms, ((1, 0), (0, 0))).cumsum(axis=0) for terms in (words, masks - words)
+        )
+
+        own, targets = np.cumsum(new) - 1, np.array([example.target for example in examples])
+        self._starts: Indices = starts[own]
+        self._targets: Indices = self._starts + targets
+        self._ends: Indices = self._targets + 1 if causal else self._starts + lengths[own]
+        self._plain = sums[self._ends] - sums[self._starts] + _at(_hash(b"target", [""]), targets)
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}
 
     def keys(self, view: View) -> Keys:
-        keep, radius = view.perturbation.keep, view.perturbation.radius
-        left, right = (keep[: radius + 1], view.pooling), keep[radius:]
+        # Each side needs a digit of its own, to stand for all the words beyond.
+        keep = view.perturbation.keep * (1 if view.perturbation.radius else 3)
+        radius = len(keep) // 2
+        left, right = (keep[: radius + 1], view.pooling), keep[radius + 1 :]
         if left not in self._left:
-            change = self._change(view.perturbation, self._offsets <= 0)
+            change = self._change(left[0] + "1" * radius)
             self._left[left] = self._plain + change + _hash(b"pooling", [view.pooling])
         if right not in self._right:
-            self._right[right] = self._change(view.perturbation, self._offsets > 0)
+            self._right[right] = self._change("1" * (radius + 1) + right)
         return self._left[left] + self._right[right]
 
-    def _change(self, perturbation: Perturbation, side: NDArray[np.bool_]) -> Keys:
-        """What masking the words on one side adds to each key."""
-        radius = perturbation.radius
-        masks = np.array([digit == "0" for digit in perturbation.keep])
-        masked = side & masks[np.clip(self._offsets, -radius, radius) + radius]
-        return np.add.reduceat(self._masking * masked[:, None], self._starts)
+    def _change(self, keep: str) -> Keys:
+        """What masking the words at the zeros of `keep` adds to each key."""
+
+        def place(digit: int) -> Indices:
+            if digit in (0, len(keep)):
+                return self._ends if digit else self._starts
+            return np.clip(self._targets + digit - len(keep) // 2, self._starts, self._ends)
+
+        change: Keys = np.zeros_like(self._plain)
+        for run in re.finditer("0+", keep):
+            change += self._masking[place(run.end())] - self._masking[place(run.start())]
+        return change
 
 
 def _hash(kind: bytes, texts: Iterable[str]) -> Keys:

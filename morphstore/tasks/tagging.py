@@ -1,25 +1,53 @@
 """Tagging files: a word, a tab and its tag on each line, and a blank line between sentences."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from morphstore import metrics
 from morphstore.errors import InputError
+from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.task import Example
 from morphstore.tasks.text import read_lines
 
 UNTAGGED = "_"  # such a word is context, and no target
 
+_HEADER = re.compile(
+    r"(word|token|form|text)s?\W+(tag|label|[ux]?pos|ner?|entity|(pos|ner)[_ ]?tag)s?\W*", re.I
+)
+_DOCUMENT = "-DOCSTART-"
+_LAYOUT = "Put a word, a tab and its tag on each line, and a blank line between sentences."
+
 Tagged = Sequence[tuple[str, str]]
 
 
+class _Line(NamedTuple):
+    number: int
+    word: str
+    tag: str
+
+
 def read_tagging(path: Path) -> tuple[Example, ...]:
-    """An example for each tagged word."""
+    """An example for each tagged word. Those of a sentence share its tuple of words."""
     examples: list[Example] = []
+    first_lines: dict[str, int] = {}  # of each tag
     for sentence in _sentences(path):
-        words = tuple(word for word, _ in sentence)
-        examples += (Example(words, i, t) for i, (_, t) in enumerate(sentence) if t != UNTAGGED)
+        words = tuple(line.word for line in sentence)
+        for target, line in enumerate(sentence):
+            if line.tag != UNTAGGED:
+                examples.append(Example(words, target, line.tag))
+                first_lines.setdefault(line.tag, line.number)
+        if len(first_lines) > limits.CLASSES:
+            raise InputError(
+                f"{path}:{sentence[-1].number}: there are more than {limits.CLASSES:,} tags. "
+                "Check that the word comes first and the tag second."
+            )
+    if not examples:
+        raise InputError(f"{path}: there is no tagged word. {_LAYOUT}")
+    _check_entity_tags(path, first_lines)
     return tuple(examples)
 
 
@@ -29,17 +57,58 @@ def write_tagging(path: Path, sentences: Iterable[Tagged]) -> None:
             file.writelines([*(f"{word}\t{tag}\n" for word, tag in sentence), "\n"])
 
 
-def _sentences(path: Path) -> Iterator[Tagged]:
-    sentence: list[tuple[str, str]] = []
-    for number, line in read_lines(path):
-        if not line.strip("\t "):
+def _sentences(path: Path) -> Iterator[list[_Line]]:
+    sentence: list[_Line] = []
+    tabbed = any("\t" in text for _, text in _body(path))  # a word may then hold a space
+    for number, text in _body(path):
+        if not text:
             if sentence:
                 yield sentence
             sentence = []
-            continue
-        word, _, tag = line.partition("\t")
-        sentence.append((sys.intern(word), sys.intern(tag)))
-        if len(sentence) > limits.SENTENCE_WORDS:
-            raise InputError(f"{path}:{number}: the sentence is too long.")
+        elif len(sentence) == limits.SENTENCE_WORDS:
+            raise InputError(
+                f"{path}:{sentence[0].number}: this sentence has more than "
+                f"{limits.SENTENCE_WORDS:,} words. Put a blank line between sentences."
+            )
+        else:
+            sentence.append(_parse(path, number, text, tabbed))
     if sentence:
         yield sentence
+
+
+def _body(path: Path) -> Iterator[tuple[int, str]]:
+    """Lines without their padding, a header, or the marks between CoNLL's documents."""
+    started = False
+    for number, line in read_lines(path):
+        text = line.rstrip("\t ")
+        is_header = not started and _HEADER.fullmatch(text.strip('" '))
+        started = started or bool(text)
+        yield number, "" if is_header or text.startswith(_DOCUMENT) else text
+
+
+def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
+    fields = [f.strip(" ") for f in text.split("\t")] if tabbed else re.findall("[^ ]+", text)
+    if len(fields) != 2 or not all(fields):
+        found = (
+            "the word is empty"
+            if len(fields) == 2
+            else f"found {counted(len(fields), 'column')}, not 2"
+        )
+        raise InputError(f"{path}:{number}: {found}. {_LAYOUT} Remove any title or comment.")
+    word, tag = fields
+    if word == '""""' or (len(tag) > 2 and tag[0] == tag[-1] == '"') or word == '","':
+        raise InputError(
+            f"{path}:{number}: this looks quoted, as a spreadsheet saves it. "
+            "Save the file with no quoting."
+        )
+    return _Line(number, sys.intern(word.replace(" ", "_")), sys.intern(tag.strip()))
+
+
+def _check_entity_tags(path: Path, first_lines: dict[str, int]) -> None:
+    """One mistyped tag would turn entity-level F1 into another score."""
+    others = [tag for tag in first_lines if not metrics.are_entity_tags(["O", tag])]
+    if others and any(tag.startswith(("B-", "I-")) for tag in first_lines):
+        log.warning(
+            f"{path}:{first_lines[others[0]]}: {others[0]!r} is no BIO or BIOES tag, so F1 is a "
+            "mean over tags and not over entities. Write O, or a prefix and a type, such as B-PER."
+        )

@@ -1,15 +1,16 @@
 """A task: labelled examples in train, dev and test."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import hashing, rng
+from morphstore import hashing, metrics, rng
 
 SPLITS = ("train", "dev", "test")
 
@@ -19,6 +20,24 @@ class Example(NamedTuple):
     target: int
     label: str
     masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
+
+
+def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:
+    """Whether each example begins a run of targets from left to right in one sentence.
+
+    Work on a tagging task goes by these runs, or it would cost the square of a sentence's length.
+    """
+    continues = (
+        b.target > a.target and (b.words is a.words or b.words == a.words) and b.masked == a.masked
+        for a, b in pairwise(examples)
+    )
+    return ~np.array([False, *continues][: len(examples)], bool)
+
+
+def without_repeats(examples: Sequence[Example]) -> list[tuple[str, ...] | None]:
+    """Each example's words, or None where it continues a run."""
+    starts = sentence_starts(examples)
+    return [e.words if start else None for e, start in zip(examples, starts, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +60,14 @@ class Task:
     @cached_property
     def digest(self) -> str:
         """What identifies the task in a store: its examples, and never its name or place."""
-        splits = (self.train, self.dev, self.test)
-        parts = [hashing.digest([e if e.masked else e[:3] for e in split]) for split in splits]
-        return hashing.digest([*parts, "tagging"] if self.tagging else parts)
+        return hashing.digest(
+            [hashing.digest(self._content(split)) for split in (self.train, self.dev, self.test)]
+        )
+
+    def _content(self, split: Sequence[Example]) -> Sequence[object]:
+        if self.tagging:
+            return [without_repeats(split), [e.target for e in split], [e.label for e in split]]
+        return [example if example.masked else example[:3] for example in split]
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -84,13 +108,27 @@ class Task:
             progress[members] = np.arange(len(members)) / len(members)
         return shuffled[np.argsort(progress, kind="stable")]
 
-    def in_nfc(self) -> "Task":
-        def normalise(split: Sequence[Example]) -> tuple[Example, ...]:
-            return tuple(
-                e._replace(words=tuple(unicodedata.normalize("NFC", word) for word in e.words))
-                for e in split
-            )
+    def entity_scores(self, predictions: NDArray[np.int32]) -> metrics.EntityScores | None:
+        """On the test split, if its words are tagged with entities."""
+        if not (self.tagging and metrics.are_entity_tags(self.classes)):
+            return None
+        test = slice(len(self.examples) - len(self.test), None)
+        adjacent = np.diff(self.context[test, 0], prepend=0) == 1
+        follows = adjacent & ~sentence_starts(self.test)
+        return metrics.entity_scores(self.classes, self.labels[test], predictions, follows)
 
-        return replace(
-            self, train=normalise(self.train), dev=normalise(self.dev), test=normalise(self.test)
-        )
+    def f1(self, predictions: NDArray[np.int32]) -> float:
+        """On the test split: over entities if there are any, and else the mean over classes."""
+        entities = self.entity_scores(predictions)
+        labels = self.labels[len(self.examples) - len(self.test) :]
+        return entities.f1 if entities else metrics.macro_f1(labels, predictions)
+
+    def in_nfc(self) -> "Task":
+        def normalise(split: Sequence[Example]) -> Iterator[Example]:
+            words: tuple[str, ...] = ()
+            for example, new in zip(split, without_repeats(split), strict=True):
+                words = tuple(unicodedata.normalize("NFC", word) for word in new) if new else words
+                yield example._replace(words=words)
+
+        train, dev, test = (tuple(normalise(getattr(self, split))) for split in SPLITS)
+        return replace(self, train=train, dev=dev, test=test)

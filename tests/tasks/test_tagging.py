@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import pytest
+
+from morphstore import InputError
+from morphstore.tasks import limits
+from morphstore.tasks.tagging import read_tagging, write_tagging
+from morphstore.tasks.task import Example
+
+CLEAN = 'Ann\tB-PER\n"\tO\n#\tO\n\nzum\t_\nnull\tB-LOC\n'
+FIRST, SECOND = ("Ann", '"', "#"), ("zum", "null")
+EXAMPLES = (
+    Example(FIRST, 0, "B-PER"),
+    Example(FIRST, 1, "O"),
+    Example(FIRST, 2, "O"),
+    Example(SECOND, 1, "B-LOC"),
+)
+
+
+def read(text):
+    Path("train").write_bytes(text.encode())
+    return read_tagging(Path("train"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.rstrip(),
+        "\n" + CLEAN.replace("\n\n", "\n\n\n") + "\n\n",
+        CLEAN.replace("\n\n", "\n\t\n"),
+        CLEAN.replace("\t", " "),
+        CLEAN.replace("\t", " \t ").replace("\n", "\t\n"),
+        "Word\tTAG\n" + CLEAN,
+        "tokens\tner_tags\n" + CLEAN,
+        "-DOCSTART-\tO\n\n" + CLEAN,
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_examples(text):
+    assert read(text) == EXAMPLES
+
+
+def test_what_is_written_is_read():
+    write_tagging(Path("dev"), [[("a", "X"), ("b", "_")], [("c", "Y")]])
+    assert read_tagging(Path("dev")) == (Example(("a", "b"), 0, "X"), Example(("c",), 0, "Y"))
+
+
+def test_a_word_with_a_space_or_a_line_separator_stays_one_word():
+    assert read("10 000\tNUM\na\u2028b\tX\n\u00a0\tX\n")[0].words == (
+        "10_000",
+        "a\u2028b",
+        "\u00a0",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a\tX\nb\n", "train:2: found 1 column, not 2"),
+        ("a\tX\nb\tNN\tO\n", "train:2: found 3 columns"),
+        ("a\tX\n\tO\n", "train:2: the word is empty"),
+        ("My corpus\n\na\tX\n", "train:1: .*title"),
+        ('a\tX\n""""\tPUNCT\n', "train:2: this looks quoted"),
+        ('"a"\t"X"\n', "train:1: this looks quoted"),
+        ("\n\na\t_\n", "there is no tagged word"),
+        ("\n" + "a\tX\n" * (limits.SENTENCE_WORDS + 1), "train:2: .* more than 2,000 words"),
+        ("".join(f"X\tw{i}\n\n" for i in range(limits.CLASSES + 1)), "more than 10,000 tags"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_mistake_is_named_with_its_line(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_a_stray_tag_among_entities_gets_a_notice(notices):
+    read("a\tB-PER\nb\tO\n")
+    assert not notices.text
+    read("a\tB-PER\nb\to\n")
+    assert "train:2: 'o' is no BIO or BIOES tag" in notices.text
