@@ -30,6 +30,11 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def cache_folder() -> Path:
+    """Where morphstore keeps what it can make or download again. It may not exist yet."""
+    return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "morphstore"
+
+
 def free_disk(path: Path) -> int:
     """Bytes free where `path` is, or would be."""
     path = path.absolute()

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,10 @@ def split_label(text: str) -> tuple[str, str]:
 
 def is_hub_name(text: str) -> bool:
     return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\S+)?", text) is not None
+
+
+def is_model_file(name: str) -> bool:
+    return _MODEL_FILE.fullmatch(name) is not None
 
 
 def recorded_model(name: str, precision: str, catalog: Catalog) -> Model | None:
@@ -157,7 +162,7 @@ def _folder_source(folder: Path, known: Record | None) -> Source:
 
 def _model_files(folder: Path) -> list[Path]:
     paths = sorted(folder.glob("[!.]*"))
-    return [path for path in paths if path.is_file() and _MODEL_FILE.fullmatch(path.name)]
+    return [path for path in paths if path.is_file() and is_model_file(path.name)]
 
 
 def _stamp(folder: Path) -> str:
@@ -170,9 +175,18 @@ def _hub_commit(name: str) -> str:
     import huggingface_hub
 
     repository, _, revision = name.partition("@")
+    offline = huggingface_hub.is_offline_mode()
     try:
-        return huggingface_hub.resolve_revision(repository, revision=revision or None).resolved
+        return huggingface_hub.resolve_revision(
+            repository, revision=revision or None, local_files_only=offline
+        ).resolved
     except Exception as error:  # its own errors, and those of whichever HTTP client it uses
+        if offline:
+            raise ModelError(
+                f"--model: there is no folder {name}, the Hugging Face cache has no model of that "
+                "name, and HF_HUB_OFFLINE is set. Where there is a network, run "
+                f"`morphstore fetch --model {shlex.quote(name)}`, and set HF_HUB_CACHE as it says."
+            ) from error
         raise ModelError(
             f"--model: there is no folder {name}, and the hub did not supply a model of that name "
             f"({first_line(error)}). Check the spelling and the network; a private or gated model "

@@ -67,7 +67,7 @@ def test_auto_precision_takes_what_the_store_has_and_otherwise_the_fastest(bert,
 def test_a_hub_name_is_resolved_once_and_its_commit_identifies_it(monkeypatch):
     asked = []
 
-    def resolve(name, revision):
+    def resolve(name, revision, **_):
         asked.append((name, revision))
         return SimpleNamespace(resolved="new" if revision == "v2" else "old")
 

@@ -4,7 +4,6 @@ Emulation cannot see a wrong lane layout, a race that needs real hardware, or a 
 """
 
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -83,5 +82,4 @@ def _receipt(backend: CudaBackend) -> Path:
     kernel = backend.gpu.kernel
     build = hashlib.sha256(Path(str(kernel.__file__)).read_bytes()).hexdigest()
     name = hashing.digest([backend.gpu.name, kernel.driver_version(), build])
-    cache = machine.user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return cache / "morphstore" / "self-check" / name
+    return machine.cache_folder() / "self-check" / name

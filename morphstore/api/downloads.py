@@ -1,0 +1,101 @@
+"""The verb that downloads published tasks, treebanks and models."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from morphstore import machine
+from morphstore.downloads import models, sources
+from morphstore.downloads.receipts import Receipt
+from morphstore.downloads.repositories import fetch_repository
+from morphstore.encoders.identity import is_hub_name, is_model_file, split_label
+from morphstore.errors import InputError, ModelError
+from morphstore.progress import counted, log
+from morphstore.study.loading import Location
+from morphstore.study.settings import listed
+
+_COLUMNS = ["name", "path", "commit", "digest", "files", "downloaded"]
+
+
+def fetch(
+    names: str | Iterable[str] = (),
+    *,
+    model: str | Iterable[str] = (),
+    cache: Location | None = None,
+    mirror: Location | None = None,
+) -> pd.DataFrame:
+    """Download what the cache lacks, check it, and return a row for each with its `path`.
+
+    A name is `morphology-probes`, `hubert_eval`, or a treebank such as `UD_French-Sequoia` or
+    `UD_French-Sequoia@r2.14`. `model` takes what a study's does.
+    """
+    # Every name is checked before the first, perhaps long, download.
+    wanted = list(dict.fromkeys(map(sources.parse_source, _items(names))))
+    texts = _items(model)
+    if not wanted and not texts:
+        raise sources.nothing_named()
+    hub_names = list(dict.fromkeys(filter(None, map(_hub_name, texts))))
+    if mirror and not wanted:
+        raise InputError("--mirror is for tasks and treebanks. For models, set HF_ENDPOINT.")
+    own = _cache(cache)
+    rows = []
+    for source in wanted:
+        folder, receipt, new = fetch_repository(
+            source,
+            own or machine.cache_folder().absolute() / "downloads",
+            _setting(mirror, "MORPHSTORE_MIRROR") or sources.GITHUB,
+        )
+        rows.append(_row(source.name, folder / source.subfolder, receipt, new))
+    if hub_names:
+        hub = own / "hub" if own else models.default_cache()
+        for name in hub_names:
+            rows.append(_row(name, *models.fetch_model(models.HubModel(name, hub), is_model_file)))
+        log.info(
+            "To use models with no network:\n"
+            f"  export HF_HUB_CACHE={shlex.quote(str(hub))} HF_HUB_OFFLINE=1"
+        )
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _items(value: object) -> list[str]:
+    """Each of several values may be a comma-separated list, as a repeated flag's are."""
+    values = [value] if isinstance(value, str) else listed(value or ())
+    return [item for text in values for item in listed(str(text))]
+
+
+def _setting(value: Location | None, variable: str) -> str | None:
+    return os.environ.get(variable) if value is None else os.fspath(value)
+
+
+def _cache(location: Location | None) -> Path | None:
+    text = _setting(location, "MORPHSTORE_CACHE")
+    if text and "://" in text:
+        raise InputError("--cache: this is a URL. Give a folder; a server goes after --mirror.")
+    return machine.user_path(text).absolute() if text else None
+
+
+def _hub_name(text: str) -> str | None:
+    """None for what needs no download, so that a study's --model can be given as it is."""
+    name = split_label(text)[1]
+    if name == "majority" or machine.user_path(name).is_dir():
+        log.info(f"{name} needs no download.")
+        return None
+    revision = name.partition("@")[2] or "main"
+    if not is_hub_name(name) or {"", ".", ".."} & set(revision.split("/")):
+        raise ModelError(
+            f"--model: {name} is not a hub name. "
+            "Give one such as FacebookAI/xlm-roberta-base, or NAME@REVISION."
+        )
+    return name
+
+
+def _row(name: str, path: Path, receipt: Receipt, downloaded: bool) -> tuple[object, ...]:
+    state = "fetched" if downloaded else "already in the cache, and unchanged"
+    log.info(
+        f"{name}: {state} ({counted(len(receipt.files), 'file')}, commit {receipt.commit}, "
+        f"digest {receipt.digest})."
+    )
+    return name, str(path), receipt.commit, receipt.digest, len(receipt.files), downloaded

@@ -1,0 +1,33 @@
+import shlex
+from pathlib import Path
+
+import typer
+from support.servers import archive
+from typer.testing import CliRunner
+
+from morphstore.cli.downloads import fetch
+from morphstore.downloads.sources import PAPERS, UD_RELEASE
+
+
+def test_standard_output_is_a_folder_a_line(server, notices):
+    server.offer("hubert_eval", archive({"data/task": b""}, PAPERS["hubert_eval"]))
+    server.offer("UD_Toy-Test", archive({"a.conllu": b""}))
+    for name in "abc":
+        server.offer_model(f"lab/{name}", {"config.json": b"{}", "model.safetensors": b"w"})
+    app = typer.Typer()
+    app.command()(fetch)
+    cache = Path("it's [my] $cache").absolute()
+    words = ["hubert_eval", "UD_Toy-Test", "--model=lab/a,lab/b", "--model=lab/c"]
+    result = CliRunner().invoke(app, [*words, f"--cache={cache}", f"--mirror={server.url}"])
+    assert result.exit_code == 0
+    tasks, treebank, *models = map(Path, result.stdout.splitlines())
+    assert (tasks / "task").exists()
+    assert (treebank / "a.conllu").exists()
+    assert [(model / "config.json").exists() for model in models] == [True] * 3
+    advice = shlex.split(notices.messages[-1].splitlines()[-1])
+    assert advice == ["export", f"HF_HUB_CACHE={cache / 'hub'}", "HF_HUB_OFFLINE=1"]
+
+
+def test_the_manual_gives_the_pinned_revisions():
+    manual = (Path(__file__).parents[2] / "docs" / "fetch.md").read_text("utf-8")
+    assert [pin for pin in (*PAPERS.values(), UD_RELEASE) if f"`{pin}`" not in manual] == []
