@@ -15,8 +15,9 @@ from morphstore.study.settings import Study
 def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """Encode the rows that the store lacks, and return the plan: a row per task and model.
 
-    `study` is a task folder, several, or a TOML file. Each flag of the command line is a keyword,
-    such as `model=`, `perturb=` or `train_size=`, and takes one value or a list.
+    `study` is a task folder, a CSV or TSV file, a DataFrame, a list of those, or a TOML file.
+    Each flag of the command line is a keyword, such as `model=`, `perturb=` or `train_size=`, and
+    takes one value or a list.
     """
     settings = load_study(study, flags)
     store = Store(settings.store)

@@ -1,4 +1,4 @@
-"""A study from a TOML file or from folders, with flags; and back to a command line."""
+"""A study from a TOML file or from tasks, with flags; and back to a command."""
 
 import difflib
 import os
@@ -8,17 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from morphstore.encoders.identity import is_hub_name, split_label
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.settings import Study, listed
+from morphstore.tasks.folders import frame_name
 from morphstore.tasks.text import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
-StudySource = Location | Iterable[Location] | Study
+StudySource = Location | pd.DataFrame | Iterable[Location | pd.DataFrame] | Study
 
 
 def flag(field: str) -> str:
@@ -29,18 +31,20 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     """Flags override a file's keys. A flag that is None is left out."""
     given = {name: value for name, value in flags.items() if value is not None}
     if isinstance(source, Study):
-        return validate(Study, {**source.model_dump(exclude_defaults=True), **given})
-    paths = [user_path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
+        own = source.model_dump(exclude={"tasks"}, exclude_defaults=True)
+        return validate(Study, {"tasks": source.tasks, **own, **given})
+    places = _places(source)
+    paths = [place for place in places if isinstance(place, Path)]
     files = [path for path in paths if path.suffix.lower() == ".toml" and not path.is_dir()]
     if not files:
-        return validate(Study, {"tasks": paths, **given})
-    if len(paths) > 1:
+        return validate(Study, {"tasks": places, **given})
+    if len(places) > 1:
         raise InputError(f"{files[0]}: a study file stands alone. List the folders in its tasks.")
     keys = _read_file(files[0])
     if given.get("dry_run", keys.get("dry_run")):
         keys.pop("out", None)  # or the plan would replace the results
-    places = {key: f"{files[0]}: {key}" for key in {*keys, "tasks"} - set(given)}
-    return validate(Study, {**keys, **given}, places)
+    origins = {key: f"{files[0]}: {key}" for key in {*keys, "tasks"} - set(given)}
+    return validate(Study, {**keys, **given}, origins)
 
 
 def validate(
@@ -65,17 +69,37 @@ def validate(
 
 
 def command(verb: str, study: Study) -> str:
-    """A shell command that runs another verb on the same study."""
-    words = ["morphstore", verb, *(_argument(path) for path in study.tasks)]
+    """A shell command that runs another verb on the same study. A DataFrame needs a Python call."""
     defaults = Study(tasks=study.tasks)
-    for name, value in study:
-        if name in ("tasks", "dry_run", "out") or (name, value) == ("extract", "never"):
-            continue
-        if value is True:
-            words.append(flag(name))
-        elif name == "store" or value != getattr(defaults, name):
-            words += [flag(name), ",".join(str(item) for item in _sequence(value))]
+    flags = {
+        name: True if value is True else ",".join(str(item) for item in _sequence(value))
+        for name, value in study
+        if name not in ("tasks", "dry_run", "out")
+        and (name, value) != ("extract", "never")
+        and (name == "store" or value != getattr(defaults, name))
+    }
+    paths = [place for place in study.tasks if isinstance(place, Path)]
+    if frames := len(study.tasks) - len(paths):
+        tasks = [*(repr(str(p)) for p in paths), *(frame_name(i, frames) for i in range(frames))]
+        source = tasks[0] if len(tasks) == 1 else f"[{', '.join(tasks)}]"
+        keywords = ", ".join(f"{name}={value!r}" for name, value in flags.items())
+        return f"morphstore.{verb}({source}, {keywords})"
+    words = ["morphstore", verb, *map(_argument, paths)]
+    for name, value in flags.items():
+        words += [flag(name), value] if isinstance(value, str) else [flag(name)]
     return shlex.join(words)
+
+
+def _places(source: object) -> list[Path | pd.DataFrame]:
+    one = isinstance(source, str | bytes | Mapping | pd.DataFrame)
+    places: list[Any] = list(source) if isinstance(source, Iterable) and not one else [source]
+    for place in places:
+        if not isinstance(place, str | os.PathLike | pd.DataFrame):
+            raise InputError(
+                f"A task cannot be of type {type(place).__name__}. Give the path of a folder or "
+                "a table, a pandas DataFrame, or a list of those."
+            )
+    return [place if isinstance(place, pd.DataFrame) else user_path(place) for place in places]
 
 
 def _argument(path: Path) -> str:

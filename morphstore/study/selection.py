@@ -9,12 +9,19 @@ from morphstore.tasks.task import Task
 
 
 def load_tasks(study: Study) -> list[Task]:
-    folders = find_tasks(study.tasks)
+    sources = find_tasks(study.tasks)
+    files = (file for source in sources for file in source.files)
+    if (
+        study.out
+        and study.out.exists()
+        and any(f.exists() and f.samefile(study.out) for f in files)
+    ):
+        raise InputError(f"--out: {study.out} holds a task, and would be lost. Choose another.")
     for field in ("language", "pos", "feature"):
         wanted = {value.casefold(): value for value in getattr(study, field)}
         if not wanted:
             continue
-        values = [getattr(folder.metadata, field) or "unknown" for folder in folders]
+        values = [getattr(source.metadata, field) or "unknown" for source in sources]
         known = ", ".join(sorted(set(values)))
         unmatched = [wanted[w] for w in wanted if w not in {value.casefold() for value in values}]
         if len(unmatched) == len(wanted):
@@ -24,11 +31,11 @@ def load_tasks(study: Study) -> list[Task]:
         if "unknown" in values and "unknown" not in wanted:
             log.warning(
                 f"--{field}: leaving out {counted(values.count('unknown'), 'task')} whose {field} "
-                "is unknown. A task.json can state it."
+                "is unknown. A task.json in its folder can state it."
             )
-        folders = [f for f, v in zip(folders, values, strict=True) if v.casefold() in wanted]
+        sources = [s for s, v in zip(sources, values, strict=True) if v.casefold() in wanted]
 
-    tasks = [folder.read().in_nfc() if study.nfc else folder.read() for folder in folders]
+    tasks = [source.read().in_nfc() if study.nfc else source.read() for source in sources]
     tasks = [sampled(task, study) for task in tasks]
     if small := [task for task in tasks if len(task.train) < max(study.train_size, default=0)]:
         log.warning(

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+import pandas as pd
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from morphstore.games import game
 from morphstore.machine import user_path
@@ -60,6 +61,14 @@ def store_path(value: str | os.PathLike[str] | None = None) -> Path:
     return user_path(place)
 
 
+def _task(value: Any) -> Path | pd.DataFrame:
+    if isinstance(value, pd.DataFrame):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError(f"{value!r} is no path. Give a folder's or a table's name, in quotes")
+    return Path(value)
+
+
 def _out(path: Path) -> Path:
     path = user_path(path)
     if path.suffix.lower() not in OUT_FORMATS:
@@ -75,6 +84,7 @@ def _about(description: str, default: Any = None) -> Any:
 
 Filter = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_once)]
 Many = Annotated[Filter[T], Field(min_length=1)]
+TaskPlace = Annotated[Path | pd.DataFrame, PlainValidator(_task)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Bounded = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(ge=0, le=0.99)]
@@ -107,7 +117,7 @@ class ProbeSettings(BaseModel):
 
 
 class Study(ProbeSettings):
-    tasks: Annotated[tuple[Path, ...], Field(min_length=1)]
+    tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
     model: Annotated[Many[str], BeforeValidator(_models)] = _about(
         "A hub name, NAME@REVISION, a folder, LABEL=MODEL, or majority.",
         "google-bert/bert-base-multilingual-cased",

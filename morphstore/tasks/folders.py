@@ -1,92 +1,72 @@
-"""Finding task folders, and reading each with what is known about it."""
+"""Finding tasks, each with its name and what is known about it."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+import pandas as pd
+from pydantic import ValidationError
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.tasks.kinds import is_tagging
-from morphstore.tasks.tagging import read_tagging
-from morphstore.tasks.task import SPLITS, Task
+from morphstore.tasks.kinds import TREEBANK
+from morphstore.tasks.metadata import Metadata, family_of
+from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame, split_files
+from morphstore.tasks.task import SPLITS
 from morphstore.tasks.text import read_text
-from morphstore.tasks.tsv import read_examples
 
-_FILES = tuple(f"{split}.tsv" for split in SPLITS)
-_SPLIT_FILE = re.compile(r"(train|dev|test)(\.tsv|\.txt|\.csv)?", re.IGNORECASE)
+_A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or a CSV or TSV file."
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
 _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
 # Folder names are lower case. Universal Dependencies capitalises these second parts too.
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 
-class Metadata(BaseModel, str_strip_whitespace=True):
-    """What task.json may say. Other keys are ignored."""
-
-    language: str | None = None
-    pos: str | None = None
-    feature: str | None = None
-
-
-@dataclass(frozen=True)
-class TaskFolder:
-    path: Path
-    name: str
-    metadata: Metadata
-
-    def read(self) -> Task:
-        named = _split_files(self.path, [path.name for path in self.path.iterdir()])
-        for first, *others in named.values():
-            if others:
-                raise InputError(f"{first}: {others[0].name} is beside it. Keep one of the two.")
-        files = [named[split][0] for split in SPLITS]
-        tagging = is_tagging(files[0])
-        train = read_tagging(files[0]) if tagging else read_examples(files[0])
-        classes = {example.label for example in train}
-        if len(classes) < 2:
-            raise InputError(
-                f"{files[0]}: every label is {train[0].label!r}. A task needs at least two classes."
-            )
-        dev, test = (read_tagging(f) if tagging else read_examples(f, classes) for f in files[1:])
-        if unseen := sorted({example.label for example in dev + test} - classes):
-            log.warning(f"{self.name}: train lacks the tags {', '.join(unseen)}.")
-        return Task(self.name, train, dev, test, tagging=tagging, **self.metadata.model_dump())
-
-
-def _split_files(folder: Path, names: Sequence[str]) -> dict[str, list[Path]]:
-    files: dict[str, list[Path]] = {}
-    for name in sorted(names):
-        if (match := _SPLIT_FILE.fullmatch(name)) and not (folder / name).is_dir():
-            files.setdefault(match[1].lower(), []).append(folder / name)
-    return files
-
-
-def find_tasks(roots: Sequence[Path]) -> list[TaskFolder]:
-    """The task folders at or below the roots, each once and under a name of its own."""
-    paths = {path.resolve(): path for root in roots for path in _search(root)}
-    folders = [_describe(path) for path in paths.values()]
-    for _ in range(max(len(path.parts) for path in paths)):
-        uses = Counter(folder.name for folder in folders)
-        folders = [
-            replace(f, name=_tail(f.path, f.name.count("/") + 2)) if uses[f.name] > 1 else f
-            for f in folders
+def find_tasks(roots: Sequence[Path | pd.DataFrame]) -> list[Source]:
+    """The tasks at or below the paths, each once, then the DataFrames. Each has its own name."""
+    searches = (_search(root) for root in roots if isinstance(root, Path))
+    stored = list({task.path.resolve(): task for search in searches for task in search}.values())
+    frames = [root for root in roots if not isinstance(root, Path)]
+    named = [TaskFrame(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
+    for _ in range(max((len(task.path.absolute().parts) for task in stored), default=0)):
+        uses = Counter(task.name for task in (*stored, *named))
+        stored = [
+            replace(t, name=_tail(t.path, t.name.count("/") + 2)) if uses[t.name] > 1 else t
+            for t in stored
         ]
-    return folders
+    return [*stored, *named]
 
 
-def _search(root: Path) -> Iterator[Path]:
-    if not root.is_dir():
-        cause = "this is a file" if root.exists() else "there is no such folder"
-        raise InputError(f"{root}: {cause}. Give a folder that holds {', '.join(_FILES)}.")
+def frame_name(position: int, frames: int) -> str:
+    return f"frame{position + 1}" if frames > 1 else "frame"
+
+
+def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
+    if os.path.isdir(root):  # noqa: PTH112 (Path raises if a name is too long or unreadable)
+        yield from _walk(root)
+        return
+    if not os.path.exists(root):  # noqa: PTH110
+        raise InputError(f"{root}: there is no such folder or file. {_A_TASK}")
+    if not root.is_file():
+        raise InputError(f"{root}: this is a pipe or a device. Save the table, and give its file.")
+    if split_files([root]) and len(split_files(filter(Path.is_file, root.parent.glob("*")))) > 1:
+        raise InputError(
+            f"{root}: this is a file of the task in its folder, and only one split of it. "
+            f"Give the folder, {root.parent}."
+        )
+    name, known = _from_path(root.with_suffix(""))
+    yield TaskFile(root, name, _metadata(known))
+
+
+def _walk(root: Path) -> Iterator[TaskFolder]:
     seen: set[Path] = set()
     incomplete: list[str] = []
+    hints: list[str] = []
     found = False
-    for name, children, files in os.walk(root, followlinks=True):
+    for name, children, names in os.walk(root, followlinks=True):
         folder = Path(name)
         seen.add(folder.resolve())
         children[:] = sorted(
@@ -96,28 +76,33 @@ def _search(root: Path) -> Iterator[Path]:
             and not child.endswith(".zarr")
             and (folder / child).resolve() not in seen
         )
-        named = _split_files(folder, files)
-        suffix = next((paths[0].suffix for paths in named.values()), "")
-        missing = [split + suffix for split in SPLITS if split not in named]
-        if not missing:
+        files = [folder / name for name in sorted(names)]
+        named = split_files(files)
+        if len(named) == len(SPLITS):
             found = True
-            yield folder
-        elif len(missing) < len(_FILES):
-            incomplete.append(f"{folder / missing[0]} is missing")
+            yield _folder(folder, tuple(file for split in SPLITS for file in named[split]))
+        elif named:
+            suffix = next(iter(named.values()))[0].suffix
+            missing = next(split for split in SPLITS if split not in named)
+            incomplete.append(f"{folder / missing}{suffix} is missing")
+        hints = hints or list(filter(None, map(_hint, files)))
     if not found:
         cause = incomplete[0] if incomplete else f"{root}: there is no task here or below"
-        raise InputError(f"{cause}. A task is a folder that holds {', '.join(_FILES)}.")
+        raise InputError(f"{cause}. {_A_TASK}{hints[0] if hints and not incomplete else ''}")
     for cause in incomplete:
         log.warning(f"Skipping a task: {cause}.")
 
 
-def _describe(path: Path) -> TaskFolder:
-    parent, _, own = _tail(path, 2).rpartition("/")
-    name, known = own, {}
-    if match := _FEATURE_POS.fullmatch(own):
-        known = _feature_and_pos(match)
-    elif match := _FEATURE_POS.fullmatch(parent):
-        name, known = f"{parent}/{own}", {"language": own, **_feature_and_pos(match)}
+def _hint(file: Path) -> str | None:
+    if file.suffix.lower() == ".conllu":
+        return f" {file} is a treebank. {TREEBANK}"
+    if file.suffix.lower() in (".csv", ".tsv"):
+        return f" A search passes over single files: give one by its name, such as {file}."
+    return None
+
+
+def _folder(path: Path, files: tuple[Path, ...]) -> TaskFolder:
+    name, known = _from_path(path)
     file = path / "task.json"
     if file.exists():
         try:
@@ -127,7 +112,21 @@ def _describe(path: Path) -> TaskFolder:
                 f"{file}: {error.errors()[0]['msg']}. "
                 'Write it like {"language": "German", "pos": "NOUN", "feature": "Case"}.'
             ) from error
-    return TaskFolder(path, name, Metadata(**known))
+    return TaskFolder(path, name, _metadata(known), files)
+
+
+def _metadata(known: dict[str, str]) -> Metadata:
+    return Metadata(**{"family": family_of(known.get("language")), **known})
+
+
+def _from_path(path: Path) -> tuple[str, dict[str, str]]:
+    """A task's name, and what `<feature>_<pos>/<Language>` says about it."""
+    parent, _, own = _tail(path, 2).rpartition("/")
+    if match := _FEATURE_POS.fullmatch(own):
+        return own, _feature_and_pos(match)
+    if match := _FEATURE_POS.fullmatch(parent):
+        return f"{parent}/{own}", {"language": own, **_feature_and_pos(match)}
+    return own, {}
 
 
 def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:

@@ -1,21 +1,74 @@
-"""Telling a tagging file from a file with a sentence on each line."""
+"""What kind of file this is, so that none is read as another."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
+from morphstore.errors import InputError
+from morphstore.tasks.columns import NEEDED, recognised
+from morphstore.tasks.layout import SAMPLE_LINES, SEPARATORS, find_layout, loose_cells
 from morphstore.tasks.text import read_lines
 
-# Enough for the examples to outvote a title, a header and a few faulty lines.
-_SAMPLE_LINES = 200
+Kind = Literal["a sentence", "a word and its tag"]  # what a line holds
+
+TREEBANK = "Sample tasks from it with `morphstore tasks`."
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json", ".jsonl")
+_CONLLU_WORD = re.compile(r"[0-9]+(\t[^\t]+){5}\t([0-9]+|_)(\t[^\t]+){3}")
 _ROW_OF_CSV = re.compile(r"[,;|] ?[0-9]+ ?[,;|]")
 
 
-def is_tagging(path: Path) -> bool:
-    """Whether most of the first lines hold one word and its tag."""
-    lines = list(islice((line for _, line in read_lines(path) if line.strip()), _SAMPLE_LINES))
-    return 2 * sum(map(_is_word_and_tag, lines)) > len(lines)
+def kind_of(path: Path) -> Kind | None:
+    """By the first lines. None if they do not say, and a reader must find the faulty one."""
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"{path}: a task cannot be a {path.suffix} file. Save it as CSV in UTF-8, or read it "
+            "with pandas and give the DataFrame in Python."
+        )
+    sample = list(islice((line for line in read_lines(path) if line[1].strip()), SAMPLE_LINES))
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        lines = [line.strip("\t ") for _, line in sample if not line.startswith("# ")]
+        return 2 * sum(bool(test(line)) for line in lines) > len(lines)
+
+    layout = find_layout(sample)
+    if layout and layout.header:
+        named = recognised(loose_cells(dict(sample)[layout.header], layout.separator))
+        if "sentence" in named and len(named) > 2:
+            return "a sentence"
+    if mostly(_CONLLU_WORD.fullmatch):
+        raise InputError(f"{path}: this is a CoNLL-U treebank, not a task. {TREEBANK}")
+    if mostly(_is_word_and_tag):
+        return "a word and its tag"
+    if layout and not layout.header:
+        return "a sentence"
+    if mostly(lambda line: re.fullmatch(r'([^\s,;|]+|"[^\s]+") ?[,;|] ?[^\s,;|]+', line)):
+        raise InputError(
+            f"{path}:{sample[0][0]}: the lines hold a word and a tag, with no tab between them. "
+            "Save a tagging file with tabs, and a blank line between sentences."
+        )
+    if layout is None and mostly(_is_word_and_tags) and _has_sentences(sample):
+        raise InputError(
+            f"{path}:{sample[0][0]}: the lines have more than 2 columns. For a tagging task keep "
+            f"the word and one tag. For a table, add a header that names {NEEDED}."
+        )
+    return None
 
 
 def _is_word_and_tag(line: str) -> bool:
-    return len(re.split("[\t ]+", line.strip("\t "))) == 2 and not _ROW_OF_CSV.search(line)
+    if "\t" in line:
+        return len(re.split("[\t ]+", line)) == 2
+    # Not `word, tag`, nor a sentence of two words in a CSV file.
+    word, *tags = re.split(" +", line)
+    separated = len(word) > 1 and word[-1] in SEPARATORS
+    return len(tags) == 1 and not separated and not _ROW_OF_CSV.search(line)
+
+
+def _is_word_and_tags(line: str) -> bool:
+    return len(line.split()) > 2 and not ("\t" in line and " " in line)
+
+
+def _has_sentences(sample: list[tuple[int, str]]) -> bool:
+    """Whether blank lines part the sample."""
+    return sample[-1][0] - sample[0][0] >= len(sample)

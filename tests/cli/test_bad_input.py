@@ -42,6 +42,13 @@ def test_a_bad_line(refusal, task, line, cause):
     assert refusal().startswith(f"{task}/test.tsv:41: {cause}")
 
 
+def test_a_table_of_results_cannot_replace_a_task(refusal, task):
+    train = (task / "train.tsv").rename(task / "train.csv")
+    before = train.read_bytes()
+    assert refusal("--out", train).startswith(f"--out: {train} holds a task")
+    assert train.read_bytes() == before
+
+
 def test_an_unknown_model(refusal, monkeypatch):
     def not_found(name, revision):
         raise OSError("404 Client Error.\n\nRepository Not Found")

@@ -1,6 +1,8 @@
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 from morphstore import InputError
@@ -33,6 +35,7 @@ def test_a_file_is_read_from_its_own_folder_and_flags_override_it():
         ("tasks = [a]", r"s\.toml: .*line 1"),
         ("seeds = 2", r"s\.toml: tasks: give at least one"),
         ('tasks = "a"\nseed = 2', r"s\.toml: seed: there is no such setting. Did you mean seeds"),
+        ("tasks = [5]", r"s\.toml: tasks: 5 is no path"),
         ('tasks = "a"\nstore = 5', r"s\.toml: store: 5 is no path"),
         ('tasks = "a"\nhead = "mlp"', r"s\.toml: head: 'mlp' is no head"),
     ],
@@ -106,3 +109,19 @@ def test_folders_may_come_from_a_glob_and_an_unknown_home_stays_text():
     Path("~nobody-at-all").mkdir()
     study = load_study(Path().glob("*"), {"store": "~nobody-at-all"})
     assert study.tasks == (study.store,) == (Path("~nobody-at-all"),)
+
+
+def test_a_printed_command_for_a_dataframe_is_a_call_that_gives_the_same_study():
+    frame = pd.DataFrame({"sentence": ["a"]})
+    study = load_study(["it's", frame], {"layers": [0, 1], "nfc": True, "seeds": 2})
+    verbs = SimpleNamespace(sweep=lambda source, **flags: load_study(source, flags))
+    again = eval(command("sweep", study), {"morphstore": verbs, "frame": frame})
+    assert again.tasks[0] == Path("it's")
+    assert again.tasks[1] is frame
+    assert dict(again) | {"tasks": None} == dict(study) | {"tasks": None}
+
+
+@pytest.mark.parametrize("source", [None, {"sentence": ["a"]}, [["a", 0, "X"]], b"tasks"])
+def test_what_is_neither_a_path_nor_a_dataframe_is_refused(source):
+    with pytest.raises(InputError, match="A task cannot be of type"):
+        load_study(source, {})

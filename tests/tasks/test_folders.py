@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support.tasks import write_task
 
-from morphstore import InputError
+from morphstore import InputError, hashing
 from morphstore.tasks.folders import find_tasks
 
 
@@ -24,6 +24,32 @@ def described(*roots):
 def test_the_path_describes_a_task(path, description):
     write_task(Path(path))
     assert described("x") == described(path) == described("x", path) == [description]
+
+
+def test_the_family_follows_the_language_unless_it_is_stated():
+    folder = write_task(Path("case_noun/German"))
+    families = [find_tasks([folder])[0].read().family]
+    for stated in ('{"language": "Finnish"}', '{"family": "Mine"}', '{"language": "Klingon"}'):
+        (folder / "task.json").write_text(stated)
+        families.append(find_tasks([folder])[0].read().family)
+    assert families == ["Germanic", "Uralic", "Mine", None]
+
+
+def test_a_table_is_described_by_its_path_and_never_found_by_a_search(task):
+    for name in ("case_noun/German.csv", "mine.csv", "mine.tsv"):
+        Path(name).write_bytes((task / "train.tsv").read_bytes())
+    assert described("case_noun/German.csv") == [("case_noun/German", "German", "NOUN", "Case")]
+    assert len({name for name, *_ in described("mine.csv", "mine.tsv")}) == 2
+    assert len(described(".")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("a.csv", "give one by its name"), ("a.conllu", "`morphstore tasks`")]
+)
+def test_a_search_that_finds_nothing_says_what_it_passed(name, hint):
+    Path(name).touch()
+    with pytest.raises(InputError, match=f"no task here or below.*{hint}"):
+        described(".")
 
 
 def test_metadata_overrides_the_path(task):
@@ -65,9 +91,18 @@ def test_what_is_no_task_is_refused(task):
         described(task)
 
 
-def test_the_authors_tasks_load_with_an_example_for_each_line(data):
-    folders = find_tasks([data / "probes", data / "hungarian" / "morph"])
-    assert len(folders) == 47
+def test_the_authors_tasks_load_unchanged(data, notices):
+    folders = find_tasks([data / "probes", data / "hungarian"])
+    assert len(folders) == 49
+    assert "webcorpus_pos/train is missing" in notices.text
     for folder in folders:
-        lines = sum(path.read_bytes().count(b"\n") for path in folder.path.glob("*.tsv"))
-        assert len(folder.read().examples) == lines
+        task = folder.read()
+        assert task.tagging == task.name.startswith("szeged")
+        texts = [file.read_bytes().decode().split("\n") for file in folder.files]
+        splits = [[line.split("\t") for line in text if line.strip()] for text in texts]
+        if task.tagging:
+            pairs = [pair for split in splits for pair in split]
+            assert [[e.words[e.target], e.label] for e in task.examples] == pairs
+        else:
+            plain = [[(s.split(" "), int(i), label) for s, _, i, label in rows] for rows in splits]
+            assert task.digest == hashing.digest([hashing.digest(split) for split in plain])

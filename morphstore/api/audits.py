@@ -1,0 +1,60 @@
+"""What to know about tasks before trusting a score on them."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from morphstore.errors import InputError
+from morphstore.learners.majority import majority_result
+from morphstore.progress import bar
+from morphstore.study.loading import StudySource, load_study
+from morphstore.study.selection import load_tasks
+from morphstore.study.tables import write_table
+from morphstore.tasks import flaws
+from morphstore.tasks.endings import ending_lookup
+from morphstore.tasks.task import SPLITS, Task
+
+
+def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
+    """Return a row per task: sizes, class balance, overlap, repeats, and scores with no model.
+
+    The arguments are those of `extract`. Only those that select tasks matter, and `out=`.
+    """
+    # As in any dry run, a study file's `out` keeps its results.
+    settings = load_study(study, flags | {"dry_run": True})
+    tasks = load_tasks(settings)
+    rows = []
+    with bar("Auditing", len(tasks)) as advance:
+        for task in tasks:
+            rows.append(_row(task))
+            advance(1)
+    table = pd.DataFrame(rows)
+    if settings.out:
+        try:
+            write_table(table, settings.out)
+        except InputError as error:  # whose remedy speaks of a store
+            cause = getattr(error.__cause__, "strerror", None) or error.__cause__
+            raise InputError(
+                f"--out: cannot write {settings.out} ({cause}). Choose another."
+            ) from error
+    return table
+
+
+def _row(task: Task) -> dict[str, Any]:
+    counts = flaws.class_counts(task)
+    by_split = dict(zip(SPLITS, zip(*counts.values(), strict=True), strict=True))
+    lookup = ending_lookup(task)
+    return {
+        "task": task.name,
+        **{name: getattr(task, name) for name in ("language", "family", "pos", "feature")},
+        **{split: sum(by_split[split]) for split in SPLITS},
+        "classes": len(counts),
+        **{f"imbalance_{split}": flaws.imbalance(by_split[split]) for split in SPLITS},
+        **{f"shared_{a}_{b}": forms for (a, b), forms in flaws.shared_forms(task).items()},
+        **flaws.repeats(task)._asdict(),
+        "majority": majority_result(task, len(task.train)).test_accuracy,
+        "ending": lookup.test_accuracy,
+        "ending_length": lookup.length,
+        "class_counts": json.dumps(counts, ensure_ascii=False),
+    }

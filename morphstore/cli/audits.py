@@ -1,0 +1,72 @@
+"""The audit command: one task in full, or a line for each of several."""
+
+import json
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from morphstore.api import audits
+from morphstore.cli import show
+from morphstore.cli.flags import inspection_command
+from morphstore.progress import counted
+from morphstore.study.settings import Study
+from morphstore.tasks.task import SPLITS
+
+_LISTED_CLASSES = 30
+_PAIRS = list(combinations(SPLITS, 2))
+
+_Row = Mapping[Hashable, Any]
+
+
+@inspection_command
+def audit(study: Study) -> None:
+    """Check tasks for imbalance, overlap and repeats, and score them with no model."""
+    rows = audits.audit(study).to_dict("records")
+    if len(rows) == 1:
+        _in_full(rows[0])
+        return
+    show.table(pd.DataFrame(map(_in_brief, rows)))
+    show.console.print(
+        "\nimbalance: the commonest class over the rarest, in the worst split.\n"
+        "shared: target forms in both train and dev / train and test / dev and test.\n"
+        "leaks: dev and test examples that train has too.\n"
+        "majority, ending: test accuracy of the commonest label, and of a lookup by word ending.\n"
+        "Audit one task to see its classes."
+    )
+
+
+def _in_brief(row: _Row) -> dict[str, Any]:
+    return {
+        **{name: row[name] for name in ("task", *SPLITS, "classes")},
+        "imbalance": round(max(row[f"imbalance_{split}"] for split in SPLITS), 1),
+        "shared": "/".join(str(row[f"shared_{a}_{b}"]) for a, b in _PAIRS),
+        **{name: row[name] for name in ("duplicates", "conflicts", "leaks")},
+        **{name: f"{row[name]:.3f}" for name in ("majority", "ending")},
+    }
+
+
+def _in_full(row: _Row) -> None:
+    known = [name for name in ("task", "language", "family", "pos", "feature") if row[name]]
+    show.console.print(", ".join(f"{name} {row[name]}" for name in known), style="bold")
+    classes = [[label, *counts] for label, counts in json.loads(row["class_counts"]).items()]
+    if len(classes) > _LISTED_CLASSES + 1:
+        _, *others = zip(*classes[_LISTED_CLASSES:], strict=True)
+        classes[_LISTED_CLASSES:] = [[f"({len(others[0]):,} others)", *map(sum, others)]]
+    classes.append([f"(all {row['classes']:,})", *(row[split] for split in SPLITS)])
+    show.table(pd.DataFrame(classes, columns=["class", *SPLITS]))
+
+    longest = counted(row["ending_length"], "character")
+    findings = {
+        "Imbalance": ", ".join(f"{row[f'imbalance_{s}']:.1f}:1 in {s}" for s in SPLITS),
+        "Shared forms": ", ".join(f"{row[f'shared_{a}_{b}']:,} in {a} and {b}" for a, b in _PAIRS),
+        "Duplicates": f"{row['duplicates']:,} (examples that repeat an earlier one)",
+        "Conflicts": f"{row['conflicts']:,} (examples that also occur with another label)",
+        "Leaks": f"{row['leaks']:,} (dev and test examples that train has too)",
+        "Majority": f"{row['majority']:.3f} test accuracy",
+        "Word ending": f"{row['ending']:.3f} test accuracy, from up to {longest}",
+    }
+    show.console.print()
+    for name, finding in findings.items():
+        show.console.print(f"{name:<14}{finding}")

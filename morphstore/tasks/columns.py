@@ -1,0 +1,50 @@
+"""The columns of a table of examples, and the names by which a header may call them."""
+
+import re
+from collections.abc import Sequence
+
+from morphstore.errors import InputError
+
+Columns = dict[str, int]  # where each one that the table has is among a line's cells
+
+UNNAMED: Columns = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
+NEEDED = "sentence, label, and index or target"
+
+# A column's own name wins over the others, so a table may also have a `text` or a `tag` of its own.
+_NAMES = {
+    "sentence": ("sentence", "sentences", "text", "tokens", "words"),
+    "target": ("target", "targetword", "targetform", "word", "form", "token"),
+    "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position"),
+    "label": ("label", "labels", "class", "tag"),
+    "mask": ("mask", "offsets", "maskoffsets", "maskpositions"),
+    "split": ("split", "set", "subset", "partition"),
+}
+
+
+def recognised(header: Sequence[str]) -> dict[str, list[int]]:
+    """Each column that the header names, and the cells that do so."""
+    names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    found = {
+        column: [i for i, name in enumerate(names) if name == column]
+        or [i for i, name in enumerate(names) if name in others]
+        for column, others in _NAMES.items()
+    }
+    return {column: cells for column, cells in found.items() if cells}
+
+
+def named_columns(header: Sequence[str], place: str) -> Columns:
+    found = recognised(header)
+    for column, (first, *others) in found.items():
+        if others:
+            raise InputError(
+                f"{place}: {header[first]!r} and {header[others[0]]!r} could each be the {column} "
+                f"column. Name one of them {column}, and the other something else."
+            )
+    for choices in (("sentence",), ("label",), ("index", "target")):
+        if found.keys().isdisjoint(choices):
+            names = ", ".join(repr(name) for name in header[:20] if name) or "no columns"
+            raise InputError(
+                f"{place}: no column is named {' or '.join(choices)}. The table has {names}, and "
+                f"needs {NEEDED}."
+            )
+    return {column: cells[0] for column, cells in found.items()}

@@ -1,0 +1,166 @@
+"""From the cells of a table, wherever it came from, to examples."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from morphstore.errors import InputError
+from morphstore.progress import log
+from morphstore.tasks import limits
+from morphstore.tasks.task import Example
+
+# str.split() would also cut at U+2028 or a no-break space inside a word.
+_WORD = re.compile(r"[^ \t\r\n]+")
+# pandas and spreadsheets write 3.0 in a column that has gaps.
+_NUMBER = re.compile(r"([-+]?\d{1,9})(?:\.0*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A line of a file or of a DataFrame. A cell that it lacks is empty."""
+
+    place: str
+    sentence: str = ""
+    target: str = ""
+    index: str = ""
+    label: str = ""
+    mask: str = ""
+    split: str = ""
+
+
+def record_of(place: str, cells: Sequence[str], columns: Mapping[str, int]) -> Record:
+    return Record(place, **{name: cells[i] for name, i in columns.items() if i < len(cells)})
+
+
+def examples_of(records: Sequence[Record]) -> tuple[Example, ...]:
+    examples = []
+    labels: set[str] = set()
+    for record in records:
+        try:
+            examples.append(_example(record))
+        except ValueError as error:
+            cause = str(error)
+            if _count_from_one(records):
+                verb = "count" if record.target else "seem to count"
+                cause = f"the indices {verb} from 1, and must count from 0. Subtract 1 from each."
+            raise InputError(f"{record.place}: {cause}") from None
+        labels.add(examples[-1].label)
+        check_class_count(len(labels), record.place)
+    if all(not r.target and e.target for r, e in zip(records, examples, strict=True)):
+        log.warning(
+            f"{records[0].place}: no index is 0. They are read as counting from 0, so this target "
+            f"is {examples[0].words[examples[0].target]!r}. A target column would confirm that."
+        )
+    return tuple(examples)
+
+
+def check_class_count(count: int, place: str) -> None:
+    if count > limits.CLASSES:
+        raise InputError(
+            f"{place}: there are more than {limits.CLASSES:,} different labels. Check that the "
+            "label column holds classes, and not words or numbers of lines."
+        )
+
+
+def check_labels(records: Iterable[Record], classes: set[str], train: str) -> None:
+    """A probe cannot answer with a label that it never saw."""
+    for record in records:
+        if (label := record.label.strip()) not in classes:
+            raise InputError(
+                f"{record.place}: the label {label!r} is not in {train}, which has "
+                f"{some(classes)}. Correct it, drop the line, or add training examples with that "
+                "label."
+            )
+
+
+def some(labels: Iterable[str]) -> str:
+    ordered = sorted(labels)
+    return ", ".join(ordered[:20]) + (", ..." if len(ordered) > 20 else "")
+
+
+def whole_number(text: str) -> int | None:
+    match = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    return int(match[1]) if match else None
+
+
+def _example(record: Record) -> Example:
+    words = tuple(map(sys.intern, _WORD.findall(record.sentence)))
+    if not words or not record.label.strip():
+        raise ValueError(
+            f"the {'label' if words else 'sentence'} is empty. Fill it in, or drop the line."
+        )
+    if len(words) > limits.SENTENCE_WORDS:
+        raise ValueError(
+            f"the sentence has {len(words):,} words, and the limit is {limits.SENTENCE_WORDS:,}. "
+            "Keep only the target's own sentence."
+        )
+    target = _position(words, record) if record.index else _search(words, record.target)
+    return Example(words, target, record.label.strip(), _masked(record.mask, target, len(words)))
+
+
+def _position(words: tuple[str, ...], record: Record) -> int:
+    index, target = whole_number(record.index), record.target
+    if index is None or index < 0:
+        raise ValueError(
+            f"the index is {record.index!r}, not a whole number from 0. Give the target's place "
+            "among the words. A header goes first, and names sentence, target, index and label."
+        )
+    if index >= len(words):
+        cause = f"index {index} is past the end of a sentence of {len(words)} words."
+    elif target and words[index] != target:
+        cause = f"word {index} is {words[index]!r}, not the target {target!r}."
+    else:
+        return index
+    if not target:
+        raise ValueError(f"{cause} Indices count words from 0, and spaces separate words.")
+    if index > 0 and words[index - 1 : index] == (target,):
+        raise ValueError(f"{cause} Indices count from 0, so use {index - 1}.")
+    if target in words:
+        raise ValueError(f"{cause} The target is at index {words.index(target)}.")
+    raise ValueError(
+        f"{cause} The target must be one of the sentence's words, which spaces separate."
+    )
+
+
+def _search(words: tuple[str, ...], target: str) -> int:
+    if not target:
+        raise ValueError("there is neither a target nor an index. Give one, or drop the line.")
+    places = [i for i, word in enumerate(words) if word == target]
+    if not places:
+        raise ValueError(
+            f"the target {target!r} is not one of the sentence's words, which only spaces "
+            "separate. Spell it as in the sentence, and put spaces round punctuation."
+        )
+    if len(places) > 1:
+        raise ValueError(
+            f"the target {target!r} is ambiguous: it is word {places[0]} and word {places[1]}. "
+            "Say which in a column named index, which other lines may leave empty."
+        )
+    return places[0]
+
+
+def _masked(cell: str, target: int, length: int) -> tuple[int, ...]:
+    """As in the authors' code, an offset that falls outside the sentence masks nothing."""
+    indices = set()
+    for part in re.findall(r"[^,;\s]+", cell.strip("[]()")):
+        if (offset := whole_number(part)) is None:
+            raise ValueError(
+                f"the offsets to mask are {cell!r}, not whole numbers such as -2,-1. Correct "
+                "them, or leave the cell empty. Under a header, other columns are ignored."
+            )
+        indices.add(target + offset)
+    return tuple(sorted(i for i in indices if 0 <= i < length))
+
+
+def _count_from_one(records: Iterable[Record]) -> bool:
+    """Whether every index fits when counted from 1, and some index fits only then."""
+    proven = False
+    for record in records:
+        if not record.index:
+            continue
+        words, index = _WORD.findall(record.sentence), whole_number(record.index) or 0
+        if not 0 < index <= len(words) or record.target not in ("", words[index - 1]):
+            return False
+        proven = proven or index == len(words) or record.target not in ("", words[index])
+    return proven
