@@ -5,20 +5,21 @@ break ties differently from one release to the next, and a seed must always give
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
+from heapq import heapify, heappop, heappush
+from math import inf
 
 from morphstore import rng
 
 Counts = Sequence[int]  # examples of each class
 Holdings = Mapping[int, Mapping[int, int]]  # of one form: examples by split and then by class
 
-# Each round raises the price of a split that is still short. Small steps let it take first the
-# forms that cost the others least, and this many span any ratio of prices that could matter.
-_ROUNDS = 200
-_PRICE_STEP = 1.1
+# The search gives up after this many rounds without a nearer miss.
+_PATIENCE = 40
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,16 @@ class Allotment:
     supplies: list[list[int]]  # each split's examples of each class
 
 
-def allot(forms: Sequence[Holdings], demands: Sequence[Demand], key: int) -> Allotment:
-    """Start from owners drawn by lot. If no allotment will do, return the nearest that was seen."""
+def allot(
+    forms: Sequence[Holdings], fixed: Sequence[Counts], demands: Sequence[Demand], key: int
+) -> Allotment:
+    """Share out the forms that several splits have. `fixed` is each split's supply without them.
+
+    The owners are first drawn by lot. If no allotment will do, this is the nearest that was seen.
+    """
     lots = rng.draw(key, range(len(forms))).tolist()
     owners = [sorted(form)[lot % len(form)] for form, lot in zip(forms, lots, strict=True)]
-    supplies = [[0] * demand.classes for demand in demands]
+    supplies = [list(supply) for supply in fixed]
     for form, owner in zip(forms, owners, strict=True):
         for label, count in form[owner].items():
             supplies[owner][label] += count
@@ -101,68 +107,88 @@ class _Search:
     supplies: list[list[int]]
 
     def fill(self) -> Allotment | None:
-        """Move forms to the splits that are short. On failure, return the nearest miss."""
-        lacks = [d.lack(supply) for d, supply in zip(self.demands, self.supplies, strict=True)]
-        prices = [1.0] * len(lacks)
-        least, nearest = sum(lacks), self._copy()
-        for turn in range(_ROUNDS):
-            for taker, demand in enumerate(self.demands):
-                if not lacks[taker]:
-                    continue
-                wanted = {
-                    label
-                    for label in range(demand.classes)
-                    if demand.lack(_changed(self.supplies[taker], {label: 1}, 1)) < lacks[taker]
-                }
-                for form, giver, gained, left in self._offers(taker, wanted, turn):
-                    after = demand.lack(gained), self.demands[giver].lack(left)
-                    gain, loss = lacks[taker] - after[0], after[1] - lacks[giver]
-                    if gain * prices[taker] > loss * prices[giver]:
-                        self._move(form, taker, gained, left)
-                        lacks[taker], lacks[giver] = after
-                        if not lacks[taker]:
-                            break
-                if sum(lacks) < least:
-                    least, nearest = sum(lacks), self._copy()
-                if lacks[taker]:
-                    prices[taker] *= _PRICE_STEP
-            if not any(lacks):
-                return None
-        return nearest
+        """Each split in turn takes what it lacks. On failure, return the nearest miss."""
+        moves: Counter[int] = Counter()
+        least, nearest, improved = self._lack(), self._copy(), 0
+        turn = 0
+        while least and turn - improved < _PATIENCE:
+            turn += 1
+            for taker in range(len(self.demands)):
+                self._take(taker, turn, moves)
+                if (lack := self._lack()) < least:
+                    least, nearest, improved = lack, self._copy(), turn
+        return nearest if least else None
 
     def even_out(self) -> None:
         """Bring the classes nearer to equal sizes, as far as every split stays filled."""
         for taker, demand in enumerate(self.demands):
             share = demand.size // demand.classes
             wanted = {label for label, count in enumerate(self.supplies[taker]) if count < share}
-            for form, giver, gained, left in self._offers(taker, wanted, _ROUNDS):
-                other = self.demands[giver]
+            for form in self._offers(taker, wanted, 0):
+                giver = self.owners[form]
+                other, (gained, left) = self.demands[giver], self._after(form, taker)
                 gain = demand.unevenness(self.supplies[taker]) - demand.unevenness(gained)
                 loss = other.unevenness(left) - other.unevenness(self.supplies[giver])
                 if gain > loss and not other.lack(left):
-                    self._move(form, taker, gained, left)
+                    self._move(form, taker)
 
-    @cached_property
-    def _contested(self) -> list[int]:
-        return [number for number, form in enumerate(self.forms) if len(form) > 1]
+    def _take(self, taker: int, turn: int, moves: Counter[int]) -> None:
+        """Take forms until the split is filled, first those that cost their owners least."""
 
-    def _offers(
-        self, taker: int, wanted: set[int], turn: int
-    ) -> Iterator[tuple[int, int, list[int], list[int]]]:
-        """Others' forms that have a wanted class here: each, its owner, and both new supplies."""
+        @cache
+        def lack(split: int, *supply: int) -> int:
+            return self.demands[split].lack(supply)
+
+        def short(split: int) -> int:
+            return lack(split, *self.supplies[split])
+
+        def price(form: int) -> tuple[float, float]:
+            giver, (gained, left) = self.owners[form], self._after(form, taker)
+            gain, loss = short(taker) - lack(taker, *gained), lack(giver, *left) - short(giver)
+            if not gain:
+                # More of a common class may not help at once, yet it lowers what the rare ones
+                # must reach. It is worth taking if it is free.
+                supply = self.supplies[taker]
+                useful = any(supply[label] < ceiling for label in self.forms[form][taker])
+                return (0, 0) if useful and not loss else (inf, inf)
+            # A form gets dearer each time that it moves, so two splits cannot trade it for ever.
+            return (loss + moves[form]) / gain, sum(self.forms[form][giver].values()) / gain
+
+        if not short(taker):
+            return
+        supply, demand = self.supplies[taker], self.demands[taker]
+        ceiling = demand.ceiling(min(min(supply) + short(taker), demand.floors[-1]))
+        wanted = {label for label, count in enumerate(supply) if count < ceiling}
+        queue = [(price(form), n, form) for n, form in enumerate(self._offers(taker, wanted, turn))]
+        heapify(queue)
+        while queue and short(taker):
+            listed, place, form = heappop(queue)
+            if (now := price(form)) > listed:  # moves since have made it less of a bargain
+                heappush(queue, (now, place, form))
+            elif now[0] < inf:
+                self._move(form, taker)
+                moves[form] += 1
+
+    def _lack(self) -> int:
+        return sum(map(Demand.lack, self.demands, self.supplies))
+
+    def _offers(self, taker: int, wanted: set[int], turn: int) -> list[int]:
+        """The other splits' forms that have a wanted class in this one, shuffled."""
         offered = [
             form
-            for form in self._contested
-            if self.owners[form] != taker and not wanted.isdisjoint(self.forms[form].get(taker, ()))
+            for form, holdings in enumerate(self.forms)
+            if self.owners[form] != taker and not wanted.isdisjoint(holdings.get(taker, ()))
         ]
-        for place in rng.permutation(rng.draw(self.key, turn), len(offered)).tolist():
-            form = offered[place]
-            giver, holdings = self.owners[form], self.forms[form]
-            gained = _changed(self.supplies[taker], holdings[taker], 1)
-            yield form, giver, gained, _changed(self.supplies[giver], holdings[giver], -1)
+        return [offered[n] for n in rng.permutation(rng.draw(self.key, turn), len(offered))]
 
-    def _move(self, form: int, taker: int, gained: list[int], left: list[int]) -> None:
-        self.supplies[taker], self.supplies[self.owners[form]] = gained, left
+    def _after(self, form: int, taker: int) -> tuple[list[int], list[int]]:
+        """The taker's supply and the owner's, if the form moved."""
+        giver, holdings = self.owners[form], self.forms[form]
+        gained = _changed(self.supplies[taker], holdings[taker], 1)
+        return gained, _changed(self.supplies[giver], holdings[giver], -1)
+
+    def _move(self, form: int, taker: int) -> None:
+        self.supplies[taker], self.supplies[self.owners[form]] = self._after(form, taker)
         self.owners[form] = taker
 
     def _copy(self) -> Allotment:

@@ -5,10 +5,10 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from conllu.exceptions import ParseException
 from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
@@ -16,6 +16,8 @@ from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 from morphstore.errors import InputError
 from morphstore.tasks import limits
 from morphstore.tasks.text import read_lines
+
+T = TypeVar("T")
 
 BLANK = "_"
 ROOT = -1
@@ -41,26 +43,24 @@ class Sentence(NamedTuple):
     entities: tuple[str, ...]
 
 
-class _Word(NamedTuple):
-    form: str
-    upos: str
-    xpos: str
-    feats: str
-    head: int
-    relation: str
-    entity: str
-
-
 class _Span(NamedTuple):
     """A multiword token, and the words that it covers."""
 
     parts: range
-    token: _Word
+    form: str
+    misc: str
     line: int
 
 
+class _LineError(Exception):
+    """Its arguments are a line's number and what is wrong there."""
+
+
 def read_conllu(path: Path) -> list[Sentence]:
-    sentences = [_sentence(path, lines) for lines in _blocks(path)]
+    try:
+        sentences = [_sentence(lines) for lines in _blocks(path)]
+    except _LineError as error:
+        raise InputError(f"{path}:{error.args[0]}: {error.args[1]}") from None
     forms = {word for sentence in sentences for word in sentence.words}
     for quoted, bare in _QUOTED_FORMS.items():
         if quoted in forms and bare not in forms:
@@ -96,8 +96,8 @@ def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
             block.append((number, line))
             # Multiword tokens and empty nodes have lines too. This only bounds the memory.
             if len(block) > 3 * limits.SENTENCE_WORDS:
-                _sentence(path, block)
-                raise InputError(f"{path}:{number}: {_too_long()}")
+                _rows(block)
+                raise _LineError(number, _too_long())
         elif block:
             yield block
             block = []
@@ -105,52 +105,72 @@ def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
         yield block
 
 
-def _sentence(path: Path, lines: Sequence[tuple[int, str]]) -> Sentence:
-    words: list[_Word] = []
+def _sentence(lines: Sequence[tuple[int, str]]) -> Sentence:
+    """Work goes by column, which is several times faster than by word."""
+    rows, numbers, spans = _rows(lines)
+    if not rows:
+        raise _LineError(lines[0][0], "the sentence has no words. Add them, or remove this line.")
+    if spans and spans[-1].parts.stop > len(rows):
+        raise _LineError(
+            spans[-1].line,
+            f"the multiword token ends at word {spans[-1].parts.stop}, but the sentence has "
+            f"{len(rows)}. Correct its ID, or restore the missing words.",
+        )
+    _, forms, _, upos, xpos, feats, head_ids, relations, _, misc = zip(*rows, strict=True)
+    _parsed(features, feats, numbers)
+    heads = _parsed(_head, head_ids, numbers)
+    if max(heads) >= len(rows):
+        raise _LineError(
+            numbers[heads.index(max(heads))],
+            f"HEAD is {max(heads) + 1}, but the sentence ends at word {len(rows)}. Correct it, "
+            "or check for a stray blank line or a file that was cut short.",
+        )
+    tagged = _HAS_ENTITY.search("|".join(misc))
+    sentence = Sentence(
+        words=_shared(form.replace(" ", "_") for form in forms),
+        upos=_shared(upos),
+        xpos=_shared(xpos),
+        feats=_shared(feats),
+        heads=heads,
+        relations=_shared(relations),
+        entities=_shared(map(_entity, misc)) if tagged else (BLANK,) * len(rows),
+    )
+    return _surface(sentence, spans) if spans else sentence
+
+
+def _rows(lines: Sequence[tuple[int, str]]) -> tuple[list[list[str]], list[int], list[_Span]]:
+    """The words' fields and line numbers, and the multiword tokens."""
+    rows: list[list[str]] = []
     numbers: list[int] = []
     spans: list[_Span] = []
-    number = 0
-    try:
-        for number, line in lines:
+    for number, line in lines:
+        try:
             fields = _fields(line)
             identifier = _identifier(fields[0])
-            expected = len(words) + 1
-            if isinstance(identifier, int):
-                if identifier != expected:
-                    raise ValueError(
-                        f"the ID is {identifier} where {expected} should come. Number each "
-                        "sentence's words from 1, and put a blank line between sentences."
-                    )
-                if identifier > limits.SENTENCE_WORDS:
-                    raise ValueError(_too_long())
-                words.append(_word(fields))
-                numbers.append(number)
-            elif identifier[1] == "-":
-                first, _, last = identifier
-                if first != expected or (spans and len(words) in spans[-1].parts):
-                    raise ValueError(
-                        f"the multiword token {fields[0]} is misplaced. Put it just before "
-                        f"word {first}, and let it overlap no other."
-                    )
-                spans.append(_Span(range(first - 1, last), _word(fields), number))
-        if not words:
-            raise ValueError("the sentence has no words. Add them, or remove these lines.")
-        if spans and spans[-1].parts.stop > len(words):
-            number = spans[-1].line
-            raise ValueError(
-                f"the multiword token ends at word {spans[-1].parts.stop}, but the sentence has "
-                f"{len(words)}. Correct its ID, or restore the missing words."
+        except ValueError as error:
+            raise _LineError(number, error) from None
+        expected = len(rows) + 1
+        if identifier == expected:
+            if expected > limits.SENTENCE_WORDS:
+                raise _LineError(number, _too_long())
+            rows.append(fields)
+            numbers.append(number)
+        elif isinstance(identifier, int):
+            raise _LineError(
+                number,
+                f"the ID is {identifier} where {expected} should come. Number each sentence's "
+                "words from 1, and put a blank line between sentences.",
             )
-        for index, word in enumerate(words):
-            if word.head >= len(words):
-                number = numbers[index]
-                raise ValueError(
-                    f"HEAD is {word.head + 1}, but the sentence ends at word {len(words)}. Correct "
-                    "it, or check for a stray blank line or a file that was cut short."
+        elif identifier[1] == "-":
+            first, _, last = identifier
+            if first != expected or (spans and len(rows) in spans[-1].parts):
+                raise _LineError(
+                    number,
+                    f"the multiword token {fields[0]} is misplaced. Put it just before "
+                    f"word {first}, and let it overlap no other.",
                 )
-    except ValueError as error:
-        raise InputError(f"{path}:{number}: {error}") from None
-    return Sentence(*zip(*(_surface(words, spans) if spans else words), strict=True))
+            spans.append(_Span(range(first - 1, last), fields[1], fields[-1], number))
+    return rows, numbers, spans
 
 
 def _fields(line: str) -> list[str]:
@@ -169,19 +189,20 @@ def _fields(line: str) -> list[str]:
     return fields
 
 
-def _word(fields: Sequence[str]) -> _Word:
-    """Strings are interned, or a large treebank would hold millions of copies of a few."""
-    _, form, _, upos, xpos, feats, head, relation, _, misc = fields
-    features(feats)
-    return _Word(
-        sys.intern(form.replace(" ", "_")),
-        sys.intern(upos),
-        sys.intern(xpos),
-        sys.intern(feats),
-        _head(head),
-        sys.intern(relation),
-        _entity(misc) if _HAS_ENTITY.search(misc) else BLANK,
-    )
+def _parsed(
+    parse: Callable[[str], T], column: Sequence[str], numbers: Sequence[int]
+) -> tuple[T, ...]:
+    values: list[T] = []
+    try:
+        values.extend(map(parse, column))
+    except ValueError as error:
+        raise _LineError(numbers[len(values)], error) from None
+    return tuple(values)
+
+
+def _shared(column: Iterable[str]) -> tuple[str, ...]:
+    """Or a large treebank would hold millions of copies of a few strings."""
+    return tuple(map(sys.intern, column))
 
 
 @lru_cache(maxsize=2**14)
@@ -209,40 +230,35 @@ def _head(text: str) -> int:
     raise ValueError(f"HEAD is {text[:40]!r}. Write a word's ID, 0 for the root, or _.")
 
 
+@lru_cache(maxsize=2**14)
 def _entity(misc: str) -> str:
     pairs = parse_dict_value(misc) or {}
-    return sys.intern(next(filter(None, map(pairs.get, _ENTITY_KEYS)), BLANK))
+    return next(filter(None, map(pairs.get, _ENTITY_KEYS)), BLANK)
 
 
-def _surface(words: Sequence[_Word], spans: Sequence[_Span]) -> list[_Word]:
+def _surface(sentence: Sentence, spans: Sequence[_Span]) -> Sentence:
     """Put each multiword token in place of its parts, and renumber the heads."""
-    starts = {span.parts.start: span for span in spans}
-    surface: list[_Word] = []
-    places: list[int] = []
-    while len(places) < len(words):
-        span = starts.get(len(places))
-        surface.append(_joined(span, words) if span else words[len(places)])
-        places += [len(surface) - 1] * (len(span.parts) if span else 1)
-    return [w if w.head < 0 or places[w.head] == w.head else _moved(w, places) for w in surface]
-
-
-def _moved(word: _Word, places: Sequence[int]) -> _Word:
-    return _Word(*word[:4], places[word.head], *word[5:])  # `_replace` takes four times as long
-
-
-def _joined(span: _Span, words: Sequence[_Word]) -> _Word:
-    """The token attaches as its part nearest the root does, so the sentence stays a tree."""
 
     def depth(index: int) -> int:
         steps = 0
-        while index >= 0 and steps <= len(words):  # a parser's output may have a cycle
-            index, steps = words[index].head, steps + 1
+        while index >= 0 and steps <= len(sentence.heads):  # a parser's output may have a cycle
+            index, steps = sentence.heads[index], steps + 1
         return steps
 
-    top = words[min(span.parts, key=depth)]
-    tags = [span.token.entity, *(words[part].entity for part in span.parts)]
-    entity = next((tag for tag in tags if tag not in (BLANK, "O")), BLANK)
-    return _Word(span.token.form, BLANK, BLANK, BLANK, top.head, top.relation, entity)
+    words: list[Any] = list(zip(*sentence, strict=True))
+    widths = [1] * len(words)
+    for parts, form, misc, _ in reversed(spans):
+        # The token attaches as its part nearest the root does, so the sentence stays a tree.
+        top = min(parts, key=depth)
+        tags = [_entity(misc), *sentence.entities[parts.start : parts.stop]]
+        entity = next((tag for tag in tags if tag not in (BLANK, "O")), BLANK)
+        head, relation = sentence.heads[top], sentence.relations[top]
+        token = form.replace(" ", "_"), BLANK, BLANK, BLANK, head, relation, entity
+        words[parts.start : parts.stop] = [token]
+        widths[parts.start : parts.stop] = [len(parts)]
+    places = [place for place, width in enumerate(widths) for _ in range(width)]
+    joined = Sentence(*zip(*words, strict=True))
+    return joined._replace(heads=tuple(h if h < 0 else places[h] for h in joined.heads))
 
 
 def _too_long() -> str:

@@ -1,14 +1,17 @@
 """Sampling one task: fixed sizes, no target form in two splits, and a bound on class imbalance."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
+
+import numpy as np
+import pandas as pd
 
 from morphstore import hashing, rng
 from morphstore.progress import counted
 from morphstore.tasks import limits
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.treebanks.allotment import Counts, Demand, allot
+from morphstore.tasks.treebanks.allotment import Allotment, Counts, Demand, allot
 from morphstore.tasks.treebanks.corpus import InfeasibleError
 from morphstore.tasks.treebanks.rules import Rules
 from morphstore.tasks.treebanks.targets import Candidates, Target
@@ -20,22 +23,19 @@ def sample(candidates: Candidates, rules: Rules) -> list[list[Target]]:
     """Train, dev and test. Each task has its own random key, so no task affects another."""
     key = int(hashing.digest([rules.seed, candidates.pos, candidates.feature.lower()])[:8], 16)
     classes = _classes(candidates, rules)
-    numbers = {label: number for number, label in enumerate(classes)}
-    pools = [[t for t in split if t.label in numbers] for split in candidates.splits]
+    table = candidates.table[candidates.table["label"].isin(classes)]
+    table = table.assign(label=table["label"].cat.set_categories(classes))
+    pools = [table[table["split"] == split] for split in range(len(SPLITS))]
     imbalance = Fraction(str(rules.max_imbalance))
     demands = [Demand(size, len(classes), imbalance) for size in rules.sizes]
     faults = [
-        _fault(split, demand, classes, _supply(pool, classes))
+        _fault(split, demand, classes, _supply(pool))
         for split, demand, pool in zip(SPLITS, demands, pools, strict=True)
     ]
     if any(faults):
         raise InfeasibleError("; ".join(filter(None, faults)))
 
-    forms: dict[str, dict[int, dict[int, int]]] = defaultdict(dict)
-    for split, pool in enumerate(pools):
-        for (form, label), count in Counter((t.form, t.label) for t in pool).items():
-            forms[form].setdefault(split, {})[numbers[label]] = count
-    allotment = allot(list(forms.values()), demands, key)
+    contested, allotment = _allot(table, demands, key)
     if short := [
         f"{name} lacks {counted(lack, 'example')} ({_listing(classes, supply)})"
         for name, demand, supply in zip(SPLITS, demands, allotment.supplies, strict=True)
@@ -46,15 +46,29 @@ def sample(candidates: Candidates, rules: Rules) -> list[list[Target]]:
             + " and ".join(short)
         )
 
-    # Train comes last, and also gets the forms that dev and test were allotted but did not draw.
-    owners = dict(zip(forms, allotment.owners, strict=True))
-    dev, test = (
-        _draw([t for t in pools[n] if owners[t.form] == n], demands[n], classes, rng.draw(key, n))
-        for n in (1, 2)
-    )
-    taken = {target.form for target in (*dev, *test)}
-    free = [target for target in pools[0] if target.form not in taken]
-    return [_draw(free, demands[0], classes, rng.draw(key, 0)), dev, test]
+    def owned(split: int) -> pd.DataFrame:
+        lost = [f for f, owner in zip(contested, allotment.owners, strict=True) if owner != split]
+        return pools[split][~pools[split]["form"].isin(lost)]
+
+    dev, test = (_draw(owned(n), demands[n], rng.draw(key, n)) for n in (1, 2))
+    # Train also gets the forms that dev and test were allotted but did not draw.
+    free = pools[0][~pools[0]["form"].isin([*dev["form"], *test["form"]])]
+    train = _draw(free, demands[0], rng.draw(key, 0))
+    return [candidates.targets(rows) for rows in (train, dev, test)]
+
+
+def _allot(table: pd.DataFrame, demands: Sequence[Demand], key: int) -> tuple[list[int], Allotment]:
+    """The forms that occur in several splits, and which split gets each."""
+    numbered = table[["form", "split"]].assign(label=table["label"].cat.codes)
+    counts = numbered.groupby(["form", "split", "label"]).size().reset_index()
+    shared = counts.groupby("form")["split"].transform("nunique") > 1
+    fixed = [[0] * demand.classes for demand in demands]
+    for _, split, label, count in counts[~shared].to_numpy().tolist():
+        fixed[split][label] += count
+    forms: dict[int, dict[int, dict[int, int]]] = defaultdict(dict)
+    for form, split, label, count in counts[shared].to_numpy().tolist():
+        forms[form].setdefault(split, {})[label] = count
+    return list(forms), allot(list(forms.values()), fixed, demands, key)
 
 
 def _classes(candidates: Candidates, rules: Rules) -> list[str]:
@@ -105,27 +119,16 @@ def _listing(classes: Sequence[str], supply: Counts) -> str:
     return ", ".join(rarest[:_LISTED]) + (", ..." if len(rarest) > _LISTED else "")
 
 
-def _supply(pool: Sequence[Target], classes: Sequence[str]) -> list[int]:
-    counts = Counter(target.label for target in pool)
-    return [counts[label] for label in classes]
+def _supply(pool: pd.DataFrame) -> list[int]:
+    return pool["label"].value_counts(sort=False).tolist()
 
 
-def _draw(
-    pool: Sequence[Target], demand: Demand, classes: Sequence[str], key: rng.Bits
-) -> list[Target]:
+def _draw(pool: pd.DataFrame, demand: Demand, key: rng.Bits) -> pd.DataFrame:
     """Every form of a class is drawn once before any is drawn again, so none dominates."""
-    quotas = dict(zip(classes, demand.quotas(_supply(pool, classes)), strict=True))
-    seen: dict[tuple[str, str], int] = defaultdict(int)
-    rounds: dict[int, list[Target]] = defaultdict(list)
-    for place in rng.permutation(key, len(pool)).tolist():
-        target = pool[place]
-        pair = target.form, target.label
-        rounds[seen[pair]].append(target)
-        seen[pair] += 1
-    drawn = []
-    for targets in rounds.values():
-        for target in targets:
-            if quotas[target.label]:
-                quotas[target.label] -= 1
-                drawn.append(target)
-    return [drawn[place] for place in rng.permutation(rng.draw(key, 0), len(drawn)).tolist()]
+    quotas = np.array(demand.quotas(_supply(pool)))
+    pool = pool.iloc[rng.permutation(key, len(pool))]
+    repeats = pool.groupby(["form", "label"], observed=True, sort=False).cumcount()
+    pool = pool.iloc[np.argsort(repeats.to_numpy(), kind="stable")]
+    ranks = pool.groupby("label", observed=True, sort=False).cumcount()
+    drawn = pool[ranks.to_numpy() < quotas[pool["label"].cat.codes]]
+    return drawn.iloc[rng.permutation(rng.draw(key, 0), len(drawn))]

@@ -1,10 +1,13 @@
 """The words of a language that could be targets, by part of speech and feature."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from morphstore.progress import counted
 from morphstore.tasks.task import SPLITS
@@ -25,13 +28,17 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
+    """A task's possible targets, in an order that depends only on their content."""
+
     pos: str
     feature: str
-    occurrences: Counter[str]  # of each class, in all splits and counting repeated sentences
-    splits: list[list[Target]]  # in an order that depends only on their content
+    occurrences: dict[str, int]  # of each class, in all splits and counting repeated sentences
+    sentences: Sequence[Sentence]
+    table: pd.DataFrame  # numbers for split, sentence, word and form; label is categorical
 
-
-_Places = list[tuple[Sentence, int]]
+    def targets(self, rows: pd.DataFrame) -> list[Target]:
+        columns = (rows[name].tolist() for name in ("sentence", "word", "label"))
+        return [Target(self.sentences[s], w, label) for s, w, label in zip(*columns, strict=True)]
 
 
 def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]:
@@ -48,19 +55,45 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
             f"{counted(usable, 'sentence')} of {rules.min_words} to {rules.max_words} words, "
             f"{rules.min_sentences - usable:,} short of --min-sentences {rules.min_sentences}"
         )
-    for sentences in splits.values():
-        sentences.sort()
-    tags = {tag for sentences in splits.values() for s in sentences for tag in s.upos}
-    for pos in _asked(rules.pos or PAPER_POS, tags - {BLANK}):
-        spellings = {tag for tag in tags if tag.lower() == pos.lower()}
-        places = [
-            [(s, i) for s in sentences for i, tag in enumerate(s.upos) if tag in spellings]
-            for sentences in splits.values()
-        ]
-        bundles = {sentence.feats[i] for split in places for sentence, i in split}
-        names = {name for bundle in bundles for name in features(bundle)}
+    sentences = [sentence for split in splits.values() for sentence in sorted(split)]
+    words = _words(sentences, [len(split) for split in splits.values()])
+    tags = set(words["upos"].cat.categories) - {BLANK}
+    for pos in _asked(rules.pos or PAPER_POS, tags):
+        rows = words[words["upos"].isin([tag for tag in tags if tag.lower() == pos.lower()])]
+        names = {name for bundle in rows["feats"].unique() for name in features(bundle)}
         for feature in _asked(rules.feature or PAPER_FEATURES, names):
-            yield _candidates(pos.upper(), feature, places)
+            table = _labelled(rows, feature)
+            counts = table["label"].value_counts().items()
+            occurrences = {str(label): count for label, count in counts if count}
+            yield Candidates(pos.upper(), feature, occurrences, sentences, _distinct(table))
+
+
+def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
+    """A row per word. The copies of a sentence within a split share each word's `slot`."""
+    lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
+    starts = np.cumsum(lengths) - lengths
+    splits = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
+    texts = zip(splits.tolist(), (sentence.words for sentence in sentences), strict=True)
+    firsts: dict[tuple[int, tuple[str, ...]], int] = {}
+    slots = [firsts.setdefault(text, at) for text, at in zip(texts, starts.tolist(), strict=True)]
+    word = np.arange(lengths.sum()) - np.repeat(starts, lengths)
+    return pd.DataFrame(
+        {
+            "split": np.repeat(splits, lengths),
+            "sentence": np.repeat(np.arange(len(sentences), dtype=np.int32), lengths),
+            "word": word.astype(np.int16),
+            "slot": np.repeat(np.array(slots, np.int64), lengths) + word,
+            "form": _coded(s.words for s in sentences)[0],
+            "upos": pd.Categorical.from_codes(*_coded(s.upos for s in sentences)),
+            "feats": pd.Categorical.from_codes(*_coded(s.feats for s in sentences)),
+        }
+    )
+
+
+def _coded(columns: Iterable[Iterable[str]]) -> tuple[NDArray[np.int32], "pd.Index[str]"]:
+    """Each string's number, in order of first appearance, and the distinct strings."""
+    codes, strings = pd.factorize(np.fromiter(chain.from_iterable(columns), object))
+    return codes.astype(np.int32), pd.Index(strings)
 
 
 def _asked(names: Sequence[str], present: set[str]) -> list[str]:
@@ -72,30 +105,17 @@ def _asked(names: Sequence[str], present: set[str]) -> list[str]:
     return [spelled.get(key, asked[key]) for key in sorted(asked)]
 
 
-def _candidates(pos: str, feature: str, places: Sequence[_Places]) -> Candidates:
-    @cache
+def _labelled(rows: pd.DataFrame, feature: str) -> pd.DataFrame:
+    """The words with one value of the feature. `Fem,Masc` is two."""
+
     def label_in(feats: str) -> str | None:
         values = (v for name, v in features(feats).items() if name.lower() == feature.lower())
         return next((value for value in values if "," not in value), None)
 
-    splits = [
-        [Target(s, i, label) for s, i in split if (label := label_in(s.feats[i]))]
-        for split in places
-    ]
-    occurrences = Counter(target.label for split in splits for target in split)
-    return Candidates(pos, feature, occurrences, [list(_distinct(split)) for split in splits])
+    labels = pd.Categorical([label_in(feats) for feats in rows["feats"].cat.categories])
+    return rows.assign(label=labels[rows["feats"].cat.codes.to_numpy()]).dropna(subset="label")
 
 
-def _distinct(targets: Sequence[Target]) -> Iterator[Target]:
+def _distinct(table: pd.DataFrame) -> pd.DataFrame:
     """A repeated sentence gives each target once, and not at all if its labels disagree."""
-    words: tuple[str, ...] = ()
-    copies: dict[int, list[Target]] = defaultdict(list)
-    for target in (*targets, None):
-        if target is None or target.sentence.words != words:  # sorting put the copies together
-            for first, *others in copies.values():
-                if not others or all(other.label == first.label for other in others):
-                    yield first
-            copies.clear()
-        if target:
-            words = target.sentence.words
-            copies[target.word].append(target)
+    return table.drop_duplicates(["slot", "label"]).drop_duplicates("slot", keep=False)
