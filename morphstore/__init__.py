@@ -13,9 +13,12 @@ if _find_spec("morphstore._core") is None:
     )
 
 from morphstore.api.arrays import train_probes
+from morphstore.api.audits import audit
 from morphstore.api.diagnosis import doctor
+from morphstore.api.downloads import fetch
 from morphstore.api.stores import store_ls, store_verify
 from morphstore.api.studies import extract, shapley, sweep
+from morphstore.api.treebanks import make_tasks
 from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
 
 __version__ = _version("morphstore")
@@ -26,8 +29,11 @@ __all__ = [
     "ModelError",
     "MorphstoreError",
     "StoreError",
+    "audit",
     "doctor",
     "extract",
+    "fetch",
+    "make_tasks",
     "shapley",
     "store_ls",
     "store_verify",

@@ -10,8 +10,11 @@ import typer
 import morphstore
 from morphstore.api import diagnosis, stores, studies
 from morphstore.cli import show
+from morphstore.cli.audits import audit
 from morphstore.cli.demo import demo
+from morphstore.cli.downloads import fetch
 from morphstore.cli.flags import study_command
+from morphstore.cli.treebanks import tasks
 from morphstore.errors import DamageError, MorphstoreError
 from morphstore.progress import counted, log
 from morphstore.store.files import repair_advice
@@ -40,6 +43,10 @@ def root(
     if version:
         show.console.print(f"morphstore {morphstore.__version__}")
         raise typer.Exit
+
+
+for _verb in (fetch, tasks, audit):
+    app.command()(_verb)
 
 
 @app.command("extract")

@@ -17,6 +17,7 @@ from morphstore.tasks.metadata import Metadata, family_of
 from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame, split_files
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.text import read_text
+from morphstore.tasks.walking import walk
 
 _A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or a CSV or TSV file."
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
@@ -62,21 +63,10 @@ def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
 
 
 def _walk(root: Path) -> Iterator[TaskFolder]:
-    seen: set[Path] = set()
     incomplete: list[str] = []
     hints: list[str] = []
     found = False
-    for name, children, names in os.walk(root, followlinks=True):
-        folder = Path(name)
-        seen.add(folder.resolve())
-        children[:] = sorted(
-            child
-            for child in children
-            if not child.startswith(".")
-            and not child.endswith(".zarr")
-            and (folder / child).resolve() not in seen
-        )
-        files = [folder / name for name in sorted(names)]
+    for folder, files in walk(root, _pass_over):
         named = split_files(files)
         if len(named) == len(SPLITS):
             found = True
@@ -91,6 +81,10 @@ def _walk(root: Path) -> Iterator[TaskFolder]:
         raise InputError(f"{cause}. {_A_TASK}{hints[0] if hints and not incomplete else ''}")
     for cause in incomplete:
         log.warning(f"Skipping a task: {cause}.")
+
+
+def _pass_over(error: OSError) -> None:
+    log.warning(f"Skipping {error.filename}: cannot read it ({error.strerror}).")
 
 
 def _hint(file: Path) -> str | None:

@@ -1,6 +1,7 @@
 """Where a task comes from: a folder of three files, one table in a file, or a DataFrame."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,7 +91,17 @@ def _one_of(files: Sequence[Path]) -> Path:
 
 def _task(source: Source, splits: Splits, tagging: bool = False) -> Task:
     train, dev, test = (splits[split] for split in SPLITS)
-    return Task(source.name, train, dev, test, tagging=tagging, **source.metadata.model_dump())
+    task = Task(source.name, train, dev, test, tagging=tagging, **source.metadata.model_dump())
+    spellings: dict[str, str] = {}
+    for label in task.classes:
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if first != label:
+            log.warning(
+                f"{task.name}: {first!r} and {label!r} differ only in case or in Unicode form, and "
+                "count as two classes. If they are one, spell them alike."
+            )
+            break
+    return task
 
 
 def _is_tagging(files: Sequence[Path]) -> bool:

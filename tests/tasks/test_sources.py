@@ -124,6 +124,12 @@ def test_a_table_in_any_form_is_the_same_task(frame):
     assert digests == {toy_task().digest}
 
 
+def test_labels_that_look_alike_stay_apart_with_a_notice(frame, notices):
+    frame.loc[0, "label"] = "DAT"
+    assert load(frame).classes == ("DAT", "Dat", "Ins")
+    assert "'DAT' and 'Dat' differ only in case" in notices.text
+
+
 def test_a_frames_offsets_may_be_lists(frame):
     task = load(frame.assign(mask=[[-1, 0]] * len(frame)))
     assert all(e.masked == (e.target - 1, e.target) for e in task.examples)

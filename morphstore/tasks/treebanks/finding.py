@@ -12,6 +12,7 @@ from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.tasks.metadata import folded
 from morphstore.tasks.treebanks.languages import UD_FOLDER, code_of, language_name, language_of
+from morphstore.tasks.walking import walk
 
 _SPLIT = re.compile(
     r"(?:(.*)[-_. ])?(?:(train(?:ing)?)|(dev(?:el(?:opment)?)?|val(?:id(?:ation)?)?)|test)"
@@ -87,21 +88,9 @@ def _walk(root: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot read it ({error.strerror}). Check its rights.")
 
-    seen: set[Path] = set()
-    for name, children, files in os.walk(root, onerror=refuse, followlinks=True):
-        folder = Path(name)
-        seen.add(folder.resolve())
-        children[:] = sorted(
-            child
-            for child in children
-            if not child.startswith(".")
-            and not child.endswith(".zarr")
-            and child != "not-to-release"  # where a UD repository keeps drafts of the same text
-            and (folder / child).resolve() not in seen
-        )
-        for file in sorted(files):
-            if file.lower().endswith(".conllu") and not file.startswith("."):
-                yield folder / file
+    # A UD repository keeps drafts of the same text in not-to-release.
+    for _, files in walk(root, refuse, skipped=["not-to-release"]):
+        yield from (f for f in files if f.suffix.lower() == ".conllu" and f.name[0] != ".")
 
 
 def _place(path: Path) -> tuple[Path, str, str | None]:
