@@ -13,6 +13,10 @@ class ModelError(MorphstoreError):
     """A model cannot be found, loaded or run."""
 
 
+class UnsuitedError(ModelError):
+    """A model cannot do one task. A study goes on without that pair, if the model can do others."""
+
+
 class NoRoomError(MorphstoreError):
     """A device's memory is full. Whatever can shrink its batch catches this and tries again."""
 
@@ -31,3 +35,8 @@ class DamageError(StoreError):
 
     def __str__(self) -> str:
         return f"The store is damaged: {self.problem}. {self.remedy}"
+
+
+def first_line(error: Exception) -> str:
+    """Libraries' errors run to paragraphs."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from morphstore.encoders.identity import resolve_model
+from morphstore.encoders.names import parse_name
 from morphstore.probes.spec import Pool, Probe, ProbeSpec, Split
 from morphstore.store.root import Store
 from morphstore.store.rows import Rows
@@ -75,7 +76,7 @@ def write_study(folder: Path, views: int) -> list[str]:
     BertConfig(num_hidden_layers=LAYERS - 1, hidden_size=DIM).save_pretrained(folder / "model")
     store = Store(folder / "store.zarr")
     store.create()
-    model = resolve_model(str(folder / "model"), "float32", "cpu", store.catalog)
+    model = resolve_model(parse_name(str(folder / "model")), "float32", "cpu", store.catalog)
     model.register(store.catalog)
 
     radius = max(1, (views - 1).bit_length() // 2 + 1)

@@ -1,5 +1,6 @@
 """Probes on people's own activations, with no task file and no store."""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from morphstore import progress
 from morphstore.errors import InputError
 from morphstore.learners.probe import result_of
-from morphstore.probes.backends import choose_backend
+from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.spec import (
+    Backend,
     Outcome,
     Pool,
     Probe,
@@ -48,6 +50,7 @@ def train_probes(
             x for choice in chosen.layers for x in expand_layers(choice, depth)
         ),
         **{name: getattr(chosen, name) for name in ("head", *RARELY_VARIED)},
+        "batch_size": chosen.batch_size or [ProbeSpec.batch_size],
         "seed": chosen.seed_range,
     }
     table = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
@@ -56,25 +59,35 @@ def train_probes(
         for row in table
     )
     probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
-    backend, notice = choose_backend(chosen.backend, len(classes), chosen.device, chosen.threads)
-    # A GPU holds the whole array in float16, and the kernel needs some room beside it.
-    too_large = backend.name == "cuda" and 2.5 * pool.values.size > backend.free_memory()
-    if too_large and chosen.backend == "auto":
-        backend = CpuBackend(chosen.threads)
-        notice = "Training on the CPU: the rows do not fit the GPU."
-    if notice:
-        progress.log.warning(notice)
+    choices = {head: _choice(chosen, head, len(classes), pool) for head in chosen.head}
 
     with progress.bar("Training probes", len(probes)) as advance:
 
-        def finished(index: int, outcome: Outcome) -> None:
+        def finished(backend: Backend, members: list[int], member: int, outcome: Outcome) -> None:
+            index = members[member]
             result = result_of(probes[index], outcome, backend)
             table[index] |= {name: getattr(result, name) for name in (*SCORES, "layer_weights")}
             table[index]["predictions"] = classes[result.predictions]
             advance(1)
 
-        backend.train(pool, probes, finished)
+        for choice in dict.fromkeys(choices.values()):
+            if choice.notice:
+                progress.log.warning(choice.notice)
+            members = [i for i, probe in enumerate(probes) if choices[probe.spec.head] == choice]
+            report = partial(finished, choice.backend, members)
+            choice.backend.train(pool, [probes[i] for i in members], report)
     return frame(table, unless_constant=RARELY_VARIED)
+
+
+def _choice(chosen: ProbeSettings, head: str, classes: int, pool: Pool) -> Choice:
+    choice = choose_backend(chosen.backend, classes, chosen.device, chosen.threads, head)
+    backend = choice.backend
+    # A GPU holds the whole array in float16, and the kernel needs some room beside it.
+    too_large = backend.name == "cuda" and 2.5 * pool.values.size > backend.free_memory()
+    if too_large and chosen.backend == "auto":
+        notice = "Training on the CPU: the rows do not fit the GPU."
+        return Choice(CpuBackend(chosen.threads), notice)
+    return choice
 
 
 def _checked_rows(rows: ArrayLike) -> NDArray[np.floating[Any]]:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from morphstore import machine
 from morphstore.downloads import models, sources
+from morphstore.downloads.cache import chosen_cache, default_cache
 from morphstore.downloads.receipts import Receipt
 from morphstore.downloads.repositories import fetch_repository
-from morphstore.encoders.identity import is_hub_name, is_model_file, split_label
+from morphstore.encoders.names import is_hub_name, parse_name
+from morphstore.encoders.sources import is_model_file
 from morphstore.errors import InputError, ModelError
 from morphstore.progress import counted, log
 from morphstore.study.loading import Location
@@ -40,12 +42,12 @@ def fetch(
     hub_names = list(dict.fromkeys(filter(None, map(_hub_name, texts))))
     if mirror and not wanted:
         raise InputError("--mirror is for tasks and treebanks. For models, set HF_ENDPOINT.")
-    own = _cache(cache)
+    own = chosen_cache(cache)
     rows = []
     for source in wanted:
         folder, receipt, new = fetch_repository(
             source,
-            own or machine.cache_folder().absolute() / "downloads",
+            own or default_cache(),
             _setting(mirror, "MORPHSTORE_MIRROR") or sources.GITHUB,
         )
         rows.append(_row(source.name, folder / source.subfolder, receipt, new))
@@ -70,18 +72,15 @@ def _setting(value: Location | None, variable: str) -> str | None:
     return os.environ.get(variable) if value is None else os.fspath(value)
 
 
-def _cache(location: Location | None) -> Path | None:
-    text = _setting(location, "MORPHSTORE_CACHE")
-    if text and "://" in text:
-        raise InputError("--cache: this is a URL. Give a folder; a server goes after --mirror.")
-    return machine.user_path(text).absolute() if text else None
-
-
 def _hub_name(text: str) -> str | None:
     """None for what needs no download, so that a study's --model can be given as it is."""
-    name = split_label(text)[1]
-    if name == "majority" or machine.user_path(name).is_dir():
-        log.info(f"{name} needs no download.")
+    try:
+        parsed = parse_name(text)
+    except ValueError as error:
+        raise ModelError(f"--model: {error}.") from error
+    name = parsed.place
+    if not parsed.is_transformer or machine.user_path(name).is_dir():
+        log.info(f"{parsed.text} needs no download.")
         return None
     revision = name.partition("@")[2] or "main"
     if not is_hub_name(name) or {"", ".", ".."} & set(revision.split("/")):

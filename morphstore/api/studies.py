@@ -6,8 +6,8 @@ import pandas as pd
 
 from morphstore.progress import log
 from morphstore.store.root import Store
-from morphstore.study import attribution, execute, plan, tables
-from morphstore.study.grid import load_grids
+from morphstore.study import attribution, execute, plan, pooling, tables
+from morphstore.study.grid import Grid, load_grids
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.settings import Study
 
@@ -21,7 +21,8 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     settings = load_study(study, flags)
     store = Store(settings.store)
-    work = plan.plan_extraction(load_grids(settings, store), store)
+    grids = _decided(load_grids(settings, store), store)
+    work = plan.plan_extraction([each for grid in grids for each in pooling.either(grid)], store)
     log.info(plan.describe(work, training=False))
     if not settings.dry_run:
         plan.check_feasible(work, settings, training=False)
@@ -36,14 +37,22 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     settings = load_study(study, flags)
     store = Store(settings.store)
-    grids = load_grids(settings, store)
-    work = plan.plan_sweep(grids, store)
+    grids = _decided(load_grids(settings, store), store)
+    trials = [pooling.trial(grid) for grid in grids if pooling.undecided(grid)]
+    work = plan.plan_sweep(trials + grids, store)
     log.info(plan.describe(work, training=True))
-    for notice in dict.fromkeys(w.choice.notice for w in work if w.choice and w.choice.notice):
+    for notice in dict.fromkeys(
+        choice.notice for w in work for choice in w.memory if choice.notice
+    ):
         log.warning(notice)
     if settings.dry_run:
         return _deliver(tables.plan_table(work, training=True), settings)
     plan.check_feasible(work, settings, training=True)
+    if trials:
+        log.info("Choosing the best pooling.")
+        execute.run_sweep(plan.plan_sweep(trials, store), settings, store)
+        grids = _decided(grids, store)
+        work = plan.plan_sweep(grids, store)
     execute.run_sweep(work, settings, store)
     return _deliver(tables.sweep_table(grids, store), settings)
 
@@ -55,10 +64,15 @@ def shapley(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     With `dry_run=True`, return the plan of the sweep that would supply the results.
     """
     settings = load_study(study, flags)
-    settings = load_study(settings, {"shapley": settings.shapley or "positions"})
+    if not any(grid.shapley for grid in settings.grids):
+        settings = load_study(settings, {"shapley": "positions"})
     if settings.dry_run:
         return sweep(settings)
     return _deliver(attribution.shapley_table(settings, Store(settings.store)), settings)
+
+
+def _decided(grids: list[Grid], store: Store) -> list[Grid]:
+    return [pooling.decide(grid, store) for grid in grids]
 
 
 def _deliver(table: pd.DataFrame, study: Study) -> pd.DataFrame:

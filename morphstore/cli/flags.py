@@ -41,7 +41,7 @@ def _command(
         run(load_study(study, joined | fixed))
 
     about = typer.Argument(
-        help="Task folders (searched recursively), CSV or TSV tables, or one TOML file.",
+        help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.",
         metavar="STUDY",
     )
     study = inspect.Parameter(

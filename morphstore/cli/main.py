@@ -64,9 +64,9 @@ def sweep(study: Study) -> None:
     if study.dry_run:
         show.table(results)
         return
-    asked = results["perturbation"].isin(study.perturb) | results["perturbation"].isna()
-    show.sweep(results[asked])
-    if study.shapley:
+    asked = {name for grid in study.grids for name in grid.perturb}
+    show.sweep(results[results["perturbation"].isin(asked) | results["perturbation"].isna()])
+    if any(grid.shapley for grid in study.grids):
         log.info(f"For the coalitions' Shapley values, run:\n  {command('shapley', study)}")
 
 

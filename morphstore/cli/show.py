@@ -50,6 +50,8 @@ def sweep(results: pd.DataFrame) -> None:
         for score in ("test_precision", "test_recall"):
             summary[score] = groups[score].mean().to_numpy()
         add("test_f1", "F1's interval")
+    if "seconds" in results:
+        summary["seconds"] = groups["seconds"].mean().to_numpy().round(2)
     # What every line shares goes above the table, to keep it narrow.
     shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
     if heading := _heading(summary.iloc[0], shared):

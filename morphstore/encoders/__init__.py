@@ -1,1 +1,1 @@
-"""From words to rows. Only `checkpoint`, `forward` and `precision` import torch or transformers."""
+"""From words to rows. Importing `names`, `sources` or `identity` imports no torch."""

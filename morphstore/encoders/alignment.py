@@ -25,7 +25,8 @@ class Request(NamedTuple):
 
 class Aligned(NamedTuple):
     ids: tuple[int, ...]
-    position: int  # of the piece to read
+    position: int  # of the first piece to read
+    length: int  # how many pieces to average
 
 
 class Aligner:
@@ -67,9 +68,8 @@ class Aligner:
         position = len(self._prefix) + sum(map(len, pieces[:target]))
         if request.pooling == "last":
             position += len(pieces[target]) - 1
-        return Aligned(
-            (*self._prefix, *(i for ids in pieces for i in ids), *self._suffix), position
-        )
+        ids = (*self._prefix, *(i for word in pieces for i in word), *self._suffix)
+        return Aligned(ids, position, len(pieces[target]) if request.pooling == "mean" else 1)
 
     def _learn(self, words: Iterable[str | None]) -> None:
         new = [w for w in dict.fromkeys(words) if w is not None and w not in self._pieces]

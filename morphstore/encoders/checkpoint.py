@@ -10,9 +10,10 @@ import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
-from morphstore import machine
-from morphstore.encoders.identity import Source, first_line
-from morphstore.errors import ModelError
+from morphstore import extras, machine
+from morphstore.encoders.randomisation import randomise
+from morphstore.encoders.sources import Source
+from morphstore.errors import ModelError, first_line
 
 # For a model with relative positions whose tokenizer states no limit.
 _DEFAULT_LIMIT = 512
@@ -53,21 +54,21 @@ def load_tokenizer(source: Source) -> Any:
     return tokenizer
 
 
-def load_network(source: Source, precision: str, device: torch.device) -> Any:
-    with _loading(source) as (name, options):
-        network, report = transformers.AutoModel.from_pretrained(
-            name, dtype=getattr(torch, precision), output_loading_info=True, **options
-        )
+def load_network(
+    source: Source, precision: str, device: torch.device, randomisation: dict[str, Any] | None
+) -> Any:
+    """In evaluation mode, with its weights frozen."""
+    dtype = getattr(torch, precision)
+    if randomisation and randomisation["kind"] == "random":
+        with _loading(source) as (name, options), torch.random.fork_rng([]):
+            config = transformers.AutoConfig.from_pretrained(name, **options)
+            network = transformers.AutoModel.from_config(config, dtype=dtype)
+    else:
+        network = _pretrained(source, dtype)
+    if randomisation:
+        randomise(network, randomisation["seed"], embeddings=randomisation["kind"] == "random")
     with machine.DeviceMemory(source.name):
-        network.to(device).eval()
-    # transformers fills missing weights with random ones. The pooler comes after the last layer.
-    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
-    if missing:
-        raise ModelError(
-            f"--model: {source.name} lacks {len(missing)} of its weights, such as {missing[0]}. "
-            "Check that config.json and the weights belong together."
-        )
-    return network
+        return network.to(device).eval().requires_grad_(False)
 
 
 def token_limit(network: Any, tokenizer: Any) -> int:
@@ -77,6 +78,21 @@ def token_limit(network: Any, tokenizer: Any) -> int:
     if (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1  # RoBERTa's positions start after the padding's
     return int(min(positions, tokenizer.model_max_length))
+
+
+def _pretrained(source: Source, dtype: torch.dtype) -> Any:
+    with _loading(source) as (name, options):
+        network, report = transformers.AutoModel.from_pretrained(
+            name, dtype=dtype, output_loading_info=True, **options
+        )
+    # transformers fills missing weights with random ones. The pooler comes after the last layer.
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if missing:
+        raise ModelError(
+            f"--model: {source.name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Check that config.json and the weights belong together."
+        )
+    return network
 
 
 @contextmanager
@@ -91,6 +107,8 @@ def _loading(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         yield name, {"revision": revision, "trust_remote_code": False}
     except Exception as error:  # each file format and architecture has errors of its own
+        if isinstance(error, ImportError) and "sacremoses" in str(error):
+            extras.require("sacremoses", "xlm", f"the tokenizer of {source.name}")
         raise ModelError(
             f"--model: cannot load {source.name} ({first_line(error)}). "
             "Check that it is a complete transformers model."

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from morphstore.encoders.identity import Model
 from morphstore.probes.backends import Choice
 from morphstore.probes.spec import Pool
+from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices
 from morphstore.tasks.keys import View
@@ -27,7 +28,14 @@ class Condition:
     lr: float | None = None
     batch_size: int | None = None
     max_epochs: int | None = None
+    optimizer: str | None = None
+    encoder_lr: float | None = None
     seed: int | None = None
+
+    @property
+    def view(self) -> View:
+        assert self.perturbation is not None
+        return View(self.perturbation, str(self.pooling))
 
 
 @dataclass(frozen=True)
@@ -63,12 +71,35 @@ class Learner(Protocol):
 
     def need(self, condition: Condition) -> Need | None: ...
 
-    def choice(self, task: Task) -> Choice | None:
+    def choice(self, task: Task, head: str | None) -> Choice | None:
         """The backend that trains on the rows, if it reads any."""
 
-    def required_backend(self, task: Task) -> str | None:
+    def required_backend(self, task: Task, head: str | None) -> str | None:
         """The backend that a stored result must come from, if only one will do."""
+
+    def register(self, catalog: Catalog) -> None:
+        """Record what its name resolved to, so that later work on its results is offline."""
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None: ...
+
+
+class Rowless:
+    """What the learners that read no rows have in common."""
+
+    @property
+    def model(self) -> None:
+        return None
+
+    def need(self, condition: Condition) -> None:
+        return None
+
+    def choice(self, task: Task, head: str | None) -> None:
+        return None
+
+    def required_backend(self, task: Task, head: str | None) -> None:
+        return None
+
+    def register(self, catalog: Catalog) -> None:
+        pass

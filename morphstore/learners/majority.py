@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from morphstore.learners.learner import Condition, Finished, Supply
+from morphstore.learners.learner import Condition, Finished, Rowless, Supply
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
@@ -26,23 +26,12 @@ def majority_result(task: Task, train_size: int) -> Result:
 
 
 @dataclass(frozen=True)
-class MajorityLearner:
-    model = None
-
+class MajorityLearner(Rowless):
     def resolve(self, condition: Condition) -> list[Condition]:
         return [Condition(condition.train_size)]
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         return {"baseline": "majority", "train_size": condition.train_size, "protocol": 1}
-
-    def need(self, condition: Condition) -> None:
-        return None
-
-    def choice(self, task: Task) -> None:
-        return None
-
-    def required_backend(self, task: Task) -> None:
-        return None
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished

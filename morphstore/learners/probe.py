@@ -21,6 +21,7 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
+from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
@@ -39,42 +40,49 @@ class ProbeLearner:
 
     def resolve(self, condition: Condition) -> list[Condition]:
         choices = expand_layers(str(condition.layers), self.model.encoder.layers)
-        return [replace(condition, layers=choice) for choice in choices]
+        return [replace(as_probe(condition), layers=choice) for choice in choices]
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         need = self.need(condition)
         return {
             "encoder": self.model.encoder.fingerprint,
-            "perturbation": need.view.perturbation.name,
-            "pooling": need.view.pooling,
             "layers": need.layers,
             "concat": condition.layers == "concat",
-            "train_size": condition.train_size,
-            "protocol": PROTOCOL_VERSION,
-            **{name: getattr(condition, name) for name in _SETTINGS},
+            **settings_identity(condition, need.view),
         }
 
     def need(self, condition: Condition) -> Need:
-        assert condition.perturbation is not None
-        view = View(condition.perturbation, str(condition.pooling))
-        return Need(view, layers_read(str(condition.layers), self.model.encoder.layers))
+        return Need(condition.view, layers_read(str(condition.layers), self.model.encoder.layers))
 
-    def choice(self, task: Task) -> Choice:
-        return choose_backend(self.backend, len(task.classes), self.device, self.threads)
+    def choice(self, task: Task, head: str | None) -> Choice:
+        return choose_backend(self.backend, len(task.classes), self.device, self.threads, str(head))
 
-    def required_backend(self, task: Task) -> str | None:
+    def required_backend(self, task: Task, head: str | None) -> str | None:
         if self.backend == "auto":
             return None
         try:
-            return self.choice(task).backend.name
+            return self.choice(task, head).backend.name
         except InputError:  # it cannot train here, but its results can still be read
             return self.backend
+
+    def register(self, catalog: Catalog) -> None:
+        self.model.register(catalog)
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None:
+        """The conditions' heads must have one backend."""
         assert supply is not None
-        backend = self.choice(task).backend
+        backend = self.choice(task, conditions[0].head).backend
+        probes = self.probes(task, conditions, supply)
+
+        def report(index: int, outcome: Outcome) -> None:
+            result = result_of(probes[index], outcome, backend)
+            finished(conditions[index], replace(result, test_f1=task.f1(result.predictions)))
+
+        backend.train(supply.pool, probes, report)
+
+    def probes(self, task: Task, conditions: Sequence[Condition], supply: Supply) -> list[Probe]:
         splits: dict[tuple[View, int], list[Split]] = {}  # shared, so that a GPU gets one copy
         probes = []
         for condition in conditions:
@@ -82,19 +90,33 @@ class ProbeLearner:
             if (key := (need.view, condition.train_size)) not in splits:
                 rows = supply.rows[need.view].astype(np.int32)
                 splits[key] = [Split(rows[s], task.labels[s]) for s in task.splits(key[1])]
-            spec = ProbeSpec(
-                layers=tuple(supply.layers.index(layer) for layer in need.layers),
-                concat=condition.layers == "concat",
-                **{name: getattr(condition, name) for name in _SETTINGS},
-            )
+            spec = spec_of(condition, tuple(supply.layers.index(layer) for layer in need.layers))
             train, dev, test = splits[key]
             probes.append(Probe(spec, len(task.classes), train, dev, test))
+        return probes
 
-        def report(index: int, outcome: Outcome) -> None:
-            result = result_of(probes[index], outcome, backend)
-            finished(conditions[index], replace(result, test_f1=task.f1(result.predictions)))
 
-        backend.train(supply.pool, probes, report)
+def as_probe(condition: Condition) -> Condition:
+    """With the probe's batch size if none is given, and without the settings of fine-tuning."""
+    batch_size = condition.batch_size or ProbeSpec.batch_size
+    return replace(condition, batch_size=batch_size, optimizer=None, encoder_lr=None)
+
+
+def settings_identity(condition: Condition, view: View | None = None) -> dict[str, Any]:
+    """The part of a result's key that all who train the probe's head share."""
+    perturbation, pooling = view or condition.view
+    return {
+        "perturbation": perturbation.name,
+        "pooling": pooling,
+        "train_size": condition.train_size,
+        "protocol": PROTOCOL_VERSION,
+        **{name: getattr(condition, name) for name in _SETTINGS},
+    }
+
+
+def spec_of(condition: Condition, layers: tuple[int, ...]) -> ProbeSpec:
+    settings = {name: getattr(condition, name) for name in _SETTINGS}
+    return ProbeSpec(layers, concat=condition.layers == "concat", **settings)
 
 
 def result_of(probe: Probe, outcome: Outcome, backend: Backend) -> Result:

@@ -9,7 +9,7 @@ from morphstore.errors import InputError
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.cuda import discovery
 from morphstore.probes.host import HostBackend
-from morphstore.probes.spec import Backend, Finished, Pool, Probe
+from morphstore.probes.spec import HEADS, Backend, Finished, Pool, Probe, ProbeSpec
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,18 @@ class Choice(NamedTuple):
     notice: str | None = None  # why it is not the one that the user would expect
 
 
-def choose_backend(name: str, classes: int, device: str, threads: int | None) -> Choice:
+def choose_backend(
+    name: str, classes: int, device: str, threads: int | None, head: str = ProbeSpec.head
+) -> Choice:
     torch = TorchBackend(threads, device)
     if name == "torch":
         return Choice(torch)
     if classes > _core.MAX_CLASSES:
         why = f"the kernels take up to {_core.MAX_CLASSES} classes, not {classes}"
         return Choice(torch, f"Using the slower torch backend: {why}.")
+    if HEADS[head].deep:
+        why = "the kernels take one hidden layer at most"
+        return Choice(torch, f"Using the slower torch backend for {head}: {why}.")
     if name == "cpu":
         return Choice(CpuBackend(threads))
 

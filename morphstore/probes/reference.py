@@ -14,6 +14,8 @@ from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
 
 _STOP_WINDOW = 5
 
+Data = tuple[Tensor, Tensor]  # what the network reads of each example, and the labels
+
 
 class Network(nn.Module):
     def __init__(self, spec: ProbeSpec, dim: int, classes: int) -> None:
@@ -23,6 +25,7 @@ class Network(nn.Module):
         self.first = nn.Linear(
             dim * len(spec.layers) if spec.concat else dim, spec.hidden or classes
         )
+        self.middle = nn.Linear(spec.hidden, spec.hidden) if spec.deep else None
         self.second = nn.Linear(spec.hidden, classes) if spec.hidden else None
         self._initialise()
 
@@ -30,7 +33,7 @@ class Network(nn.Module):
         """Uniform in +-1 / sqrt(fan-in). A weight's counter is its place among all the weights."""
         key = rng.stream_key(self.spec.seed, rng.Stream.WEIGHTS)
         start = len(self.mix)
-        for linear in filter(None, (self.first, self.second)):
+        for linear in filter(None, (self.first, self.middle, self.second)):
             for weights in linear.parameters():
                 units = rng.signed_unit(rng.draw(key, start + np.arange(weights.numel())))
                 values = torch.from_numpy(units / math.sqrt(linear.in_features))
@@ -45,6 +48,8 @@ class Network(nn.Module):
             return x
         if self.spec.relu:
             x = x.relu()
+        if self.middle is not None:
+            x = self.middle(self._dropout(x, rng.Stream.MIDDLE_DROPOUT, step)).relu()
         logits: Tensor = self.second(self._dropout(x, rng.Stream.HIDDEN_DROPOUT, step))
         return logits
 
@@ -68,20 +73,17 @@ def should_stop(dev_loss: list[float], dev_correct: list[int]) -> bool:
 
 
 @torch.enable_grad()
-def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
-    start = time.perf_counter()
-    spec = probe.spec
-    train_rows, train_labels = _load(pool, probe, probe.train, device)
-    dev_rows, dev_labels = _load(pool, probe, probe.dev, device)
-    network = Network(spec, pool.values.shape[2], probe.classes).to(device)
-    optimizer = torch.optim.Adam(network.parameters(), spec.lr, betas=(0.9, 0.999), eps=1e-8)
-
+def fit(
+    network: nn.Module, optimizer: torch.optim.Optimizer, spec: ProbeSpec, train: Data, dev: Data
+) -> tuple[list[float], list[int]]:
+    """Leave the network at its best epoch, and return each epoch's dev loss and dev hits."""
+    (train_rows, train_labels), (dev_rows, dev_labels) = train, dev
     dev_loss: list[float] = []
     dev_correct: list[int] = []
     step = 0
     while len(dev_loss) < spec.max_epochs and not should_stop(dev_loss, dev_correct):
         key = rng.draw(rng.stream_key(spec.seed, rng.Stream.ORDER), len(dev_loss))
-        order = torch.from_numpy(rng.permutation(key, len(train_labels))).to(device)
+        order = torch.from_numpy(rng.permutation(key, len(train_labels))).to(train_labels.device)
         for batch in torch.split(order, spec.batch_size):
             optimizer.zero_grad()
             loss = functional.cross_entropy(network(train_rows[batch], step), train_labels[batch])
@@ -93,11 +95,21 @@ def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
         dev_loss.append(functional.cross_entropy(logits, dev_labels).item())
         dev_correct.append(int((logits.argmax(1) == dev_labels).sum()))
         if dev_correct[-1] > max(dev_correct[:-1], default=-1):
-            best = nn.utils.parameters_to_vector(network.parameters()).detach()
+            best = {name: weights.clone() for name, weights in network.state_dict().items()}
+    network.load_state_dict(best)
+    return dev_loss, dev_correct
+
+
+def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
+    start = time.perf_counter()
+    train, dev = (_load(pool, probe, split, device) for split in (probe.train, probe.dev))
+    network = Network(probe.spec, pool.values.shape[2], probe.classes).to(device)
+    optimizer = torch.optim.Adam(network.parameters(), probe.spec.lr, betas=(0.9, 0.999), eps=1e-8)
+    dev_loss, dev_correct = fit(network, optimizer, probe.spec, train, dev)
 
     # Concatenated layers leave the mix unused, and so without a moment.
     moments = [optimizer.state[p].get("exp_avg", torch.zeros_like(p)) for p in network.parameters()]
-    nn.utils.vector_to_parameters(best, network.parameters())
+    best = nn.utils.parameters_to_vector(network.parameters())
     test_rows, test_labels = _load(pool, probe, probe.test, device)
     with torch.no_grad():
         logits = network(test_rows)
@@ -115,7 +127,7 @@ def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
     )
 
 
-def _load(pool: Pool, probe: Probe, split: Split, device: torch.device) -> tuple[Tensor, Tensor]:
+def _load(pool: Pool, probe: Probe, split: Split, device: torch.device) -> Data:
     chosen = np.ix_(split.rows, np.array(probe.spec.layers, np.int32))
     rows = torch.from_numpy(pool.values[chosen]).to(device).float()
     if pool.scales is not None:

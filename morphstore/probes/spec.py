@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,20 @@ from numpy.typing import NDArray
 from morphstore.errors import InputError
 from morphstore.store.rows import Rows, TensorRows
 
-# Each head's hidden units, and whether a ReLU follows them.
-HEADS = {"mlp50": (50, True), "mlp100": (100, True), "linear50": (50, False), "linear": (0, False)}
+
+class Head(NamedTuple):
+    hidden: int  # units in each hidden layer
+    relu: bool = True
+    deep: bool = False  # it has two hidden layers, which only the torch backend trains
+
+
+HEADS = {
+    "mlp50": Head(50),
+    "mlp100": Head(100),
+    "mlp50x50": Head(50, deep=True),
+    "linear50": Head(50, relu=False),
+    "linear": Head(0, relu=False),
+}
 
 # Part of every result's key. Raise it when the same rows and spec would give another result.
 PROTOCOL_VERSION = 1
@@ -32,11 +44,15 @@ class ProbeSpec:
 
     @property
     def hidden(self) -> int:
-        return HEADS[self.head][0]
+        return HEADS[self.head].hidden
 
     @property
     def relu(self) -> bool:
-        return HEADS[self.head][1]
+        return HEADS[self.head].relu
+
+    @property
+    def deep(self) -> bool:
+        return HEADS[self.head].deep
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
 from morphstore.progress import counted
 from morphstore.store.root import Store
-from morphstore.study.grid import Grid, coalitions_of, load_learners
+from morphstore.study import pooling
+from morphstore.study.grid import Grid, coalitions_of, load_pairs
 from morphstore.study.loading import command
-from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
 
@@ -35,20 +35,19 @@ class _Played:
 
 
 def shapley_table(study: Study, store: Store) -> pd.DataFrame:
-    tasks = load_tasks(study)
     played: list[_Played] = []
     missing = 0
-    learners = load_learners(study, store, offline=True)
-    for label, learner in learners.items():
-        for task in tasks:
-            if learner is None:
-                missing += sum(len(games.parse(name).coalitions) for name in study.shapley)
-                continue
-            complete, lacking = _collect(Grid(study, task, label, learner), store)
-            played += complete
-            missing += lacking
+    pairs = [pair for pair in load_pairs(study, store, offline=True) if pair[0].shapley]
+    for own, task, label, learner in pairs:
+        grid = pooling.decide(Grid(own, task, label, learner), store) if learner else None
+        if grid is None or pooling.undecided(grid):
+            missing += sum(len(games.parse(name).coalitions) for name in own.shapley)
+            continue
+        complete, lacking = _collect(grid, store)
+        played += complete
+        missing += lacking
     if missing:
-        unknown = ", ".join(label for label, learner in learners.items() if learner is None)
+        unknown = ", ".join(dict.fromkeys(label for _, _, label, learner in pairs if not learner))
         hint = f" It has nothing of the model {unknown}." if unknown else ""
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
@@ -57,7 +56,7 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
         )
     values = shapley_values([each.scores for each in played], study.threads or machine.cores())
     rows = [row for pair in zip(played, values, strict=True) for row in _rows(*pair)]
-    return frame(rows, unless_constant=SETTINGS)
+    return frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
 
 
 def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
@@ -71,17 +70,14 @@ def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
         coalitions = coalitions_of(game, task, grid.study.seeds)
         incomplete = np.zeros(len(coalitions.seeds), bool)
         for setting in grid.settings:
-            keys = [
-                [grid.key(condition) for condition in grid.seeded(setting, perturbation, seeds)]
-                for perturbation, seeds in coalitions.seeds.items()
-            ]
-            lacking = np.array([any(key not in stored for key in view) for view in keys])
+            views = [grid.seeded(setting, p, seeds) for p, seeds in coalitions.seeds.items()]
+            lacking = np.array([any(c not in stored for c in view) for view in views])
             incomplete |= lacking
             if lacking.any():
                 continue
-            correct = [np.array([stored[k].predictions == labels for k in view]) for view in keys]
+            correct = [np.array([stored[c].predictions == labels for c in view]) for view in views]
             empty, full = (
-                float(np.mean([stored[key].test_accuracy for key in keys[view]]))
+                float(np.mean([stored[condition].test_accuracy for condition in views[view]]))
                 for view in coalitions.views[[0, -1]]
             )
             scores = Scores(correct, coalitions.views, sentences)
@@ -99,7 +95,7 @@ def _rows(played: _Played, values: Values) -> Iterator[dict[str, Any]]:
             "task": task.name,
             "model": played.grid.label,
             "game": game.name,
-            **settings_of(played.setting),
+            **settings_of(played.grid, played.setting),
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),

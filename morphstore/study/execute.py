@@ -25,7 +25,7 @@ def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
         extractor = Extractor(store, study.device, study.threads, advance)
         for work in plan:
             register(work, store)
-            _store_rows(work, work.grid.conditions, store, extractor)
+            _store_rows(work, work.conditions, store, extractor)
     log.info(f"Encoded {counted(extractor.encoded, 'row')} in {time.monotonic() - start:.1f} s.")
 
 
@@ -42,13 +42,13 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
             for work in plan:
                 register(work, store)
                 # Two poolings of a large task are two units, and each would encode its sentences.
-                if work.grid.task.tagging and study.extract == "keep":
+                if work.task.tagging and study.extract == "keep":
                     pending = [condition for unit in work.units for condition in unit.conditions]
                     _store_rows(work, pending, store, extractor)
                 for unit in work.units:
                     run_unit(unit, store, supplier, trained)
                 if work.units:
-                    store.ledger.compact(work.grid.task.digest)
+                    store.ledger.compact(work.task.digest)
     log.info(
         f"Encoded {counted(extractor.encoded, 'row')} and trained {counted(probes, 'probe')} "
         f"in {time.monotonic() - start:.1f} s."
@@ -58,19 +58,19 @@ def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
 def _store_rows(
     work: Work, conditions: Sequence[Condition], store: Store, extractor: Extractor
 ) -> None:
-    learner = work.grid.learner
+    learner = work.learner
     if learner.model and work.encode:
         sizes, layers = needs_of(learner, conditions)
-        rowset = RowSet.of(work.grid.task, learner.model.encoder, sizes)
+        rowset = RowSet.of(work.task, learner.model.encoder, sizes)
         extractor.to_store(learner.model, rowset, rowset.lookup(store, layers).missing)
 
 
 def register(work: Work, store: Store) -> None:
     """Record the task's examples, and a model that need not run, unless the store has them."""
     store.create()
-    if work.grid.learner.model and not work.encode:
-        work.grid.learner.model.register(store.catalog)
-    task = work.grid.task
+    if not work.encode:
+        work.learner.register(store.catalog)
+    task = work.task
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
         "words": without_repeats(task.examples)

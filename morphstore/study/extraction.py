@@ -16,6 +16,7 @@ from morphstore.study.rowset import RowSet
 
 if TYPE_CHECKING:
     from morphstore.encoders.forward import Encoder
+    from morphstore.encoders.vectors import WordVectors
 
 # Rows are sorted by length within a slab, so one needs enough for batches to have little padding.
 # It waits in memory until it is whole, which bounds it too.
@@ -31,18 +32,18 @@ class Extractor:
         self._device = device
         self._threads = threads
         self._advance = advance
-        self._loaded: dict[str, Encoder] = {}
+        self._loaded: dict[str, Encoder | WordVectors] = {}
         self.encoded = 0
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):
             return
-        aligner, record = self._encoder(model).aligner, model.encoder
+        encoder, record = self._encoder(model), model.encoder
         with self._store.features.writer(record, rowset.sentences) as writer:
             for members, requests in self._slabs(model, rowset, missing):
                 slab = Rows.empty(len(members), record.layers, record.dim)
                 filled = np.zeros(len(members), bool)
-                origins = [Origin(aligner.text(r.words), r.target, r.pooling) for r in requests]
+                origins = [Origin(encoder.text(r.words), r.target, r.pooling) for r in requests]
                 try:
                     for indices, rows in self._encode(model, requests, range(record.layers)):
                         slab[indices] = rows.on_host()
@@ -65,7 +66,7 @@ class Extractor:
         self, model: Model, rowset: RowSet, missing: Indices
     ) -> Iterator[tuple[Indices, list[Request]]]:
         yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.encoder.row_bytes()))
-        self._encoder(model).aligner.report(rowset.task.name)
+        self._encoder(model).report(rowset.task.name)
 
     def _encode(
         self, model: Model, requests: Sequence[Request], layers: Sequence[int]
@@ -77,14 +78,21 @@ class Extractor:
             self.encoded += len(indices)
             self._advance(len(indices))
 
-    def _encoder(self, model: Model) -> "Encoder":
+    def _encoder(self, model: Model) -> "Encoder | WordVectors":
         fingerprint = model.encoder.fingerprint
         if fingerprint not in self._loaded:
             self._loaded.clear()
-            log.info(f"Loading {model.source.name} in {model.encoder.identity['precision']}.")
-            from morphstore.encoders.forward import Encoder
-
-            self._loaded[fingerprint] = Encoder(model, self._device, self._threads)
+            log.info(f"Loading {model.title} in {model.encoder.identity['precision']}.")
+            self._loaded[fingerprint] = self._load(model)
         # Only now that it has run: a record settles what `--precision auto` means for the model.
         model.register(self._store.catalog)
         return self._loaded[fingerprint]
+
+    def _load(self, model: Model) -> "Encoder | WordVectors":
+        if "vectors" in model.encoder.identity:
+            from morphstore.encoders.vectors import WordVectors
+
+            return WordVectors(model)
+        from morphstore.encoders.forward import Encoder
+
+        return Encoder(model, self._device, self._threads)

@@ -9,20 +9,31 @@ from typing import Any
 import numpy as np
 
 from morphstore import hashing
-from morphstore.encoders.identity import Model, recorded_model, resolve_model, split_label
-from morphstore.errors import InputError
 from morphstore.games import game as games
 from morphstore.learners.learner import Condition, Learner
-from morphstore.learners.majority import MajorityLearner
-from morphstore.learners.probe import ProbeLearner
 from morphstore.store.ledger import Result
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
-from morphstore.study.selection import load_tasks
+from morphstore.study.models import Learners
+from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
 from morphstore.tasks import perturbations
 from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
+
+# The fields that a study lists and a condition has one of, but for the perturbation and the seed.
+LISTS = (
+    "train_size",
+    "pooling",
+    "layers",
+    "head",
+    "dropout",
+    "lr",
+    "batch_size",
+    "max_epochs",
+    "optimizer",
+    "encoder_lr",
+)
 
 
 def identity_of(task: Task, learner: Learner, condition: Condition) -> dict[str, Any]:
@@ -55,26 +66,14 @@ class Grid:
     task: Task
     label: str
     learner: Learner
+    best: str | None = None  # what the pooling `best` stands for, once that is decided
 
     @cached_property
     def settings(self) -> list[Condition]:
         """The conditions, before perturbations and seeds multiply them."""
         study, full = self.study, len(self.task.train)
-        lists = {
-            "train_size": [min(size, full) for size in study.train_size or [full]],
-            **{
-                name: getattr(study, name)
-                for name in (
-                    "pooling",
-                    "layers",
-                    "head",
-                    "dropout",
-                    "lr",
-                    "batch_size",
-                    "max_epochs",
-                )
-            },
-        }
+        lists = {name: getattr(study, name) or [None] for name in LISTS}
+        lists["train_size"] = [min(size, full) for size in study.train_size or [full]]
         return self._resolved(
             Condition(**dict(zip(lists, values, strict=True)))
             for values in product(*lists.values())
@@ -100,41 +99,46 @@ class Grid:
             replace(setting, perturbation=perturbation, seed=s) for s in range(seeds)
         )
 
-    def key(self, condition: Condition) -> str:
-        return hashing.digest(identity_of(self.task, self.learner, condition))
+    def actual(self, condition: Condition) -> Condition:
+        """What is trained for a condition. Until `best` is decided, `last` stands in for it."""
+        if condition.pooling == "best":
+            return replace(condition, pooling=self.best or "last")
+        return condition
 
-    def stored(self, store: Store) -> dict[str, Result]:
-        return store.ledger.results(self.task.digest, self.learner.required_backend(self.task))
+    @cached_property
+    def keys(self) -> dict[Condition, str]:
+        task, learner = self.task, self.learner
+        return {
+            condition: hashing.digest(identity_of(task, learner, self.actual(condition)))
+            for condition in self.conditions
+        }
+
+    def stored(self, store: Store) -> dict[Condition, Result]:
+        """The conditions that the ledger has a result for."""
+        heads = {setting.head for setting in self.settings}
+        backends = {head: self.learner.required_backend(self.task, head) for head in heads}
+        ledger = {b: store.ledger.results(self.task.digest, b) for b in set(backends.values())}
+        found = ((c, ledger[backends[c.head]].get(key)) for c, key in self.keys.items())
+        return {condition: result for condition, result in found if result}
 
     def _resolved(self, conditions: Iterable[Condition]) -> list[Condition]:
         return list(dict.fromkeys(r for c in conditions for r in self.learner.resolve(c)))
 
 
-def load_learners(study: Study, store: Store, offline: bool = False) -> dict[str, Learner | None]:
-    """Learners by label, each resolved once. Offline, a model new to the store is None."""
-    learners: dict[str, Learner | None] = {}
-    for text in study.model:
-        label, name = split_label(text)
-        if label in learners:
-            raise InputError(
-                f"--model: two models are labelled {label!r}. Give each its own label."
-            )
-        if name == "majority":
-            learners[label] = MajorityLearner()
-            continue
-        model: Model | None
-        if offline:
-            model = recorded_model(name, study.precision, store.catalog)
-        else:
-            model = resolve_model(name, study.precision, study.device, store.catalog)
-        learners[label] = (
-            ProbeLearner(model, study.backend, study.device, study.threads) if model else None
-        )
-    return learners
+def load_pairs(
+    study: Study, store: Store, offline: bool = False
+) -> list[tuple[Study, Task, str, Learner | None]]:
+    """Each of the study's grids with each of its tasks and models."""
+    learners = Learners(study, store.catalog, offline)
+    tasks = tasks_by_grid(study)
+    return [
+        (grid, task, label, learner)
+        for grid, own in zip(study.grids, tasks, strict=True)
+        for text in grid.model
+        for label, task, learner in learners.pair(text, own)
+    ]
 
 
 def load_grids(study: Study, store: Store) -> list[Grid]:
-    """Grouped by model, so that each is loaded once."""
-    tasks = load_tasks(study)
-    learners = load_learners(study, store).items()
-    return [Grid(study, task, label, each) for label, each in learners if each for task in tasks]
+    pairs = load_pairs(study, store)
+    return [Grid(grid, task, label, learner) for grid, task, label, learner in pairs if learner]

@@ -3,7 +3,6 @@
 import difflib
 import os
 import shlex
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +10,11 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from morphstore.encoders.identity import is_hub_name, split_label
 from morphstore.errors import InputError
 from morphstore.machine import user_path
-from morphstore.study.settings import Study, listed
+from morphstore.study.files import read_study_file
+from morphstore.study.settings import SHARED, FileStudy, Study, check_labels
 from morphstore.tasks.folders import frame_name
-from morphstore.tasks.text import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
@@ -28,36 +26,71 @@ def flag(field: str) -> str:
 
 
 def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
-    """Flags override a file's keys. A flag that is None is left out."""
+    """Flags, and tasks that are given with a file, override its keys. None is no flag."""
     given = {name: value for name, value in flags.items() if value is not None}
+    if isinstance(source, FileStudy):
+        return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):
         own = source.model_dump(exclude={"tasks"}, exclude_defaults=True)
         return validate(Study, {"tasks": source.tasks, **own, **given})
     places = _places(source)
-    paths = [place for place in places if isinstance(place, Path)]
-    files = [path for path in paths if path.suffix.lower() == ".toml" and not path.is_dir()]
+    files = [place for place in places if isinstance(place, Path) and _is_study_file(place)]
+    tasks = [place for place in places if not any(place is file for file in files)]
     if not files:
-        return validate(Study, {"tasks": places, **given})
-    if len(places) > 1:
-        raise InputError(f"{files[0]}: a study file stands alone. List the folders in its tasks.")
-    keys = _read_file(files[0])
-    if given.get("dry_run", keys.get("dry_run")):
-        keys.pop("out", None)  # or the plan would replace the results
-    origins = {key: f"{files[0]}: {key}" for key in {*keys, "tasks"} - set(given)}
-    return validate(Study, {**keys, **given}, origins)
+        return validate(Study, {"tasks": tasks, **given})
+    if len(files) > 1:
+        raise InputError(
+            f"{files[1]}: a command takes one study file. Run each in turn, or make each a "
+            "[[grid]] of one file."
+        )
+    return _from_file(files[0], given | ({"tasks": tasks} if tasks else {}))
+
+
+def _is_study_file(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and not path.is_dir()
+
+
+def _from_file(path: Path, given: dict[str, Any]) -> Study:
+    top, grids = read_study_file(path)
+    if given.get("dry_run", top.get("dry_run")):
+        top.pop("out", None)  # or the plan would replace the results
+    members = []
+    for title, own in (grids or {"": {}}).items():
+        where = f"{path}: {title}" if title else str(path)
+        if shared := [key for key in own if key in SHARED]:
+            raise InputError(
+                f"{where}: {shared[0]}: all grids share this key. Move it above the first grid."
+            )
+        places = {key: f"{path if key in top.keys() - own else where}: {key}" for key in top | own}
+        places = {"tasks": f"{where}: tasks"} | {k: v for k, v in places.items() if k not in given}
+        members.append(validate(Study, top | own | given, places, other_keys=["grid"]))
+    if len(members) == 1:
+        return members[0]
+    try:
+        check_labels(tuple(model for member in members for model in member.model))
+    except ValueError as error:
+        raise InputError(f"{path}: model: {error}.") from error
+    first = {name: getattr(members[0], name) for name in ("tasks", *SHARED)}
+    return FileStudy(**first, path=path, arguments=given, members=tuple(members))
 
 
 def validate(
-    kind: type[Settings], values: Mapping[str, Any], places: Mapping[str, str] | None = None
+    kind: type[Settings],
+    values: Mapping[str, Any],
+    places: Mapping[str, str] | None = None,
+    other_keys: Sequence[str] = (),
 ) -> Settings:
     """Report the first mistake, by its flag unless `places` says where the value came from."""
     try:
         return kind.model_validate(values)
     except ValidationError as invalid:
-        error = invalid.errors()[0]
+        # A misspelt key comes first: it may be why another is missing.
+        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
     field = str(error["loc"][0])
     if error["type"] == "extra_forbidden":
-        nearest = difflib.get_close_matches(field, kind.model_fields, n=1, cutoff=0)[0]
+        nearest = difflib.get_close_matches(
+            field, [*kind.model_fields, *other_keys], n=1, cutoff=0
+        )[0]
         cause = f"there is no such setting. Did you mean {nearest}?"
     elif error["type"] == "value_error":
         cause = f"{error['ctx']['error']}."
@@ -70,23 +103,31 @@ def validate(
 
 def command(verb: str, study: Study) -> str:
     """A shell command that runs another verb on the same study. A DataFrame needs a Python call."""
-    defaults = Study(tasks=study.tasks)
+    first = study.grids[0]
+    if isinstance(study, FileStudy):
+        names = [*study.arguments, "store"]
+        places = [study.path, *study.arguments.get("tasks", ())]
+    else:
+        defaults = Study(tasks=study.tasks, store=study.store)
+        names = [n for n, value in study if n == "store" or value != getattr(defaults, n)]
+        places = list(study.tasks)
     flags = {
-        name: True if value is True else ",".join(str(item) for item in _sequence(value))
-        for name, value in study
-        if name not in ("tasks", "dry_run", "out")
+        name: value if isinstance(value, bool) else ",".join(map(str, _sequence(value)))
+        for name, value in first
+        if name in names
+        and name not in ("tasks", "dry_run", "out")
         and (name, value) != ("extract", "never")
-        and (name == "store" or value != getattr(defaults, name))
     }
-    paths = [place for place in study.tasks if isinstance(place, Path)]
-    if frames := len(study.tasks) - len(paths):
+    paths = [place for place in places if isinstance(place, Path)]
+    if frames := len(places) - len(paths):
         tasks = [*(repr(str(p)) for p in paths), *(frame_name(i, frames) for i in range(frames))]
         source = tasks[0] if len(tasks) == 1 else f"[{', '.join(tasks)}]"
         keywords = ", ".join(f"{name}={value!r}" for name, value in flags.items())
         return f"morphstore.{verb}({source}, {keywords})"
     words = ["morphstore", verb, *map(_argument, paths)]
     for name, value in flags.items():
-        words += [flag(name), value] if isinstance(value, str) else [flag(name)]
+        switch = flag(name if value else f"no_{name}")
+        words += [switch] if isinstance(value, bool) else [flag(name), value]
     return shlex.join(words)
 
 
@@ -108,32 +149,3 @@ def _argument(path: Path) -> str:
 
 def _sequence(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    """A file's keys, with its paths taken from the file's own folder."""
-    try:
-        keys = {k.replace("-", "_"): v for k, v in tomllib.loads(read_text(path)).items()}
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{path}: {error}. Write TOML, such as tasks = ["folder"].') from error
-
-    def beside(value: Any) -> Any:
-        is_path = isinstance(value, str) and "://" not in value
-        return path.parent / user_path(value) if is_path else value
-
-    def model_beside(text: str) -> str:
-        label, model = split_label(text)
-        folder = Path(beside(model))
-        if model == "majority" or (
-            is_hub_name(model) and not folder.is_dir() and not os.path.lexists(model)
-        ):
-            return text
-        return f"{label}={folder if folder.is_dir() else folder.absolute()}"
-
-    if "tasks" in keys:
-        keys["tasks"] = [beside(task) for task in _sequence(keys["tasks"])]
-    if "model" in keys:
-        whole = isinstance(keys["model"], str) and Path(beside(keys["model"])).is_dir()
-        models = [keys["model"]] if whole else listed(keys["model"])
-        keys["model"] = [model_beside(str(model)) for model in models]
-    return keys | {key: beside(keys[key]) for key in ("store", "out") if key in keys}

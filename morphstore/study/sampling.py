@@ -13,11 +13,12 @@ from morphstore.tasks.task import Example, Task
 _DEFAULT_WORDS = 2000
 
 
+def needs_sample(task: Task, study: Study) -> bool:
+    return task.tagging and bool(study.perturb != ("none",) or study.shapley or study.sample)
+
+
 def sampled(task: Task, study: Study) -> Task:
-    """The sample is a task of its own, which all of the study's conditions share."""
-    perturbed = study.perturb != ("none",) or study.shapley
-    if not task.tagging or not (perturbed or study.sample):
-        return task
+    """The sample is a task of its own, which all of the grid's conditions share."""
     size = study.sample or _DEFAULT_WORDS
     train = tuple(task.train[i] for i in task.splits(size)[0])
     dev, test = (_uniform(split, max(1, size // 10)) for split in (task.dev, task.test))

@@ -1,15 +1,45 @@
 """The tasks that a study selects."""
 
+from pathlib import Path
+
+from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.study.sampling import sampled
+from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study
 from morphstore.tasks.folders import find_tasks
+from morphstore.tasks.sources import Source
 from morphstore.tasks.task import Task
 
 
 def load_tasks(study: Study) -> list[Task]:
-    sources = find_tasks(study.tasks)
+    """Each once, however many of the study's grids have it."""
+    return list(dict.fromkeys(task for tasks in tasks_by_grid(study) for task in tasks))
+
+
+def tasks_by_grid(study: Study) -> list[list[Task]]:
+    """A task that several grids have is read once, and is the same object in each."""
+    read: dict[object, Task] = {}
+    samples: dict[Task, Task] = {}
+    by_grid = []
+    for grid in study.grids:
+        tasks = []
+        for source in _sources(grid):
+            if (key := (source.name, *source.files)) not in read:
+                read[key] = source.read().in_nfc() if grid.nfc else source.read()
+            task = read[key]
+            if needs_sample(task, grid):
+                task = samples[task] = samples.get(task) or sampled(task, grid)
+            tasks.append(task)
+        _note_small(tasks, grid)
+        by_grid.append(tasks)
+    return by_grid
+
+
+def _sources(study: Study) -> list[Source]:
+    sources = find_tasks(
+        [fetched_folder(p) if isinstance(p, Path) and is_fetched(p) else p for p in study.tasks]
+    )
     files = (file for source in sources for file in source.files)
     if (
         study.out
@@ -34,12 +64,12 @@ def load_tasks(study: Study) -> list[Task]:
                 "is unknown. A task.json in its folder can state it."
             )
         sources = [s for s, v in zip(sources, values, strict=True) if v.casefold() in wanted]
+    return sources
 
-    tasks = [source.read().in_nfc() if study.nfc else source.read() for source in sources]
-    tasks = [sampled(task, study) for task in tasks]
+
+def _note_small(tasks: list[Task], study: Study) -> None:
     if small := [task for task in tasks if len(task.train) < max(study.train_size, default=0)]:
         log.warning(
             f"--train-size {max(study.train_size)} is more than {counted(len(small), 'task')} "
             f"can give ({small[0].name} has {len(small[0].train)}). Those use every example."
         )
-    return tasks

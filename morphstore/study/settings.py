@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
+from morphstore.encoders.names import Name, parse_name, place_of
 from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
@@ -26,8 +27,18 @@ def listed(value: Any) -> Any:
 
 
 def _models(value: Any) -> Any:
-    whole = isinstance(value, str) and os.path.isdir(value)  # noqa: PTH112 (Path("") is a folder)
+    """A path may have a comma in it."""
+    whole = isinstance(value, str) and "," in value and os.path.exists(place_of(value))  # noqa: PTH110
     return [str(model) for model in ([value] if whole else listed(value))]
+
+
+def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:
+    """Also checks the form of each."""
+    seen: dict[str, Name] = {}
+    for name in map(parse_name, models):
+        if seen.setdefault(name.label, name) != name:
+            raise ValueError(f"two models are labelled {name.label!r}. Give each its own label")
+    return models
 
 
 def _once(values: tuple[T, ...]) -> tuple[T, ...]:
@@ -103,7 +114,7 @@ class ProbeSettings(BaseModel):
     seeds: Bounded | None = _about("Probes per condition. Default: 10; coalitions get 1 to 10.")
     dropout: Many[Rate] = _about("The dropout rate.", ProbeSpec.dropout)
     lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
-    batch_size: Many[Count] = _about("Examples per step.", ProbeSpec.batch_size)
+    batch_size: Filter[Count] = _about("Examples per step. Default: 128; 8 for fine-tuning.", ())
     max_epochs: Many[Bounded] = _about("Epochs at most.", ProbeSpec.max_epochs)
     backend: Literal["auto", "cpu", "cuda", "torch"] = _about("auto, cpu, cuda or torch.", "auto")
     device: str = _about(
@@ -118,8 +129,9 @@ class ProbeSettings(BaseModel):
 
 class Study(ProbeSettings):
     tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
-    model: Annotated[Many[str], BeforeValidator(_models)] = _about(
-        "A hub name, NAME@REVISION, a folder, LABEL=MODEL, or majority.",
+    model: Annotated[Many[str], BeforeValidator(_models), AfterValidator(check_labels)] = _about(
+        "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
+        "finetune:; majority, chlstm, fasttext:FILE or stanza; any of them after LABEL=.",
         "google-bert/bert-base-multilingual-cased",
     )
     store: Annotated[Path, BeforeValidator(store_path)] = _about(
@@ -134,8 +146,13 @@ class Study(ProbeSettings):
     shapley: Filter[Annotated[str, AfterValidator(lambda name: game.parse(name).name)]] = _about(
         "Add a game's coalitions: positions, sides or window:N.", ()
     )
-    pooling: Many[Literal["first", "last"]] = _about("The target's first or last subword.", "last")
+    pooling: Many[Literal["first", "last", "mean", "best"]] = _about(
+        "Of the target's subwords: first, last, mean, or best (first or last, by dev accuracy).",
+        "last",
+    )
     train_size: Filter[Count] = _about("Train on nested subsets of these sizes.", ())
+    optimizer: Many[Literal["adam", "adamw"]] = _about("For fine-tuning: adam, adamw.", "adamw")
+    encoder_lr: Many[StepSize] = _about("For fine-tuning: the encoder's learning rate.", 2e-5)
     sample: Count | None = _about(
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
@@ -151,3 +168,34 @@ class Study(ProbeSettings):
     out: Annotated[Path, AfterValidator(_out)] | None = _about(
         f"Write the table to this file: {', '.join(OUT_FORMATS)}."
     )
+
+    @property
+    def grids(self) -> tuple["Study", ...]:
+        return (self,)
+
+
+# How and where a study runs, as opposed to what it asks for. All of a file's grids share these.
+SHARED = (
+    "store",
+    "sample",
+    "nfc",
+    "precision",
+    "extract",
+    "backend",
+    "device",
+    "threads",
+    "dry_run",
+    "out",
+)
+
+
+class FileStudy(Study):
+    """A file with several grids. Of its own fields, only those in `SHARED` have a meaning."""
+
+    path: Path
+    arguments: dict[str, Any]  # the flags and tasks that override the file's
+    members: tuple[Study, ...]
+
+    @property
+    def grids(self) -> tuple[Study, ...]:
+        return self.members

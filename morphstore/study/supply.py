@@ -22,7 +22,7 @@ class _Load:
     """A unit's rows, in the order in which they arrive."""
 
     def __init__(self, unit: Unit, store: Store, ahead: bool = False) -> None:
-        model, choice = unit.learner.model, unit.learner.choice(unit.task)
+        model, choice = unit.learner.model, unit.choice
         assert model is not None
         assert choice is not None
         self._model, self._store = model, store

@@ -11,9 +11,11 @@ from morphstore.learners.learner import Condition
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid
 from morphstore.study.plan import Work
+from morphstore.tasks.task import Task
 
-SETTINGS = ["pooling", "layers", "head", "train_size", "dropout", "lr", "batch_size", "max_epochs"]
 RARELY_VARIED = ["dropout", "lr", "batch_size", "max_epochs"]
+_OCCASIONAL = ["best_pooling", "optimizer", "encoder_lr"]  # have a column only where they apply
+SETTINGS = ["pooling", "layers", "head", "train_size", *RARELY_VARIED, *_OCCASIONAL]
 SCORES = ["dev_accuracy", "test_accuracy", "test_f1", "epochs", "backend"]
 _INTEGERS = {"seed", "epochs", "batch_size", "max_epochs"}
 
@@ -21,15 +23,15 @@ _INTEGERS = {"seed", "epochs", "batch_size", "max_epochs"}
 def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
     table = pd.DataFrame(
         {
-            "task": work.grid.task.name,
-            "model": work.grid.label,
-            "examples": len(work.grid.task.examples),
-            "classes": len(work.grid.task.classes),
+            "task": work.task.name,
+            "model": work.label,
+            "examples": len(work.task.examples),
+            "classes": len(work.task.classes),
             "views": work.views,
             "rows": work.rows,
             "rows_to_encode": work.encode,
             "disk_bytes": work.disk,
-            "probes": len(work.grid.conditions),
+            "probes": len(work.conditions),
             "probes_to_train": work.probes,
         }
         for work in plan
@@ -39,10 +41,15 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
 
 def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
     rows = []
+    shown: set[tuple[Task, str, Condition, str]] = set()  # two grids may ask for the same
+    timed = any(condition.optimizer for grid in grids for condition in grid.settings)
     for grid in grids:
         task, stored = grid.task, grid.stored(store)
-        for condition in grid.conditions:
-            result = stored.get(grid.key(condition))
+        for condition, key in grid.keys.items():
+            if (task, grid.label, condition, key) in shown:
+                continue
+            shown.add((task, grid.label, condition, key))
+            result = stored.get(condition)
             if result is None:
                 raise StoreError(
                     f"Results of {task.name} left the store during the sweep. Run it again."
@@ -56,24 +63,29 @@ def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
                     "feature": task.feature,
                     "model": grid.label,
                     "perturbation": condition.perturbation and condition.perturbation.name,
-                    **settings_of(condition),
+                    **settings_of(grid, condition),
                     "seed": condition.seed,
                     **{name: getattr(result, name) for name in SCORES},
                 }
             )
+            if timed:
+                rows[-1]["seconds"] = result.seconds
             if entities:
                 rows[-1] |= {"test_precision": entities.precision, "test_recall": entities.recall}
     return frame(rows, unless_constant=RARELY_VARIED)
 
 
-def settings_of(condition: Condition) -> dict[str, Any]:
-    return {name: getattr(condition, name) for name in SETTINGS}
+def settings_of(grid: Grid, condition: Condition) -> dict[str, Any]:
+    values = vars(condition) | {"best_pooling": grid.best if condition.pooling == "best" else None}
+    return {name: values[name] for name in SETTINGS}
 
 
 def frame(rows: list[dict[str, Any]], unless_constant: Sequence[str]) -> pd.DataFrame:
     """A table whose counts stay integers beside nulls, without the settings that do not vary."""
     table = pd.DataFrame(rows)
-    table = table.drop(columns=[name for name in unless_constant if table[name].nunique() <= 1])
+    absent = [name for name in _OCCASIONAL if name in table and table[name].isna().all()]
+    constant = [name for name in unless_constant if table[name].nunique() <= 1]
+    table = table.drop(columns=absent + [name for name in constant if name not in _OCCASIONAL])
     return table.astype({name: "Int64" for name in table.columns if name in _INTEGERS})
 
 

@@ -1,10 +1,11 @@
-"""A unit: conditions of one task and learner whose rows fit in memory together."""
+"""A unit: conditions of one task, learner and backend whose rows fit in memory together."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from morphstore.learners.learner import Condition, Learner
+from morphstore.probes.backends import Choice
 from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
 
@@ -16,6 +17,10 @@ class Unit:
     task: Task
     learner: Learner
     conditions: tuple[Condition, ...]
+
+    @property
+    def choice(self) -> Choice | None:
+        return self.learner.choice(self.task, self.conditions[0].head)
 
 
 def needs_of(

@@ -13,6 +13,7 @@ from morphstore import ModelError
 from morphstore.encoders.alignment import Request
 from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import resolve_model
+from morphstore.encoders.names import parse_name
 from morphstore.store.root import Store
 
 SENTENCES = [("we", "go", "to", "Rome"), ("Rome",), ("so", "far", "by", "Rome", "we", "go", "now")]
@@ -22,7 +23,8 @@ REQUESTS = [
 
 
 def encoder_of(name, precision="float32"):
-    return Encoder(resolve_model(str(name), precision, "cpu", Store(stores.DEFAULT).catalog), "cpu")
+    catalog = Store(stores.DEFAULT).catalog
+    return Encoder(resolve_model(parse_name(str(name)), precision, "cpu", catalog), "cpu")
 
 
 def encode(encoder, requests):
@@ -74,7 +76,7 @@ def test_a_model_that_sees_padding_gets_none(bert):
 
 def test_a_sentence_runs_once_for_all_its_rows(bert):
     encoder, batches = encoder_of(bert), []
-    encoder._network.embeddings.register_forward_hook(lambda *call: batches.append(len(call[2])))
+    encoder.network.embeddings.register_forward_hook(lambda *call: batches.append(len(call[2])))
     encode(encoder, [*REQUESTS, Request(SENTENCES[0], 0, "last")])
     assert batches == [len(SENTENCES)]
 

@@ -9,12 +9,13 @@ from support import models, stores
 
 from morphstore import ModelError
 from morphstore.encoders import checkpoint, precision
-from morphstore.encoders.identity import resolve_model, split_label
+from morphstore.encoders.identity import resolve_model
+from morphstore.encoders.names import parse_name, split_label
 
 
 def fingerprint(name, precision="float32"):
     catalog = stores.new_store().catalog
-    model = resolve_model(str(name), precision, "cpu", catalog)
+    model = resolve_model(parse_name(str(name)), precision, "cpu", catalog)
     model.register(catalog)
     return model.encoder.fingerprint
 

@@ -100,9 +100,9 @@ def test_a_dry_run_leaves_a_files_out_alone():
     assert load_study("s.toml", {"dry_run": True, "out": "plan.csv"}).out == Path("plan.csv")
 
 
-def test_a_file_stands_alone():
-    with pytest.raises(InputError, match=r"s\.toml: a study file stands alone"):
-        load_study(["tasks", "s.toml"], {})
+def test_a_command_takes_one_file():
+    with pytest.raises(InputError, match=r"b\.toml: a command takes one study file"):
+        load_study(["a.toml", "b.toml"], {})
 
 
 def test_folders_may_come_from_a_glob_and_an_unknown_home_stays_text():

@@ -1,0 +1,74 @@
+"""The grammar of one value of --model: `[LABEL=][KIND:]PLACE`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+PRETRAINED = "pretrained"
+RANDOM = ("random", "random-layers")
+
+_ALONE = ("majority", "chlstm", "stanza")
+_PREFIX = re.compile(
+    r"(?:(?P<random>random|random-layers)(?::(?P<seed>[0-9]{1,9}))?"
+    r"|(?P<other>finetune|fasttext|stanza)):(?!\Z)",
+    re.IGNORECASE,
+)
+_FORMS = (
+    "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, a model, "
+    "or a model after one of random:, random-layers: and finetune:"
+)
+
+
+@dataclass(frozen=True)
+class Name:
+    label: str
+    kind: str
+    place: str = ""  # a hub name, a folder, a file or a language
+    seed: int = 0  # of a random model's weights
+
+    @property
+    def text(self) -> str:
+        """Without the label."""
+        kind = None if self.kind == PRETRAINED else self.kind
+        return ":".join(str(part) for part in (kind, self.seed, self.place) if part)
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.kind in (PRETRAINED, *RANDOM, "finetune")
+
+
+def parse_name(text: str) -> Name:
+    label, model = split_label(text)
+    if model.lower() in _ALONE:
+        return Name(label, model.lower())
+    name = Name(label, PRETRAINED, model)
+    if match := _PREFIX.match(model):
+        kind = (match["random"] or match["other"]).lower()
+        name = Name(label, kind, model[match.end() :], int(match["seed"] or 0))
+    unfinished = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
+    if unfinished and not Path(name.place).exists():
+        raise ValueError(f"{model!r} is no model. {_FORMS}")
+    return name
+
+
+def place_of(text: str) -> str:
+    """What follows the label and the kind, unchecked."""
+    model = split_label(text)[1]
+    match = _PREFIX.match(model)
+    return model[match.end() :] if match else model
+
+
+def split_label(text: str) -> tuple[str, str]:
+    """The label and the model of `LABEL=MODEL`. A folder such as runs/lr=0.1 has no label."""
+    label, equals, model = text.partition("=")
+    is_path = "/" in label or Path(_PREFIX.sub("", text, 1)).exists()
+    return (label, model) if equals and label and model and not is_path else (text, text)
+
+
+def is_hub_name(text: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\S+)?", text) is not None
+
+
+def is_language(name: Name) -> bool:
+    """Whether what follows `stanza:` is a language, as opposed to a file."""
+    return name.kind == "stanza" and re.fullmatch(r"[\w -]+", name.place) is not None

@@ -1,0 +1,144 @@
+"""Where a model's files are, and a digest of them, offline whenever the store has seen them."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from morphstore import hashing
+from morphstore.encoders.names import is_hub_name
+from morphstore.errors import ModelError, first_line
+from morphstore.machine import user_path
+from morphstore.progress import log
+from morphstore.store.catalog import Catalog
+
+# The names that transformers gives to weights, settings and every kind of vocabulary. Notes, scores
+# and training state beside them are not the model.
+_MODEL_FILE = re.compile(
+    r".*\.(safetensors|model|spm|codes|tokenizer)|pytorch_model.*"
+    r"|.*(config|index|token|vocab|merges|dict|word_).*\.(json|txt|pkl|bin)"
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a model's weights and tokenizer are, and a digest of them."""
+
+    name: str  # NAME, NAME@REVISION, or the absolute path of a folder or file
+    content: str  # the hub's commit, or the hash of the files
+    stamp: str | None = None  # for a path, a digest of its files' sizes and times
+
+    @property
+    def location(self) -> tuple[str, str | None]:
+        """The name and revision to give transformers."""
+        return (self.name, None) if self.stamp else (self.name.partition("@")[0], self.content)
+
+    def check_unchanged(self) -> None:
+        if self.stamp and self.stamp != _stamp(Path(self.name)):
+            raise ModelError(
+                f"--model: {self.name} is gone or has changed since it was "
+                "fingerprinted. Put the model there, and run the command again."
+            )
+
+    def register(self, catalog: Catalog) -> None:
+        catalog.add_name(self.name, {"content": self.content, "stamp": self.stamp})
+
+
+def is_model_file(name: str) -> bool:
+    return _MODEL_FILE.fullmatch(name) is not None
+
+
+def find_source(name: str, catalog: Catalog) -> Source:
+    """A transformers model, in a folder or on the hub."""
+    return local_source(name, catalog) or Source(name, _hub_commit(name))
+
+
+def local_source(name: str, catalog: Catalog) -> Source | None:
+    """A folder's source, or a hub name's if the store has resolved it before."""
+    path = user_path(name)
+    if path.is_dir():
+        if not (path / "config.json").exists():
+            raise ModelError(
+                f"--model: {path.resolve()} has no config.json. "
+                "Give a folder written by save_pretrained."
+            )
+        return _hashed(path.resolve(), catalog)
+    if not path.is_file() and (known := _remembered(name, catalog, name, str(path.resolve()))):
+        return known
+    if path.exists() or not is_hub_name(name):
+        cause = "a file" if path.exists() else "neither a folder nor a hub name"
+        raise ModelError(
+            f"--model: {name} is {cause}. Give a folder written by save_pretrained, "
+            "or a hub name such as FacebookAI/xlm-roberta-base."
+        )
+    return None
+
+
+def file_source(name: str, catalog: Catalog) -> Source | None:
+    """A model that is one file. None if there is no such file, and the store has seen none."""
+    path = user_path(name)
+    if path.is_file():
+        return _hashed(path.resolve(), catalog)
+    return None if path.exists() else _remembered(name, catalog, str(path.resolve()))
+
+
+def _remembered(name: str, catalog: Catalog, *spellings: str) -> Source | None:
+    known = next(filter(None, map(catalog.name, spellings)), None)
+    if known and known["stamp"]:
+        log.warning(f"{name} is gone. Using the model that was last there.")
+    return Source(known["name"], known["content"], known["stamp"]) if known else None
+
+
+def _hashed(place: Path, catalog: Catalog) -> Source:
+    known = catalog.name(str(place))
+    try:
+        stamp = _stamp(place)
+        if known and known["stamp"] == stamp:
+            return Source(str(place), known["content"], stamp)
+        hashes = {}
+        for name, path in _model_files(place).items():
+            with path.open("rb") as file:
+                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise ModelError(
+            f"--model: cannot read {error.filename} ({error.strerror}). Check its permissions."
+        ) from error
+    return Source(str(place), hashing.digest(hashes), stamp)
+
+
+def _model_files(place: Path) -> dict[str, Path]:
+    """A single file has no name here, so that renaming it changes nothing."""
+    if place.is_file():
+        return {"": place}
+    paths = sorted(place.glob("[!.]*"))
+    return {path.name: path for path in paths if path.is_file() and is_model_file(path.name)}
+
+
+def _stamp(place: Path) -> str:
+    """The change time is there because copying can keep the other two."""
+    stats = {name: path.stat() for name, path in _model_files(place).items()}
+    return hashing.digest({n: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()})
+
+
+def _hub_commit(name: str) -> str:
+    import huggingface_hub
+
+    repository, _, revision = name.partition("@")
+    offline = huggingface_hub.is_offline_mode()
+    try:
+        return huggingface_hub.resolve_revision(
+            repository, revision=revision or None, local_files_only=offline
+        ).resolved
+    except Exception as error:  # its own errors, and those of whichever HTTP client it uses
+        if offline:
+            raise ModelError(
+                f"--model: there is no folder {name}, the Hugging Face cache has no model of that "
+                "name, and HF_HUB_OFFLINE is set. Where there is a network, run "
+                f"`morphstore fetch --model {shlex.quote(name)}`, and set HF_HUB_CACHE as it says."
+            ) from error
+        raise ModelError(
+            f"--model: there is no folder {name}, and the hub did not supply a model of that name "
+            f"({first_line(error)}). Check the spelling and the network; a private or gated model "
+            "needs `hf auth login`."
+        ) from error

@@ -1,0 +1,114 @@
+"""fastText's word vectors, as an encoder of one layer that reads only the target."""
+
+import re
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from morphstore import extras, hashing
+from morphstore.encoders.alignment import Request
+from morphstore.encoders.identity import Model
+from morphstore.encoders.sources import Source, file_source
+from morphstore.errors import ModelError, first_line
+from morphstore.machine import user_path
+from morphstore.progress import counted, log
+from morphstore.store.catalog import Catalog, EncoderRecord
+from morphstore.store.rows import STORAGE, Indices
+from morphstore.tasks.perturbations import Sentence
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_HEADER = struct.Struct("<iii")  # of a .bin file: a magic number, the version and the width
+_MAGIC = 793712314
+_REMEDY = "Give fastText's .bin or .vec file, which may be gzipped."
+
+
+def vector_model(name: str, catalog: Catalog, offline: bool) -> Model | None:
+    """Offline, a file that is new to the store is None."""
+    source = file_source(name, catalog)
+    if source is None:
+        cause = "is not a file" if user_path(name).exists() else "does not exist"
+        raise ModelError(f"--model: {name} {cause}. {_REMEDY}")
+    identity = {"vectors": source.content, "precision": "float32", "storage": STORAGE.name}
+    record = catalog.encoder(hashing.digest(identity))
+    if record is None and not offline:
+        title = f"fasttext:{source.name}"
+        record = EncoderRecord(identity, title, 1, _read_width(source), False, time.time())
+    return Model(source, record) if record else None
+
+
+class WordVectors:
+    def __init__(self, model: Model) -> None:
+        self._name = model.source.name
+        with _reading(model.source) as gensim:
+            if _is_binary(self._name):
+                self._vectors = gensim.models.fasttext.load_facebook_vectors(self._name)
+            else:
+                self._vectors = gensim.models.KeyedVectors.load_word2vec_format(self._name)
+        self._unknown = 0
+
+    def encode(self, requests: Sequence[Request]) -> Iterator[tuple[Indices, "Tensor"]]:
+        """A masked target gets zeros, and so does one that the file has no vector for."""
+        import torch
+
+        rows = np.zeros((len(requests), 1, self._vectors.vector_size), np.float32)
+        for row, (words, target, _) in zip(rows, requests, strict=True):
+            if (word := words[target]) is None:
+                continue
+            if word in self._vectors:  # with character n-grams, every word is
+                row[0] = self._vectors[word]
+            if not np.isfinite(row).all():
+                raise ModelError(
+                    f"--model: in {self._name}, the vector of {word!r} is not finite. Correct it."
+                )
+            self._unknown += not row.any()
+        yield np.arange(len(requests)), torch.from_numpy(rows)
+
+    def text(self, words: Sentence) -> str:
+        return " ".join("<mask>" if word is None else word for word in words)
+
+    def report(self, task: str) -> None:
+        if self._unknown:
+            hint = "" if _is_binary(self._name) else " A .bin file has vectors for unknown words."
+            rows = counted(self._unknown, "row")
+            log.warning(f"{task}: in {rows}, the target has no vector, and gets zeros.{hint}")
+        self._unknown = 0
+
+
+def _is_binary(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(".bin")
+
+
+def _read_width(source: Source) -> int:
+    """From the header alone: loading the whole file takes minutes."""
+    with _reading(source) as gensim, gensim.utils.open(source.name, "rb") as file:
+        start = file.read(100)
+    if _is_binary(source.name):
+        magic, _, width = _HEADER.unpack_from(start.ljust(_HEADER.size))
+        if magic == _MAGIC:
+            return int(width)
+        cause = "it does not begin as fastText's .bin files do"
+    elif header := re.match(rb"[0-9]+ +([1-9][0-9]*) *\r?\n", start):
+        return int(header[1])
+    else:
+        cause = f"it begins {start[:12]!r}, and not with the count of words and their width"
+    raise ModelError(f"--model: cannot read {source.name}: {cause}. {_REMEDY}")
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[Any]:
+    gensim = extras.require("gensim", "fasttext", "fastText")
+    source.check_unchanged()
+    try:
+        yield gensim
+    except Exception as error:  # a cut file fails in many ways, assertions among them
+        raise ModelError(
+            f"--model: cannot read {source.name} ({first_line(error)}). "
+            f"Check that it is complete. {_REMEDY}"
+        ) from error
+    source.check_unchanged()

@@ -1,0 +1,76 @@
+"""Training a reader of sentences and the probe's head together, by the probe's protocol."""
+
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from morphstore import machine, metrics
+from morphstore.learners.learner import Condition
+from morphstore.probes.reference import Network, fit
+from morphstore.probes.spec import ProbeSpec
+from morphstore.store.ledger import Result
+from morphstore.tasks.task import Task
+
+_OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+_SCORING_BATCH = 512
+
+
+class Reader(nn.Module):
+    """Takes a list of indices into a task's examples, and gives (examples, layers, dim) rows."""
+
+    dim: int
+
+
+class _Classifier(nn.Module):
+    def __init__(self, reader: Reader, head: Network) -> None:
+        super().__init__()
+        self.reader, self.head = reader, head
+
+    def forward(self, examples: Tensor, step: int | None = None) -> Tensor:
+        self.reader.train(step is not None)
+        parts = torch.split(examples, _SCORING_BATCH) if step is None else [examples]
+        return torch.cat([self.head(self.reader(part.tolist()), step) for part in parts])
+
+
+@machine.DeviceMemory("training end to end with this --batch-size")
+def train_with_head(
+    task: Task,
+    condition: Condition,
+    spec: ProbeSpec,
+    make_reader: Callable[[], Reader],
+    device: torch.device,
+) -> Result:
+    """The seed also sets the reader's initial weights and dropout, and torch's state is kept."""
+    train, dev, test = (
+        (torch.from_numpy(split).to(device), torch.from_numpy(task.labels[split]).long().to(device))
+        for split in task.splits(condition.train_size)
+    )
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(spec.seed)
+        reader = make_reader()
+        start = time.perf_counter()
+        head = Network(spec, reader.dim, len(task.classes))
+        classifier = _Classifier(reader, head).to(device)
+        groups = [
+            {"params": head.parameters(), "lr": spec.lr},
+            {"params": reader.parameters(), "lr": condition.encoder_lr or spec.lr},
+        ]
+        # Fused, because a step over a model's embeddings otherwise takes longer than its batch.
+        optimizer = _OPTIMIZERS[condition.optimizer or "adam"](groups, fused=True)
+        _, dev_correct = fit(classifier, optimizer, spec, train, dev)
+    with torch.no_grad():
+        predictions = classifier(test[0]).argmax(1).int().cpu().numpy()
+    return Result(
+        dev_accuracy=max(dev_correct) / len(task.dev),
+        test_accuracy=metrics.accuracy(task.labels[task.splits()[2]], predictions),
+        test_f1=task.f1(predictions),
+        predictions=predictions,
+        layer_weights=None if spec.concat else head.mix.softmax(0).tolist(),
+        epochs=len(dev_correct),
+        best_epoch=1 + dev_correct.index(max(dev_correct)),
+        backend="torch",
+        build=device.type,
+        seconds=time.perf_counter() - start,
+    )

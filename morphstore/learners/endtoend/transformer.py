@@ -1,0 +1,37 @@
+"""Fine-tuning's reader: a fresh copy of a model, with every weight free."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from morphstore.encoders.alignment import Request
+from morphstore.encoders.forward import Encoder
+from morphstore.encoders.identity import Model
+from morphstore.learners.endtoend.training import Reader
+from morphstore.tasks.keys import View
+from morphstore.tasks.task import Task
+
+
+class TransformerReader(Reader):
+    def __init__(
+        self, model: Model, task: Task, view: View, layers: Sequence[int], device: str
+    ) -> None:
+        super().__init__()
+        # A step of 2e-5 is lost in the rounding of a 16-bit weight.
+        identity = model.encoder.identity | {"precision": "float32"}
+        exact = replace(model, encoder=replace(model.encoder, identity=identity))
+        self._encoder = Encoder(exact, device)
+        self._requests = [Request(*view.perturbation.apply(e), view.pooling) for e in task.examples]
+        self._layers = list(layers)
+        self._encoder.aligner.align(self._requests)
+        self._encoder.report(task.name)
+        self.network = self._encoder.network.requires_grad_(True)
+        self.dim = model.encoder.dim
+
+    def forward(self, examples: list[int]) -> Tensor:
+        batches = list(self._encoder.encode([self._requests[i] for i in examples]))
+        order = np.argsort(np.concatenate([indices for indices, _ in batches]))
+        return torch.cat([rows for _, rows in batches])[torch.from_numpy(order)][:, self._layers]

@@ -1,0 +1,63 @@
+"""The keys of a study file, with its paths taken from the file's own folder."""
+
+import os
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from morphstore.downloads.cache import is_fetched
+from morphstore.encoders.names import is_hub_name, is_language, parse_name, place_of
+from morphstore.errors import InputError
+from morphstore.machine import user_path
+from morphstore.study.settings import listed
+from morphstore.tasks.text import read_text
+
+Keys = dict[str, Any]
+
+
+def read_study_file(path: Path) -> tuple[Keys, dict[str, Keys]]:
+    """The keys at the top, and those of each `[[grid]]` or `[grid.NAME]` under its title."""
+    try:
+        top = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path}: {error}. Write TOML, such as tasks = ["folder"].') from error
+    grids = top.pop("grid", [])
+    if isinstance(grids, dict) and not any(isinstance(v, dict) for v in grids.values()):
+        grids = [grids]
+    if isinstance(grids, list):
+        grids = dict(enumerate(grids, 1))
+    if not isinstance(grids, dict) or not all(isinstance(grid, dict) for grid in grids.values()):
+        raise InputError(f"{path}: grid: begin each grid with a line [[grid]], above its keys.")
+    folder = path.parent
+    return _keys(top, folder), {f"grid {n}": _keys(grid, folder) for n, grid in grids.items()}
+
+
+def _keys(table: Keys, folder: Path) -> Keys:
+    keys = {key.replace("-", "_"): value for key, value in table.items()}
+    if (tasks := keys.get("tasks")) is not None:
+        tasks = tasks if isinstance(tasks, list) else [tasks]
+        keys["tasks"] = [task if is_fetched(task) else _beside(task, folder) for task in tasks]
+    if (models := keys.get("model")) is not None:
+        whole = isinstance(models, str) and os.path.exists(_beside(place_of(models), folder))  # noqa: PTH110
+        keys["model"] = [_model(str(m), folder) for m in ([models] if whole else listed(models))]
+    return keys | {key: _beside(keys[key], folder) for key in ("store", "out") if key in keys}
+
+
+def _beside(value: Any, folder: Path) -> Any:
+    is_path = isinstance(value, str) and "://" not in value
+    return folder / user_path(value) if is_path else value
+
+
+def _model(text: str, folder: Path) -> str:
+    """A name that is no path stays as it is, and a path keeps its spelling as its label."""
+    try:
+        name = parse_name(text)
+    except ValueError:  # the study's own check reports it, under its key
+        return text
+    path = Path(_beside(name.place, folder))
+    named = is_hub_name(name.place) if name.is_transformer else is_language(name)
+    if not name.place or (named and not path.exists() and not os.path.lexists(name.place)):
+        return text
+    moved = replace(name, place=str(path if path.is_dir() else path.absolute()))
+    return f"{name.label}={moved.text}"

@@ -1,0 +1,75 @@
+"""From the values of --model to learners."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from morphstore.encoders.identity import recorded_model, resolve_model
+from morphstore.encoders.names import Name, parse_name
+from morphstore.encoders.vectors import vector_model
+from morphstore.errors import UnsuitedError
+from morphstore.learners.chlstm import ChLstmLearner
+from morphstore.learners.fasttext import FastTextLearner
+from morphstore.learners.finetune import FineTuneLearner
+from morphstore.learners.learner import Learner
+from morphstore.learners.majority import MajorityLearner
+from morphstore.learners.probe import ProbeLearner
+from morphstore.progress import log
+from morphstore.store.catalog import Catalog
+from morphstore.study.settings import Study
+from morphstore.tasks.task import Task
+
+_LANGUAGE = "{language}"
+
+
+class Learners:
+    """Resolves each model once. Offline, a model that is new to the store is None."""
+
+    def __init__(self, study: Study, catalog: Catalog, offline: bool) -> None:
+        self._study, self._catalog, self._offline = study, catalog, offline
+        self._resolved: dict[Name, Learner | None] = {}
+
+    def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[str, Task, Learner | None]]:
+        """The model's label and learner for each task that it suits, which must be at least one."""
+        name = parse_name(text)
+        refusals = []
+        for task in tasks:
+            try:
+                yield name.label, task, self._for_task(name, task)
+            except UnsuitedError as error:
+                refusals.append(error)
+        if len(refusals) == len(tasks):
+            raise refusals[0]
+        for refusal in refusals:
+            log.warning(f"Skipping a task: {refusal}")
+
+    def _for_task(self, name: Name, task: Task) -> Learner | None:
+        if _LANGUAGE in name.place:
+            if task.language is None:
+                raise UnsuitedError(
+                    f"--model: {name.label} needs the language of {task.name}, which is unknown. "
+                    "A task.json in its folder can state it."
+                )
+            name = replace(name, place=name.place.replace(_LANGUAGE, task.language))
+        if name not in self._resolved:
+            self._resolved[name] = self._resolve(name)
+        return self._resolved[name]
+
+    def _resolve(self, name: Name) -> Learner | None:
+        study, catalog = self._study, self._catalog
+        where = study.device, study.threads
+        if name.kind == "majority":
+            return MajorityLearner()
+        if name.kind == "chlstm":
+            return ChLstmLearner(*where)
+        if name.kind == "fasttext":
+            model = vector_model(name.place, catalog, self._offline)
+            return FastTextLearner(model, study.backend, *where) if model else None
+        # Fine-tuning has no use for --precision, and must not settle it for the frozen model.
+        precision = "auto" if name.kind == "finetune" else study.precision
+        if self._offline:
+            model = recorded_model(name, precision, catalog)
+        else:
+            model = resolve_model(name, precision, study.device, catalog)
+        if model and name.kind == "finetune":
+            return FineTuneLearner(model, *where)
+        return ProbeLearner(model, study.backend, *where) if model else None

@@ -1,0 +1,46 @@
+"""`--pooling best`: first or last, chosen once for a task and a model."""
+
+from collections import Counter
+from dataclasses import replace
+
+from morphstore.store.root import Store
+from morphstore.study.grid import LISTS, Grid
+from morphstore.study.settings import Study
+
+_RIVALS = ("last", "first")  # the earlier wins a tie
+
+
+def undecided(grid: Grid) -> bool:
+    return grid.best is None and any(setting.pooling == "best" for setting in grid.settings)
+
+
+def trial(grid: Grid) -> Grid:
+    """The unperturbed probes that decide. A setting that the grid varies takes its default, so
+    that an ablation has the pooling of the study that it is compared with."""
+    study = grid.study
+    defaults = Study(tasks=study.tasks, store=study.store)
+    varied = [n for n in LISTS if len(getattr(study, n)) > 1 or getattr(study, n) == ("each",)]
+    changes = {name: getattr(defaults, name) for name in varied}
+    changes |= {"pooling": _RIVALS, "perturb": ("none",), "shapley": ()}
+    return replace(grid, study=study.model_copy(update=changes))
+
+
+def decide(grid: Grid, store: Store) -> Grid:
+    """The grid with its choice made, if it needs one and the ledger has the trial."""
+    if not undecided(grid):
+        return grid
+    deciding = trial(grid)
+    results = deciding.stored(store)
+    if len(results) < len(deciding.conditions):
+        return grid
+    hits: Counter[str | None] = Counter()  # whole numbers, so that a tie is exact
+    for condition, result in results.items():
+        hits[condition.pooling] += round(result.dev_accuracy * len(grid.task.dev))
+    return replace(grid, best=max(_RIVALS, key=lambda pooling: hits[pooling]))
+
+
+def either(grid: Grid) -> list[Grid]:
+    """Grids with every row that this one may come to read."""
+    if not undecided(grid):
+        return [grid]
+    return [trial(grid), *(replace(grid, best=pooling) for pooling in _RIVALS)]
