@@ -15,9 +15,13 @@ from morphstore.tasks.text import read_lines
 
 UNTAGGED = "_"  # such a word is context, and no target
 
-_HEADER = re.compile(
-    r"(word|token|form|text)s?\W+(tag|label|[ux]?pos|ner?|entity|(pos|ner)[_ ]?tag)s?\W*", re.I
-)
+_WORDS = "(word|token|form|text)s?"
+_SCHEME = "[ux]?pos|part.of.speech|ner?|entity|bio|bioes|iob2?"
+_TAGS = f"({_SCHEME}|((gold|{_SCHEME})[-_ ]?)?(tag|label|class))s?"
+_HEADER = re.compile(rf"\W*{_WORDS}\W+{_TAGS}\W*", re.IGNORECASE)
+_REVERSED_HEADER = re.compile(rf"\W*{_TAGS}\W+{_WORDS}\W*", re.IGNORECASE)
+# In fewer words, any tag may occur only once, and tags may outnumber forms.
+_TELLING_WORDS = 100
 _DOCUMENT = "-DOCSTART-"
 _LAYOUT = "Put a word, a tab and its tag on each line, and a blank line between sentences."
 
@@ -47,6 +51,7 @@ def read_tagging(path: Path) -> tuple[Example, ...]:
             )
     if not examples:
         raise InputError(f"{path}: there is no tagged word. {_LAYOUT}")
+    _check_columns(path, examples, first_lines)
     _check_entity_tags(path, first_lines)
     return tuple(examples)
 
@@ -78,12 +83,15 @@ def _sentences(path: Path) -> Iterator[list[_Line]]:
 
 def _body(path: Path) -> Iterator[tuple[int, str]]:
     """Lines without their padding, a header, or the marks between CoNLL's documents."""
-    started = False
+    started, header = False, None
     for number, line in read_lines(path):
         text = line.rstrip("\t ")
-        is_header = not started and _HEADER.fullmatch(text.strip('" '))
-        started = started or bool(text)
-        yield number, "" if is_header or text.startswith(_DOCUMENT) else text
+        if text and not started:
+            if _REVERSED_HEADER.fullmatch(text):
+                raise InputError(f"{path}:{number}: the tag's column comes first. {_LAYOUT}")
+            started, header = True, text if _HEADER.fullmatch(text) else None
+        bare = text.removeprefix("\ufeff")  # joined files repeat the mark, and the header
+        yield number, "" if bare == header or bare.startswith(_DOCUMENT) else text
 
 
 def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
@@ -102,6 +110,20 @@ def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
             "Save the file with no quoting."
         )
     return _Line(number, sys.intern(word.replace(" ", "_")), sys.intern(tag.strip()))
+
+
+def _check_columns(path: Path, examples: Sequence[Example], first_lines: dict[str, int]) -> None:
+    """An unknown header and swapped columns both read as words and tags."""
+    if len(examples) < _TELLING_WORDS:
+        return
+    first = examples[0].label
+    if len(first_lines) > len({e.words[e.target] for e in examples}):
+        log.warning(f"{path}: it has more tags than forms. Check that the word comes first.")
+    elif sum(example.label == first for example in examples) == 1:
+        log.warning(
+            f"{path}:{first_lines[first]}: no other word has the tag {first!r}. If this line is "
+            "a header or a title, remove it."
+        )
 
 
 def _check_entity_tags(path: Path, first_lines: dict[str, int]) -> None:

@@ -34,6 +34,12 @@ def read(text):
         CLEAN.replace("\t", " \t ").replace("\n", "\t\n"),
         "Word\tTAG\n" + CLEAN,
         "tokens\tner_tags\n" + CLEAN,
+        "Word\tNE Tag\n" + CLEAN,
+        "token\tBIO\n" + CLEAN,
+        "word\tgold_label\n" + CLEAN,
+        "Form\tPart of speech\n" + CLEAN,
+        "word\ttag\n" + CLEAN.replace("\n\n", "\n\nword\ttag\n"),
+        "\ufeffword\ttag\n" + CLEAN.replace("\n\n", "\n\ufeffword\ttag\n"),
         "-DOCSTART-\tO\n\n" + CLEAN,
     ],
 )
@@ -60,6 +66,7 @@ def test_a_word_with_a_space_or_a_line_separator_stays_one_word():
         ("a\tX\nb\n", "train:2: found 1 column, not 2"),
         ("a\tX\nb\tNN\tO\n", "train:2: found 3 columns"),
         ("a\tX\n\tO\n", "train:2: the word is empty"),
+        ("Tag\tWord\nX\ta\n", "train:1: the tag's column comes first"),
         ("My corpus\n\na\tX\n", "train:1: .*title"),
         ('a\tX\n""""\tPUNCT\n', "train:2: this looks quoted"),
         ('"a"\t"X"\n', "train:1: this looks quoted"),
@@ -79,3 +86,21 @@ def test_a_stray_tag_among_entities_gets_a_notice(notices):
     assert not notices.text
     read("a\tB-PER\nb\to\n")
     assert "train:2: 'o' is no BIO or BIOES tag" in notices.text
+
+
+def test_a_word_and_tag_that_spell_a_header_are_kept_below_the_first_line():
+    assert read("Der\tART\nToken\tNE\n")[1] == Example(("Der", "Token"), 1, "NE")
+
+
+@pytest.mark.parametrize(
+    ("top", "layout", "notice"),
+    [
+        ("", "{word}\t{tag}\n", ""),
+        ("Wort\tWortart\n", "{word}\t{tag}\n", "train:1: no other word has the tag 'Wortart'"),
+        ("My corpus\n\n", "{word} {tag}\n", "train:1: no other word has the tag 'corpus'"),
+        ("", "{tag}\t{word}\n", "train: it has more tags than forms"),
+    ],
+)
+def test_an_unknown_header_or_swapped_columns_get_a_notice(top, layout, notice, notices):
+    read(top + "".join(layout.format(word=f"w{i}", tag="NV"[i % 2]) for i in range(100)))
+    assert [message.partition(".")[0] for message in notices.messages] == [notice] * bool(notice)
