@@ -129,7 +129,7 @@ def _check_columns(path: Path, examples: Sequence[Example], first_lines: dict[st
 def _check_entity_tags(path: Path, first_lines: dict[str, int]) -> None:
     """One mistyped tag would turn entity-level F1 into another score."""
     others = [tag for tag in first_lines if not metrics.are_entity_tags(["O", tag])]
-    if others and any(tag.startswith(("B-", "I-")) for tag in first_lines):
+    if others and any(re.match("[BI][-_].", tag, re.IGNORECASE) for tag in first_lines):
         log.warning(
             f"{path}:{first_lines[others[0]]}: {others[0]!r} is no BIO or BIOES tag, so F1 is a "
             "mean over tags and not over entities. Write O, or a prefix and a type, such as B-PER."

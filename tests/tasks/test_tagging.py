@@ -104,3 +104,9 @@ def test_a_word_and_tag_that_spell_a_header_are_kept_below_the_first_line():
 def test_an_unknown_header_or_swapped_columns_get_a_notice(top, layout, notice, notices):
     read(top + "".join(layout.format(word=f"w{i}", tag="NV"[i % 2]) for i in range(100)))
     assert [message.partition(".")[0] for message in notices.messages] == [notice] * bool(notice)
+
+
+@pytest.mark.parametrize("tag", ["B_PER", "b-per"])
+def test_entity_tags_in_another_spelling_get_a_notice(tag, notices):
+    read(f"a\t{tag}\nb\tO\n")
+    assert f"train:1: {tag!r} is no BIO or BIOES tag" in notices.text

@@ -20,6 +20,7 @@ from morphstore.tasks.text import read_lines
 T = TypeVar("T")
 
 BLANK = "_"
+NO_ENTITY = (BLANK, "O", "o")
 ROOT = -1
 UNATTACHED = -2  # the HEAD column is blank
 
@@ -251,7 +252,7 @@ def _surface(sentence: Sentence, spans: Sequence[_Span]) -> Sentence:
         # The token attaches as its part nearest the root does, so the sentence stays a tree.
         top = min(parts, key=depth)
         tags = [_entity(misc), *sentence.entities[parts.start : parts.stop]]
-        entity = next((tag for tag in tags if tag not in (BLANK, "O")), BLANK)
+        entity = next((tag for tag in tags if tag not in NO_ENTITY), BLANK)
         head, relation = sentence.heads[top], sentence.relations[top]
         token = form.replace(" ", "_"), BLANK, BLANK, BLANK, head, relation, entity
         words[parts.start : parts.stop] = [token]

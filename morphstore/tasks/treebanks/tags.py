@@ -8,9 +8,9 @@ from morphstore.progress import log
 from morphstore.tasks import limits
 from morphstore.tasks.tagging import UNTAGGED
 from morphstore.tasks.treebanks.corpus import InfeasibleError, Part, require_splits, sources
-from morphstore.tasks.treebanks.reader import BLANK, Sentence
+from morphstore.tasks.treebanks.reader import NO_ENTITY, Sentence
 
-_ENTITY = re.compile(r"(?:([BIESLU1])[-_])?(.+)")
+_ENTITY = re.compile(r"(?:([BIESLU1])(?:[-_]|$))?(.*)", re.IGNORECASE)
 
 
 def tagged_parts(parts: Sequence[Part], layer: str) -> list[Part]:
@@ -21,7 +21,7 @@ def tagged_parts(parts: Sequence[Part], layer: str) -> list[Part]:
         annotated = {
             part.source
             for part in parts
-            if any(tag not in (BLANK, "O") for s in part.sentences for tag in s.entities)
+            if any(tag not in NO_ENTITY for s in part.sentences for tag in s.entities)
         }
         kept = [part for part in parts if part.source in annotated]
     else:
@@ -65,15 +65,15 @@ def _bioes(given: Sequence[str]) -> list[str]:
     written = ["O"] * len(given)
     running = None  # the type of the entity that the next word may continue
     for index, tag in enumerate(given):
-        match = None if tag in (BLANK, "O") else _ENTITY.fullmatch(tag)
+        match = None if tag in NO_ENTITY else _ENTITY.fullmatch(tag)
         if not match:
             running = None
             continue
-        mark, kind = match[1] or "I", match[2]
+        mark, kind = (match[1] or "I").upper(), match[2] and f"-{match[2]}"
         if kind == running and mark in "IEL":
-            written[index - 1] = f"{'B' if written[index - 1][0] == '1' else 'I'}-{kind}"
-            written[index] = f"E-{kind}"
+            written[index - 1] = f"{'B' if written[index - 1][0] == '1' else 'I'}{kind}"
+            written[index] = f"E{kind}"
         else:
-            written[index] = f"1-{kind}"
+            written[index] = f"1{kind}"
         running = kind if mark in "BI" else None
     return written

@@ -24,6 +24,8 @@ ZUM = (
         ("B-A I-A I-A O B-A B-A I-B", "B-A I-A E-A O 1-A 1-A 1-B"),
         ("S-A B-A E-A I-A", "1-A B-A E-A 1-A"),
         ("U-A B_A L_A", "1-A B-A E-A"),
+        ("b-per i-per o s-loc", "B-per E-per O 1-loc"),
+        ("B I I O B B I", "B I E O 1 B E"),
         ("LOC LOC O ORG", "B-LOC E-LOC O 1-ORG"),
     ],
 )
