@@ -19,6 +19,8 @@ def frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
         cells = {column: _text(value, place) for column, value in zip(columns, row, strict=True)}
         if not any(cells.values()):
             continue
+        if "target" in cells and pd.api.types.is_list_like(row[list(columns).index("sentence")]):
+            cells["target"] = cells["target"].replace(" ", "_")  # as in the list of words
         record = Record(place, **cells)
         for column in ("sentence", "label") if record.index else ("sentence", "label", "target"):
             if column in cells and not cells[column]:

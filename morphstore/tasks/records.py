@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from morphstore.errors import InputError
-from morphstore.progress import log
+from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.task import Example
 
 # str.split() would also cut at U+2028 or a no-break space inside a word.
 _WORD = re.compile(r"[^ \t\r\n]+")
+_PRINTED_LIST = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
 # pandas and spreadsheets write 3.0 in a column that has gaps.
 _NUMBER = re.compile(r"([-+]?\d{1,9})(?:\.0*)?")
 
@@ -95,8 +96,22 @@ def _example(record: Record) -> Example:
             f"the sentence has {len(words):,} words, and the limit is {limits.SENTENCE_WORDS:,}. "
             "Keep only the target's own sentence."
         )
+    if record.target not in words:
+        _check_spacing(record)
     target = _position(words, record) if record.index else _search(words, record.target)
     return Example(words, target, record.label.strip(), _masked(record.mask, target, len(words)))
+
+
+def _check_spacing(record: Record) -> None:
+    if _PRINTED_LIST.fullmatch(record.sentence):
+        raise ValueError(
+            "the sentence is a list in brackets, as pandas saves one. Join its words with spaces."
+        )
+    if record.target in record.sentence.split():
+        raise ValueError(
+            f"a no-break or other special space joins the target {record.target!r} to its "
+            "neighbour. Separate the words with plain spaces."
+        )
 
 
 def _position(words: tuple[str, ...], record: Record) -> int:
@@ -107,7 +122,7 @@ def _position(words: tuple[str, ...], record: Record) -> int:
             "among the words. A header goes first, and names sentence, target, index and label."
         )
     if index >= len(words):
-        cause = f"index {index} is past the end of a sentence of {len(words)} words."
+        cause = f"index {index} is past the end of a sentence of {counted(len(words), 'word')}."
     elif target and words[index] != target:
         cause = f"word {index} is {words[index]!r}, not the target {target!r}."
     else:

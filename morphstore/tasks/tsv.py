@@ -41,15 +41,19 @@ def _line(example: Example) -> str:
 
 def _named(path: Path, lines: _Cells, separator: str) -> Iterator[Record]:
     number, header = next(lines)
-    columns = named_columns(header, f"{path}:{number}")
+    columns, spelling = named_columns(header, f"{path}:{number}"), _spelling(header)
     for number, cells in lines:
         if len(cells) > len(header):
             raise InputError(
                 f"{path}:{number}: the header has {len(header)} columns and this line has "
                 f"{len(cells)}. {_too_many(separator, 'Name every column.')}"
             )
-        if cells != header:  # files that were joined repeat it
+        if _spelling(cells) != spelling:  # files that were joined repeat the header
             yield record_of(f"{path}:{number}", cells, columns)
+
+
+def _spelling(cells: Sequence[str]) -> list[str]:
+    return [cell.strip('\ufeff"').casefold() for cell in cells]
 
 
 def _unnamed(path: Path, lines: _Cells, separator: str) -> Iterator[Record]:

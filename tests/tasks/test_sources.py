@@ -130,6 +130,12 @@ def test_labels_that_look_alike_stay_apart_with_a_notice(frame, notices):
     assert "'DAT' and 'Dat' differ only in case" in notices.text
 
 
+def test_a_target_in_a_list_of_words_may_hold_a_space():
+    rows = [(["in", f"{i} 000"], f"{i} 000", "XY"[i % 2]) for i in range(20)]
+    task = load(pd.DataFrame(rows, columns=["sentence", "target", "label"]))
+    assert Example(("in", "3_000"), 1, "Y") in task.examples
+
+
 def test_a_frames_offsets_may_be_lists(frame):
     task = load(frame.assign(mask=[[-1, 0]] * len(frame)))
     assert all(e.masked == (e.target - 1, e.target) for e in task.examples)
