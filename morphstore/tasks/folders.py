@@ -14,14 +14,16 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.kinds import TREEBANK
 from morphstore.tasks.metadata import Metadata, family_of
+from morphstore.tasks.partition import SPLIT_NAMES
 from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame, split_files
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.text import read_text
+from morphstore.tasks.text import read_text, refuse_compressed
 from morphstore.tasks.walking import walk
 
 _A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or a CSV or TSV file."
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
 _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
+_TAGGING = ("upos", "xpos", "ner")  # where `morphstore tasks` puts a folder for each language
 # Folder names are lower case. Universal Dependencies capitalises these second parts too.
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
@@ -53,6 +55,7 @@ def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
         raise InputError(f"{root}: there is no such folder or file. {_A_TASK}")
     if not root.is_file():
         raise InputError(f"{root}: this is a pipe or a device. Save the table, and give its file.")
+    refuse_compressed(root)
     if split_files([root]) and len(split_files(filter(Path.is_file, root.parent.glob("*")))) > 1:
         raise InputError(
             f"{root}: this is a file of the task in its folder, and only one split of it. "
@@ -90,6 +93,8 @@ def _pass_over(error: OSError) -> None:
 def _hint(file: Path) -> str | None:
     if file.suffix.lower() == ".conllu":
         return f" {file} is a treebank. {TREEBANK}"
+    if SPLIT_NAMES.keys() & re.split("[^a-z]+", file.name.lower()):
+        return f" If {file} is a split, give the three files those names, and unpack any archive."
     if file.suffix.lower() in (".csv", ".tsv"):
         return f" A search passes over single files: give one by its name, such as {file}."
     return None
@@ -120,7 +125,7 @@ def _from_path(path: Path) -> tuple[str, dict[str, str]]:
         return own, _feature_and_pos(match)
     if match := _FEATURE_POS.fullmatch(parent):
         return f"{parent}/{own}", {"language": own, **_feature_and_pos(match)}
-    return own, {}
+    return f"{parent}/{own}" if parent in _TAGGING else own, {}
 
 
 def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from morphstore.errors import InputError
 from morphstore.tasks import limits
 
 _UNDECODED = re.compile("[\0\udc80-\udcff]")  # a NUL means UTF-16, or no text at all
+_COMPRESSED = (".tgz", ".gz", ".zip", ".tar", ".xz", ".bz2")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -32,3 +33,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def read_text(path: Path) -> str:
     return "".join(f"{line}\n" for _, line in read_lines(path))
+
+
+def refuse_compressed(path: Path) -> None:
+    if path.suffix.lower() in _COMPRESSED:
+        raise InputError(f"{path}: this is compressed. Unpack it, and give what it holds.")

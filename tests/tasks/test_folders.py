@@ -18,6 +18,7 @@ def described(*roots):
         ("x/case_noun/German", ("case_noun/German", "German", "NOUN", "Case")),
         ("x/number[psor]_noun", ("number[psor]_noun", None, "NOUN", "Number[psor]")),
         ("x/verbform_verb", ("verbform_verb", None, "VERB", "VerbForm")),
+        ("x/upos/German", ("upos/German", None, None, None)),
         ("x/my task", ("my task", None, None, None)),
     ],
 )
@@ -44,7 +45,13 @@ def test_a_table_is_described_by_its_path_and_never_found_by_a_search(task):
 
 
 @pytest.mark.parametrize(
-    ("name", "hint"), [("a.csv", "give one by its name"), ("a.conllu", "`morphstore tasks`")]
+    ("name", "hint"),
+    [
+        ("a.csv", "give one by its name"),
+        ("a.conllu", "`morphstore tasks`"),
+        ("de_dev.tsv", "de_dev.tsv is a split, give the three files those names"),
+        ("eng.train", "eng.train is a split"),
+    ],
 )
 def test_a_search_that_finds_nothing_says_what_it_passed(name, hint):
     Path(name).touch()

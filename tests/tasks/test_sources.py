@@ -91,7 +91,12 @@ def test_a_tasks_files_are_of_one_kind():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("a.txt", "Give a tagging task as a folder"), ("a.xlsx", "Save it as CSV")]
+    ("name", "cause"),
+    [
+        ("a.txt", "Give a tagging task as a folder"),
+        ("a.xlsx", "Save it as CSV"),
+        ("a.csv.gz", "this is compressed"),
+    ],
 )
 def test_a_single_file_must_be_a_table(name, cause):
     Path(name).write_text(TAGGED)

@@ -11,6 +11,7 @@ from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.tasks.metadata import folded
+from morphstore.tasks.text import refuse_compressed
 from morphstore.tasks.treebanks.languages import UD_FOLDER, code_of, language_name, language_of
 from morphstore.tasks.walking import walk
 
@@ -19,7 +20,6 @@ _SPLIT = re.compile(
     r"(?:[-_. \d].*)?",
     re.IGNORECASE,
 )
-_ARCHIVES = (".tgz", ".gz", ".zip", ".tar", ".xz", ".bz2")
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,7 @@ def _search(root: Path) -> list[Path]:
     if not os.path.exists(root):  # noqa: PTH110 (Path.exists raises if a parent is unreadable)
         raise InputError(f"{root}: there is no such file or folder. Check the path.")
     if not root.is_dir():
-        if root.suffix.lower() in _ARCHIVES:
-            raise InputError(f"{root}: this is compressed. Unpack it, and give what it holds.")
+        refuse_compressed(root)
         return [root]
     if files := list(_walk(root)):
         return files
