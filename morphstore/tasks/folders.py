@@ -105,12 +105,14 @@ def _folder(path: Path, files: tuple[Path, ...]) -> TaskFolder:
     file = path / "task.json"
     if file.exists():
         try:
-            known |= Metadata.model_validate_json(read_text(file)).model_dump(exclude_none=True)
+            stated = Metadata.model_validate_json(read_text(file))
         except ValidationError as error:
+            fault = error.errors()[0]
             raise InputError(
-                f"{file}: {error.errors()[0]['msg']}. "
+                f"{': '.join(map(str, (file, *fault['loc'])))}: {fault['msg']}. "
                 'Write it like {"language": "German", "pos": "NOUN", "feature": "Case"}.'
             ) from error
+        known |= {key: value for key, value in stated if value}
     return TaskFolder(path, name, _metadata(known), files)
 
 

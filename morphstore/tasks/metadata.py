@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 _FAMILIES = {
     "Albanian": "Albanian",
@@ -34,6 +34,14 @@ class Metadata(BaseModel, str_strip_whitespace=True):
     pos: str | None = None
     feature: str | None = None
     family: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_letter_case(cls, keys: Any) -> Any:
+        """A key in lower case wins over its other spellings."""
+        if not isinstance(keys, dict):
+            return keys
+        return {key.strip().lower(): value for key, value in keys.items()} | keys
 
 
 class Source(BaseModel, frozen=True):

@@ -67,6 +67,14 @@ def test_metadata_overrides_the_path(task):
         described(task)
 
 
+def test_metadata_may_be_capitalised_or_blank_and_a_bad_key_is_named(task):
+    (task / "task.json").write_text('{"Language": "Erzya", "POS": "ADJ", "feature": " "}')
+    assert described(task) == [("case_noun/Toy", "Erzya", "ADJ", "Case")]
+    (task / "task.json").write_text('{"pos": ["NOUN"]}')
+    with pytest.raises(InputError, match=r"task\.json: pos: .* string"):
+        described(task)
+
+
 def test_tasks_of_one_name_are_told_apart():
     write_task(Path("old/mine"))
     write_task(Path("new/mine"))
