@@ -1,11 +1,10 @@
 import shlex
 from pathlib import Path
 
-import typer
 from support.servers import archive
 from typer.testing import CliRunner
 
-from morphstore.cli.downloads import fetch
+from morphstore.cli.main import app
 from morphstore.downloads.sources import PAPERS, UD_RELEASE
 
 
@@ -14,10 +13,8 @@ def test_standard_output_is_a_folder_a_line(server, notices):
     server.offer("UD_Toy-Test", archive({"a.conllu": b""}))
     for name in "abc":
         server.offer_model(f"lab/{name}", {"config.json": b"{}", "model.safetensors": b"w"})
-    app = typer.Typer()
-    app.command()(fetch)
     cache = Path("it's [my] $cache").absolute()
-    words = ["hubert_eval", "UD_Toy-Test", "--model=lab/a,lab/b", "--model=lab/c"]
+    words = ["fetch", "hubert_eval", "UD_Toy-Test", "--model=lab/a,lab/b", "--model=lab/c"]
     result = CliRunner().invoke(app, [*words, f"--cache={cache}", f"--mirror={server.url}"])
     assert result.exit_code == 0
     tasks, treebank, *models = map(Path, result.stdout.splitlines())
