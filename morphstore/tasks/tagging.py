@@ -119,7 +119,7 @@ def _check_columns(path: Path, examples: Sequence[Example], first_lines: dict[st
     first = examples[0].label
     if len(first_lines) > len({e.words[e.target] for e in examples}):
         log.warning(f"{path}: it has more tags than forms. Check that the word comes first.")
-    elif sum(example.label == first for example in examples) == 1:
+    elif examples[0].target == 0 and sum(example.label == first for example in examples) == 1:
         log.warning(
             f"{path}:{first_lines[first]}: no other word has the tag {first!r}. If this line is "
             "a header or a title, remove it."

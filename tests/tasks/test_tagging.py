@@ -96,6 +96,7 @@ def test_a_word_and_tag_that_spell_a_header_are_kept_below_the_first_line():
     ("top", "layout", "notice"),
     [
         ("", "{word}\t{tag}\n", ""),
+        ("zum\t_\nWohl\tRARE\n", "{word}\t{tag}\n", ""),
         ("Wort\tWortart\n", "{word}\t{tag}\n", "train:1: no other word has the tag 'Wortart'"),
         ("My corpus\n\n", "{word} {tag}\n", "train:1: no other word has the tag 'corpus'"),
         ("", "{tag}\t{word}\n", "train: it has more tags than forms"),
