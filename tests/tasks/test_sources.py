@@ -91,7 +91,12 @@ def test_a_tasks_files_are_of_one_kind():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("a.txt", "Give a tagging task as a folder"), ("a.xlsx", "Save it as CSV")]
+    ("name", "cause"),
+    [
+        ("a.txt", "Give a tagging task as a folder"),
+        ("a.xlsx", "Save it as CSV"),
+        ("a.csv.gz", "this is compressed"),
+    ],
 )
 def test_a_single_file_must_be_a_table(name, cause):
     Path(name).write_text(TAGGED)
@@ -128,6 +133,12 @@ def test_labels_that_look_alike_stay_apart_with_a_notice(frame, notices):
     frame.loc[0, "label"] = "DAT"
     assert load(frame).classes == ("DAT", "Dat", "Ins")
     assert "'DAT' and 'Dat' differ only in case" in notices.text
+
+
+def test_a_target_in_a_list_of_words_may_hold_a_space():
+    rows = [(["in", f"{i} 000"], f"{i} 000", "XY"[i % 2]) for i in range(20)]
+    task = load(pd.DataFrame(rows, columns=["sentence", "target", "label"]))
+    assert Example(("in", "3_000"), 1, "Y") in task.examples
 
 
 def test_a_frames_offsets_may_be_lists(frame):
