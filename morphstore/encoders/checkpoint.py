@@ -36,7 +36,7 @@ def read_shape(source: Source) -> tuple[int, int]:
     return shape
 
 
-def load_tokenizer(source: Source) -> Any:
+def load_tokenizer(source: Source, masking: bool = True) -> Any:
     with _loading(source) as (name, options):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     # Without its files, a tokenizer loads with only its special tokens.
@@ -45,7 +45,7 @@ def load_tokenizer(source: Source) -> Any:
             f"--model: {source.name} has no tokenizer files. "
             "Save the tokenizer there with save_pretrained."
         )
-    if tokenizer.mask_token_id is None:
+    if masking and tokenizer.mask_token_id is None:
         raise ModelError(
             f"--model: the tokenizer of {source.name} has no mask token. "
             "Choose a masked language model."

@@ -100,6 +100,11 @@ def resolve_model(name: str, precision: str, device: str, catalog: Catalog) -> M
     return Model(source, EncoderRecord(identity, source.name, layers, dim, False, time.time()))
 
 
+def tokenizer_source(name: str, catalog: Catalog) -> Source:
+    """The source that `resolve_model` finds, but a folder may hold a tokenizer alone."""
+    return _local_source(name, catalog, whole=False) or Source(name, _hub_commit(name))
+
+
 def _identity(source: Source, precision: str) -> dict[str, Any]:
     return {
         "weights": source.content,
@@ -121,12 +126,12 @@ def _recorded(source: Source, precision: str, catalog: Catalog) -> Model | None:
     return Model(source, oldest) if oldest else None
 
 
-def _local_source(name: str, catalog: Catalog) -> Source | None:
+def _local_source(name: str, catalog: Catalog, whole: bool = True) -> Source | None:
     """A folder's source, or a hub name's if the store has resolved it before."""
     path = user_path(name)
     folder = str(path.resolve())
     if path.is_dir():
-        return _folder_source(Path(folder), catalog.name(folder))
+        return _folder_source(Path(folder), catalog.name(folder), whole)
     if known := catalog.name(name) or catalog.name(folder):
         if known["stamp"]:
             log.warning(f"The folder {name} is gone. Using the model that was last there.")
@@ -140,8 +145,8 @@ def _local_source(name: str, catalog: Catalog) -> Source | None:
     return None
 
 
-def _folder_source(folder: Path, known: Record | None) -> Source:
-    if not (folder / "config.json").exists():
+def _folder_source(folder: Path, known: Record | None, whole: bool) -> Source:
+    if whole and not (folder / "config.json").exists():
         raise ModelError(
             f"--model: {folder} has no config.json. Give a folder written by save_pretrained."
         )
