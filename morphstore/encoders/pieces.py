@@ -1,0 +1,64 @@
+"""The ids of each word's pieces. Probes and tokenizer statistics both take them from here.
+
+Each distinct word is tokenised alone, after a space. Tokenizers' own word indices and offsets are
+wrong or absent too often to rely on.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from morphstore.errors import ModelError
+
+
+class Pieces:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._ids: dict[str, list[int]] = {}
+        self.special: dict[int, str] = dict(
+            zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True)
+        )
+        # A tokenizer with no unknown token drops what it does not know, so another must stand in.
+        self.unknown: int | None = (
+            min(self.special, default=None)
+            if tokenizer.unk_token_id is None
+            else tokenizer.unk_token_id
+        )
+        self.blank: set[str] = set()  # words with no piece, which get one unknown token
+
+    def __getitem__(self, word: str) -> list[int]:
+        """Never empty. The word must have been learned."""
+        return self._ids[word]
+
+    def learn(self, words: Iterable[str | None]) -> None:
+        """Tokenise the new words in one call. None is a masked word, and is passed over."""
+        new = [w for w in dict.fromkeys(words) if w is not None and w not in self._ids]
+        if not new:
+            return
+        encoded = self.encode([f" {word}" for word in new], add_special_tokens=False)
+        for word, ids in zip(new, encoded, strict=True):
+            plain = [piece for i in ids for piece in self._unspecial(i, word)]
+            if not plain:
+                self.blank.add(word)
+            self._ids[word] = plain or [self._stand_in(word)]
+
+    def encode(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
+        encoded = self._tokenizer(
+            texts, add_special_tokens=add_special_tokens, split_special_tokens=True, verbose=False
+        )
+        return list(encoded["input_ids"])
+
+    def _unspecial(self, piece: int, word: str) -> list[int]:
+        """Text that looks like a special token is spelled out, where the tokenizer did not."""
+        token = self.special.get(piece)
+        if token is None or (piece == self.unknown and token not in word):
+            return [piece]
+        spelled = self._tokenizer.convert_tokens_to_ids(list(token))
+        return [self._stand_in(word) if i is None else i for i in spelled]
+
+    def _stand_in(self, word: str) -> int:
+        if self.unknown is None:
+            raise ModelError(
+                f"--model: the tokenizer of {self._tokenizer.name_or_path} has no piece for "
+                f"{word!r}, and no unknown token. Save it with an unk_token."
+            )
+        return self.unknown
