@@ -8,6 +8,7 @@ from morphstore.store.catalog import Catalog
 from morphstore.store.features import Features
 from morphstore.store.files import Files
 from morphstore.store.ledger import Ledger
+from morphstore.store.statistics import Statistics
 
 FORMAT = 1
 _MARKER = json.dumps(
@@ -24,6 +25,7 @@ class Store:
         self.catalog = Catalog(self.files)
         self.ledger = Ledger(self.files)
         self.features = Features(self.files)
+        self.statistics = Statistics(self.files)
         self.exists = self._check()
 
     def create(self) -> None:

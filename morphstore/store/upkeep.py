@@ -21,6 +21,7 @@ _FOLDERS = {
     "segment": "features/*/*",
     "ledger part": "ledger/*",
     "task": "tasks/*",
+    "statistics": "statistics/*/*",
 }
 
 
