@@ -1,0 +1,68 @@
+"""The verb that measures how tokenizers cut words."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import AfterValidator, BaseModel
+
+from morphstore.encoders.statistics import AGREEMENTS
+from morphstore.errors import InputError
+from morphstore.machine import user_path
+from morphstore.progress import log
+from morphstore.store.root import Store
+from morphstore.study.loading import StudySource, load_study, validate
+from morphstore.study.settings import Many
+from morphstore.study.tables import write_table
+from morphstore.study.texts import load_texts
+from morphstore.study.tokenizers import tokenizer_sources, tokenizer_table
+from morphstore.tasks.segmentation import read_segmentation
+
+
+class _Options(BaseModel, frozen=True):
+    """The flags that a study lacks."""
+
+    segmentation: Annotated[Path, AfterValidator(user_path)] | None = None
+    over: Many[Literal["tokens", "types"]] = ("tokens",)
+    by_rank: bool = False
+    dry_run: bool = False
+
+
+def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
+    """Return tokenizer statistics: for each input and model, a row of all words and one of targets.
+
+    `inputs` is what `sweep` takes, and may also name treebanks and files of plain text. Several
+    inputs get `overall` rows too. The keywords are those of `sweep`, and:
+
+    - `segmentation=` is a file of words and their morphemes, to compare the pieces with.
+    - `over=` is `tokens`, `types` or both.
+    - `by_rank=True` gives a row for each band of frequency ranks instead.
+    """
+    own = {name: flags.pop(name, None) for name in _Options.model_fields}
+    options = validate(_Options, {name: value for name, value in own.items() if value is not None})
+    # As in any dry run, a study file's `out` keeps its results.
+    study = load_study(inputs, flags | {"dry_run": True})
+    path = options.segmentation
+    segmentation = read_segmentation(path) if path else None
+    if path and study.out and study.out.exists() and study.out.samefile(path):
+        raise InputError(
+            f"--out: {study.out} is the segmentation, and would be lost. Choose another."
+        )
+    store = Store(study.store)
+    texts = load_texts(study)
+    sources = tokenizer_sources(study, store)
+    table = tokenizer_table(texts, sources, segmentation, None if options.dry_run else store)
+    if segmentation and not table["segmented"].any():
+        log.warning(f"--segmentation: {path} has none of the words, so agreement is unknown.")
+    table = _asked(table, options)
+    if study.out:
+        write_table(table, study.out)
+    return table
+
+
+def _asked(table: pd.DataFrame, options: _Options) -> pd.DataFrame:
+    rows = table["over"].isin(options.over) & (table["rank_from"].notna() == options.by_rank)
+    unused = ["rank_correlation"] if options.by_rank else ["rank_from", "rank_to"]
+    if not options.segmentation:
+        unused += ["segmented", *AGREEMENTS]
+    return table[rows].drop(columns=unused).reset_index(drop=True)

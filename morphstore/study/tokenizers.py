@@ -1,0 +1,99 @@
+"""The table of tokenizer statistics, and each task's share of it in the store."""
+
+import time
+from collections.abc import Sequence
+
+import pandas as pd
+import pyarrow as pa
+
+from morphstore import hashing
+from morphstore.encoders.identity import ALIGNMENT_VERSION, Source, split_label, tokenizer_source
+from morphstore.encoders.statistics import STATISTICS_VERSION, describe_words, summarise
+from morphstore.errors import InputError
+from morphstore.progress import bar, log
+from morphstore.store.root import Store
+from morphstore.study.settings import Study
+from morphstore.study.texts import Text, pooled
+from morphstore.tasks.segmentation import Segmentation
+
+_BASELINES = ("majority",)
+
+
+def tokenizer_sources(study: Study, store: Store) -> dict[str, Source]:
+    """By label. A study may list baselines too, which have no tokenizer."""
+    sources = {}
+    for label, name in map(split_label, study.model):
+        if label in sources:
+            raise InputError(
+                f"--model: two models are labelled {label!r}. Give each its own label."
+            )
+        if name in _BASELINES:
+            log.info(f"Passing over {label}, which has no tokenizer.")
+        else:
+            sources[label] = tokenizer_source(name, store.catalog)
+    if not sources:
+        raise InputError("--model: none of these has a tokenizer. Give a hub name or a folder.")
+    return sources
+
+
+def tokenizer_table(
+    texts: Sequence[Text],
+    sources: dict[str, Source],
+    segmentation: Segmentation | None,
+    store: Store | None,
+) -> pd.DataFrame:
+    """Each text's rows for every model, and then those of all the texts as one."""
+    from morphstore.encoders.checkpoint import load_tokenizer
+
+    whole = pooled(texts)
+    shown = [*texts, whole] if len(texts) > 1 else texts
+    tables: list[list[pd.DataFrame]] = [[] for _ in shown]
+    for label, source in sources.items():
+        tokenizer = load_tokenizer(source, masking=False)
+        with bar(f"Tokenising with {label}", len(whole.words)) as advance:
+            described = describe_words(tokenizer, list(whole.words), segmentation, advance)
+        for text, own in zip(shown, tables, strict=True):
+            table = summarise(described, text.words, text.targets)
+            table = table.assign(vocabulary=len(tokenizer))
+            if store and text.digest:
+                _keep(
+                    store, text.digest, source, table, segmentation.digest if segmentation else ""
+                )
+            own.append(_named(table, text, label))
+    return pd.concat([table for own in tables for table in own], ignore_index=True)
+
+
+def stored_statistics(store: Store, task: str, tokenizer: str) -> pd.DataFrame | None:
+    """A task's rows, by its digest and the `tokenizer` of an encoder's identity.
+
+    Agreement is with the segmentation that was last added, and null if none was.
+    """
+    tables = [part.to_pandas() for part in store.statistics.tables(task, _key(tokenizer))]
+    if not tables:
+        return None
+    best: pd.DataFrame = max(tables, key=lambda t: (t["segmentation"][0] != "", t["created"][0]))
+    return best.drop(columns=["segmentation", "created"])
+
+
+def _keep(store: Store, task: str, source: Source, table: pd.DataFrame, segmentation: str) -> None:
+    key = _key(source.content)
+    held = [part["segmentation"][0].as_py() for part in store.statistics.tables(task, key)]
+    store.create()
+    # A sweep or a report then takes the name to mean the same commit.
+    store.catalog.add_name(source.name, {"content": source.content, "stamp": source.stamp})
+    if segmentation not in held:
+        stamped = table.assign(segmentation=segmentation, created=time.time())
+        part = pa.Table.from_pandas(stamped, preserve_index=False)
+        store.statistics.add(task, key, part, {"name": source.name})
+
+
+def _key(tokenizer: str) -> str:
+    return hashing.digest(
+        {"tokenizer": tokenizer, "alignment": ALIGNMENT_VERSION, "statistics": STATISTICS_VERSION}
+    )
+
+
+def _named(table: pd.DataFrame, text: Text, label: str) -> pd.DataFrame:
+    about = {name: getattr(text, name) for name in ("kind", "language", "pos", "feature")}
+    names = pd.DataFrame({"input": text.name, **about, "model": label}, table.index, dtype="string")
+    return names.join(table)
