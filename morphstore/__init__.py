@@ -18,6 +18,7 @@ from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
 from morphstore.api.stores import store_ls, store_verify
 from morphstore.api.studies import extract, shapley, sweep
+from morphstore.api.tokenizers import tokenizers
 from morphstore.api.treebanks import make_tasks
 from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
 
@@ -38,5 +39,6 @@ __all__ = [
     "store_ls",
     "store_verify",
     "sweep",
+    "tokenizers",
     "train_probes",
 ]

@@ -14,6 +14,7 @@ from morphstore.cli.audits import audit
 from morphstore.cli.demo import demo
 from morphstore.cli.downloads import fetch
 from morphstore.cli.flags import study_command
+from morphstore.cli.tokenizers import tokenizers
 from morphstore.cli.treebanks import tasks
 from morphstore.errors import DamageError, MorphstoreError
 from morphstore.progress import counted, log
@@ -45,7 +46,7 @@ def root(
         raise typer.Exit
 
 
-for _verb in (fetch, tasks, audit):
+for _verb in (fetch, tasks, audit, tokenizers):
     app.command()(_verb)
 
 
