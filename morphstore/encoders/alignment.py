@@ -1,13 +1,10 @@
-"""From words to token ids, knowing exactly which ids belong to the target.
-
-Each distinct word is tokenised alone, after a space, and sentences are assembled from the pieces.
-Tokenizers' own word indices and offsets are wrong or absent too often to rely on.
-"""
+"""From words to token ids, knowing exactly which ids belong to the target."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from morphstore.encoders.pieces import Pieces
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
 from morphstore.tasks.perturbations import Sentence
@@ -32,17 +29,14 @@ class Aligned(NamedTuple):
 class Aligner:
     def __init__(self, tokenizer: Any, limit: int) -> None:
         self._tokenizer = tokenizer
-        self._special = dict(
-            zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True)
-        )
-        self._pieces: dict[str | None, list[int]] = {None: [tokenizer.mask_token_id]}
-        self._blank: set[str | None] = set()
+        self._pieces = Pieces(tokenizer)
+        self._mask = [tokenizer.mask_token_id]
         self._counts: Counter[str] = Counter()
         self._prefix, self._suffix = self._frame()
         self._room = limit - len(self._prefix) - len(self._suffix)
 
     def align(self, requests: Sequence[Request]) -> list[Aligned]:
-        self._learn(word for request in requests for word in request.words)
+        self._pieces.learn(word for request in requests for word in request.words)
         return [self._align(request) for request in requests]
 
     def text(self, words: Sentence) -> str:
@@ -56,9 +50,9 @@ class Aligner:
         self._counts.clear()
 
     def _align(self, request: Request) -> Aligned:
-        pieces = [self._pieces[word] for word in request.words]
+        pieces = [self._mask if word is None else self._pieces[word] for word in request.words]
         target = request.target
-        if not self._blank.isdisjoint(request.words):
+        if not self._pieces.blank.isdisjoint(request.words):
             self._counts["a word has no subwords, and is read as one unknown token"] += 1
         if self._tokenizer.unk_token_id in pieces[target]:
             self._counts["the tokenizer does not know the target (--nfc may help)"] += 1
@@ -71,47 +65,22 @@ class Aligner:
         ids = (*self._prefix, *(i for word in pieces for i in word), *self._suffix)
         return Aligned(ids, position, len(pieces[target]) if request.pooling == "mean" else 1)
 
-    def _learn(self, words: Iterable[str | None]) -> None:
-        new = [w for w in dict.fromkeys(words) if w is not None and w not in self._pieces]
-        if not new:
-            return
-        encoded = self._encode([f" {word}" for word in new], add_special_tokens=False)
-        for word, ids in zip(new, encoded, strict=True):
-            self._pieces[word] = [plain for i in ids for plain in self._unspecial(i, word)]
-            if not self._pieces[word]:
-                self._blank.add(word)
-                self._pieces[word] = [self._tokenizer.unk_token_id]
-
-    def _unspecial(self, piece: int, word: str) -> list[int]:
-        """Text that looks like a special token is spelled out, where the tokenizer did not."""
-        token = self._special.get(piece)
-        if token is None or (piece == self._tokenizer.unk_token_id and token not in word):
-            return [piece]
-        return list(self._tokenizer.convert_tokens_to_ids(list(token)))
-
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special ids around a sentence. Finding them checks the method on running text."""
         words = _SAMPLE.split()
-        self._learn(words)
+        self._pieces.learn(words)
         assembled = [i for word in words for i in self._pieces[word]]
-        (running,) = self._encode([f" {_SAMPLE}"], add_special_tokens=True)
+        (running,) = self._pieces.encode([f" {_SAMPLE}"], add_special_tokens=True)
         for start in range(len(running) - len(assembled) + 1):
             prefix, suffix = running[:start], running[start + len(assembled) :]
-            if prefix + assembled + suffix == running and set(prefix + suffix) <= set(
-                self._special
-            ):
+            special = set(prefix + suffix) <= set(self._pieces.special)
+            if special and prefix + assembled + suffix == running:
                 return prefix, suffix
         raise ModelError(
             f"--model: the tokenizer of {self._tokenizer.name_or_path} cuts words differently "
             "alone and in running text, so a target's subwords cannot be found. "
             "Choose a model whose subwords do not span spaces."
         )
-
-    def _encode(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
-        encoded = self._tokenizer(
-            texts, add_special_tokens=add_special_tokens, split_special_tokens=True, verbose=False
-        )
-        return list(encoded["input_ids"])
 
 
 def _window(

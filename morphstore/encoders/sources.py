@@ -49,16 +49,16 @@ def is_model_file(name: str) -> bool:
     return _MODEL_FILE.fullmatch(name) is not None
 
 
-def find_source(name: str, catalog: Catalog) -> Source:
-    """A transformers model, in a folder or on the hub."""
-    return local_source(name, catalog) or Source(name, _hub_commit(name))
+def find_source(name: str, catalog: Catalog, whole: bool = True) -> Source:
+    """A model in a folder or on the hub. Unless it must be whole, a tokenizer alone will do."""
+    return local_source(name, catalog, whole) or Source(name, _hub_commit(name))
 
 
-def local_source(name: str, catalog: Catalog) -> Source | None:
+def local_source(name: str, catalog: Catalog, whole: bool = True) -> Source | None:
     """A folder's source, or a hub name's if the store has resolved it before."""
     path = user_path(name)
     if path.is_dir():
-        if not (path / "config.json").exists():
+        if whole and not (path / "config.json").exists():
             raise ModelError(
                 f"--model: {path.resolve()} has no config.json. "
                 "Give a folder written by save_pretrained."

@@ -46,7 +46,7 @@ def test_the_pieces_are_those_of_running_text(tokenizer, target):
 
 
 def test_a_masked_word_is_one_mask_token(tokenizer):
-    ids, position = align(tokenizer, ["so", None, None, "far"], 2)
+    ids, position, _ = align(tokenizer, ["so", None, None, "far"], 2)
     masks = [tokenizer.mask_token_id] * 2
     assert list(ids[1:-1]) == pieces(tokenizer, ["so"]) + masks + pieces(tokenizer, ["far"])
     assert position == len(pieces(tokenizer, ["so"])) + 2
@@ -65,13 +65,13 @@ def test_a_blank_target_never_reads_a_neighbour(tokenizer, blank, notices):
 
 @pytest.mark.parametrize("word", ["<s>", "</s>", "<mask>", "<pad>", "[SEP]", "[MASK]", "a<s>b"])
 def test_text_never_becomes_a_special_token(tokenizer, word):
-    ids, _ = align(tokenizer, ["so", word], 1)
+    ids, *_ = align(tokenizer, ["so", word], 1)
     assert not set(ids[1:-1]) & set(tokenizer.all_special_ids)
 
 
 def test_a_long_sentence_is_cut_to_whole_words_round_the_target(tokenizer, notices):
     words = ["zqxj"] * 600 + ["to"] + ["zqxj"] * 600
-    ids, position = align(tokenizer, words, 600, limit=64)
+    ids, position, _ = align(tokenizer, words, 600, limit=64)
     filler = pieces(tokenizer, ["zqxj"])
     left, right = (position - 1) // len(filler), (len(ids) - position - 2) // len(filler)
     assert list(ids[1:-1]) == filler * left + pieces(tokenizer, ["to"]) + filler * right
@@ -81,7 +81,7 @@ def test_a_long_sentence_is_cut_to_whole_words_round_the_target(tokenizer, notic
 
 
 def test_masking_comes_before_the_window(tokenizer, notices):
-    ids, _ = align(tokenizer, [None] * 61 + ["to"], 61, limit=64)
+    ids, *_ = align(tokenizer, [None] * 61 + ["to"], 61, limit=64)
     assert len(ids) == 64
     assert not notices.messages
 
@@ -89,7 +89,7 @@ def test_masking_comes_before_the_window(tokenizer, notices):
 @pytest.mark.parametrize(("pooling", "end"), [("first", 0), ("last", -1)])
 def test_a_target_longer_than_the_limit_keeps_the_piece_that_is_read(tokenizer, pooling, end):
     word = "a" + "-b" * 40 + "!"
-    ids, position = align(tokenizer, ["so", word], 1, pooling, limit=16)
+    ids, position, _ = align(tokenizer, ["so", word], 1, pooling, limit=16)
     assert (len(ids), ids[position]) == (16, pieces(tokenizer, [word])[end])
 
 
@@ -101,7 +101,7 @@ def test_an_unknown_target_is_reported(bert, notices):
 @pytest.mark.real
 def test_xlmr_first_may_be_a_bare_space_piece():
     tokenizer = load(REAL[1])
-    ids, position = align(tokenizer, ["so", ","], 1, "first")
+    ids, position, _ = align(tokenizer, ["so", ","], 1, "first")
     assert tokenizer.convert_ids_to_tokens(ids[position]) == "▁"
 
 

@@ -126,7 +126,7 @@ def test_an_emulated_encoder_that_runs_out_of_memory_halves_its_batch(
 
     def cramped(self, *arguments):
         init(self, *arguments)
-        self._network.register_forward_pre_hook(refuse, with_kwargs=True)
+        self.network.register_forward_pre_hook(refuse, with_kwargs=True)
 
     monkeypatch.setattr(Encoder, "__init__", cramped)
     assert morphstore.sweep(task, **quick).equals(wanted)
