@@ -15,7 +15,7 @@ from morphstore.encoders.identity import is_hub_name, is_model_file, split_label
 from morphstore.errors import InputError, ModelError
 from morphstore.progress import counted, log
 from morphstore.study.loading import Location
-from morphstore.study.settings import listed
+from morphstore.tasks.text import split_commas
 
 _COLUMNS = ["name", "path", "commit", "digest", "files", "downloaded"]
 
@@ -61,9 +61,7 @@ def fetch(
 
 
 def _items(value: object) -> list[str]:
-    """Each of several values may be a comma-separated list, as a repeated flag's are."""
-    values = [value] if isinstance(value, str) else listed(value or ())
-    return [item for text in values for item in listed(str(text))]
+    return list(map(str, split_commas(value or ())))
 
 
 def _setting(value: Location | None, variable: str) -> str | None:

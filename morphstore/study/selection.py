@@ -6,6 +6,7 @@ from morphstore.study.sampling import sampled
 from morphstore.study.settings import Study
 from morphstore.tasks.folders import find_tasks
 from morphstore.tasks.task import Task
+from morphstore.tasks.treebanks.languages import language_key
 
 
 def load_tasks(study: Study) -> list[Task]:
@@ -18,12 +19,13 @@ def load_tasks(study: Study) -> list[Task]:
     ):
         raise InputError(f"--out: {study.out} holds a task, and would be lost. Choose another.")
     for field in ("language", "pos", "feature"):
-        wanted = {value.casefold(): value for value in getattr(study, field)}
+        wanted = {_key(field, value): value for value in getattr(study, field)}
         if not wanted:
             continue
         values = [getattr(source.metadata, field) or "unknown" for source in sources]
         known = ", ".join(sorted(set(values)))
-        unmatched = [wanted[w] for w in wanted if w not in {value.casefold() for value in values}]
+        keys = [_key(field, value) for value in values]
+        unmatched = [value for key, value in wanted.items() if key not in keys]
         if len(unmatched) == len(wanted):
             raise InputError(f"--{field}: no task has {', '.join(unmatched)}. Choose from {known}.")
         if unmatched:
@@ -33,7 +35,7 @@ def load_tasks(study: Study) -> list[Task]:
                 f"--{field}: leaving out {counted(values.count('unknown'), 'task')} whose {field} "
                 "is unknown. A task.json in its folder can state it."
             )
-        sources = [s for s, v in zip(sources, values, strict=True) if v.casefold() in wanted]
+        sources = [source for source, key in zip(sources, keys, strict=True) if key in wanted]
 
     tasks = [source.read().in_nfc() if study.nfc else source.read() for source in sources]
     tasks = [sampled(task, study) for task in tasks]
@@ -43,3 +45,8 @@ def load_tasks(study: Study) -> list[Task]:
             f"can give ({small[0].name} has {len(small[0].train)}). Those use every example."
         )
     return tasks
+
+
+def _key(field: str, value: str) -> str:
+    """A language may be typed as for `morphstore tasks`, such as `de` or `Norwegian Bokmål`."""
+    return language_key(value) if field == "language" else value.casefold()

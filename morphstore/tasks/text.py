@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from morphstore.errors import InputError
 from morphstore.tasks import limits
@@ -38,3 +39,10 @@ def read_text(path: Path) -> str:
 def refuse_compressed(path: Path) -> None:
     if path.suffix.lower() in _COMPRESSED:
         raise InputError(f"{path}: this is compressed. Unpack it, and give what it holds.")
+
+
+def split_commas(value: Any) -> list[Any]:
+    """One value or several, where any string may be a comma-separated list, as a flag's are."""
+    items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
+    parts = (p for item in items for p in (item.split(",") if isinstance(item, str) else [item]))
+    return [p.strip() if isinstance(p, str) else p for p in parts if str(p).strip()]

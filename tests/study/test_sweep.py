@@ -196,3 +196,11 @@ def test_a_precision_that_fails_is_not_what_auto_means_afterwards(task, quick, m
             morphstore.sweep(task, **quick | {"precision": "float16"})
     morphstore.sweep(task, **quick)
     assert morphstore.store_ls()["precision"].dropna().tolist() == ["float32"]
+
+
+@pytest.mark.parametrize("typed", ["nb", "norwegian bokmål", "Norwegian_Bokmal"])
+def test_a_language_is_selected_however_it_is_typed(typed):
+    for language in ("Norwegian_Bokmal", "Norwegian_Nynorsk"):
+        write_task(Path("case_noun", language))
+    table = morphstore.sweep("case_noun", model="majority", language=typed)
+    assert table["language"].tolist() == ["Norwegian_Bokmal"]

@@ -32,6 +32,11 @@ def language_name(text: str) -> str:
     return _CODES.get(name) or _NAMES.get(folded(name), name)
 
 
+def language_key(text: str) -> str:
+    """The same for every way of typing a language."""
+    return folded(_CODES.get(text) or _NAMES.get(folded(text), text))
+
+
 def language_of(folder: str, stem: str) -> str | None:
     """From a folder such as `UD_German-GSD` or `German`, or a stem such as `de_gsd-ud`."""
     if match := _NORWEGIAN.match(stem) or _NORWEGIAN.match(folder):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from morphstore.tasks import limits
+from morphstore.tasks.text import split_commas
 from morphstore.tasks.treebanks.languages import language_name
 
 T = TypeVar("T")
@@ -17,12 +18,6 @@ PAPER_FEATURES = ("Case", "Gender", "Number", "Tense")
 NAME = re.compile(r"\w[\w\[\]-]{0,79}")  # of a POS or a feature: it becomes a folder's name
 
 
-def _listed(value: Any) -> list[Any]:
-    items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
-    parts = (p for item in items for p in (item.split(",") if isinstance(item, str) else [item]))
-    return [p.strip() if isinstance(p, str) else p for p in parts if str(p).strip()]
-
-
 def _name(text: str) -> str:
     if not NAME.fullmatch(text):
         raise ValueError(f"{text!r} is no name. Write it as a treebank does: NOUN, Number[psor]")
@@ -30,13 +25,13 @@ def _name(text: str) -> str:
 
 
 def _three(value: Any) -> list[Any]:
-    if len(items := _listed(value)) != 3:
+    if len(items := split_commas(value)) != 3:
         raise ValueError("give three whole numbers with commas between: train, dev and test")
     return items
 
 
 def _families(value: Any) -> dict[str, str]:
-    pairs = value.items() if isinstance(value, Mapping) else map(_pair, _listed(value))
+    pairs = value.items() if isinstance(value, Mapping) else map(_pair, split_commas(value))
     return {language and language_name(language): family for language, family in pairs}
 
 
@@ -47,7 +42,7 @@ def _pair(text: Any) -> tuple[str, str]:
     return language.strip(), family.strip()
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Many = Annotated[tuple[T, ...], BeforeValidator(split_commas)]
 Three = Annotated[tuple[Annotated[int, Field(ge=1, le=10**9)], ...], BeforeValidator(_three)]
 Name = Annotated[str, AfterValidator(_name)]
 Words = Annotated[int, Field(ge=1, le=limits.SENTENCE_WORDS)]
