@@ -10,6 +10,7 @@ from morphstore.study.settings import Study
 from morphstore.tasks.folders import find_tasks
 from morphstore.tasks.sources import Source
 from morphstore.tasks.task import Task
+from morphstore.tasks.treebanks.languages import language_key
 
 
 def load_tasks(study: Study) -> list[Task]:
@@ -48,12 +49,13 @@ def _sources(study: Study) -> list[Source]:
     ):
         raise InputError(f"--out: {study.out} holds a task, and would be lost. Choose another.")
     for field in ("language", "pos", "feature"):
-        wanted = {value.casefold(): value for value in getattr(study, field)}
+        wanted = {_key(field, value): value for value in getattr(study, field)}
         if not wanted:
             continue
         values = [getattr(source.metadata, field) or "unknown" for source in sources]
         known = ", ".join(sorted(set(values)))
-        unmatched = [wanted[w] for w in wanted if w not in {value.casefold() for value in values}]
+        keys = [_key(field, value) for value in values]
+        unmatched = [value for key, value in wanted.items() if key not in keys]
         if len(unmatched) == len(wanted):
             raise InputError(f"--{field}: no task has {', '.join(unmatched)}. Choose from {known}.")
         if unmatched:
@@ -63,7 +65,7 @@ def _sources(study: Study) -> list[Source]:
                 f"--{field}: leaving out {counted(values.count('unknown'), 'task')} whose {field} "
                 "is unknown. A task.json in its folder can state it."
             )
-        sources = [s for s, v in zip(sources, values, strict=True) if v.casefold() in wanted]
+        sources = [source for source, key in zip(sources, keys, strict=True) if key in wanted]
     return sources
 
 
@@ -73,3 +75,8 @@ def _note_small(tasks: list[Task], study: Study) -> None:
             f"--train-size {max(study.train_size)} is more than {counted(len(small), 'task')} "
             f"can give ({small[0].name} has {len(small[0].train)}). Those use every example."
         )
+
+
+def _key(field: str, value: str) -> str:
+    """A language may be typed as for `morphstore tasks`, such as `de` or `Norwegian Bokmål`."""
+    return language_key(value) if field == "language" else value.casefold()
