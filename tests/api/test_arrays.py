@@ -50,3 +50,13 @@ def test_more_classes_than_the_kernel_takes_still_train(notices):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(morphstore.InputError, match=message):
         morphstore.train_probes(**{"rows": ROWS, "labels": LABELS, "split": SPLIT} | change)
+
+
+def test_the_deep_head_trains_in_torch_beside_the_kernels_heads():
+    rows = np.random.default_rng(0).normal(size=(300, 1, 4))
+    split = ["train"] * 200 + ["dev"] * 50 + ["test"] * 50
+    table = morphstore.train_probes(
+        rows, rows[:, 0, 0] > 0, split, head="mlp50,mlp50x50,linear", seeds=1, lr=0.05
+    )
+    assert table["backend"].tolist() == ["cpu", "torch", "cpu"]
+    assert table["test_accuracy"].min() > 0.9

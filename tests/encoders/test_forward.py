@@ -7,29 +7,16 @@ import pytest
 import torch
 import transformers
 from numpy.testing import assert_allclose
-from support import models, stores
+from support import models
+from support.encoding import encode, encoder_of
 
 from morphstore import ModelError
 from morphstore.encoders.alignment import Request
-from morphstore.encoders.forward import Encoder
-from morphstore.encoders.identity import resolve_model
-from morphstore.encoders.names import parse_name
-from morphstore.store.root import Store
 
 SENTENCES = [("we", "go", "to", "Rome"), ("Rome",), ("so", "far", "by", "Rome", "we", "go", "now")]
 REQUESTS = [
     Request(s, s.index("Rome"), pooling) for s in SENTENCES for pooling in ("first", "last")
 ]
-
-
-def encoder_of(name, precision="float32"):
-    catalog = Store(stores.DEFAULT).catalog
-    return Encoder(resolve_model(parse_name(str(name)), precision, "cpu", catalog), "cpu")
-
-
-def encode(encoder, requests):
-    rows = {i: row for batch in encoder.encode(requests) for i, row in zip(*batch, strict=True)}
-    return torch.stack([rows[i] for i in range(len(requests))]).float().numpy()
 
 
 def alone(name):

@@ -44,3 +44,12 @@ def test_the_result_is_that_of_the_earliest_best_epoch():
     assert np.array_equal(train_probe(pool, cut, CPU).weights, whole.weights)
     assert (whole.predictions == probe.test.labels).all()
     assert whole.layer_weights.argmax() == 2
+
+
+def test_the_deep_head_has_two_hidden_layers_of_50_with_relus():
+    network = Network(ProbeSpec(layers=(0,), head="mlp50x50"), 8, 3)
+    shapes = [tuple(weights.shape) for weights in network.parameters()]
+    assert shapes == [(1,), (50, 8), (50,), (50, 50), (50,), (3, 50), (3,)]
+    rows = torch.linspace(-3, 3, 40).view(5, 1, 8)
+    wanted = network.second(network.middle(network.first(rows[:, 0]).relu()).relu())
+    torch.testing.assert_close(network(rows), wanted)

@@ -2,7 +2,7 @@
 
 import string
 
-from support import tasks
+from support import tasks, tokenizers
 
 LAYERS, DIM, LIMIT = 3, 16, 48
 _SHAPE = {
@@ -14,13 +14,17 @@ _SHAPE = {
 }
 
 
+def _word_pieces():
+    letters = [*string.ascii_letters, *string.digits, *string.punctuation]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
+    return {piece: i for i, piece in enumerate([*pieces, *tasks.WHOLE_WORDS])}
+
+
 def save_bert(folder, seed=0, **config):
     import torch
     import transformers
 
-    letters = [*string.ascii_letters, *string.digits, *string.punctuation]
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
-    vocab = {piece: i for i, piece in enumerate([*pieces, *tasks.WHOLE_WORDS])}
+    vocab = _word_pieces()
     transformers.BertTokenizer(vocab, do_lower_case=False).save_pretrained(folder)
     torch.manual_seed(seed)
     shape = {"vocab_size": len(vocab), "max_position_embeddings": LIMIT, **_SHAPE, **config}
@@ -54,3 +58,47 @@ def save_roberta(folder):
     shape = {"vocab_size": len(vocab), "max_position_embeddings": LIMIT + 2, **_SHAPE}
     transformers.RobertaForMaskedLM(transformers.RobertaConfig(**shape)).save_pretrained(folder)
     return folder
+
+
+def _save_network(folder, tokenizer, network, config, **shape):
+    import torch
+
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    network(config(vocab_size=len(tokenizer), **shape)).save_pretrained(folder)
+    return folder
+
+
+def save_distilbert(folder):
+    from transformers import DistilBertConfig, DistilBertForMaskedLM, DistilBertTokenizer
+
+    tokenizer = DistilBertTokenizer(_word_pieces(), do_lower_case=False)
+    shape = {"dim": DIM, "n_layers": LAYERS - 1, "n_heads": 2, "hidden_dim": 32}
+    shape |= {"max_position_embeddings": LIMIT, "initializer_range": 0.3}
+    return _save_network(folder, tokenizer, DistilBertForMaskedLM, DistilBertConfig, **shape)
+
+
+def save_xlm_roberta(folder):
+    from transformers import (
+        AddedToken,
+        XLMRobertaConfig,
+        XLMRobertaForMaskedLM,
+        XLMRobertaTokenizer,
+    )
+
+    letters = [*string.ascii_letters, *string.digits, *string.punctuation]
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *letters, "▁to", "▁ro", "<mask>"]
+    mask = AddedToken("<mask>", lstrip=True, special=True)
+    tokenizer = XLMRobertaTokenizer([(piece, -1.0) for piece in pieces], mask_token=mask)
+    shape = {"max_position_embeddings": LIMIT + 2, **_SHAPE}
+    return _save_network(folder, tokenizer, XLMRobertaForMaskedLM, XLMRobertaConfig, **shape)
+
+
+def save_xlm(folder):
+    """Like XLM-MLM-100, it has several languages and no embeddings for them."""
+    from transformers import XLMConfig, XLMWithLMHeadModel
+
+    tokenizer = tokenizers.load(tokenizers.save_xlm(folder))
+    shape = {"emb_dim": DIM, "n_layers": LAYERS - 1, "n_heads": 2, "init_std": 0.3}
+    shape |= {"max_position_embeddings": LIMIT, "n_langs": 100, "use_lang_emb": False}
+    return _save_network(folder, tokenizer, XLMWithLMHeadModel, XLMConfig, **shape)

@@ -1,0 +1,64 @@
+import pytest
+import torch
+from support import stores
+from support.encoding import encoder_of
+from support.servers import contents
+
+import morphstore
+from morphstore.learners.endtoend import training
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Each run's encoder weights before and after training, and its optimizer."""
+    seen, fit = [], training.fit
+
+    def spy(classifier, optimizer, *rest):
+        weights = classifier.reader.network.state_dict
+        before = {name: value.clone() for name, value in weights().items()}
+        history = fit(classifier, optimizer, *rest)
+        seen.append((before, weights(), optimizer))
+        return history
+
+    monkeypatch.setattr(training, "fit", spy)
+    return seen
+
+
+def test_it_trains_every_weight_beats_the_majority_and_leaves_the_frozen_model_alone(
+    task, bert, quick, runs
+):
+    frozen = morphstore.sweep(task, **quick)
+    rows, files = stores.snapshot(stores.DEFAULT / "features"), contents(bert)
+    study = quick | {"model": [f"finetune:{bert}", "majority"], "max_epochs": 12}
+    *tuned, majority = morphstore.sweep(task, encoder_lr=0.01, **study)["test_accuracy"]
+    assert min(tuned) > majority + 0.3
+
+    pretrained = encoder_of(bert).network.state_dict()
+    used = [name for name in pretrained if not name.startswith("pooler.")]
+    assert len(runs) == 2
+    for before, after, _ in runs:
+        assert all(torch.equal(before[name], pretrained[name]) for name in used)
+        assert [name for name in used if torch.equal(before[name], after[name])] == []
+    assert stores.snapshot(stores.DEFAULT / "features") == rows
+    assert contents(bert) == files
+    assert morphstore.sweep(task, store="new", **quick).equals(frozen)
+
+
+def test_its_settings_apply_to_it_alone_and_its_time_stands_beside_a_probes(
+    task, bert, quick, runs
+):
+    study = quick | {"model": [f"a={bert}", f"b=finetune:{bert}"], "seeds": 1, "max_epochs": 1}
+    table = morphstore.sweep(task, optimizer="adam,adamw", **study)
+    shown = table[["model", "batch_size", "optimizer", "encoder_lr"]].fillna(0).to_numpy().tolist()
+    assert shown == [["a", 128, 0, 0], ["b", 8, "adam", 2e-5], ["b", 8, "adamw", 2e-5]]
+    assert (table["seconds"] > 0).all()
+    groups = [[(g["lr"], g["weight_decay"]) for g in run[2].param_groups] for run in runs]
+    assert groups == [[(1e-3, 0), (2e-5, 0)], [(1e-3, 0.01), (2e-5, 0.01)]]
+
+
+def test_a_seed_repeats_and_precision_plays_no_part(task, bert, runs):
+    study = {"model": f"finetune:{bert}", "seeds": 1, "max_epochs": 1, "layers": 1}
+    for store, precision in (("a", "float32"), ("b", "bfloat16"), ("b", "float32")):
+        morphstore.sweep(task, store=store, precision=precision, perturb="r1", **study)
+    (_, first, _), (_, second, _) = runs
+    assert all(torch.equal(first[name], second[name]) for name in first)
