@@ -5,6 +5,7 @@ import struct
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,13 +20,14 @@ from morphstore.progress import counted, log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.rows import STORAGE, Indices
 from morphstore.tasks.perturbations import Sentence
+from morphstore.tasks.text import refuse_compressed
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _HEADER = struct.Struct("<iii")  # of a .bin file: a magic number, the version and the width
 _MAGIC = 793712314
-_REMEDY = "Give fastText's .bin or .vec file, which may be gzipped."
+_REMEDY = "Give fastText's .bin or .vec file, unpacked."
 
 
 def vector_model(name: str, catalog: Catalog, offline: bool) -> Model | None:
@@ -81,12 +83,13 @@ class WordVectors:
 
 
 def _is_binary(name: str) -> bool:
-    return name.lower().removesuffix(".gz").endswith(".bin")
+    return name.lower().endswith(".bin")
 
 
 def _read_width(source: Source) -> int:
     """From the header alone: loading the whole file takes minutes."""
-    with _reading(source) as gensim, gensim.utils.open(source.name, "rb") as file:
+    refuse_compressed(Path(source.name))  # gensim reads noise from a .bin.gz, with no error
+    with _reading(source), Path(source.name).open("rb") as file:
         start = file.read(100)
     if _is_binary(source.name):
         magic, _, width = _HEADER.unpack_from(start.ljust(_HEADER.size))

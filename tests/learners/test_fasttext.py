@@ -34,8 +34,6 @@ def vectors(tmp_path_factory):
     model = FastText(sentences, vector_size=12, min_count=1, bucket=500, epochs=30, sg=1, workers=1)
     save_facebook_model(model, str(folder / "v.bin"))
     model.wv.save_word2vec_format(str(folder / "v.vec"))
-    for name in ("v.bin", "v.vec"):
-        (folder / f"{name}.gz").write_bytes(gzip.compress((folder / name).read_bytes()))
     return folder, model.wv
 
 
@@ -48,7 +46,7 @@ def task():
     return folder
 
 
-@pytest.mark.parametrize("name", ["v.bin", "v.vec", "v.bin.gz", "v.vec.gz"])
+@pytest.mark.parametrize("name", ["v.bin", "v.vec"])
 def test_the_stored_rows_are_the_vectors_as_trained(task, vectors, name, notices):
     folder, trained = vectors
     morphstore.extract(task, model=f"fasttext:{folder / name}")
@@ -112,7 +110,7 @@ def test_only_new_rows_need_the_extra(task, vectors, monkeypatch):
         ("v.bin", lambda data: b"3 12\nword2vec", "does not begin as fastText's"),
         ("v.bin", lambda data: b"", "does not begin as fastText's"),
         ("v.vec", lambda data: data.partition(b"\n")[2], "not with the count of words"),
-        ("v.vec.gz", gzip.decompress, "Not a gzipped file"),
+        ("v.bin", gzip.compress, "does not begin as fastText's"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(task, vectors, name, spoil, cause):
