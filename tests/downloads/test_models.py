@@ -11,6 +11,8 @@ from pathlib import Path
 import huggingface_hub
 import pandas as pd
 import pytest
+from support import stores
+from support.models import save_bert
 from support.servers import COMMIT, contents, model_file
 
 import morphstore
@@ -201,3 +203,30 @@ def test_another_commit_than_the_one_named_is_refused(server):
 def test_a_mirror_is_not_ignored_in_silence(server):
     with pytest.raises(InputError, match="HF_ENDPOINT"):
         fetch(model="lab/toy", mirror=server.url)
+
+
+def test_a_studys_other_kinds_of_model_need_their_base_or_nothing(server):
+    server.offer_model("lab/toy", NEEDED)
+    names = "random:3:lab/toy,ft=finetune:lab/toy,chlstm,fasttext:v.bin"
+    assert fetch(model=names)["name"].tolist() == ["lab/toy"]
+
+
+def test_a_list_of_revisions_follows_one_model_through_training(server, task):
+    revisions = {"step1": "a" * 40, "step2": "b" * 40}
+    for seed, (revision, commit) in enumerate(revisions.items()):
+        server.offer_model("lab/toy", contents(save_bert(Path(revision), seed)), commit, revision)
+    names = [f"lab/toy@{revision}" for revision in revisions]
+    fetch(model=names)
+    flags = ["--model", ",".join(names), "--seeds=1", "--max-epochs=2", "--precision=float32"]
+    subprocess.run(
+        [sys.executable, "-m", "morphstore", "sweep", task, "--device=cpu", *flags],
+        env=os.environ | {"HF_HUB_OFFLINE": "1"},
+        check=True,
+    )
+    morphstore.extract(task, model=list(revisions), precision="float32", device="cpu", store="own")
+    hub, local = (
+        {stores.shard(segment).read_bytes() for segment in stores.segments(Path(root))}
+        for root in (stores.DEFAULT, "own")
+    )
+    assert hub == local
+    assert len(hub) == 2

@@ -201,3 +201,15 @@ def test_every_name_is_checked_before_any_download(server):
     with pytest.raises(InputError, match="nothing to fetch"):
         fetch()
     assert server.requests == []
+
+
+def test_a_study_names_fetched_tasks_and_never_downloads_them(server, task):
+    files = {f"data/morph/case_noun/{name}": data for name, data in contents(task).items()}
+    server.offer("hubert_eval", archive(files, PAPERS["hubert_eval"]))
+    Path("exp").mkdir()
+    Path("exp/s.toml").write_text('tasks = "fetch:hubert_eval/morph"\nmodel = "majority"')
+    with pytest.raises(InputError, match="Run `morphstore fetch hubert_eval`"):
+        morphstore.sweep("exp/s.toml")
+    assert server.requests == []
+    fetch("hubert_eval")
+    assert morphstore.sweep("exp/s.toml")["task"].tolist() == ["case_noun"]

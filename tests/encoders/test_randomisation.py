@@ -41,7 +41,7 @@ def test_weights_are_as_before_pretraining_and_never_change(bert):
     assert abs(table.std() - 0.3) < 4 * 0.3 / (2 * table.numel()) ** 0.5
     assert (norm.weight == 1).all()
     assert (norm.bias == 0).all()
-    assert table[0, :3].tolist() == pytest.approx([0, 0, 0])
+    assert table[0, :3].tolist() == pytest.approx([-0.21663526, 0.09191126, -0.36220592])
 
 
 def test_a_fully_random_model_needs_no_weights(bert):

@@ -10,7 +10,7 @@ import xarray
 from support import stores
 
 import morphstore
-from morphstore import ModelError
+from morphstore import InputError, ModelError
 from morphstore.tasks.task import Example
 from morphstore.tasks.tsv import write_examples
 
@@ -57,9 +57,8 @@ def test_the_stored_rows_are_the_vectors_as_trained(task, vectors, name, notices
     wanted = trained[words] * (known | ("bin" in name))[:, None]
     # Half a unit in float16's last place, or half of its smallest step.
     np.testing.assert_allclose(segment["activations"][:, 0], wanted, rtol=2**-11, atol=2**-25)
-    assert (f"in {(~known).sum()} rows, the target has no vector" in notices.text) == (
-        "vec" in name
-    )
+    notice = f"in {(~known).sum()} rows, the target has no vector"
+    assert (notice in notices.text) == ("vec" in name)
 
 
 def test_the_kernel_learns_endings_and_only_masking_the_target_matters(task, vectors):
@@ -117,3 +116,9 @@ def test_a_bad_file_is_named_with_its_cause(task, vectors, name, spoil, cause):
     Path(name).write_bytes(spoil((vectors[0] / name).read_bytes()))
     with pytest.raises(ModelError, match=f"cannot read .*{name}.*{cause}"):
         morphstore.sweep(task, model=f"fasttext:{name}", **STUDY)
+
+
+def test_a_compressed_file_is_refused_as_such(task, vectors):
+    Path("v.bin.gz").write_bytes(gzip.compress((vectors[0] / "v.bin").read_bytes()))
+    with pytest.raises(InputError, match="this is compressed"):
+        morphstore.sweep(task, model="fasttext:v.bin.gz", **STUDY)

@@ -49,8 +49,8 @@ def test_its_settings_apply_to_it_alone_and_its_time_stands_beside_a_probes(
 ):
     study = quick | {"model": [f"a={bert}", f"b=finetune:{bert}"], "seeds": 1, "max_epochs": 1}
     table = morphstore.sweep(task, optimizer="adam,adamw", **study)
-    shown = table[["model", "batch_size", "optimizer", "encoder_lr"]].fillna(0).to_numpy().tolist()
-    assert shown == [["a", 128, 0, 0], ["b", 8, "adam", 2e-5], ["b", 8, "adamw", 2e-5]]
+    shown = table[["model", "batch_size", "optimizer", "encoder_lr"]].to_csv(index=False)
+    assert shown.split()[1:] == ["a,128,,", "b,8,adam,2e-05", "b,8,adamw,2e-05"]
     assert (table["seconds"] > 0).all()
     groups = [[(g["lr"], g["weight_decay"]) for g in run[2].param_groups] for run in runs]
     assert groups == [[(1e-3, 0), (2e-5, 0)], [(1e-3, 0.01), (2e-5, 0.01)]]
