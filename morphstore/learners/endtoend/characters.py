@@ -16,8 +16,9 @@ from morphstore.tasks.task import Example
 
 MASK, UNKNOWN = 0, 1
 _EMBEDDING, _UNITS = 30, 50
-# Sequences run in groups of like length. Smaller groups save padding, and cost more steps.
-_GROUP = 32
+# On a CPU, sequences run in groups of like length. Smaller groups save padding and cost more
+# steps: 16 is faster than 8 and than 32. A GPU's time goes by steps alone.
+_CPU_GROUP = 16
 
 
 class CharacterReader(Reader):
@@ -63,7 +64,7 @@ class CharacterReader(Reader):
         lengths = torch.tensor([len(sequence) for sequence in sequences])
         order = lengths.argsort(stable=True)
         means = []
-        for group in torch.split(order, _GROUP):
+        for group in torch.split(order, _CPU_GROUP if device.type == "cpu" else len(order)):
             ids = pad_sequence([sequences[i] for i in group.tolist()])
             states, _ = lstm(self.embedding(ids.to(device)))
             remaining = lengths[group] - torch.arange(len(ids))[:, None]
