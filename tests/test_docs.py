@@ -28,7 +28,7 @@ def test_python_examples_print_something(code, bert, capsys):
 
 def test_the_study_file_loads():
     Path("study.toml").write_text(*blocks("toml"))
-    assert load_study("study.toml", {}).seeds == 5
+    assert [grid.seeds for grid in load_study("study.toml", {}).grids] == [5, 5]
 
 
 def test_every_flag_is_documented():

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -74,7 +75,12 @@ def should_stop(dev_loss: list[float], dev_correct: list[int]) -> bool:
 
 @torch.enable_grad()
 def fit(
-    network: nn.Module, optimizer: torch.optim.Optimizer, spec: ProbeSpec, train: Data, dev: Data
+    network: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    spec: ProbeSpec,
+    train: Data,
+    dev: Data,
+    report: Callable[[list[int]], None] = lambda dev_correct: None,
 ) -> tuple[list[float], list[int]]:
     """Leave the network at its best epoch, and return each epoch's dev loss and dev hits."""
     (train_rows, train_labels), (dev_rows, dev_labels) = train, dev
@@ -94,6 +100,7 @@ def fit(
             logits = network(dev_rows)
         dev_loss.append(functional.cross_entropy(logits, dev_labels).item())
         dev_correct.append(int((logits.argmax(1) == dev_labels).sum()))
+        report(dev_correct)
         if dev_correct[-1] > max(dev_correct[:-1], default=-1):
             best = {name: weights.clone() for name, weights in network.state_dict().items()}
     network.load_state_dict(best)

@@ -10,11 +10,13 @@ from morphstore import machine, metrics
 from morphstore.learners.learner import Condition
 from morphstore.probes.reference import Network, fit
 from morphstore.probes.spec import ProbeSpec
+from morphstore.progress import log
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 _SCORING_BATCH = 512
+_REPORT_SECONDS = 60
 
 
 class Reader(nn.Module):
@@ -59,7 +61,7 @@ def train_with_head(
         ]
         # Fused, because a step over a model's embeddings otherwise takes longer than its batch.
         optimizer = _OPTIMIZERS[condition.optimizer or "adam"](groups, fused=True)
-        _, dev_correct = fit(classifier, optimizer, spec, train, dev)
+        _, dev_correct = fit(classifier, optimizer, spec, train, dev, _reporter(len(task.dev)))
     with torch.no_grad():
         predictions = classifier(test[0]).argmax(1).int().cpu().numpy()
     return Result(
@@ -74,3 +76,16 @@ def train_with_head(
         build=device.type,
         seconds=time.perf_counter() - start,
     )
+
+
+def _reporter(dev_size: int) -> Callable[[list[int]], None]:
+    """One run can take hours, and the progress bar counts only whole runs."""
+    reported = time.monotonic()
+
+    def report(dev_correct: list[int]) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > _REPORT_SECONDS:
+            reported = time.monotonic()
+            log.info(f"Epoch {len(dev_correct)}: dev accuracy {dev_correct[-1] / dev_size:.3f}.")
+
+    return report
