@@ -15,11 +15,12 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 install: .venv/installed
 
-# The build tools live in .venv, so that a rebuild compiles only what changed.
+# The build tools live in .venv, so that a rebuild compiles only what changed. seqeval has no
+# wheel, and needs setuptools-scm to build.
 .venv/tools:
 	@test -n "$(PYTHON)" || { echo "morphstore needs Python 3.11 or later. Install it, or set PYTHON."; exit 2; }
 	$(PYTHON) -m venv .venv
-	$(PIP) install --quiet '$(TORCH)' scikit-build-core pybind11 cmake ninja
+	$(PIP) install --quiet '$(TORCH)' scikit-build-core pybind11 cmake ninja setuptools-scm
 	touch $@
 
 .venv/installed: .venv/tools pyproject.toml CMakeLists.txt cmake/cuda.cmake $(NATIVE)
