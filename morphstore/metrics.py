@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+# The prediction of a learner whose answer is none of the task's labels. It is always wrong.
+NO_LABEL = -1
+
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:
     return float(np.mean(labels == predictions))
@@ -14,7 +17,7 @@ def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float
 
 def macro_f1(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:
     """The mean F1 of the classes that occur among the labels or the predictions."""
-    occurrences = np.bincount(np.concatenate([labels, predictions]))
+    occurrences = np.bincount(np.concatenate([labels, predictions[predictions != NO_LABEL]]))
     hits = np.bincount(labels[labels == predictions], minlength=len(occurrences))
     present = occurrences > 0
     return float(np.mean(2 * hits[present] / occurrences[present]))
@@ -54,7 +57,7 @@ def entity_scores(
 def _entities(
     tags: Sequence[str], sequence: NDArray[np.int32], follows: NDArray[np.bool_]
 ) -> set[tuple[int, int, str]]:
-    prefixes = np.array([tag[0] for tag in tags])[sequence]
+    prefixes = np.where(sequence == NO_LABEL, "O", np.array([tag[0] for tag in tags])[sequence])
     types = np.array([tag[2:] for tag in tags])[sequence]
     joined = np.isin(prefixes[:-1], ["B", "I"]) & np.isin(prefixes[1:], ["I", "E", "L"])
     joined &= follows[1:] & (types[:-1] == types[1:])

@@ -13,6 +13,19 @@ def test_macro_f1_averages_the_classes_that_occur():
     assert metrics.accuracy(labels, predictions) == 0.75
 
 
+def test_no_label_is_a_miss_and_no_class():
+    labels, predictions = np.array([0, 0, 1, 1]), np.array([0, -1, 1, 1])
+    assert metrics.macro_f1(labels, predictions) == pytest.approx((2 / 3 + 1) / 2)
+    assert metrics.accuracy(labels, predictions) == 0.75
+    assert metrics.macro_f1(labels, np.full(4, metrics.NO_LABEL)) == 0
+
+
+def test_no_label_is_outside_every_entity():
+    labels, predictions = np.array([1, 0, 1]), np.array([1, -1, -1])
+    scores = metrics.entity_scores(["O", "S-PER"], labels, predictions, np.ones(3, bool))
+    assert scores == pytest.approx((1, 1 / 2, 2 / 3))
+
+
 def test_the_margin_is_students():
     ten, one = metrics.mean_margin([2.0, np.nan], [10, 1])
     assert ten == pytest.approx(2.262157 * 2 / np.sqrt(10))
