@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 
 from morphstore import machine
-from morphstore.errors import StoreError
+from morphstore.encoders.names import parse_name
+from morphstore.errors import InputError, StoreError
 from morphstore.games import game as games
 from morphstore.games.shapley import Scores, Values, shapley_values
-from morphstore.learners.learner import Condition
+from morphstore.learners.learner import Condition, Learner
 from morphstore.learners.majority import majority_result
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study import pooling
 from morphstore.study.grid import Grid, coalitions_of, load_pairs
 from morphstore.study.loading import command
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
+from morphstore.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class _Played:
 def shapley_table(study: Study, store: Store) -> pd.DataFrame:
     played: list[_Played] = []
     missing = 0
-    pairs = [pair for pair in load_pairs(study, store, offline=True) if pair[0].shapley]
+    pairs = _pairs_that_play(study, store)
     for own, task, label, learner in pairs:
         grid = pooling.decide(Grid(own, task, label, learner), store) if learner else None
         if grid is None or pooling.undecided(grid):
@@ -57,6 +59,19 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
     values = shapley_values([each.scores for each in played], study.threads or machine.cores())
     rows = [row for pair in zip(played, values, strict=True) for row in _rows(*pair)]
     return frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
+
+
+def _pairs_that_play(study: Study, store: Store) -> list[tuple[Study, Task, str, Learner | None]]:
+    """Stanza has one result whatever is masked, so its values would all be zero."""
+    names = [parse_name(text) for grid in study.grids if grid.shapley for text in grid.model]
+    taggers = list(dict.fromkeys(name.label for name in names if name.kind == "stanza"))
+    cause = "Stanza tags only the unperturbed sentence, and has no Shapley values"
+    if all(name.kind == "stanza" for name in names):
+        raise InputError(f"--model: {cause}. Add a model that can be masked, such as chlstm.")
+    if taggers:
+        log.warning(f"Leaving out {', '.join(taggers)}: {cause}.")
+    pairs = load_pairs(study, store, offline=True)
+    return [pair for pair in pairs if pair[0].shapley and pair[2] not in taggers]
 
 
 def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from morphstore.encoders.identity import recorded_model, resolve_model
-from morphstore.encoders.names import Name, parse_name
+from morphstore.encoders.names import Name, is_language, parse_name
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import UnsuitedError
 from morphstore.learners.chlstm import ChLstmLearner
@@ -13,6 +14,9 @@ from morphstore.learners.finetune import FineTuneLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.majority import MajorityLearner
 from morphstore.learners.probe import ProbeLearner
+from morphstore.learners.stanza import StanzaLearner, feature_of
+from morphstore.learners.tagger.defaults import default_tagger
+from morphstore.learners.tagger.files import Tagger, local_tagger
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.study.settings import Study
@@ -27,6 +31,7 @@ class Learners:
     def __init__(self, study: Study, catalog: Catalog, offline: bool) -> None:
         self._study, self._catalog, self._offline = study, catalog, offline
         self._resolved: dict[Name, Learner | None] = {}
+        self._taggers: dict[str, Tagger | None] = {}
 
     def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[str, Task, Learner | None]]:
         """The model's label and learner for each task that it suits, which must be at least one."""
@@ -44,15 +49,22 @@ class Learners:
 
     def _for_task(self, name: Name, task: Task) -> Learner | None:
         if _LANGUAGE in name.place:
-            if task.language is None:
-                raise UnsuitedError(
-                    f"--model: {name.label} needs the language of {task.name}, which is unknown. "
-                    "A task.json in its folder can state it."
-                )
-            name = replace(name, place=name.place.replace(_LANGUAGE, task.language))
+            name = replace(name, place=name.place.replace(_LANGUAGE, _language_of(task, name)))
+        if name.kind == "stanza":
+            return self._stanza(name, task)
         if name not in self._resolved:
             self._resolved[name] = self._resolve(name)
         return self._resolved[name]
+
+    def _stanza(self, name: Name, task: Task) -> Learner | None:
+        feature = feature_of(task)
+        place = name.place or _language_of(task, name)
+        if place not in self._taggers:
+            by_language = not name.place or (is_language(name) and not Path(place).is_file())
+            find = default_tagger if by_language else local_tagger
+            self._taggers[place] = find(place, self._catalog, self._offline)
+        tagger, study = self._taggers[place], self._study
+        return StanzaLearner(tagger, feature, study.device, study.threads) if tagger else None
 
     def _resolve(self, name: Name) -> Learner | None:
         study, catalog = self._study, self._catalog
@@ -73,3 +85,12 @@ class Learners:
         if model and name.kind == "finetune":
             return FineTuneLearner(model, *where)
         return ProbeLearner(model, study.backend, *where) if model else None
+
+
+def _language_of(task: Task, name: Name) -> str:
+    if task.language is None:
+        raise UnsuitedError(
+            f"--model: {name.label} needs the language of {task.name}, which is unknown. "
+            "A task.json in its folder can state it."
+        )
+    return task.language

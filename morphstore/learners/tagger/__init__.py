@@ -1,0 +1,1 @@
+"""Stanza's taggers: finding their files, and running them."""
