@@ -1,8 +1,11 @@
 """The grammar of one value of --model: `[LABEL=][KIND:]PLACE`."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from morphstore.machine import user_path
 
 PRETRAINED = "pretrained"
 RANDOM = ("random", "random-layers")
@@ -46,22 +49,23 @@ def parse_name(text: str) -> Name:
         kind = (match["random"] or match["other"]).lower()
         name = Name(label, kind, model[match.end() :], int(match["seed"] or 0))
     unfinished = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
-    if unfinished and not Path(name.place).exists():
+    if unfinished and not _exists(name.place):
         raise ValueError(f"{model!r} is no model. {_FORMS}")
     return name
 
 
-def place_of(text: str) -> str:
-    """What follows the label and the kind, unchecked."""
+def is_one_path(text: str, folder: Path = Path()) -> bool:
+    """Whether the commas of what looks like a list are all in one model's path."""
     model = split_label(text)[1]
-    match = _PREFIX.match(model)
-    return model[match.end() :] if match else model
+    place = model[match.end() :] if (match := _PREFIX.match(model)) else model
+    before = text.removesuffix(place)
+    return "," in place and "," not in before and _exists(folder / user_path(place))
 
 
 def split_label(text: str) -> tuple[str, str]:
     """The label and the model of `LABEL=MODEL`. A folder such as runs/lr=0.1 has no label."""
     label, equals, model = text.partition("=")
-    is_path = "/" in label or Path(_PREFIX.sub("", text, 1)).exists()
+    is_path = "/" in label or _exists(_PREFIX.sub("", text, 1))
     return (label, model) if equals and label and model and not is_path else (text, text)
 
 
@@ -72,3 +76,7 @@ def is_hub_name(text: str) -> bool:
 def is_language(name: Name) -> bool:
     """Whether what follows `stanza:` is a language, as opposed to a file."""
     return name.kind == "stanza" and re.fullmatch(r"[\w -]+", name.place) is not None
+
+
+def _exists(path: str | Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (Path raises on a name as long as a list can be)

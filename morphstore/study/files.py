@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from morphstore.downloads.cache import is_fetched
-from morphstore.encoders.names import is_hub_name, is_language, parse_name, place_of
+from morphstore.encoders.names import is_hub_name, is_language, is_one_path, parse_name
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.settings import listed
@@ -39,7 +39,7 @@ def _keys(table: Keys, folder: Path) -> Keys:
         tasks = tasks if isinstance(tasks, list) else [tasks]
         keys["tasks"] = [task if is_fetched(task) else _beside(task, folder) for task in tasks]
     if (models := keys.get("model")) is not None:
-        whole = isinstance(models, str) and os.path.exists(_beside(place_of(models), folder))  # noqa: PTH110
+        whole = isinstance(models, str) and is_one_path(models, folder)
         keys["model"] = [_model(str(m), folder) for m in ([models] if whole else listed(models))]
     return keys | {key: _beside(keys[key], folder) for key in ("store", "out") if key in keys}
 

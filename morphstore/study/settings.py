@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from morphstore.encoders.names import Name, parse_name, place_of
+from morphstore.encoders.names import Name, is_one_path, parse_name
 from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
@@ -27,8 +27,7 @@ def listed(value: Any) -> Any:
 
 
 def _models(value: Any) -> Any:
-    """A path may have a comma in it."""
-    whole = isinstance(value, str) and "," in value and os.path.exists(place_of(value))  # noqa: PTH110
+    whole = isinstance(value, str) and is_one_path(value)
     return [str(model) for model in ([value] if whole else listed(value))]
 
 

@@ -39,3 +39,16 @@ def test_a_folder_may_look_like_a_label_a_kind_or_a_list(folder):
     Path(folder).mkdir()
     (text,) = load_study("t", {"model": f"random:{folder}"}).model
     assert parse_name(text).place == folder
+
+
+@pytest.mark.parametrize("last", ["m", "a=m", "a=random:m"])
+def test_a_list_that_ends_in_a_folder_is_still_a_list(last):
+    Path("m").mkdir()
+    Path("s.toml").write_text(f'tasks = "t"\nmodel = "majority,{last}"')
+    assert len(load_study("t", {"model": f"majority,{last}"}).model) == 2
+    assert len(load_study("s.toml", {}).model) == 2
+
+
+def test_a_list_may_be_longer_than_a_path_can_be():
+    steps = [f"step{i}=pythia@step{i}" for i in range(400)]
+    assert load_study("t", {"model": ",".join(steps)}).model == tuple(steps)
