@@ -9,6 +9,7 @@ Columns = dict[str, int]  # where each one that the table has is among a line's 
 
 UNNAMED: Columns = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
 NEEDED = "sentence, label, and index or target"
+NEEDED_TO_PREDICT = "sentence, and index or target unless every word is one"
 
 # A column's own name wins over the others, so a table may also have a `text` or a `tag` of its own.
 _NAMES = {
@@ -32,7 +33,7 @@ def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     return {column: cells for column, cells in found.items() if cells}
 
 
-def named_columns(header: Sequence[str], place: str) -> Columns:
+def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> Columns:
     found = recognised(header)
     for column, (first, *others) in found.items():
         if others:
@@ -40,11 +41,12 @@ def named_columns(header: Sequence[str], place: str) -> Columns:
                 f"{place}: {header[first]!r} and {header[others[0]]!r} could each be the {column} "
                 f"column. Name one of them {column}, and the other something else."
             )
-    for choices in (("sentence",), ("label",), ("index", "target")):
+    needed = [("sentence",), ("label",), ("index", "target")] if labelled else [("sentence",)]
+    for choices in needed:
         if found.keys().isdisjoint(choices):
             names = ", ".join(repr(name) for name in header[:20] if name) or "no columns"
             raise InputError(
                 f"{place}: no column is named {' or '.join(choices)}. The table has {names}, and "
-                f"needs {NEEDED}."
+                f"needs {NEEDED if labelled else NEEDED_TO_PREDICT}."
             )
     return {column: cells[0] for column, cells in found.items()}

@@ -10,8 +10,9 @@ from morphstore.tasks.columns import named_columns
 from morphstore.tasks.records import Record
 
 
-def frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
-    columns = named_columns([str(column) for column in frame.columns], name)
+def frame_records(frame: pd.DataFrame, name: str, labelled: bool = True) -> list[Record]:
+    columns = named_columns([str(column) for column in frame.columns], name, labelled)
+    needed = ("sentence", "label") if labelled else ("sentence",)
     values = [frame.iloc[:, i].tolist() for i in columns.values()]
     records = []
     for key, *row in zip(frame.index, *values, strict=True):
@@ -22,7 +23,7 @@ def frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
         if "target" in cells and pd.api.types.is_list_like(row[list(columns).index("sentence")]):
             cells["target"] = cells["target"].replace(" ", "_")  # as in the list of words
         record = Record(place, **cells)
-        for column in ("sentence", "label") if record.index else ("sentence", "label", "target"):
+        for column in needed if record.index else (*needed, "target"):
             if column in cells and not cells[column]:
                 raise InputError(
                     f"{place}: the {column} is missing. Fill it in, or drop the row. pandas reads "

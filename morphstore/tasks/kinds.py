@@ -14,14 +14,14 @@ from morphstore.tasks.text import read_lines
 Kind = Literal["a sentence", "a word and its tag"]  # what a line holds
 
 TREEBANK = "Sample tasks from it with `morphstore tasks`."
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json", ".jsonl")
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json", ".jsonl")
 _CONLLU_WORD = re.compile(r"[0-9]+(\t[^\t]+){5}\t([0-9]+|_)(\t[^\t]+){3}")
 _ROW_OF_CSV = re.compile(r"[,;|] ?[0-9]+ ?[,;|]")
 
 
 def kind_of(path: Path) -> Kind | None:
     """By the first lines. None if they do not say, and a reader must find the faulty one."""
-    if path.suffix.lower() in _OTHER_FORMATS:
+    if path.suffix.lower() in OTHER_FORMATS:
         raise InputError(
             f"{path}: a task cannot be a {path.suffix} file. Save it as CSV in UTF-8, or read it "
             "with pandas and give the DataFrame in Python."
@@ -37,7 +37,7 @@ def kind_of(path: Path) -> Kind | None:
         named = recognised(loose_cells(dict(sample)[layout.header], layout.separator))
         if "sentence" in named and len(named) > 2:
             return "a sentence"
-    if mostly(_CONLLU_WORD.fullmatch):
+    if mostly(is_conllu_word):
         raise InputError(f"{path}: this is a CoNLL-U treebank, not a task. {TREEBANK}")
     if mostly(_is_word_and_tag):
         return "a word and its tag"
@@ -54,6 +54,10 @@ def kind_of(path: Path) -> Kind | None:
             f"the word and one tag. For a table, add a header that names {NEEDED}."
         )
     return None
+
+
+def is_conllu_word(line: str) -> bool:
+    return _CONLLU_WORD.fullmatch(line) is not None
 
 
 def _is_word_and_tag(line: str) -> bool:

@@ -34,12 +34,12 @@ def record_of(place: str, cells: Sequence[str], columns: Mapping[str, int]) -> R
     return Record(place, **{name: cells[i] for name, i in columns.items() if i < len(cells)})
 
 
-def examples_of(records: Sequence[Record]) -> tuple[Example, ...]:
+def examples_of(records: Sequence[Record], labelled: bool = True) -> tuple[Example, ...]:
     examples = []
     labels: set[str] = set()
     for record in records:
         try:
-            examples.append(_example(record))
+            examples.append(_example(record, labelled))
         except ValueError as error:
             cause = str(error)
             if _count_from_one(records):
@@ -85,9 +85,9 @@ def whole_number(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _example(record: Record) -> Example:
+def _example(record: Record, labelled: bool) -> Example:
     words = tuple(map(sys.intern, _WORD.findall(record.sentence)))
-    if not words or not record.label.strip():
+    if not words or (labelled and not record.label.strip()):
         raise ValueError(
             f"the {'label' if words else 'sentence'} is empty. Fill it in, or drop the line."
         )

@@ -23,7 +23,7 @@ def read_records(path: Path) -> list[Record]:
     lines = [(number, line) for number, line in read_lines(path) if line.strip()]
     separator, header = find_layout(lines[:SAMPLE_LINES]) or Layout()
     cells = split_cells(path, [line for line in lines if line[0] >= (header or 0)], separator)
-    records = list((_named if header else _unnamed)(path, cells, separator))
+    records = list((named_records if header else _unnamed)(path, cells, separator))
     if not records:
         raise InputError(f"{path}: there are no examples. Each line needs {_COLUMNS}.")
     return records
@@ -39,9 +39,11 @@ def _line(example: Example) -> str:
     return f"{' '.join(words)}\t{words[target]}\t{target}\t{label}{offsets}\n"
 
 
-def _named(path: Path, lines: _Cells, separator: str) -> Iterator[Record]:
+def named_records(
+    path: Path, lines: _Cells, separator: str, labelled: bool = True
+) -> Iterator[Record]:
     number, header = next(lines)
-    columns, spelling = named_columns(header, f"{path}:{number}"), _spelling(header)
+    columns, spelling = named_columns(header, f"{path}:{number}", labelled), _spelling(header)
     for number, cells in lines:
         if len(cells) > len(header):
             raise InputError(
