@@ -16,6 +16,7 @@ from morphstore.api.arrays import train_probes
 from morphstore.api.audits import audit
 from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
+from morphstore.api.predictions import predict
 from morphstore.api.stores import store_ls, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
@@ -35,6 +36,7 @@ __all__ = [
     "extract",
     "fetch",
     "make_tasks",
+    "predict",
     "shapley",
     "store_ls",
     "store_verify",

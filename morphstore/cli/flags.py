@@ -12,45 +12,55 @@ from morphstore.study.loading import flag, load_study
 from morphstore.study.settings import ProbeSettings, Study
 
 _SELECTING = ("language", "pos", "feature", "sample", "nfc")
+_ABOUT = typer.Argument(
+    help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.", metavar="STUDY"
+)
+_STUDY = inspect.Parameter(
+    "study", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], _ABOUT]
+)
 
 
 def study_command(run: Callable[[Study], None]) -> Callable[..., None]:
-    def resumable(study: Study) -> None:
+    def resumable(study: list[str], **flags: Any) -> None:
         try:
-            run(study)
+            run(load_study(study, flags))
         except KeyboardInterrupt:
             log.warning(
                 "Interrupted. Finished work is in the store: run the command again to resume."
             )
             raise typer.Exit(130) from None
 
-    return _command(wraps(run)(resumable), Study.model_fields, {})
+    return _command(wraps(run)(resumable), Study.model_fields, [_STUDY])
 
 
 def inspection_command(run: Callable[[Study], None]) -> Callable[..., None]:
     """For a dry run that only reads tasks. Its help lists the flags that matter to it."""
-    return _command(run, (*_SELECTING, "out"), {"dry_run": True})
+
+    def dry(study: list[str], **flags: Any) -> None:
+        run(load_study(study, flags | {"dry_run": True}))
+
+    return _command(wraps(run)(dry), (*_SELECTING, "out"), [_STUDY])
+
+
+def with_study_flags(run: Callable[..., None]) -> Callable[..., None]:
+    """For a command with parameters of its own, which takes the study's unread as `**flags`."""
+    parameters = inspect.signature(run).parameters.values()
+    own = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters if p.kind != p.VAR_KEYWORD]
+    return _command(run, Study.model_fields, own)
 
 
 def _command(
-    run: Callable[[Study], None], shown: Container[str], fixed: dict[str, Any]
+    run: Callable[..., None], shown: Container[str], own: list[inspect.Parameter]
 ) -> Callable[..., None]:
     def command(study: list[str], **flags: Any) -> None:
         # A list may be given with commas, by repeating its flag, or both.
         joined = {k: ",".join(v) if isinstance(v, list) else v for k, v in flags.items()}
-        run(load_study(study, joined | fixed))
+        run(study, **joined)
 
-    about = typer.Argument(
-        help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.",
-        metavar="STUDY",
-    )
-    study = inspect.Parameter(
-        "study", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], about]
-    )
     names = sorted(Study.model_fields, key=lambda name: name in ProbeSettings.model_fields)
     options = [_option(name, name in shown) for name in names if name != "tasks"]
-    command.__dict__["__signature__"] = inspect.Signature([study, *options])
-    command.__annotations__ = {p.name: p.annotation for p in (study, *options)}
+    command.__dict__["__signature__"] = inspect.Signature([*own, *options])
+    command.__annotations__ = {p.name: p.annotation for p in (*own, *options)}
     command.__name__, command.__doc__ = run.__name__, run.__doc__
     return command
 

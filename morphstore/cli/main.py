@@ -14,6 +14,7 @@ from morphstore.cli.audits import audit
 from morphstore.cli.demo import demo
 from morphstore.cli.downloads import fetch
 from morphstore.cli.flags import study_command
+from morphstore.cli.predictions import predict
 from morphstore.cli.tokenizers import tokenizers
 from morphstore.cli.treebanks import tasks
 from morphstore.errors import DamageError, MorphstoreError
@@ -105,6 +106,7 @@ def verify(
         show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
 
 
+app.command()(predict)
 app.add_typer(store_app, name="store")
 app.command()(demo)
 

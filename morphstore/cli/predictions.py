@@ -1,0 +1,76 @@
+"""The predict command: a line for each target, with its sentence last."""
+
+import re
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from morphstore.api import predictions as api
+from morphstore.cli import show
+from morphstore.cli.flags import with_study_flags
+from morphstore.progress import log
+
+_COLUMNS = ("target", "index", "label", "prediction", "probability", "sentence")
+_PREVIEW_ROWS = 20
+# A terminal would obey these, or break the line at them.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def _option(about: str, metavar: str) -> Any:
+    """Values stay text and default to None: the API checks them."""
+    return typer.Option(help=about, metavar=metavar)
+
+
+@with_study_flags
+def predict(
+    study: Annotated[
+        list[str],
+        typer.Argument(
+            help="Tasks or a TOML file, as for sweep; or the folder of an exported probe.",
+            metavar="STUDY",
+        ),
+    ],
+    errors: Annotated[
+        bool, typer.Option("--errors", help="List the misclassified test examples (the default).")
+    ] = False,
+    export: Annotated[
+        str | None, _option("Write probe.safetensors and probe.json to this new folder.", "DIR")
+    ] = None,
+    input: Annotated[
+        str | None, _option("Apply the probe to a table, or to a sentence on each line.", "FILE")
+    ] = None,
+    seed: Annotated[str | None, _option("Which of a condition's probes. Default: 0.", "N")] = None,
+    **flags: Any,
+) -> None:
+    """List a probe's test errors, export it, or apply it to new sentences."""
+    table = api.predict(study, errors=errors, export=export, input=input, seed=seed, **flags)
+    if "sentence" not in table:  # a plan, or what was exported
+        show.table(table.round(4))
+        return
+    shown = table.head(_PREVIEW_ROWS) if flags["out"] else table
+    if "model" in shown:
+        _show_errors(shown)
+    else:
+        _show_targets(shown)
+    if len(shown) < len(table):
+        log.info(f"These are the first {len(shown)} rows. {flags['out']} has all {len(table):,}.")
+
+
+def _show_errors(errors: pd.DataFrame) -> None:
+    settings = list(errors.columns[: list(errors.columns).index("example")])
+    for number, (_, rows) in enumerate(errors.groupby(settings, dropna=False, sort=False)):
+        heading = ", ".join(f"{k} {v}" for k, v in rows.iloc[0][settings].dropna().items())
+        show.console.print("\n" * bool(number) + _visible(heading), style="bold")
+        _show_targets(rows)
+
+
+def _show_targets(rows: pd.DataFrame) -> None:
+    cells = rows[[name for name in _COLUMNS if name in rows]].map(_visible)
+    if "probability" in cells:
+        cells["probability"] = cells["probability"].map("{:.4f}".format)
+    show.table(cells)
+
+
+def _visible(value: Any) -> Any:
+    return _CONTROL.sub(lambda m: ascii(m[0])[1:-1], value) if isinstance(value, str) else value

@@ -1,0 +1,69 @@
+"""Describing a probe's encoder, and finding the same one again."""
+
+from morphstore.encoders.identity import Model, resolve_model
+from morphstore.encoders.names import PRETRAINED, Name, parse_name
+from morphstore.encoders.sources import Source
+from morphstore.encoders.vectors import vector_model
+from morphstore.errors import ModelError
+from morphstore.machine import user_path
+from morphstore.store.catalog import Catalog
+from morphstore.study.prediction.exported import EncoderDescription
+
+
+def describe(model: Model) -> EncoderDescription:
+    source, record = model.source, model.encoder
+    random = record.identity.get("randomisation") or {}
+    return EncoderDescription(
+        name=source.name,
+        kind="fasttext" if "vectors" in record.identity else random.get("kind", PRETRAINED),
+        seed=random.get("seed"),
+        commit=None if source.stamp else source.content,
+        hash=source.content if source.stamp else None,
+        precision=record.identity["precision"],
+        layers=record.layers,
+        dim=record.dim,
+        fingerprint=record.fingerprint,
+    )
+
+
+def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Catalog) -> Model:
+    """At the place that --model gives, or else where it was. The catalog is a scratch one."""
+    name = _name(wanted, given)
+    if wanted.commit:  # as a store that has resolved the name keeps to that commit
+        for spelling in {wanted.name, wanted.name.partition("@")[0]}:
+            Source(spelling, wanted.commit).register(catalog)
+    elif not user_path(name.place).exists():
+        cause = "does not exist" if given else "held the probe's model, and is gone"
+        raise ModelError(f"{name.place} {cause}. Give the model's new place with --model.")
+
+    if name.kind == "fasttext":
+        model = vector_model(name.place, catalog, offline=False)
+        assert model is not None
+    else:
+        model = resolve_model(name, wanted.precision, device, catalog)
+    if model.source.content != (wanted.commit or wanted.hash):
+        known = f"the hub's commit {wanted.commit}" if wanted.commit else f"hash {wanted.hash}"
+        raise ModelError(
+            f"--model: {name.place} is not the model that the probe was trained on, which is "
+            f"{wanted.name} with {known}. Give that model, or train a probe on this one."
+        )
+    if model.encoder.fingerprint != wanted.fingerprint:
+        raise ModelError(
+            f"This morphstore encodes with {name.place} by other rules than the one that exported "
+            "the probe. Use that version, or export the probe again."
+        )
+    return model
+
+
+def _name(wanted: EncoderDescription, given: str | None) -> Name:
+    """A bare place will do for a random model or for vectors: the probe knows their kind."""
+    recorded = Name("", wanted.kind, wanted.name, wanted.seed or 0)
+    if given is None:
+        return recorded
+    name = parse_name(given)
+    if (name.kind, name.seed) not in ((PRETRAINED, 0), (recorded.kind, recorded.seed)):
+        raise ModelError(
+            f"--model: {given} is not the model that the probe was trained on, which is "
+            f"{recorded.text}. Give only that model's new place."
+        )
+    return Name("", recorded.kind, name.place, recorded.seed)
