@@ -32,6 +32,7 @@ Input = Path | pd.DataFrame | Sequence[str]
 
 _NAME = "input"
 _TABLES = {".csv": ",", ".tsv": "\t"}
+_JOINED = re.compile(r"(?<!\S)\S+[^\S \t\r\n]+\S+")
 _FORMS = (
     f"A table needs a header that names {NEEDED_TO_PREDICT}. Plain text goes in a .txt file, "
     "with a sentence on each line."
@@ -83,7 +84,8 @@ def _is_tagging(sample: Sequence[Line], classes: Collection[str]) -> bool:
     """With no tab, only the probe's classes tell a word and its tag from a sentence of two."""
     return _most(
         len(parts := line.split()) == 2
-        and (parts[1] in classes or ("\t" in line.strip() and parts[0] != parts[1]))
+        and not line.startswith("\t")
+        and (parts[1] in classes or (line.strip().count("\t") == 1 and parts[0] != parts[1]))
         for _, line in sample
     ) and not _names_sentence(sample[0][1], "\t", strict=True)
 
@@ -152,4 +154,11 @@ def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:
             f"{records[0].place}: only spaces separate words, so a full stop is read as part of "
             "the word before it. Put spaces round punctuation if the probe's task has them."
         )
+    for record in records:
+        if joined := _JOINED.search(record.sentence):
+            log.warning(
+                f"{record.place}: a no-break or other special space is inside {joined[0]!r}, which "
+                "is read as one word. Separate words with plain spaces."
+            )
+            break
     return tuple(e._replace(target=i) for e in firsts for i in range(len(e.words)))

@@ -80,6 +80,11 @@ def test_attached_punctuation_gets_a_notice(notices):
     assert "a.txt:1: only spaces separate words" in notices.text
 
 
+def test_a_no_break_space_gets_a_notice(notices):
+    assert len(read("a.txt", "so\ngo by\xa0bus\n")) == 3
+    assert r"a.txt:2: a no-break or other special space is inside 'by\xa0bus'" in notices.text
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
