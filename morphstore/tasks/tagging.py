@@ -22,6 +22,8 @@ _HEADER = re.compile(rf"\W*{_WORDS}\W+{_TAGS}\W*", re.IGNORECASE)
 _REVERSED_HEADER = re.compile(rf"\W*{_TAGS}\W+{_WORDS}\W*", re.IGNORECASE)
 # In fewer words, any tag may occur only once, and tags may outnumber forms.
 _TELLING_WORDS = 100
+# A spreadsheet quotes a comma, and a word with a quotation mark, which it doubles.
+_QUOTED_WORD = re.compile(r'","|"[^"]*(""[^"]*)+"')
 _DOCUMENT = "-DOCSTART-"
 _LAYOUT = "Put a word, a tab and its tag on each line, and a blank line between sentences."
 
@@ -104,7 +106,9 @@ def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
         )
         raise InputError(f"{path}:{number}: {found}. {_LAYOUT} Remove any title or comment.")
     word, tag = fields
-    if word == '""""' or (len(tag) > 2 and tag[0] == tag[-1] == '"') or word == '","':
+    if _QUOTED_WORD.fullmatch(word):
+        word = word[1:-1].replace('""', '"')
+    if len(tag) > 2 and tag[0] == tag[-1] == '"':
         raise InputError(
             f"{path}:{number}: this looks quoted, as a spreadsheet saves it. "
             "Save the file with no quoting."

@@ -68,7 +68,6 @@ def test_a_word_with_a_space_or_a_line_separator_stays_one_word():
         ("a\tX\n\tO\n", "train:2: the word is empty"),
         ("Tag\tWord\nX\ta\n", "train:1: the tag's column comes first"),
         ("My corpus\n\na\tX\n", "train:1: .*title"),
-        ('a\tX\n""""\tPUNCT\n', "train:2: this looks quoted"),
         ('"a"\t"X"\n', "train:1: this looks quoted"),
         ("\n\na\t_\n", "there is no tagged word"),
         ("\n" + "a\tX\n" * (limits.SENTENCE_WORDS + 1), "train:2: .* more than 2,000 words"),
@@ -111,3 +110,18 @@ def test_an_unknown_header_or_swapped_columns_get_a_notice(top, layout, notice, 
 def test_entity_tags_in_another_spelling_get_a_notice(tag, notices):
     read(f"a\t{tag}\nb\tO\n")
     assert f"train:1: {tag!r} is no BIO or BIOES tag" in notices.text
+
+
+def test_words_that_a_spreadsheet_quoted_are_read_as_typed():
+    saved = {'""""': '"', '","': ",", '"5""-os"': '5"-os', '"': '"', '""': '""', '"a"': '"a"'}
+    Path("f").write_text("".join(f"{word}\tX\n" for word in saved))
+    assert read_tagging(Path("f"))[0].words == tuple(saved.values())
+
+
+@pytest.mark.parametrize("split", ["dev", "test"])
+def test_the_published_webcorpus_files_load(data, split):
+    examples = read_tagging(data / "hungarian" / "webcorpus_pos" / split)
+    words = {example.words[example.target] for example in examples}
+    assert sum(example.target == 0 for example in examples) == 2000
+    assert '"' in words
+    assert '""""' not in words
