@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.errors import InputError
 from morphstore.learners.majority import majority_result
 from morphstore.progress import bar
 from morphstore.study.loading import StudySource, load_study
@@ -31,13 +30,7 @@ def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
             advance(1)
     table = pd.DataFrame(rows)
     if settings.out:
-        try:
-            write_table(table, settings.out)
-        except InputError as error:  # whose remedy speaks of a store
-            cause = getattr(error.__cause__, "strerror", None) or error.__cause__
-            raise InputError(
-                f"--out: cannot write {settings.out} ({cause}). Choose another."
-            ) from error
+        write_table(table, settings.out)
     return table
 
 

@@ -12,7 +12,7 @@ from morphstore.downloads import models, sources
 from morphstore.downloads.cache import chosen_cache, default_cache
 from morphstore.downloads.receipts import Receipt
 from morphstore.downloads.repositories import fetch_repository
-from morphstore.encoders.names import is_hub_name, parse_name
+from morphstore.encoders.names import is_hub_name, is_language, parse_name
 from morphstore.encoders.sources import is_model_file
 from morphstore.errors import InputError, ModelError
 from morphstore.progress import counted, log
@@ -77,6 +77,9 @@ def _hub_name(text: str) -> str | None:
     except ValueError as error:
         raise ModelError(f"--model: {error}.") from error
     name = parsed.place
+    if parsed.kind == "stanza" and (not name or is_language(parsed)):
+        log.warning("Passing over Stanza, whose own `stanza.download` fetches its taggers.")
+        return None
     if not parsed.is_transformer or machine.user_path(name).is_dir():
         log.info(f"{parsed.text} needs no download.")
         return None

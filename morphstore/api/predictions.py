@@ -125,7 +125,7 @@ def _from_study(study: Study, options: _Options) -> pd.DataFrame:
     examples = () if options.input is None else read_targets(options.input, grids[0].task.classes)
     if study.dry_run:
         work = choice.needed_work(grids, options.seed, store)
-        log.info(plan.describe(work, training=True))
+        plan.announce(work, training=True)
         return tables.plan_table(work, training=True)
 
     chosen = choice.results(grids, options.seed, study, store)

@@ -23,7 +23,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     store = Store(settings.store)
     grids = _decided(load_grids(settings, store), store)
     work = plan.plan_extraction([each for grid in grids for each in pooling.either(grid)], store)
-    log.info(plan.describe(work, training=False))
+    plan.announce(work, training=False)
     if not settings.dry_run:
         plan.check_feasible(work, settings, training=False)
         execute.run_extraction(work, settings, store)
@@ -38,13 +38,9 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     settings = load_study(study, flags)
     store = Store(settings.store)
     grids = _decided(load_grids(settings, store), store)
-    trials = [pooling.trial(grid) for grid in grids if pooling.undecided(grid)]
+    trials = pooling.trials(grids)
     work = plan.plan_sweep(trials + grids, store)
-    log.info(plan.describe(work, training=True))
-    for notice in dict.fromkeys(
-        choice.notice for w in work for choice in w.memory if choice.notice
-    ):
-        log.warning(notice)
+    plan.announce(work, training=True)
     if settings.dry_run:
         return _deliver(tables.plan_table(work, training=True), settings)
     plan.check_feasible(work, settings, training=True)

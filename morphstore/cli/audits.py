@@ -49,7 +49,8 @@ def _in_brief(row: _Row) -> dict[str, Any]:
 
 def _in_full(row: _Row) -> None:
     known = [name for name in ("task", "language", "family", "pos", "feature") if row[name]]
-    show.console.print(", ".join(f"{name} {row[name]}" for name in known), style="bold")
+    heading = ", ".join(f"{name} {row[name]}" for name in known)
+    show.console.print(show.visible(heading), style="bold")
     classes = [[label, *counts] for label, counts in json.loads(row["class_counts"]).items()]
     if len(classes) > _LISTED_CLASSES + 1:
         _, *others = zip(*classes[_LISTED_CLASSES:], strict=True)
@@ -69,4 +70,4 @@ def _in_full(row: _Row) -> None:
     }
     show.console.print()
     for name, finding in findings.items():
-        show.console.print(f"{name:<14}{finding}")
+        show.console.print(show.visible(f"{name:<14}{finding}"))

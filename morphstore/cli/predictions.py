@@ -1,6 +1,5 @@
 """The predict command: a line for each target, with its sentence last."""
 
-import re
 from typing import Annotated, Any
 
 import pandas as pd
@@ -13,8 +12,6 @@ from morphstore.progress import log
 
 _COLUMNS = ("target", "index", "label", "prediction", "probability", "sentence")
 _PREVIEW_ROWS = 20
-# A terminal would obey these, or break the line at them.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def _option(about: str, metavar: str) -> Any:
@@ -61,16 +58,12 @@ def _show_errors(errors: pd.DataFrame) -> None:
     settings = list(errors.columns[: list(errors.columns).index("example")])
     for number, (_, rows) in enumerate(errors.groupby(settings, dropna=False, sort=False)):
         heading = ", ".join(f"{k} {v}" for k, v in rows.iloc[0][settings].dropna().items())
-        show.console.print("\n" * bool(number) + _visible(heading), style="bold")
+        show.console.print("\n" * bool(number) + show.visible(heading), style="bold")
         _show_targets(rows)
 
 
 def _show_targets(rows: pd.DataFrame) -> None:
-    cells = rows[[name for name in _COLUMNS if name in rows]].map(_visible)
+    cells = rows[[name for name in _COLUMNS if name in rows]].copy()
     if "probability" in cells:
         cells["probability"] = cells["probability"].map("{:.4f}".format)
     show.table(cells)
-
-
-def _visible(value: Any) -> Any:
-    return _CONTROL.sub(lambda m: ascii(m[0])[1:-1], value) if isinstance(value, str) else value

@@ -1,5 +1,6 @@
 """Tables and bars for the terminal. Cells are plain text, never markup."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,16 +14,24 @@ from morphstore import metrics
 from morphstore.study.tables import SETTINGS
 
 _BAR_WIDTH = 24
+# A terminal would obey these, or break the line at them.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 
 # So wide that rich never wraps or cuts a cell.
 console = Console(markup=False, emoji=False, highlight=False, width=10_000)
+
+
+def visible(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def table(frame: pd.DataFrame) -> None:
     grid = Table(box=None, pad_edge=False)
     for name in frame.columns:
         numeric = pd.api.types.is_numeric_dtype(frame[name])
-        grid.add_column(Text(name.removesuffix("_bytes")), justify="right" if numeric else "left")
+        grid.add_column(
+            Text(visible(name.removesuffix("_bytes"))), justify="right" if numeric else "left"
+        )
     for row in frame.astype(object).itertuples(index=False):
         grid.add_row(*(_cell(name, value) for name, value in zip(frame.columns, row, strict=True)))
     with console.capture() as padded:
@@ -109,7 +118,7 @@ def _interval(low: float, high: float, form: str) -> str:
 
 
 def _heading(row: "pd.Series[Any]", columns: Sequence[str]) -> str:
-    return ", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name]))
+    return visible(", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name])))
 
 
 def _present(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
@@ -125,4 +134,4 @@ def _cell(name: str, value: Any) -> Text:
         return Text(decimal(value))
     if name.startswith("test_") and isinstance(value, float):
         return Text(f"{value:.4f}")
-    return Text(str(value))
+    return Text(visible(str(value)))

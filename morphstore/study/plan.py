@@ -10,7 +10,7 @@ from morphstore import machine
 from morphstore.errors import StoreError
 from morphstore.learners.learner import Condition, Learner
 from morphstore.probes.backends import Choice
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.grid import Grid
@@ -64,7 +64,7 @@ def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     return [_with_rows(_work(group), store) for group in _grouped(grids)]
 
 
-def describe(plan: Sequence[Work], training: bool) -> str:
+def announce(plan: Sequence[Work], training: bool) -> None:
     tasks, models = ({work.task.name for work in plan}, {work.label for work in plan})
     disk = sum(work.disk for work in plan)
     text = (
@@ -75,7 +75,9 @@ def describe(plan: Sequence[Work], training: bool) -> str:
     if training:
         total = sum(len(work.conditions) for work in plan)
         text += f"; {sum(work.probes for work in plan):,} of {counted(total, 'probe')} to train"
-    return f"{text}."
+    log.info(f"{text}.")
+    for notice in filter(None, dict.fromkeys(c.notice for work in plan for c in work.memory)):
+        log.warning(notice)
 
 
 def check_feasible(plan: Sequence[Work], study: Study, training: bool) -> None:

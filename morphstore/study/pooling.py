@@ -1,6 +1,7 @@
 """`--pooling best`: first or last, chosen once for a task and a model."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from morphstore.store.root import Store
@@ -23,6 +24,10 @@ def trial(grid: Grid) -> Grid:
     changes = {name: getattr(defaults, name) for name in varied}
     changes |= {"pooling": _RIVALS, "perturb": ("none",), "shapley": ()}
     return replace(grid, study=study.model_copy(update=changes))
+
+
+def trials(grids: Iterable[Grid]) -> list[Grid]:
+    return [trial(grid) for grid in grids if undecided(grid)]
 
 
 def decide(grid: Grid, store: Store) -> Grid:

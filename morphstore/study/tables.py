@@ -100,8 +100,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
                 table.to_json(path, orient="records", lines=True, double_precision=15)
     except OSError as error:
         raise InputError(
-            f"--out: cannot write {path} ({error.strerror}). The results are in the store: "
-            "run the command again with another --out."
+            f"--out: cannot write {path} ({error.strerror or error}). Choose another: "
+            "what the store holds is not computed again."
         ) from error
 
 

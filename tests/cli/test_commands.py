@@ -95,3 +95,10 @@ def test_any_name_prints_in_an_ascii_locale(task):
 def test_the_module_runs_as_a_program():
     out = subprocess.check_output([sys.executable, "-m", "morphstore", "--version"], text=True)
     assert out == f"morphstore {morphstore.__version__}\n"
+
+
+@pytest.mark.parametrize("verb", ["sweep", "extract", "audit"])
+def test_a_terminal_is_never_sent_a_users_control_characters(run, task, verb):
+    shown = run(verb, task.rename("a\x1b[2Jb"), "--model", "majority").out
+    assert r"a\x1b[2Jb" in shown
+    assert "\x1b" not in shown

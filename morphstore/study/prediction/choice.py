@@ -7,7 +7,7 @@ from functools import cached_property
 from morphstore.encoders.names import PRETRAINED, RANDOM, parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.learners.learner import Condition
-from morphstore.progress import counted, log
+from morphstore.progress import counted
 from morphstore.store.ledger import Result
 from morphstore.store.root import Store
 from morphstore.study import execute, plan, pooling
@@ -72,13 +72,12 @@ def check_single(grids: Sequence[Grid]) -> None:
 def needed_work(grids: Sequence[Grid], seed: int, store: Store) -> list[plan.Work]:
     """The probes that decide a `best` pooling, if any, and those of the seed."""
     grids = [pooling.decide(grid, store) for grid in grids]
-    trials = [pooling.trial(grid) for grid in grids if pooling.undecided(grid)]
-    return plan.plan_sweep([*trials, *(_with_seed(grid, seed) for grid in grids)], store)
+    return plan.plan_sweep(pooling.trials(grids) + [_with_seed(g, seed) for g in grids], store)
 
 
 def results(grids: Sequence[Grid], seed: int, study: Study, store: Store) -> list[Chosen]:
     grids = [pooling.decide(grid, store) for grid in grids]
-    _train([pooling.trial(grid) for grid in grids if pooling.undecided(grid)], study, store)
+    _train(pooling.trials(grids), study, store)
     seeded = [_with_seed(pooling.decide(grid, store), seed) for grid in grids]
     _train(seeded, study, store)
     chosen: dict[object, Chosen] = {}  # two grids may ask for the same
@@ -99,9 +98,7 @@ def _with_seed(grid: Grid, seed: int) -> SeedGrid:
 def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
     work = plan.plan_sweep(grids, store)
     if any(each.probes for each in work):
-        log.info(plan.describe(work, training=True))
-        for notice in dict.fromkeys(c.notice for each in work for c in each.memory if c.notice):
-            log.warning(notice)
+        plan.announce(work, training=True)
         plan.check_feasible(work, study, training=True)
         execute.run_sweep(work, study, store)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from morphstore.metrics import NO_LABEL
 from morphstore.progress import counted, log
 from morphstore.study import tables
 from morphstore.study.prediction.choice import Chosen
@@ -33,8 +34,8 @@ def errors_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
         task, predictions = one.grid.task, one.result.predictions
         for number in np.flatnonzero(predictions != task.labels[task.splits()[2]]).tolist():
             words, index, label, _ = task.test[number]
-            # A baseline may answer with no class of the task.
-            prediction = task.classes[predictions[number]] if predictions[number] >= 0 else None
+            answer = predictions[number]
+            prediction = None if answer == NO_LABEL else task.classes[answer]
             rows.append((number, " ".join(words), words[index], index, label, prediction))
             owners.append(owner)
     total = sum(len(one.result.predictions) for one in chosen)

@@ -70,7 +70,7 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     (work,) = plan.plan_extraction([chosen.grid], reader.store)
     if work.encode:
         work = replace(work, disk=0) if study.extract == "stream" else work
-        log.info(plan.describe([work], training=False))
+        plan.announce([work], training=False)
         plan.check_feasible([work], study, training=True)
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
