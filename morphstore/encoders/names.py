@@ -16,6 +16,7 @@ _PREFIX = re.compile(
     r"|(?P<other>finetune|fasttext|stanza)):(?!\Z)",
     re.IGNORECASE,
 )
+_BEFORE_ABSOLUTE = re.compile(rf"(.+?)=(?P<model>(?:{_PREFIX.pattern})?/.*)", re.IGNORECASE)
 _FORMS = (
     "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, a model, "
     "or a model after one of random:, random-layers: and finetune:"
@@ -40,8 +41,9 @@ class Name:
         return self.kind in (PRETRAINED, *RANDOM, "finetune")
 
 
-def parse_name(text: str) -> Name:
-    label, model = split_label(text)
+def parse_name(text: str, folder: Path = Path()) -> Name:
+    """A relative path starts at `folder`."""
+    label, model = split_label(text, folder)
     if model.lower() in _ALONE:
         return Name(label, model.lower())
     name = Name(label, PRETRAINED, model)
@@ -49,24 +51,28 @@ def parse_name(text: str) -> Name:
         kind = (match["random"] or match["other"]).lower()
         name = Name(label, kind, model[match.end() :], int(match["seed"] or 0))
     unfinished = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
-    if unfinished and not _exists(name.place):
+    if unfinished and not _exists(folder / name.place):
         raise ValueError(f"{model!r} is no model. {_FORMS}")
     return name
 
 
 def is_one_path(text: str, folder: Path = Path()) -> bool:
     """Whether the commas of what looks like a list are all in one model's path."""
-    model = split_label(text)[1]
+    model = split_label(text, folder)[1]
     place = model[match.end() :] if (match := _PREFIX.match(model)) else model
     before = text.removesuffix(place)
     return "," in place and "," not in before and _exists(folder / user_path(place))
 
 
-def split_label(text: str) -> tuple[str, str]:
-    """The label and the model of `LABEL=MODEL`. A folder such as runs/lr=0.1 has no label."""
-    label, equals, model = text.partition("=")
-    is_path = "/" in label or _exists(_PREFIX.sub("", text, 1))
-    return (label, model) if equals and label and model and not is_path else (text, text)
+def split_label(text: str, folder: Path = Path()) -> tuple[str, str]:
+    """The label and the model of `LABEL=MODEL`. A folder such as runs/lr=0.1 has no label.
+
+    Only before an absolute path can a label hold a slash or an equals sign.
+    """
+    match = _BEFORE_ABSOLUTE.fullmatch(text) or re.fullmatch("([^=/]+)=(?P<model>.+)", text)
+    if match is None or _exists(folder / _PREFIX.sub("", text, 1)):
+        return text, text
+    return match[1], match["model"]
 
 
 def is_hub_name(text: str) -> bool:

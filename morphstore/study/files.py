@@ -52,12 +52,13 @@ def _beside(value: Any, folder: Path) -> Any:
 def _model(text: str, folder: Path) -> str:
     """A name that is no path stays as it is, and a path keeps its spelling as its label."""
     try:
-        name = parse_name(text)
+        name = parse_name(text, folder)
     except ValueError:  # the study's own check reports it, under its key
         return text
     path = Path(_beside(name.place, folder))
     named = is_hub_name(name.place) if name.is_transformer else is_language(name)
     if not name.place or (named and not path.exists() and not os.path.lexists(name.place)):
         return text
-    moved = replace(name, place=str(path if path.is_dir() else path.absolute()))
+    relative = path.is_dir() and not {"/", "="} & set(name.label)
+    moved = replace(name, place=str(path if relative else path.absolute()))
     return f"{name.label}={moved.text}"

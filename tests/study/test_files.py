@@ -6,6 +6,7 @@ from support.tasks import ROWS, write_task
 
 import morphstore
 from morphstore import InputError, StoreError
+from morphstore.encoders.names import parse_name
 from morphstore.study.loading import command, load_study
 
 
@@ -98,3 +99,18 @@ def test_every_kind_of_model_is_found_from_the_files_folder():
         f"stanza:t.pt=stanza:{Path('exp/t.pt').absolute()}",
         *others,
     )
+
+
+@pytest.mark.parametrize("kind", ["", "random:7:", "finetune:", "fasttext:"])
+@pytest.mark.parametrize(
+    "place", ["run/step-10", "./m", "lr=0.1", "runs/lr=0.1", "run:3", "{cwd}/m"]
+)
+def test_a_path_with_no_label_is_its_own_whatever_it_holds(kind, place):
+    place = place.format(cwd=Path.cwd())
+    Path("exp").mkdir()
+    Path("exp", place).mkdir(parents=True)
+    Path("exp/s.toml").write_text(f'tasks = "t"\nmodel = "{kind}{place}"')
+    (name,) = map(parse_name, load_study("exp/s.toml", {}).model)
+    assert name.label == kind + place
+    assert name.text == kind + name.place
+    assert Path(name.place).samefile(Path("exp", place))
