@@ -7,7 +7,7 @@ from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study
-from morphstore.tasks.folders import find_tasks
+from morphstore.tasks.folders import find_groups
 from morphstore.tasks.sources import Source
 from morphstore.tasks.task import Task
 from morphstore.tasks.treebanks.languages import language_key
@@ -23,9 +23,13 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
     read: dict[object, Task] = {}
     samples: dict[Task, Task] = {}
     by_grid = []
-    for grid in study.grids:
+    roots = [
+        [fetched_folder(p) if isinstance(p, Path) and is_fetched(p) else p for p in grid.tasks]
+        for grid in study.grids
+    ]
+    for grid, found in zip(study.grids, find_groups(roots), strict=True):
         tasks = []
-        for source in _sources(grid):
+        for source in _selected(found, grid):
             if (key := (source.name, *source.files)) not in read:
                 read[key] = source.read().in_nfc() if grid.nfc else source.read()
             task = read[key]
@@ -37,10 +41,7 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
     return by_grid
 
 
-def _sources(study: Study) -> list[Source]:
-    sources = find_tasks(
-        [fetched_folder(p) if isinstance(p, Path) and is_fetched(p) else p for p in study.tasks]
-    )
+def _selected(sources: list[Source], study: Study) -> list[Source]:
     files = (file for source in sources for file in source.files)
     if (
         study.out

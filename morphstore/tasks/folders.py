@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -30,17 +31,35 @@ _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 def find_tasks(roots: Sequence[Path | pd.DataFrame]) -> list[Source]:
     """The tasks at or below the paths, each once, then the DataFrames. Each has its own name."""
-    searches = (_search(root) for root in roots if isinstance(root, Path))
-    stored = list({task.path.resolve(): task for search in searches for task in search}.values())
+    return find_groups([roots])[0]
+
+
+def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[Source]]:
+    """The tasks of each group of roots. A task has one name in all, which no other task has."""
+    search = cache(lambda root: {task.path.resolve(): task for task in _search(root)})
+    found = [
+        {
+            place: task
+            for root in roots
+            if isinstance(root, Path)
+            for place, task in search(root).items()
+        }
+        for roots in groups
+    ]
+    frames = [_frames(roots) for roots in groups]
+    taken = {frame.name for own in frames for frame in own}
+    stored = {place: task for own in found for place, task in own.items()}
+    for _ in range(max((len(task.path.absolute().parts) for task in stored.values()), default=0)):
+        uses = Counter([*taken, *(task.name for task in stored.values())])
+        for place, task in stored.items():
+            if uses[task.name] > 1:
+                stored[place] = replace(task, name=_tail(task.path, task.name.count("/") + 2))
+    return [[*(stored[p] for p in own), *named] for own, named in zip(found, frames, strict=True)]
+
+
+def _frames(roots: Sequence[Path | pd.DataFrame]) -> list[TaskFrame]:
     frames = [root for root in roots if not isinstance(root, Path)]
-    named = [TaskFrame(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
-    for _ in range(max((len(task.path.absolute().parts) for task in stored), default=0)):
-        uses = Counter(task.name for task in (*stored, *named))
-        stored = [
-            replace(t, name=_tail(t.path, t.name.count("/") + 2)) if uses[t.name] > 1 else t
-            for t in stored
-        ]
-    return [*stored, *named]
+    return [TaskFrame(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
 
 
 def frame_name(position: int, frames: int) -> str:

@@ -114,3 +114,11 @@ def test_a_path_with_no_label_is_its_own_whatever_it_holds(kind, place):
     assert name.label == kind + place
     assert name.text == kind + name.place
     assert Path(name.place).samefile(Path("exp", place))
+
+
+def test_a_task_has_one_name_in_all_grids_and_shares_it_with_no_other():
+    for seed, version in enumerate(("old", "new")):
+        write_task(Path(version, "case_noun", "Toy"), seed)
+    grids = (f"[[grid]]\ntasks = {tasks}\n" for tasks in (["old"], ["new"], ["old", "new"]))
+    Path("s.toml").write_text('model = "majority"\n' + "".join(grids))
+    assert morphstore.sweep("s.toml")["task"].tolist() == ["old/case_noun/Toy", "new/case_noun/Toy"]
