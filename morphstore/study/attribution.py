@@ -12,16 +12,15 @@ from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.games import game as games
 from morphstore.games.shapley import Scores, Values, shapley_values
-from morphstore.learners.learner import Condition, Learner
+from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study import pooling
-from morphstore.study.grid import Grid, coalitions_of, load_pairs
+from morphstore.study.grid import Grid, Pair, coalitions_of, grids_of, load_pairs
 from morphstore.study.loading import command
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
-from morphstore.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -38,18 +37,18 @@ class _Played:
 
 def shapley_table(study: Study, store: Store) -> pd.DataFrame:
     played: list[_Played] = []
-    missing = 0
-    pairs = _pairs_that_play(study, store)
-    for own, task, label, learner in pairs:
-        grid = pooling.decide(Grid(own, task, label, learner), store) if learner else None
-        if grid is None or pooling.undecided(grid):
-            missing += sum(len(games.parse(name).coalitions) for name in own.shapley)
+    pairs = _maskable_pairs(study, store)
+    unresolved = [(own, label) for own, _, label, learner in pairs if own.shapley and not learner]
+    missing = sum(_coalition_count(own) for own, _ in unresolved)
+    for grid in (pooling.decide(g, store) for g in grids_of(pairs) if g.study.shapley):
+        if pooling.undecided(grid):
+            missing += _coalition_count(grid.study)
             continue
         complete, lacking = _collect(grid, store)
         played += complete
         missing += lacking
     if missing:
-        unknown = ", ".join(dict.fromkeys(label for _, _, label, learner in pairs if not learner))
+        unknown = ", ".join(dict.fromkeys(label for _, label in unresolved))
         hint = f" It has nothing of the model {unknown}." if unknown else ""
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
@@ -61,7 +60,11 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
     return frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
 
 
-def _pairs_that_play(study: Study, store: Store) -> list[tuple[Study, Task, str, Learner | None]]:
+def _coalition_count(study: Study) -> int:
+    return sum(len(games.parse(name).coalitions) for name in study.shapley)
+
+
+def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
     """Stanza has one result whatever is masked, so its values would all be zero."""
     names = [parse_name(text) for grid in study.grids if grid.shapley for text in grid.model]
     taggers = list(dict.fromkeys(name.label for name in names if name.kind == "stanza"))
@@ -71,7 +74,7 @@ def _pairs_that_play(study: Study, store: Store) -> list[tuple[Study, Task, str,
     if taggers:
         log.warning(f"Leaving out {', '.join(taggers)}: {cause}.")
     pairs = load_pairs(study, store, offline=True)
-    return [pair for pair in pairs if pair[0].shapley and pair[2] not in taggers]
+    return [pair for pair in pairs if pair[2] not in taggers]
 
 
 def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:

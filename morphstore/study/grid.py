@@ -1,6 +1,7 @@
 """A study's grid: its tasks, its learners, and the conditions of each pair."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -67,6 +68,7 @@ class Grid:
     label: str
     learner: Learner
     best: str | None = None  # what the pooling `best` stands for, once that is decided
+    peers: tuple[Study, ...] = ()  # the study's grids that ask for `best` on this task and model
 
     @cached_property
     def settings(self) -> list[Condition]:
@@ -125,9 +127,10 @@ class Grid:
         return list(dict.fromkeys(r for c in conditions for r in self.learner.resolve(c)))
 
 
-def load_pairs(
-    study: Study, store: Store, offline: bool = False
-) -> list[tuple[Study, Task, str, Learner | None]]:
+Pair = tuple[Study, Task, str, Learner | None]
+
+
+def load_pairs(study: Study, store: Store, offline: bool = False) -> list[Pair]:
     """Each of the study's grids with each of its tasks and models."""
     learners = Learners(study, store.catalog, offline)
     tasks = tasks_by_grid(study)
@@ -139,6 +142,18 @@ def load_pairs(
     ]
 
 
+def grids_of(pairs: Sequence[Pair]) -> list[Grid]:
+    """Of the pairs that have a learner."""
+    peers: dict[tuple[Task, str], tuple[Study, ...]] = defaultdict(tuple)
+    for own, task, label, _ in pairs:
+        if "best" in own.pooling:
+            peers[task, label] += (own,)
+    return [
+        Grid(own, task, label, learner, peers=peers[task, label])
+        for own, task, label, learner in pairs
+        if learner
+    ]
+
+
 def load_grids(study: Study, store: Store) -> list[Grid]:
-    pairs = load_pairs(study, store)
-    return [Grid(grid, task, label, learner) for grid, task, label, learner in pairs if learner]
+    return grids_of(load_pairs(study, store))

@@ -16,11 +16,12 @@ def undecided(grid: Grid) -> bool:
 
 
 def trial(grid: Grid) -> Grid:
-    """The unperturbed probes that decide. A setting that the grid varies takes its default, so
-    that an ablation has the pooling of the study that it is compared with."""
+    """The unperturbed probes that decide. A setting that varies, within a grid or between grids,
+    takes its default, so that an ablation has the pooling of the study that it is compared with."""
     study = grid.study
     defaults = Study(tasks=study.tasks, store=study.store)
     varied = [n for n in LISTS if len(getattr(study, n)) > 1 or getattr(study, n) == ("each",)]
+    varied += [n for n in (*LISTS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
     changes = {name: getattr(defaults, name) for name in varied}
     changes |= {"pooling": _RIVALS, "perturb": ("none",), "shapley": ()}
     return replace(grid, study=study.model_copy(update=changes))

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import models, stores
 from support.tasks import ROWS, SIZES
@@ -42,7 +43,11 @@ def _decided(task, study, accuracies):
     store = stores.new_store()
     (grid,) = load_grids(load_study(task, study | {"pooling": "best"}), store)
     entries = [
-        Entry(key, "{}", Result(accuracies[c.pooling][c.seed], 0, 0, []))
+        Entry(
+            key,
+            "{}",
+            Result(accuracies[c.pooling][c.seed], 0, 0, np.zeros(SIZES["test"], np.int32)),
+        )
         for c, key in pooling.trial(grid).keys.items()
     ]
     assert pooling.decide(grid, store).best is None
@@ -100,3 +105,15 @@ def test_checkpoints_in_a_list_each_get_their_own_rows_and_results(task, quick):
     assert table["model"].unique().tolist() == ["run/step-10", "run/step-20"]
     held = morphstore.store_ls()
     assert held.loc[held["kind"] == "features", "rows"].tolist() == [ROWS, ROWS]
+
+
+def test_grids_that_differ_share_one_choice(task, quick):
+    assert _decided(task, quick, {"first": [1, 1], "last": [0, 0]}) == "first"
+    linear = quick | {"head": "linear"}
+    assert _decided(task, linear, {"first": [0, 0], "last": [1, 1]}) == "last"
+    Path("s.toml").write_text(
+        'tasks = "case_noun"\npooling = "best"\n'
+        '[[grid]]\n[[grid]]\nhead = "linear"\nshapley = "sides"'
+    )
+    for verb in (morphstore.sweep, morphstore.shapley, morphstore.predict):
+        assert set(verb("s.toml", **quick)["best_pooling"]) == {"first"}

@@ -92,7 +92,7 @@ def results(grids: Sequence[Grid], seed: int, study: Study, store: Store) -> lis
 
 
 def _with_seed(grid: Grid, seed: int) -> SeedGrid:
-    return SeedGrid(grid.study, grid.task, grid.label, grid.learner, grid.best, seed)
+    return SeedGrid(grid.study, grid.task, grid.label, grid.learner, grid.best, grid.peers, seed)
 
 
 def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
