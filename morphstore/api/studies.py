@@ -49,6 +49,7 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         execute.run_sweep(plan.plan_sweep(trials, store), settings, store)
         grids = _decided(grids, store)
         work = plan.plan_sweep(grids, store)
+        plan.check_feasible(work, settings, training=True)  # the first plan took `last`
     execute.run_sweep(work, settings, store)
     return _deliver(tables.sweep_table(grids, store), settings)
 

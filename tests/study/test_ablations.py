@@ -9,6 +9,7 @@ import morphstore
 from morphstore import StoreError
 from morphstore.probes.spec import HEADS
 from morphstore.store.ledger import Entry, Result
+from morphstore.store.root import Store
 from morphstore.study import pooling
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
@@ -117,3 +118,15 @@ def test_grids_that_differ_share_one_choice(task, quick):
     )
     for verb in (morphstore.sweep, morphstore.shapley, morphstore.predict):
         assert set(verb("s.toml", **quick)["best_pooling"]) == {"first"}
+
+
+def test_rows_that_only_the_choice_makes_necessary_are_asked_for_by_command(task, quick):
+    morphstore.extract(task, pooling="first", **quick)
+    morphstore.extract(task, perturb="none,l1", **quick)
+    study = quick | {"pooling": "best", "perturb": "l1", "extract": "never"}
+    store = Store(stores.DEFAULT)
+    (grid,) = load_grids(load_study(task, quick), store)
+    hopeless = [Entry(key, "{}", Result(0, 0, 0, [])) for key in grid.keys.values()]
+    store.ledger.add(grid.task.digest, hopeless)  # for `last`, so that `first` wins
+    with pytest.raises(StoreError, match=rf"lacks {ROWS} rows. .*\n  morphstore extract"):
+        morphstore.sweep(task, **study)
