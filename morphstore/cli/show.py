@@ -69,7 +69,7 @@ def sweep(results: pd.DataFrame) -> None:
 
 
 def shapley(values: pd.DataFrame) -> None:
-    columns = _present(values, ["task", "model", "game", *SETTINGS])
+    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
     for _, game in values.groupby(columns, dropna=False, sort=False):
         first = game.iloc[0]
         console.print(_heading(first, columns), style="bold")

@@ -57,7 +57,8 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
         )
     values = shapley_values([each.scores for each in played], study.threads or machine.cores())
     rows = [row for pair in zip(played, values, strict=True) for row in _rows(*pair)]
-    return frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
+    table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
+    return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
 
 
 def _coalition_count(study: Study) -> int:
@@ -114,6 +115,7 @@ def _rows(played: _Played, values: Values) -> Iterator[dict[str, Any]]:
             "model": played.grid.label,
             "game": game.name,
             **settings_of(played.grid, played.setting),
+            "seeds": played.grid.study.seeds,
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),

@@ -17,7 +17,7 @@ RARELY_VARIED = ["dropout", "lr", "batch_size", "max_epochs"]
 _OCCASIONAL = ["best_pooling", "optimizer", "encoder_lr"]  # have a column only where they apply
 SETTINGS = ["pooling", "layers", "head", "train_size", *RARELY_VARIED, *_OCCASIONAL]
 SCORES = ["dev_accuracy", "test_accuracy", "test_f1", "epochs", "backend"]
-_INTEGERS = {"seed", "epochs", "batch_size", "max_epochs"}
+_INTEGERS = {"seed", "seeds", "epochs", "batch_size", "max_epochs"}
 
 
 def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from support.tasks import ROWS, write_task
 
 import morphstore
 from morphstore import InputError, StoreError
+from morphstore.cli import show
 from morphstore.encoders.names import parse_name
 from morphstore.study.loading import command, load_study
 
@@ -122,3 +123,13 @@ def test_a_task_has_one_name_in_all_grids_and_shares_it_with_no_other():
     grids = (f"[[grid]]\ntasks = {tasks}\n" for tasks in (["old"], ["new"], ["old", "new"]))
     Path("s.toml").write_text('model = "majority"\n' + "".join(grids))
     assert morphstore.sweep("s.toml")["task"].tolist() == ["old/case_noun/Toy", "new/case_noun/Toy"]
+
+
+def test_one_game_with_two_counts_of_seeds_is_two_games(study, capsys):
+    path = study('shapley = "sides"\n[[grid]]\n[[grid]]\nseeds = 2\n[[grid]]')
+    morphstore.sweep(path)
+    values = morphstore.shapley(path)
+    assert values["seeds"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert "seeds" not in morphstore.shapley(path, seeds=1)
+    show.shapley(values)
+    assert capsys.readouterr().out.count("game sides, seeds ") == 2
