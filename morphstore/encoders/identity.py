@@ -58,7 +58,7 @@ def resolve_model(name: Name, precision: str, device: str, catalog: Catalog) -> 
 
 def _identity(name: Name, source: Source, precision: str) -> dict[str, Any]:
     randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
-    return {
+    identity = {
         "weights": source.content,
         "tokenizer": source.content,
         "mask_token": None,  # the tokenizer's own
@@ -67,9 +67,13 @@ def _identity(name: Name, source: Source, precision: str) -> dict[str, Any]:
         "storage": STORAGE.name,
         "alignment": ALIGNMENT_VERSION,
     }
+    # Sharing the frozen model's record would settle what `--precision auto` means for its rows.
+    return identity | {"finetune": True} if name.kind == "finetune" else identity
 
 
 def _title(source: Source, identity: dict[str, Any]) -> str:
+    if identity.get("finetune"):
+        return Name("", "finetune", source.name).text
     random = identity.get("randomisation")
     return Name("", random["kind"], source.name, random["seed"]).text if random else source.name
 

@@ -52,7 +52,7 @@ class FineTuneLearner(Rowless):
         device = machine.torch_device(self.device, self.threads)
         for condition in conditions:
             log.info(
-                f"Fine-tuning {self.start.title} on {task.name} with {condition.optimizer}, "
+                f"Fine-tuning {self.start.source.name} on {task.name} with {condition.optimizer}, "
                 f"seed {condition.seed}."
             )
             layers = self._layers(condition)

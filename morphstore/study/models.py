@@ -76,8 +76,8 @@ class Learners:
         if name.kind == "fasttext":
             model = vector_model(name.place, catalog, self._offline)
             return FastTextLearner(model, study.backend, *where) if model else None
-        # Fine-tuning has no use for --precision, and must not settle it for the frozen model.
-        precision = "auto" if name.kind == "finetune" else study.precision
+        # A step of 2e-5 is lost in the rounding of a 16-bit weight.
+        precision = "float32" if name.kind == "finetune" else study.precision
         if self._offline:
             model = recorded_model(name, precision, catalog)
         else:

@@ -62,3 +62,11 @@ def test_a_seed_repeats_and_precision_plays_no_part(task, bert, runs):
         morphstore.sweep(task, store=store, precision=precision, perturb="r1", **study)
     (_, first, _), (_, second, _) = runs
     assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_it_does_not_settle_the_frozen_models_precision(task, bert, precision, runs):
+    study = {"seeds": 1, "max_epochs": 1}
+    morphstore.sweep(task, model=[f"finetune:{bert}", bert], precision=precision, **study)
+    assert morphstore.sweep(task, model=bert, dry_run=True, **study)["probes_to_train"].item() == 0
+    assert runs[0][1]["embeddings.word_embeddings.weight"].dtype == torch.float32

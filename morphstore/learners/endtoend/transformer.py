@@ -1,7 +1,6 @@
 """Fine-tuning's reader: a fresh copy of a model, with every weight free."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -20,10 +19,7 @@ class TransformerReader(Reader):
         self, model: Model, task: Task, view: View, layers: Sequence[int], device: str
     ) -> None:
         super().__init__()
-        # A step of 2e-5 is lost in the rounding of a 16-bit weight.
-        identity = model.encoder.identity | {"precision": "float32"}
-        exact = replace(model, encoder=replace(model.encoder, identity=identity))
-        self._encoder = Encoder(exact, device)
+        self._encoder = Encoder(model, device)
         self._requests = [Request(*view.perturbation.apply(e), view.pooling) for e in task.examples]
         self._layers = list(layers)
         self._encoder.aligner.align(self._requests)
