@@ -51,6 +51,7 @@ class WordVectors:
             if _is_binary(self._name):
                 self._vectors = gensim.models.fasttext.load_facebook_vectors(self._name)
             else:
+                _check_lines(self._name)
                 self._vectors = gensim.models.KeyedVectors.load_word2vec_format(self._name)
         self._unknown = 0
 
@@ -84,6 +85,18 @@ class WordVectors:
 
 def _is_binary(name: str) -> bool:
     return name.lower().endswith(".bin")
+
+
+def _check_lines(name: str) -> None:
+    """gensim repeats a lone value across a vector, and ignores words beyond the stated count."""
+    with Path(name).open("rb") as file:
+        count, width = map(int, next(file).split())
+        for number, line in enumerate(file, 2):
+            values = line.rstrip().count(b" ")
+            if number <= count + 1 and values != width:
+                raise ValueError(f"line {number} has {counted(values, 'value')}, and not {width}")
+            if number > count + 1 and line.strip():
+                raise ValueError(f"line {number} is beyond the {counted(count, 'word')} of line 1")
 
 
 def _read_width(source: Source) -> int:

@@ -109,6 +109,9 @@ def test_only_new_rows_need_the_extra(task, vectors, monkeypatch):
         ("v.bin", lambda data: b"3 12\nword2vec", "does not begin as fastText's"),
         ("v.bin", lambda data: b"", "does not begin as fastText's"),
         ("v.vec", lambda data: data.partition(b"\n")[2], "not with the count of words"),
+        ("v.vec", lambda data: b"2 3\na 1 2 3 \nb 1", "line 3 has 1 value, and not 3"),
+        ("v.vec", lambda data: b"2 3\na b 1 2 3\nc 1 2 3\n", "line 2 has 4 values, and not 3"),
+        ("v.vec", lambda data: b"1 2\na 1 2\n\nb 1 2\n", "line 4 is beyond the 1 word of line 1"),
         ("v.bin", gzip.compress, "does not begin as fastText's"),
     ],
 )
