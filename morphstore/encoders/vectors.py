@@ -48,7 +48,8 @@ class WordVectors:
     def __init__(self, model: Model) -> None:
         self._name = model.source.name
         with _reading(model.source) as gensim:
-            if _is_binary(self._name):
+            self._binary = _is_binary(self._name)
+            if self._binary:
                 self._vectors = gensim.models.fasttext.load_facebook_vectors(self._name)
             else:
                 _check_lines(self._name)
@@ -77,14 +78,16 @@ class WordVectors:
 
     def report(self, task: str) -> None:
         if self._unknown:
-            hint = "" if _is_binary(self._name) else " A .bin file has vectors for unknown words."
+            hint = "" if self._binary else " A .bin file has vectors for unknown words."
             rows = counted(self._unknown, "row")
             log.warning(f"{task}: in {rows}, the target has no vector, and gets zeros.{hint}")
         self._unknown = 0
 
 
 def _is_binary(name: str) -> bool:
-    return name.lower().endswith(".bin")
+    """A link such as the Hugging Face cache's model.bin leads to a file with no extension."""
+    with Path(name).open("rb") as file:
+        return name.lower().endswith(".bin") or file.read(4) == _MAGIC.to_bytes(4, "little")
 
 
 def _check_lines(name: str) -> None:

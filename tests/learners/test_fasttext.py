@@ -82,6 +82,14 @@ def test_each_language_has_its_own_file(task, vectors):
     assert len(morphstore.sweep("case_noun", model="fasttext:{language}.bin", **STUDY)) == 4
 
 
+@pytest.mark.parametrize("name", ["v.bin", "v.vec"])
+def test_a_link_may_lead_to_a_file_with_no_extension(task, vectors, name):
+    Path(name).symlink_to(shutil.copy(vectors[0] / name, "blob"))
+    linked = morphstore.sweep(task, model=f"m=fasttext:{name}", **STUDY)
+    direct = morphstore.sweep(task, model=f"m=fasttext:{vectors[0] / name}", store="new", **STUDY)
+    assert linked.equals(direct)
+
+
 def test_a_task_of_unknown_language_is_skipped_unless_it_is_the_only_one(task, vectors, notices):
     shutil.copytree(task, "loose")
     shutil.copy(vectors[0] / "v.bin", "Toy.bin")
