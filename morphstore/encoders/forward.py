@@ -111,9 +111,11 @@ class Encoder:
             )
         rows = _means(states, spans)
         if not rows.isfinite().all():
+            tuned = next(self.network.parameters()).requires_grad
+            remedy = "a lower --encoder-lr" if tuned else "--precision float32"
             raise ModelError(
                 f"--model: {name} gave an infinite or undefined activation in "
-                f"{encoder.identity['precision']}. Try --precision float32, or check the weights."
+                f"{encoder.identity['precision']}. Try {remedy}, or check the weights."
             )
         return rows
 

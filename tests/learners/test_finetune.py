@@ -70,3 +70,13 @@ def test_it_does_not_settle_the_frozen_models_precision(task, bert, precision, r
     morphstore.sweep(task, model=[f"finetune:{bert}", bert], precision=precision, **study)
     assert morphstore.sweep(task, model=bert, dry_run=True, **study)["probes_to_train"].item() == 0
     assert runs[0][1]["embeddings.word_embeddings.weight"].dtype == torch.float32
+
+
+def test_a_run_that_diverges_names_the_rate(task, bert, monkeypatch):
+    def diverge(optimizer):
+        for weights in optimizer.param_groups[1]["params"]:
+            weights.data.fill_(torch.inf)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", diverge)
+    with pytest.raises(morphstore.ModelError, match="Try a lower --encoder-lr"):
+        morphstore.sweep(task, model=f"finetune:{bert}", seeds=1)
