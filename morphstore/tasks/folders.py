@@ -29,13 +29,11 @@ _TAGGING = ("upos", "xpos", "ner")  # where `morphstore tasks` puts a folder for
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 
-def find_tasks(roots: Sequence[Path | pd.DataFrame]) -> list[Source]:
-    """The tasks at or below the paths, each once, then the DataFrames. Each has its own name."""
-    return find_groups([roots])[0]
-
-
 def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[Source]]:
-    """The tasks of each group of roots. A task has one name in all, which no other task has."""
+    """For each group, the tasks at or below its paths, each once, and then its DataFrames.
+
+    A task has one name in all the groups, which no other task has.
+    """
     search = cache(lambda root: {task.path.resolve(): task for task in _search(root)})
     found = [
         {

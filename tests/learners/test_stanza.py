@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 import torch
 from support import servers, stores, taggers
+from support.tasks import find_tasks
 
 import morphstore
 from morphstore.errors import InputError, ModelError, UnsuitedError
 from morphstore.learners.stanza import feature_of
 from morphstore.learners.tagger import defaults
 from morphstore.store.root import Store
-from morphstore.tasks.folders import find_tasks
 from morphstore.tasks.treebanks.languages import _CODES
 
 stanza = pytest.importorskip("stanza")

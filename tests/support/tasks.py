@@ -2,6 +2,7 @@
 
 import random
 
+from morphstore.tasks.folders import find_groups
 from morphstore.tasks.task import Example, Task
 from morphstore.tasks.tsv import write_examples
 
@@ -39,3 +40,7 @@ def task_of(*examples):
     """All in train, given as (sentence, target) or (sentence, target, label)."""
     train = (Example(tuple(e[0].split(" ")), e[1], e[2] if e[2:] else "x") for e in examples)
     return Task("literal", tuple(train), (), ())
+
+
+def find_tasks(roots):
+    return find_groups([roots])[0]

@@ -1,10 +1,9 @@
 from pathlib import Path
 
 import pytest
-from support.tasks import write_task
+from support.tasks import find_tasks, write_task
 
 from morphstore import InputError, hashing
-from morphstore.tasks.folders import find_tasks
 
 
 def described(*roots):

@@ -2,11 +2,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support.tasks import toy_task
+from support.tasks import find_tasks, toy_task
 
 import morphstore
 from morphstore import InputError, StoreError
-from morphstore.tasks.folders import find_tasks
 from morphstore.tasks.task import SPLITS, Example
 
 TAGGED = "We\tPRON\ngo\tVERB\n\nGo\tVERB\n!\tPUNCT\n"

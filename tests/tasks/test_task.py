@@ -1,9 +1,8 @@
 from dataclasses import replace
 
 import numpy as np
-from support.tasks import task_of, toy_task
+from support.tasks import find_tasks, task_of, toy_task
 
-from morphstore.tasks.folders import find_tasks
 from morphstore.tasks.german import write_german_case
 
 
