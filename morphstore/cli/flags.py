@@ -1,7 +1,7 @@
-"""Gives every study command every study flag, from the fields of `Study`."""
+"""Flags that stay text for the API to check. A study command has one for each field of `Study`."""
 
 import inspect
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from functools import wraps
 from typing import Annotated, Any, get_origin
 
@@ -11,6 +11,9 @@ from morphstore.progress import log
 from morphstore.study.loading import flag, load_study
 from morphstore.study.settings import ProbeSettings, Study
 
+Value = str | None
+Values = list[str] | None
+
 _SELECTING = ("language", "pos", "feature", "sample", "nfc")
 _ABOUT = typer.Argument(
     help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.", metavar="STUDY"
@@ -18,6 +21,22 @@ _ABOUT = typer.Argument(
 _STUDY = inspect.Parameter(
     "study", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], _ABOUT]
 )
+
+
+def text_option(about: str, metavar: str, default: Any = None) -> Any:
+    """The default is only shown: the flag's own is None, so that a file may supply the value."""
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return typer.Option(
+        help=about + ("" if shown is None else f" Default: {shown}."), metavar=metavar
+    )
+
+
+def joined(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """A list may be given with commas, by repeating its flag, or both."""
+    return {
+        name: (",".join(value) if value else None) if isinstance(value, list | tuple) else value
+        for name, value in flags.items()
+    }
 
 
 def study_command(run: Callable[[Study], None]) -> Callable[..., None]:
@@ -53,9 +72,7 @@ def _command(
     run: Callable[..., None], shown: Container[str], own: list[inspect.Parameter]
 ) -> Callable[..., None]:
     def command(study: list[str], **flags: Any) -> None:
-        # A list may be given with commas, by repeating its flag, or both.
-        joined = {k: ",".join(v) if isinstance(v, list) else v for k, v in flags.items()}
-        run(study, **joined)
+        run(study, **joined(flags))
 
     names = sorted(Study.model_fields, key=lambda name: name in ProbeSettings.model_fields)
     options = [_option(name, name in shown) for name in names if name != "tasks"]

@@ -7,16 +7,11 @@ import typer
 
 from morphstore.api import predictions as api
 from morphstore.cli import show
-from morphstore.cli.flags import with_study_flags
+from morphstore.cli.flags import Value, text_option, with_study_flags
 from morphstore.progress import log
 
 _COLUMNS = ("target", "index", "label", "prediction", "probability", "sentence")
 _PREVIEW_ROWS = 20
-
-
-def _option(about: str, metavar: str) -> Any:
-    """Values stay text and default to None: the API checks them."""
-    return typer.Option(help=about, metavar=metavar)
 
 
 @with_study_flags
@@ -32,12 +27,12 @@ def predict(
         bool, typer.Option("--errors", help="List the misclassified test examples (the default).")
     ] = False,
     export: Annotated[
-        str | None, _option("Write probe.safetensors and probe.json to this new folder.", "DIR")
+        Value, text_option("Write probe.safetensors and probe.json to this new folder.", "DIR")
     ] = None,
     input: Annotated[
-        str | None, _option("Apply the probe to a table, or to a sentence on each line.", "FILE")
+        Value, text_option("Apply the probe to a table, or to a sentence on each line.", "FILE")
     ] = None,
-    seed: Annotated[str | None, _option("Which of a condition's probes. Default: 0.", "N")] = None,
+    seed: Annotated[Value, text_option("Which of a condition's probes.", "N", 0)] = None,
     **flags: Any,
 ) -> None:
     """List a probe's test errors, export it, or apply it to new sentences."""

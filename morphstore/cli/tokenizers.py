@@ -8,10 +8,8 @@ import typer
 
 from morphstore.api import tokenizers as api
 from morphstore.cli import show
+from morphstore.cli.flags import Value, Values, joined, text_option
 from morphstore.study.settings import Study
-
-Values = list[str] | None
-Value = str | None
 
 _HEADINGS = {"all": "All words", "targets": "Targets"}
 _LEGEND = """\
@@ -22,13 +20,8 @@ _RANK = "rank r: the correlation of a word's pieces with the logarithm of its fr
 _AGREEMENT = "agreement: of all / first / last pieces with the morphemes, in the segmented words."
 
 
-def _option(about: str, metavar: str = "A,B,...") -> Any:
-    """Values stay text and default to None: the API checks them, and a file may supply them."""
-    return typer.Option(help=about, metavar=metavar)
-
-
-def _as_in_studies(name: str, metavar: str = "A,B,...") -> Any:
-    return _option(str(Study.model_fields[name].description), metavar)
+def _as_in_studies(name: str, metavar: str) -> Any:
+    return text_option(str(Study.model_fields[name].description), metavar)
 
 
 def tokenizers(
@@ -42,24 +35,31 @@ def tokenizers(
     ],
     model: Annotated[
         Values,
-        _option(
-            "A hub name, NAME@REVISION, a folder or LABEL=MODEL. "
-            f"Default: {Study.model_fields['model'].default}."
+        text_option(
+            "A hub name, NAME@REVISION, a folder or LABEL=MODEL.",
+            "A,B,...",
+            Study.model_fields["model"].default,
         ),
     ] = None,
     segmentation: Annotated[
-        Value, _option("Compare with these morphemes: word, tab, morphemes on each line.", "FILE")
+        Value,
+        text_option("Compare with these morphemes: word, tab, morphemes on each line.", "FILE"),
     ] = None,
-    over: Annotated[Values, _option("Count tokens, types or both. Default: tokens.")] = None,
+    over: Annotated[
+        Values, text_option("Count tokens, types or both.", "A,B,...", "tokens")
+    ] = None,
     by_rank: Annotated[
         bool, typer.Option("--by-rank", help="A line for each band of frequency ranks.")
     ] = False,
-    language: Annotated[Values, _option("Only tasks and treebanks in these languages.")] = None,
+    language: Annotated[
+        Values, text_option("Only tasks and treebanks in these languages.", "A,B,...")
+    ] = None,
     pos: Annotated[
-        Values, _option("Only tasks on these parts of speech. Picks a treebank's targets.")
+        Values,
+        text_option("Only tasks on these parts of speech. Picks a treebank's targets.", "A,B,..."),
     ] = None,
     feature: Annotated[
-        Values, _option("Only tasks on these features. Picks a treebank's targets.")
+        Values, text_option("Only tasks on these features. Picks a treebank's targets.", "A,B,...")
     ] = None,
     nfc: Annotated[
         bool | None, typer.Option("--nfc/--no-nfc", help=Study.model_fields["nfc"].description)
@@ -68,13 +68,8 @@ def tokenizers(
     out: Annotated[Value, _as_in_studies("out", "FILE")] = None,
 ) -> None:
     """Measure how tokenizers cut words. This loads no weights."""
-    # A list may be given with commas, by repeating its flag, or both.
-    flags = {
-        name: (",".join(value) if value else None) if isinstance(value, list | tuple) else value
-        for name, value in context.params.items()
-        if name != "inputs"
-    }
-    table = api.tokenizers(inputs, **flags)
+    flags = {name: value for name, value in context.params.items() if name != "inputs"}
+    table = api.tokenizers(inputs, **joined(flags))
     for (words, unit), rows in table.groupby(["words", "over"]):
         show.console.print(f"{_HEADINGS[str(words)]}, over {unit}", style="bold")
         show.table(pd.DataFrame(map(_line, rows.to_dict("records"))))

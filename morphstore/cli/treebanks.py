@@ -1,27 +1,16 @@
 """The command that makes tasks from treebanks."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from morphstore.api.treebanks import make_tasks
 from morphstore.cli import show
+from morphstore.cli.flags import Value, Values, text_option
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks.treebanks.making import SKIPPED
 from morphstore.tasks.treebanks.rules import PAPER_FEATURES, PAPER_POS, Rules
-
-Values = list[str] | None
-Value = str | None
-
-
-def _option(about: str, metavar: str, default: Any = None) -> Any:
-    """Values stay text and default to None, for `Rules` to check."""
-    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-    return typer.Option(
-        help=about + ("" if shown is None else f" Default: {shown}."), metavar=metavar
-    )
-
 
 _PAPER = Rules()
 
@@ -36,41 +25,46 @@ def tasks(
             metavar="TREEBANK...",
         ),
     ],
-    out: Annotated[str, _option("The folder for the tasks.", "DIR")],
-    pos: Annotated[Values, _option("Parts of speech, or all.", "A,B,...", PAPER_POS)] = None,
+    out: Annotated[str, text_option("The folder for the tasks.", "DIR")],
+    pos: Annotated[Values, text_option("Parts of speech, or all.", "A,B,...", PAPER_POS)] = None,
     feature: Annotated[
-        Values, _option("Features, such as Number[psor], or all.", "A,B,...", PAPER_FEATURES)
+        Values, text_option("Features, such as Number[psor], or all.", "A,B,...", PAPER_FEATURES)
     ] = None,
     tagging: Annotated[
         Values,
-        _option(
+        text_option(
             "Tagging tasks: upos, xpos, ner. Only these, without --pos or --feature.", "A,B,..."
         ),
     ] = None,
     language: Annotated[
-        Values, _option("Keep these languages. One also names that of loose files.", "A,B,...")
+        Values, text_option("Keep these languages. One also names that of loose files.", "A,B,...")
     ] = None,
-    family: Annotated[Values, _option("Add languages' families.", "LANGUAGE=FAMILY,...")] = None,
-    seed: Annotated[Value, _option("The seed of the sample.", "N", _PAPER.seed)] = None,
+    family: Annotated[
+        Values, text_option("Add languages' families.", "LANGUAGE=FAMILY,...")
+    ] = None,
+    seed: Annotated[Value, text_option("The seed of the sample.", "N", _PAPER.seed)] = None,
     sizes: Annotated[
-        Value, _option("Examples in each split.", "TRAIN,DEV,TEST", _PAPER.sizes)
+        Value, text_option("Examples in each split.", "TRAIN,DEV,TEST", _PAPER.sizes)
     ] = None,
-    min_words: Annotated[Value, _option("The shortest sentence.", "N", _PAPER.min_words)] = None,
-    max_words: Annotated[Value, _option("The longest sentence.", "N", _PAPER.max_words)] = None,
+    min_words: Annotated[
+        Value, text_option("The shortest sentence.", "N", _PAPER.min_words)
+    ] = None,
+    max_words: Annotated[Value, text_option("The longest sentence.", "N", _PAPER.max_words)] = None,
     min_sentences: Annotated[
-        Value, _option("Skip a language with fewer sentences.", "N", _PAPER.min_sentences)
+        Value, text_option("Skip a language with fewer sentences.", "N", _PAPER.min_sentences)
     ] = None,
     min_class_count: Annotated[
-        Value, _option("Drop a class that occurs less often.", "N", _PAPER.min_class_count)
+        Value, text_option("Drop a class that occurs less often.", "N", _PAPER.min_class_count)
     ] = None,
     max_imbalance: Annotated[
-        Value, _option("A split's largest class over its smallest.", "RATIO", _PAPER.max_imbalance)
+        Value,
+        text_option("A split's largest class over its smallest.", "RATIO", _PAPER.max_imbalance),
     ] = None,
     split: Annotated[
         bool, typer.Option("--split", help="Divide a treebank that lacks train, dev or test.")
     ] = False,
     shares: Annotated[
-        Value, _option("Proportions for --split.", "TRAIN,DEV,TEST", _PAPER.shares)
+        Value, text_option("Proportions for --split.", "TRAIN,DEV,TEST", _PAPER.shares)
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace tasks that differ, and keep a copy.")
