@@ -52,8 +52,8 @@ def predict(
 def _show_errors(errors: pd.DataFrame) -> None:
     settings = list(errors.columns[: list(errors.columns).index("example")])
     for number, (_, rows) in enumerate(errors.groupby(settings, dropna=False, sort=False)):
-        heading = ", ".join(f"{k} {v}" for k, v in rows.iloc[0][settings].dropna().items())
-        show.console.print("\n" * bool(number) + show.visible(heading), style="bold")
+        heading = show.heading_of(rows.iloc[0], settings)
+        show.console.print("\n" * bool(number) + heading, style="bold")
         _show_targets(rows)
 
 

@@ -63,7 +63,7 @@ def sweep(results: pd.DataFrame) -> None:
         summary["seconds"] = groups["seconds"].mean().to_numpy().round(2)
     # What every line shares goes above the table, to keep it narrow.
     shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
-    if heading := _heading(summary.iloc[0], shared):
+    if heading := heading_of(summary.iloc[0], shared):
         console.print(heading, style="bold")
     table(summary.drop(columns=shared))
 
@@ -72,7 +72,7 @@ def shapley(values: pd.DataFrame) -> None:
     columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
     for _, game in values.groupby(columns, dropna=False, sort=False):
         first = game.iloc[0]
-        console.print(_heading(first, columns), style="bold")
+        console.print(heading_of(first, columns), style="bold")
         console.print(
             f"accuracy {first['accuracy_all']:.3f} unmasked, {first['accuracy_none']:.3f} fully "
             f"masked, {first['majority']:.3f} by the majority label"
@@ -117,7 +117,7 @@ def _interval(low: float, high: float, form: str) -> str:
     return f"[{low:z{form}}, {high:z{form}}]"
 
 
-def _heading(row: "pd.Series[Any]", columns: Sequence[str]) -> str:
+def heading_of(row: "pd.Series[Any]", columns: Sequence[str]) -> str:
     return visible(", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name])))
 
 
