@@ -81,7 +81,7 @@ def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
 def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
     """The grid's complete games, and how many coalitions the others lack."""
     task, stored = grid.task, grid.stored(store)
-    labels = task.labels[task.splits()[2]]
+    labels = task.test_labels
     number: dict[tuple[str, ...], int] = {}
     sentences = np.array([number.setdefault(e.words, len(number)) for e in task.test], np.int32)
     played, missing = [], 0

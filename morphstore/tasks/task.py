@@ -79,6 +79,10 @@ class Task:
         number = {label: i for i, label in enumerate(self.classes)}
         return np.array([number[example.label] for example in self.examples], np.int32)
 
+    @property
+    def test_labels(self) -> NDArray[np.int32]:
+        return self.labels[len(self.examples) - len(self.test) :]
+
     @cached_property
     def context(self) -> NDArray[np.int64]:
         """For each example, how many words are left of the target and how many right."""
@@ -115,13 +119,12 @@ class Task:
         test = slice(len(self.examples) - len(self.test), None)
         adjacent = np.diff(self.context[test, 0], prepend=0) == 1
         follows = adjacent & ~sentence_starts(self.test)
-        return metrics.entity_scores(self.classes, self.labels[test], predictions, follows)
+        return metrics.entity_scores(self.classes, self.test_labels, predictions, follows)
 
     def f1(self, predictions: NDArray[np.int32]) -> float:
         """On the test split: over entities if there are any, and else the mean over classes."""
         entities = self.entity_scores(predictions)
-        labels = self.labels[len(self.examples) - len(self.test) :]
-        return entities.f1 if entities else metrics.macro_f1(labels, predictions)
+        return entities.f1 if entities else metrics.macro_f1(self.test_labels, predictions)
 
     def in_nfc(self) -> "Task":
         def normalise(split: Sequence[Example]) -> Iterator[Example]:

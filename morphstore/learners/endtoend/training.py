@@ -66,7 +66,7 @@ def train_with_head(
         predictions = classifier(test[0]).argmax(1).int().cpu().numpy()
     return Result(
         dev_accuracy=max(dev_correct) / len(task.dev),
-        test_accuracy=metrics.accuracy(task.labels[task.splits()[2]], predictions),
+        test_accuracy=metrics.accuracy(task.test_labels, predictions),
         test_f1=task.f1(predictions),
         predictions=predictions,
         layer_weights=None if spec.concat else head.mix.softmax(0).tolist(),

@@ -32,7 +32,7 @@ def errors_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
     owners, rows = [], []
     for owner, one in enumerate(chosen):
         task, predictions = one.grid.task, one.result.predictions
-        for number in np.flatnonzero(predictions != task.labels[task.splits()[2]]).tolist():
+        for number in np.flatnonzero(predictions != task.test_labels).tolist():
             words, index, label, _ = task.test[number]
             answer = predictions[number]
             prediction = None if answer == NO_LABEL else task.classes[answer]

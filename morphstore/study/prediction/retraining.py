@@ -53,7 +53,7 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
         | {name: getattr(result, name) for name in ("epochs", "best_epoch", "backend", "build")},
         scores={
             "dev_accuracy": result.dev_accuracy,
-            "test_accuracy": metrics.accuracy(task.labels[task.splits()[2]], predictions),
+            "test_accuracy": metrics.accuracy(task.test_labels, predictions),
             "test_f1": task.f1(predictions),
         },
         ledger={
