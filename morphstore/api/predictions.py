@@ -21,7 +21,7 @@ from morphstore.study.loading import StudySource, flag, load_study, validate
 from morphstore.study.prediction import choice, encoder, exported, mistakes
 from morphstore.study.prediction.application import Reader, predictions_table
 from morphstore.study.prediction.retraining import retrain
-from morphstore.study.settings import Study
+from morphstore.study.settings import Study, check_spared
 from morphstore.tasks.inputs import Input, read_targets
 
 _FOR_EXPORTED = ("input", "model", "device", "threads", "out")
@@ -71,8 +71,8 @@ def predict(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     out = settings.out if "out" in given else None  # a study file's `out` keeps its results
     if options.errors and options.input is not None:
         raise InputError("--errors and --input each give a table. Ask for one at a time.")
-    if out and isinstance(options.input, Path) and out.exists() and out.samefile(options.input):
-        raise InputError(f"--out: {out} is the input, and would be lost. Choose another.")
+    if isinstance(options.input, Path):
+        check_spared(out, [options.input], "is the input")
 
     if folder := _exported_folder(settings):
         table = _from_folder(folder, settings, options, given)

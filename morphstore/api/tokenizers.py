@@ -7,12 +7,11 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel
 
 from morphstore.encoders.statistics import AGREEMENTS
-from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.root import Store
 from morphstore.study.loading import StudySource, load_study, validate
-from morphstore.study.settings import Many
+from morphstore.study.settings import Many, check_spared
 from morphstore.study.tables import write_table
 from morphstore.study.texts import load_texts
 from morphstore.study.tokenizers import tokenizer_sources, tokenizer_table
@@ -44,10 +43,8 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     study = load_study(inputs, flags | {"dry_run": True})
     path = options.segmentation
     segmentation = read_segmentation(path) if path else None
-    if path and study.out and study.out.exists() and study.out.samefile(path):
-        raise InputError(
-            f"--out: {study.out} is the segmentation, and would be lost. Choose another."
-        )
+    if path:
+        check_spared(study.out, [path], "is the segmentation")
     store = Store(study.store)
     texts = load_texts(study)
     sources = tokenizer_sources(study, store)

@@ -6,7 +6,7 @@ from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.study.sampling import needs_sample, sampled
-from morphstore.study.settings import Study
+from morphstore.study.settings import Study, check_spared
 from morphstore.tasks.folders import find_groups
 from morphstore.tasks.sources import Source
 from morphstore.tasks.task import Task
@@ -42,13 +42,7 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
 
 
 def _selected(sources: list[Source], study: Study) -> list[Source]:
-    files = (file for source in sources for file in source.files)
-    if (
-        study.out
-        and study.out.exists()
-        and any(f.exists() and f.samefile(study.out) for f in files)
-    ):
-        raise InputError(f"--out: {study.out} holds a task, and would be lost. Choose another.")
+    check_spared(study.out, (file for source in sources for file in source.files), "holds a task")
     for field in ("language", "pos", "feature"):
         wanted = {_key(field, value): value for value in getattr(study, field)}
         if not wanted:

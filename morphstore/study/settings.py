@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,6 +10,7 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from morphstore.encoders.names import Name, is_one_path, parse_name
+from morphstore.errors import InputError
 from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
@@ -38,6 +40,12 @@ def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:
         if seen.setdefault(name.label, name) != name:
             raise ValueError(f"two models are labelled {name.label!r}. Give each its own label")
     return models
+
+
+def check_spared(out: Path | None, inputs: Iterable[Path], cause: str) -> None:
+    """Refuse an --out that is one of the files that the command reads."""
+    if out and out.exists() and any(file.exists() and file.samefile(out) for file in inputs):
+        raise InputError(f"--out: {out} {cause}, and would be lost. Choose another.")
 
 
 def _once(values: tuple[T, ...]) -> tuple[T, ...]:
