@@ -14,6 +14,7 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
+from morphstore.tasks.kinds import OTHER_FORMATS
 from morphstore.tasks.metadata import folded
 from morphstore.tasks.plain import count_words
 from morphstore.tasks.sources import split_files
@@ -26,7 +27,7 @@ OVERALL = "overall"
 
 _TREEBANKS = (".conllu", ".conll")
 # The task reader says how to convert those that it does not read.
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json", ".jsonl")
+_TABLES = (".csv", ".tsv", *OTHER_FORMATS)
 _INPUTS = "Give a folder of tasks, a table, a treebank, or a file of plain text."
 
 

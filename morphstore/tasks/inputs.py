@@ -12,7 +12,7 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.columns import NEEDED_TO_PREDICT, UNNAMED, recognised
 from morphstore.tasks.frames import frame_records
-from morphstore.tasks.kinds import OTHER_FORMATS, is_conllu_word
+from morphstore.tasks.kinds import OTHER_FORMATS, is_conllu_word, most
 from morphstore.tasks.layout import (
     SAMPLE_LINES,
     SEPARATORS,
@@ -25,7 +25,7 @@ from morphstore.tasks.layout import (
 from morphstore.tasks.records import Record, examples_of, record_of
 from morphstore.tasks.tagging import read_tagging
 from morphstore.tasks.task import Example
-from morphstore.tasks.text import read_lines, refuse_compressed
+from morphstore.tasks.text import filled_lines, refuse_compressed
 from morphstore.tasks.tsv import named_records
 
 Input = Path | pd.DataFrame | Sequence[str]
@@ -64,25 +64,18 @@ def _lines(path: Path) -> list[Line]:
             f"{path}: sentences cannot be read from a {path.suffix} file. Save it as CSV in UTF-8, "
             "or read it with pandas and give the DataFrame in Python."
         )
-    # Joined files keep their byte order marks.
-    bare = ((number, line.lstrip("\ufeff")) for number, line in read_lines(path))
-    lines = [(number, line) for number, line in bare if line.strip()]
+    lines = list(filled_lines(path))
     if not lines:
         raise InputError(f"{path}: there are no sentences. Check that this is the right file.")
     words = [line for _, line in lines[:SAMPLE_LINES] if not line.startswith("# ")]
-    if _most(map(is_conllu_word, words)):
+    if most(map(is_conllu_word, words)):
         raise InputError(f"{path}: this is a CoNLL-U treebank, which is not read here. {_FORMS}")
     return lines
 
 
-def _most(flags: Iterable[object]) -> bool:
-    answers = [bool(flag) for flag in flags]
-    return 2 * sum(answers) > len(answers)
-
-
 def _is_tagging(sample: Sequence[Line], classes: Collection[str]) -> bool:
     """With no tab, only the probe's classes tell a word and its tag from a sentence of two."""
-    return _most(
+    return most(
         len(parts := line.split()) == 2
         and not line.startswith("\t")
         and (parts[1] in classes or (line.strip().count("\t") == 1 and parts[0] != parts[1]))
@@ -93,13 +86,13 @@ def _is_tagging(sample: Sequence[Line], classes: Collection[str]) -> bool:
 def _layout(path: Path, sample: Sequence[Line]) -> Layout | None:
     """None for plain text. Prose has commas and numbers too, so they do not make a table."""
     usual = _TABLES.get(path.suffix.lower())
-    table = usual is not None or _most("\t" in line.strip() for _, line in sample)
+    table = usual is not None or most("\t" in line.strip() for _, line in sample)
     found = find_layout(sample)
     if found and found.header and (table or found.header == sample[0][0]):
         return found
     for separator in SEPARATORS:
         examples = [_is_example(loose_cells(line, separator)) for _, line in sample]
-        if _most(examples) or (table and examples[0]):
+        if most(examples) or (table and examples[0]):
             return Layout(separator)
     for (number, line), separator in product(sample, [usual or "\t", *SEPARATORS]):
         first = number == sample[0][0]
@@ -149,7 +142,7 @@ def _of_table(records: Sequence[Record]) -> tuple[Example, ...]:
 
 def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:
     firsts = examples_of([replace(record, index="0") for record in records], labelled=False)
-    if _most(re.search(r"\w[.!?]\Z", example.words[-1]) for example in firsts):
+    if most(re.search(r"\w[.!?]\Z", example.words[-1]) for example in firsts):
         log.warning(
             f"{records[0].place}: only spaces separate words, so a full stop is read as part of "
             "the word before it. Put spaces round punctuation if the probe's task has them."

@@ -1,7 +1,7 @@
 """What kind of file this is, so that none is read as another."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -29,8 +29,7 @@ def kind_of(path: Path) -> Kind | None:
     sample = list(islice((line for line in read_lines(path) if line[1].strip()), SAMPLE_LINES))
 
     def mostly(test: Callable[[str], object]) -> bool:
-        lines = [line.strip("\t ") for _, line in sample if not line.startswith("# ")]
-        return 2 * sum(bool(test(line)) for line in lines) > len(lines)
+        return most(test(line.strip("\t ")) for _, line in sample if not line.startswith("# "))
 
     layout = find_layout(sample)
     if layout and layout.header:
@@ -54,6 +53,11 @@ def kind_of(path: Path) -> Kind | None:
             f"the word and one tag. For a table, add a header that names {NEEDED}."
         )
     return None
+
+
+def most(flags: Iterable[object]) -> bool:
+    answers = [bool(flag) for flag in flags]
+    return 2 * sum(answers) > len(answers)
 
 
 def is_conllu_word(line: str) -> bool:

@@ -4,18 +4,17 @@ from collections import Counter
 from pathlib import Path
 
 from morphstore.errors import InputError
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.text import filled_lines
 
 
 def count_words(path: Path) -> Counter[str]:
     words: Counter[str] = Counter()
     lines = tabbed = first_tabbed = 0
-    for number, raw in read_lines(path):
-        if line := raw.lstrip("\ufeff").strip():  # joined files keep their byte order marks
-            words.update(line.split())
-            lines += 1
-            if "\t" in line:
-                tabbed, first_tabbed = tabbed + 1, first_tabbed or number
+    for number, line in filled_lines(path):
+        words.update(line.split())
+        lines += 1
+        if "\t" in line.strip():
+            tabbed, first_tabbed = tabbed + 1, first_tabbed or number
     if not words:
         raise InputError(f"{path}: there are no words. Check that this is the right file.")
     # Or a task's labels, or a treebank's tags, would count as words.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.tasks.layout import SAMPLE_LINES, Line, loose_cells, split_cells
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.text import filled_lines
 
 Morphemes = tuple[str, ...]
 
@@ -46,9 +46,7 @@ class _Layout(NamedTuple):
 
 
 def read_segmentation(path: Path) -> Segmentation:
-    # Joined files keep their byte order marks.
-    texts = ((number, line.lstrip("\ufeff")) for number, line in read_lines(path))
-    lines = [(number, unicodedata.normalize("NFC", line)) for number, line in texts if line.strip()]
+    lines = [(number, unicodedata.normalize("NFC", line)) for number, line in filled_lines(path)]
     layout = _layout(lines[:SAMPLE_LINES])
     header = dict(lines[:SAMPLE_LINES]).get(layout.header)
     body = [line for line in lines if line[0] > layout.header and line[1] != header]

@@ -32,6 +32,12 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
+def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without the byte order marks that joined files keep."""
+    bare = ((number, line.lstrip("\ufeff")) for number, line in read_lines(path))
+    return ((number, line) for number, line in bare if line.strip())
+
+
 def read_text(path: Path) -> str:
     return "".join(f"{line}\n" for _, line in read_lines(path))
 
