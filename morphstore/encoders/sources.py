@@ -83,6 +83,13 @@ def file_source(name: str, catalog: Catalog) -> Source | None:
     return None if path.exists() else _remembered(name, catalog, str(path.resolve()))
 
 
+def required_file(name: str, catalog: Catalog, remedy: str) -> Source:
+    if source := file_source(name, catalog):
+        return source
+    cause = "is not a file" if user_path(name).exists() else "does not exist"
+    raise ModelError(f"--model: {name} {cause}. {remedy}")
+
+
 def _remembered(name: str, catalog: Catalog, *spellings: str) -> Source | None:
     known = next(filter(None, map(catalog.name, spellings)), None)
     if known and known["stamp"]:

@@ -13,9 +13,8 @@ import numpy as np
 from morphstore import extras, hashing
 from morphstore.encoders.alignment import Request
 from morphstore.encoders.identity import Model
-from morphstore.encoders.sources import Source, file_source
+from morphstore.encoders.sources import Source, required_file
 from morphstore.errors import ModelError, first_line
-from morphstore.machine import user_path
 from morphstore.progress import counted, log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.rows import STORAGE, Indices
@@ -32,10 +31,7 @@ _REMEDY = "Give fastText's .bin or .vec file, unpacked."
 
 def vector_model(name: str, catalog: Catalog, offline: bool) -> Model | None:
     """Offline, a file that is new to the store is None."""
-    source = file_source(name, catalog)
-    if source is None:
-        cause = "is not a file" if user_path(name).exists() else "does not exist"
-        raise ModelError(f"--model: {name} {cause}. {_REMEDY}")
+    source = required_file(name, catalog, _REMEDY)
     identity = {"vectors": source.content, "precision": "float32", "storage": STORAGE.name}
     record = catalog.encoder(hashing.digest(identity))
     if record is None and not offline:

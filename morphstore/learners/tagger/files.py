@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from morphstore import extras
-from morphstore.encoders.sources import Source, file_source
+from morphstore.encoders.sources import Source, file_source, required_file
 from morphstore.errors import ModelError, first_line
-from morphstore.machine import user_path
 from morphstore.store.catalog import Catalog
 from morphstore.store.files import Record
 
@@ -30,10 +29,7 @@ class Tagger:
 
 def local_tagger(place: str, catalog: Catalog, offline: bool) -> Tagger | None:
     """Offline, a file that is new to the store is None."""
-    source = file_source(place, catalog)
-    if source is None:
-        cause = "is not a file" if user_path(place).exists() else "does not exist"
-        raise ModelError(f"--model: {place} {cause}. {_REMEDY}")
+    source = required_file(place, catalog, _REMEDY)
     name = f"stanza:{source.content}"
     known = catalog.name(name)
     if known is None and offline:
