@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.treebanks import NOUN_CASE, SMALL, sentence, snapshot, text, write, write_treebank
+from support.servers import contents
+from support.treebanks import NOUN_CASE, SMALL, sentence, text, write, write_treebank
 
 from morphstore.api.treebanks import make_tasks
 from morphstore.errors import InputError
@@ -47,7 +48,7 @@ def test_the_output_depends_only_on_the_content_and_the_seed():
     )
     command = [sys.executable, "-c", code, "elsewhere", second, first]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": "7"})
-    assert snapshot("again/case_noun") == snapshot("out/case_noun") != {}
+    assert contents("again/case_noun") == contents("out/case_noun") != {}
     make_tasks([first, second], "other", seed=1, **NOUN_CASE)
     assert rows("train", "other/case_noun/German") != rows("train")
 

@@ -9,6 +9,7 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from morphstore.downloads.sources import parse_source
@@ -115,5 +116,5 @@ def archive(files, commit=COMMIT):
 
 def contents(folder):
     """Every file below a folder, hidden ones included."""
-    paths = (path for path in folder.rglob("*") if path.is_file())
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

@@ -49,8 +49,3 @@ def write_treebank(folder="UD_German-Toy", stem="de_toy-ud", seed=0):
     for number, (split, count) in enumerate({"train": 200, "dev": 60, "test": 60}.items()):
         write(Path(folder, f"{stem}-{split}.conllu"), text(count, 3 * seed + number))
     return Path(folder)
-
-
-def snapshot(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -2,7 +2,8 @@ import errno
 from pathlib import Path
 
 import pytest
-from support.treebanks import NOUN_CASE, snapshot, write, write_treebank
+from support.servers import contents
+from support.treebanks import NOUN_CASE, write, write_treebank
 
 from morphstore.api.treebanks import make_tasks
 from morphstore.errors import InputError
@@ -18,31 +19,31 @@ def make(**flags):
 def test_a_rerun_changes_nothing_and_restores_what_is_missing():
     assert make() == ["written"]
     write(TASK / "notes.txt", "mine")
-    before = snapshot("out")
+    before = contents("out")
     assert make(max_imbalance=3) == ["unchanged"]
     (TASK / "dev.tsv").unlink()
     assert make() == ["written"]
-    assert snapshot("out") == before
+    assert contents("out") == before
 
 
 def test_a_clash_is_refused_before_anything_is_written():
     make(feature="Number[psor]")
     write("out/number[psor]_noun/German/test.tsv", "corrected by hand")
-    before = snapshot("out")
+    before = contents("out")
     with pytest.raises(InputError, match=r"test\.tsv: it exists.*--overwrite"):
         make(feature="Case,Number[psor]")
-    assert snapshot("out") == before
+    assert contents("out") == before
 
 
 def test_overwriting_keeps_the_old_task_and_the_users_files():
     make()
     write(TASK / "notes/train.tsv", "mine")
-    before = snapshot(TASK)
+    before = contents(TASK)
     assert make(seed=1, overwrite=True) == ["replaced"]
     (kept,) = Path("out/.replaced").glob("*/case_noun/German")
-    assert snapshot(kept) == before
-    assert snapshot(TASK)["notes/train.tsv"] == b"mine"
-    assert snapshot(TASK)["train.tsv"] != before["train.tsv"]
+    assert contents(kept) == before
+    assert contents(TASK)["notes/train.tsv"] == b"mine"
+    assert contents(TASK)["train.tsv"] != before["train.tsv"]
 
 
 @pytest.mark.parametrize(
