@@ -15,11 +15,11 @@ from morphstore.progress import log
 from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
 from morphstore.tasks.kinds import OTHER_FORMATS
-from morphstore.tasks.metadata import folded
 from morphstore.tasks.plain import count_words
 from morphstore.tasks.sources import split_files
 from morphstore.tasks.task import SPLITS, Task, without_repeats
 from morphstore.tasks.treebanks.finding import Treebank, find_treebanks, printable
+from morphstore.tasks.treebanks.languages import language_key
 from morphstore.tasks.treebanks.reader import BLANK, Sentence, features, read_conllu
 from morphstore.tasks.walking import walk
 
@@ -112,8 +112,8 @@ def _treebanks(places: Sequence[Path], study: Study) -> list[Text]:
     if not places:
         return []
     found = find_treebanks(places)
-    wanted = set(map(folded, study.language))
-    kept = [t for name, group in found.items() for t in group if folded(name) in wanted]
+    wanted = set(map(language_key, study.language))
+    kept = [t for name, group in found.items() for t in group if language_key(name) in wanted]
     if wanted and not kept:
         raise InputError(
             f"--language: no treebank is in {', '.join(study.language)}. Choose from "

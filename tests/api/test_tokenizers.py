@@ -154,6 +154,12 @@ def test_a_treebank_gives_surface_words_and_its_targets_are_chosen(measure):
     assert measure(f"Klingon={write('k.conllu', sentence)}")["language"].tolist() == ["Klingon"]
 
 
+def test_a_treebanks_language_may_be_typed_as_a_tasks_is(measure):
+    treebanks.write_treebank()
+    treebanks.write_treebank("UD_French-Toy", "fr_toy-ud")
+    assert measure(".", language="de")["input"].tolist() == ["UD_German-Toy"]
+
+
 def test_overall_rows_pool_the_words(measure):
     table = measure([write("a.txt", "a a b"), write("b.txt", "b házak")], over=["tokens", "types"])
     tokens, types = table[table["kind"] == "overall"].to_dict("records")
