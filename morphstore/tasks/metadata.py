@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, model_validator
 
-_FAMILIES = {
+FAMILIES = {
     "Albanian": "Albanian",
     "Armenian": "Armenian",
     "Baltic": "Latvian Lithuanian",
@@ -67,7 +67,7 @@ class Provenance(Metadata):
 
 
 def family_of(language: str | None) -> str | None:
-    for family, languages in _FAMILIES.items():
+    for family, languages in FAMILIES.items():
         if language and folded(language) in map(folded, languages.split()):
             return family
     return None

@@ -1,0 +1,88 @@
+"""Times `shapley`, `compare` and `report`, as whole processes, on a ledger of the paper's size.
+
+That is 247 generated tasks of 2,400 examples, 2 models and 512 coalitions. Generating it takes a
+few minutes and 200 MB; --folder keeps it for the next run.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import ledgers
+import numpy as np
+
+from morphstore.learners.learner import Condition
+from morphstore.study.grid import Grid
+from morphstore.tasks.metadata import FAMILIES
+
+_TASKS = 247
+_KINDS = [
+    f"{feature}_{pos}"
+    for pos, feature in product(("adj", "noun", "propn", "verb"), ("case", "gender", "number"))
+] + ["tense_adj", "tense_verb"]
+_WORTH = np.array([0.01, 0.01, 0.03, 0.1, 0.35, 0.06, 0.02, 0.01, 0.01])
+
+
+def accuracy(grid: Grid, condition: Condition) -> float:
+    """Each kept position adds its worth, which each task varies."""
+    assert condition.perturbation is not None
+    tilt = np.resize(list(grid.task.digest.encode()), len(_WORTH)) % 8 + 1
+    kept = [condition.perturbation.keeps(offset) for offset in range(-4, 5)]
+    total = 0.6 + 0.02 * (grid.label == "large") - 0.05 * bool(condition.perturbation.order)
+    return 0.3 + total * float(np.average(kept, weights=_WORTH * tilt))
+
+
+def study_in(folder: Path) -> list[str]:
+    """The flags of the study, which is generated unless the folder has it."""
+    flags = {
+        "model": f"base={folder / 'base'},large={folder / 'large'}",
+        "store": str(folder / "store.zarr"),
+        "shapley": "positions",
+        "perturb": "paper",
+    }
+    if not (folder / "store.zarr").exists():
+        languages = " ".join(FAMILIES.values()).split()
+        every = [Path(kind, language) for kind in _KINDS for language in languages]
+        for index in np.random.default_rng(0).permutation(len(every))[:_TASKS]:
+            ledgers.write_task(folder / "tasks" / every[index])
+        for name in ("base", "large"):
+            ledgers.write_model(folder / name)
+        ledgers.fill(folder / "tasks", accuracy, **flags)
+    return [f"--{name}={value}" for name, value in flags.items()]
+
+
+def seconds(words: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "morphstore", *words], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = (arguments.folder or Path(name)).absolute()
+        flags, tasks, report = study_in(folder), folder / "tasks", folder / "report"
+        commands = {
+            "shapley, one task": ["shapley", str(min(tasks.glob("*/*")))],
+            "shapley": ["shapley", str(tasks)],
+            "compare": ["compare", str(tasks), "--against=base"],
+            "report": ["report", str(tasks), f"--out={report}"],
+        }
+        print("| Command | Median seconds | Each round |\n|---|---|---|")
+        for title, words in commands.items():
+            times = [seconds([*words, *flags]) for _ in range(arguments.rounds)]
+            each = ", ".join(f"{one:.2f}" for one in times)
+            print(f"| {title} | {statistics.median(times):.2f} | {each} |", flush=True)
+        print(f"The page has {(report / 'index.html').stat().st_size / 1e6:.1f} MB.")
+
+
+if __name__ == "__main__":
+    main()

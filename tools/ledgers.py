@@ -1,0 +1,96 @@
+"""Generated tasks, models and results: a ledger of any size, with no encoding and no training."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphstore import hashing
+from morphstore.learners.learner import Condition
+from morphstore.learners.majority import MajorityLearner, majority_result
+from morphstore.store.ledger import Entry, Result
+from morphstore.store.root import Store
+from morphstore.study import pooling
+from morphstore.study.execute import register
+from morphstore.study.grid import Grid, identity_of, load_grids
+from morphstore.study.loading import StudySource, load_study
+from morphstore.study.plan import Work
+from morphstore.tasks.task import SPLITS, Example
+from morphstore.tasks.tsv import write_examples
+
+Accuracy = Callable[[Grid, Condition], float]
+
+_LETTERS = "aeiouklmnprstvázőšя"
+
+
+def write_task(
+    folder: Path, sizes: tuple[int, int, int] = (2000, 200, 200), classes: int = 4
+) -> Path:
+    """As in the first paper's tasks, a sentence has 3 to 40 words, which follow Zipf's law."""
+    chance = _chance(folder.parts[-2:])
+    spellings = chance.choice(list(_LETTERS), (8000, 12))
+    lengths = np.minimum(2 + np.arange(8000) // 20, chance.integers(4, 13, 8000))
+    words = np.array(["".join(s[:n]) for s, n in zip(spellings, lengths, strict=True)], object)
+    folder.mkdir(parents=True)
+    for split, size in zip(SPLITS, sizes, strict=True):
+        drawn = words[chance.zipf(1.15, (size, 40)) % len(words)]
+        counts = chance.integers(3, 41, size)
+        examples = (
+            Example(tuple(drawn[i, :count]), int(chance.integers(count)), f"L{i % classes}")
+            for i, count in enumerate(counts)
+        )
+        write_examples(folder / f"{split}.tsv", examples)
+    return folder
+
+
+def write_model(folder: Path, layers: int = 12) -> Path:
+    """Only the shape, which is all that results need."""
+    from transformers import BertConfig
+
+    BertConfig(num_hidden_layers=layers, name=folder.name).save_pretrained(folder)
+    return folder
+
+
+def fill(source: StudySource, accuracy: Accuracy, /, **flags: Any) -> None:
+    """Add what `sweep` would, with each probe right about as often as `accuracy` says."""
+    study = load_study(source, {"precision": "float32", **flags})
+    store = Store(study.store)
+    for grid in load_grids(study, store):
+        register(Work(grid.task, grid.label, grid.learner, ()), store)
+        for trial in pooling.trials([grid]):
+            _add(trial, accuracy, store)
+        _add(pooling.decide(grid, store), accuracy, store)
+        store.ledger.compact(grid.task.digest)
+
+
+def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
+    """An example is as hard for every model and condition, give or take each probe's luck."""
+    from scipy.special import ndtri
+
+    task, labels = grid.task, grid.task.test_labels
+    hardness = _chance(task.digest).normal(size=len(labels))
+    entries = []
+    for asked, key in grid.keys.items():
+        condition, chance = grid.actual(asked), _chance(key)
+        if isinstance(grid.learner, MajorityLearner):
+            result = majority_result(task, condition.train_size)
+        else:
+            luck = chance.normal(size=len(labels))
+            right = 0.8 * hardness + 0.6 * luck < ndtri(accuracy(grid, condition))
+            wrong = (labels + chance.integers(1, len(task.classes), len(labels))) % len(task.classes)
+            predictions = np.where(right, labels, wrong).astype(np.int32)
+            need = grid.learner.need(condition)
+            weights = chance.dirichlet([50] * len(need.layers)).tolist() if need else None
+            score, seconds = float(right.mean()), 300.0 if condition.optimizer else 0.1
+            result = Result(
+                score, score, task.f1(predictions), predictions, weights, 20, 15, "cpu", "avx2",
+                seconds,
+            )  # fmt: skip
+        identity = hashing.canonical(identity_of(task, grid.learner, condition))
+        entries.append(Entry(key, identity.decode(), result))
+    store.ledger.add(task.digest, entries)
+
+
+def _chance(seed: object) -> np.random.Generator:
+    return np.random.default_rng(int(hashing.digest(seed), 16))
