@@ -78,7 +78,9 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
         else:
             luck = chance.normal(size=len(labels))
             right = 0.8 * hardness + 0.6 * luck < ndtri(accuracy(grid, condition))
-            wrong = (labels + chance.integers(1, len(task.classes), len(labels))) % len(task.classes)
+            wrong = (labels + chance.integers(1, len(task.classes), len(labels))) % len(
+                task.classes
+            )
             predictions = np.where(right, labels, wrong).astype(np.int32)
             need = grid.learner.need(condition)
             weights = chance.dirichlet([50] * len(need.layers)).tolist() if need else None

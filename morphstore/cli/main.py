@@ -1,5 +1,6 @@
 """The commands."""
 
+import gc
 import io
 import signal
 import sys
@@ -22,6 +23,9 @@ from morphstore.progress import counted, log
 from morphstore.store.files import repair_advice
 from morphstore.study.loading import command
 from morphstore.study.settings import Study, store_path
+
+# Tasks are millions of tuples without cycles, which Python would otherwise search again and again.
+_YOUNG_OBJECTS = 1_000_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -121,6 +125,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a cluster ends a job
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         app(prog_name="morphstore")
     except MorphstoreError as error:

@@ -1,8 +1,8 @@
 """Exact Shapley values of accuracy, with the uncertainty from test sentences and from seeds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,9 @@ _DRAWS = 2000
 class Scores:
     """One game's results."""
 
-    # For each distinct view, (seeds, examples): whether each probe got each test example right.
-    correct: Sequence[NDArray[np.bool_]]
-    views: NDArray[np.intp]  # for each coalition, its index in `correct`
+    correct: NDArray[np.bool_]  # (probes, examples): whether each probe got each test example right
+    seeds: NDArray[np.intp]  # how many of the probes, in order, each distinct view has
+    views: NDArray[np.intp]  # for each coalition, its index in `seeds`
     sentences: NDArray[np.int32]  # for each test example, its sentence's number from 0
 
 
@@ -32,24 +32,30 @@ class Values:
     seed_error: NDArray[np.float64]  # in points; NaN if no view has two seeds
 
 
-def shapley_values(games: Sequence[Scores], threads: int) -> list[Values]:
-    means = [np.array([c.mean(axis=0) for c in game.correct])[game.views] for game in games]
-    solved = _core.shapley(
-        [(mean, game.sentences) for mean, game in zip(means, games, strict=True)], _DRAWS, threads
+def shapley_values(game: Scores) -> Values:
+    ((values, shares),) = _core.shapley(
+        [(_by_view(game.correct, game.seeds)[game.views], game.sentences)], _DRAWS, 1
     )
-    return [
-        Values(100 * values[:-1], 100 * shares[:-1], 100 * _seed_error(game))
-        for game, (values, shares) in zip(games, solved, strict=True)
-    ]
+    return Values(100 * values[:-1], 100 * shares[:-1], 100 * _seed_error(game))
+
+
+def _by_view(values: NDArray[Any], seeds: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The mean over each view's probes. Most have only one."""
+    starts = np.cumsum(seeds) - seeds
+    means = values[starts].astype(np.float64)
+    for view in np.flatnonzero(seeds > 1):
+        means[view] = values[starts[view] :][: seeds[view]].mean(axis=0)
+    return means
 
 
 def _seed_error(game: Scores) -> NDArray[np.float64]:
     """Each value's standard error over seeds. A view with one seed gets the others' variance."""
-    players = len(game.views).bit_length() - 1
-    seeds = np.array([len(correct) for correct in game.correct])
+    players, seeds = len(game.views).bit_length() - 1, game.seeds
     if seeds.max() == 1:
         return np.full(players, np.nan)
-    squares = np.array([correct.mean(axis=1).var() for correct in game.correct]) * seeds
+    accuracy = np.count_nonzero(game.correct, axis=1) / game.correct.shape[1]
+    deviations = accuracy - np.repeat(_by_view(accuracy, seeds), seeds)
+    squares = np.add.reduceat(deviations**2, np.cumsum(seeds) - seeds)
     pooled = squares.sum() / (seeds - 1).sum()
     variance = np.where(seeds > 1, squares / np.maximum(seeds - 1, 1), pooled) / seeds
 

@@ -1,9 +1,12 @@
 """Every result ever computed, filed under its task's digest."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +57,59 @@ _SCHEMA = pa.schema(
 )
 
 
+class Results(Mapping[str, Result]):
+    """The oldest of a task's results under each key, from any backend or from the one named.
+
+    A Shapley study has a thousand for each task, so they can also be read as arrays, by place.
+    """
+
+    def __init__(self, table: pa.Table, backend: str | None = None) -> None:
+        self.table, self._backend = table, backend
+        self._indices: dict[str | None, dict[str, int]] = {}
+
+    def __getitem__(self, key: str) -> Result:
+        place = self._index(self._backend)[key]
+        return Result(predictions=self._predictions[place], **self._fields[place])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index(self._backend))
+
+    def __len__(self) -> int:
+        return len(self._index(self._backend))
+
+    def of(self, backend: str | None) -> "Results":
+        return self if backend == self._backend else Results(self.table, backend)
+
+    def places(self, keys: Sequence[str], backend: str | None) -> NDArray[np.intp]:
+        """-1 for a key that has no result."""
+        index = self._index(backend)
+        return np.array([index.get(key, -1) for key in keys], np.intp)
+
+    def column(self, name: str) -> NDArray[Any]:
+        return np.asarray(self.table[name].to_numpy())
+
+    def predictions(self, places: NDArray[np.intp]) -> NDArray[np.int32]:
+        lists = self.table["predictions"].take(places).combine_chunks()
+        return np.asarray(lists.flatten().to_numpy()).reshape(len(places), -1)
+
+    def _index(self, backend: str | None) -> dict[str, int]:
+        if backend not in self._indices:
+            keys = self.table["key"].to_pylist()
+            own = np.flatnonzero(self.column("backend") == backend) if backend else range(len(keys))
+            self._indices[backend] = {keys[place]: int(place) for place in reversed(own)}
+        return self._indices[backend]
+
+    @cached_property
+    def _predictions(self) -> list[NDArray[np.int32]]:
+        lists = self.table["predictions"].combine_chunks()
+        flat = lists.values.to_numpy()
+        return [flat[start:end] for start, end in pairwise(lists.offsets.to_pylist())]
+
+    @cached_property
+    def _fields(self) -> list[dict[str, Any]]:
+        return list(self.table.drop_columns(["key", "settings", "predictions"]).to_pylist())
+
+
 class Ledger:
     def __init__(self, files: Files) -> None:
         self._files = files
@@ -62,17 +118,12 @@ class Ledger:
         rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
         write_part(self._files, self._folder(task), pa.Table.from_pylist(rows, _SCHEMA), {})
 
-    def results(self, task: str, backend: str | None = None) -> dict[str, Result]:
-        """The oldest result under each key, from any backend or from the one named."""
-        table = _oldest_first(list(read_parts(self._files, self._folder(task)).values()))
-        lists = table["predictions"].combine_chunks()
-        flat, ends = lists.values.to_numpy(), lists.offsets.to_numpy()
-        results: dict[str, Result] = {}
-        for i, row in enumerate(table.drop_columns(["settings", "predictions"]).to_pylist()):
-            if backend is None or row["backend"] == backend:
-                key = row.pop("key")
-                results.setdefault(key, Result(predictions=flat[ends[i] : ends[i + 1]], **row))
-        return results
+    def results(self, task: str, backend: str | None = None) -> Results:
+        return Results(self.table(task), backend)
+
+    def table(self, task: str) -> pa.Table:
+        """Every entry, the oldest first."""
+        return _oldest_first(list(read_parts(self._files, self._folder(task)).values()))
 
     def compact(self, task: str) -> None:
         """Merge a task's parts. The merged part is published before the old ones go."""

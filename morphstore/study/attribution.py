@@ -1,8 +1,8 @@
 """A study's Shapley values, from the ledger alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,43 +11,32 @@ from morphstore import machine
 from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.games import game as games
-from morphstore.games.shapley import Scores, Values, shapley_values
+from morphstore.games.shapley import Scores, shapley_values
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
 from morphstore.progress import counted, log
+from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study import pooling
 from morphstore.study.grid import Grid, Pair, coalitions_of, grids_of, load_pairs
 from morphstore.study.loading import command
+from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
 
 
-@dataclass(frozen=True)
-class _Played:
-    """A game whose every probe is in the ledger."""
-
-    grid: Grid
-    game: games.Game
-    setting: Condition
-    scores: Scores
-    accuracy_none: float
-    accuracy_all: float
+class Played(NamedTuple):
+    rows: list[dict[str, Any]]  # for each player of each game whose every probe is in the ledger
+    lacking: int  # coalitions
 
 
 def shapley_table(study: Study, store: Store) -> pd.DataFrame:
-    played: list[_Played] = []
     pairs = _maskable_pairs(study, store)
     unresolved = [(own, label) for own, _, label, learner in pairs if own.shapley and not learner]
-    missing = sum(_coalition_count(own) for own, _ in unresolved)
-    for grid in (pooling.decide(g, store) for g in grids_of(pairs) if g.study.shapley):
-        if pooling.undecided(grid):
-            missing += _coalition_count(grid.study)
-            continue
-        complete, lacking = _collect(grid, store)
-        played += complete
-        missing += lacking
-    if missing:
+    grids = [grid for grid in grids_of(pairs) if grid.study.shapley]
+    played = read_each(grids, store, partial(play, Finder()), study.threads or machine.cores())
+    missing = sum(each.lacking for each in played)
+    if missing := missing + sum(coalition_count(own) for own, _ in unresolved):
         unknown = ", ".join(dict.fromkeys(label for _, label in unresolved))
         hint = f" It has nothing of the model {unknown}." if unknown else ""
         raise StoreError(
@@ -55,14 +44,39 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
             f"{hint if store.exists else ' There is no such store yet.'} "
             f"Compute them with:\n  {command('sweep', study)}"
         )
-    values = shapley_values([each.scores for each in played], study.threads or machine.cores())
-    rows = [row for pair in zip(played, values, strict=True) for row in _rows(*pair)]
+    rows = [row for each in played for row in each.rows]
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
     return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
 
 
-def _coalition_count(study: Study) -> int:
+def coalition_count(study: Study) -> int:
     return sum(len(games.parse(name).coalitions) for name in study.shapley)
+
+
+def play(finder: Finder, grid: Grid, results: Results) -> Played:
+    if pooling.undecided(grid):
+        return Played([], coalition_count(grid.study))
+    task, rows, missing = grid.task, [], 0
+    for game in map(games.parse, grid.study.shapley):
+        coalitions = coalitions_of(game, task, grid.study.seeds)
+        incomplete = np.zeros(len(coalitions.counts), bool)
+        for setting in grid.settings:
+            places, counts = finder.find(grid, setting, coalitions, results)
+            starts = np.cumsum(counts) - counts
+            lacking = np.minimum.reduceat(places, starts) < 0
+            incomplete |= lacking
+            if lacking.any():
+                continue
+            correct = results.predictions(places) == task.test_labels
+            scores = Scores(correct, counts, coalitions.views, task.test_sentences)
+            accuracy = results.column("test_accuracy")[places]
+            empty, full = (
+                float(accuracy[starts[view] :][: counts[view]].mean())
+                for view in coalitions.views[[0, -1]]
+            )
+            rows += list(_rows(grid, game, setting, scores, empty, full))
+        missing += int(incomplete[coalitions.views].sum())
+    return Played(rows, missing)
 
 
 def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
@@ -78,49 +92,24 @@ def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
     return [pair for pair in pairs if pair[2] not in taggers]
 
 
-def _collect(grid: Grid, store: Store) -> tuple[list[_Played], int]:
-    """The grid's complete games, and how many coalitions the others lack."""
-    task, stored = grid.task, grid.stored(store)
-    labels = task.test_labels
-    number: dict[tuple[str, ...], int] = {}
-    sentences = np.array([number.setdefault(e.words, len(number)) for e in task.test], np.int32)
-    played, missing = [], 0
-    for game in map(games.parse, grid.study.shapley):
-        coalitions = coalitions_of(game, task, grid.study.seeds)
-        incomplete = np.zeros(len(coalitions.seeds), bool)
-        for setting in grid.settings:
-            views = [grid.seeded(setting, p, seeds) for p, seeds in coalitions.seeds.items()]
-            lacking = np.array([any(c not in stored for c in view) for view in views])
-            incomplete |= lacking
-            if lacking.any():
-                continue
-            correct = [np.array([stored[c].predictions == labels for c in view]) for view in views]
-            empty, full = (
-                float(np.mean([stored[condition].test_accuracy for condition in views[view]]))
-                for view in coalitions.views[[0, -1]]
-            )
-            scores = Scores(correct, coalitions.views, sentences)
-            played.append(_Played(grid, game, setting, scores, empty, full))
-        missing += int(incomplete[coalitions.views].sum())
-    return played, missing
-
-
-def _rows(played: _Played, values: Values) -> Iterator[dict[str, Any]]:
-    task, game = played.grid.task, played.game
-    majority = majority_result(task, played.setting.train_size).test_accuracy
-    left, right = task.context[task.splits()[2]].T
+def _rows(
+    grid: Grid, game: games.Game, setting: Condition, scores: Scores, empty: float, full: float
+) -> Iterator[dict[str, Any]]:
+    task, values = grid.task, shapley_values(scores)
+    majority = majority_result(task, setting.train_size).test_accuracy
+    left, right = task.context[-len(task.test) :].T
     for p, (player, offset) in enumerate(zip(game.players, game.offsets, strict=True)):
         yield {
             "task": task.name,
-            "model": played.grid.label,
+            "model": grid.label,
             "game": game.name,
-            **settings_of(played.grid, played.setting),
-            "seeds": played.grid.study.seeds,
+            **settings_of(grid, setting),
+            "seeds": grid.study.seeds,
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),
-            "accuracy_none": played.accuracy_none,
-            "accuracy_all": played.accuracy_all,
+            "accuracy_none": empty,
+            "accuracy_all": full,
             "majority": majority,
             "seed_error": values.seed_error[p],
             "exists": np.mean((-left <= offset) & (offset <= right)),

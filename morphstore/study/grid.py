@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from morphstore import hashing
 from morphstore.games import game as games
 from morphstore.learners.learner import Condition, Learner
-from morphstore.store.ledger import Result
+from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.models import Learners
@@ -42,16 +42,33 @@ def identity_of(task: Task, learner: Learner, condition: Condition) -> dict[str,
     return {"task": task.digest, **learner.identity(condition)}
 
 
-@dataclass(frozen=True)
-class Coalitions:
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """How many probes each of some perturbations gets. Tasks share one: it hashes by identity."""
+
+    counts: dict[Perturbation, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Coalitions(Seeds):
     """A game on one task. Coalitions that differ only in absent players are one perturbation."""
 
-    seeds: dict[Perturbation, int]
-    views: Indices  # for each coalition, its perturbation's place in `seeds`
+    views: Indices  # for each coalition, its perturbation's place in `counts`
+
+
+@cache
+def seeds_of(names: tuple[str, ...], count: int) -> Seeds:
+    return Seeds({perturbations.parse(name): count for name in names})
 
 
 def coalitions_of(game: games.Game, task: Task, seeds: int | None) -> Coalitions:
-    each = [perturbations.masking(game.members(c)).within(task.reach) for c in game.coalitions]
+    low, high = task.reach
+    return _coalitions(game, (max(low, -game.radius), min(high, game.radius)), seeds)
+
+
+@cache
+def _coalitions(game: games.Game, reach: tuple[int, int], seeds: int | None) -> Coalitions:
+    each = [perturbations.masking(game.members(c)).within(reach) for c in game.coalitions]
     counts: dict[Perturbation, int] = {}
     for coalition, perturbation in enumerate(each):
         counts[perturbation] = max(counts.get(perturbation, 0), seeds or game.seeds(coalition))
@@ -86,7 +103,7 @@ class Grid:
         seeds = {perturbations.parse(p): len(self.study.seed_range) for p in self.study.perturb}
         for name in self.study.shapley:
             game = coalitions_of(games.parse(name), self.task, self.study.seeds)
-            seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.seeds.items()}
+            seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.counts.items()}
         return list(
             dict.fromkeys(
                 condition
@@ -117,9 +134,12 @@ class Grid:
 
     def stored(self, store: Store) -> dict[Condition, Result]:
         """The conditions that the ledger has a result for."""
+        return self.among(store.ledger.results(self.task.digest))
+
+    def among(self, results: Results) -> dict[Condition, Result]:
         heads = {setting.head for setting in self.settings}
         backends = {head: self.learner.required_backend(self.task, head) for head in heads}
-        ledger = {b: store.ledger.results(self.task.digest, b) for b in set(backends.values())}
+        ledger = {backend: results.of(backend) for backend in set(backends.values())}
         found = ((c, ledger[backends[c.head]].get(key)) for c, key in self.keys.items())
         return {condition: result for condition, result in found if result}
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study.grid import LISTS, Grid
 from morphstore.study.settings import Study
@@ -33,10 +34,14 @@ def trials(grids: Iterable[Grid]) -> list[Grid]:
 
 def decide(grid: Grid, store: Store) -> Grid:
     """The grid with its choice made, if it needs one and the ledger has the trial."""
+    return decide_from(grid, store.ledger.results(grid.task.digest)) if undecided(grid) else grid
+
+
+def decide_from(grid: Grid, ledger: Results) -> Grid:
     if not undecided(grid):
         return grid
     deciding = trial(grid)
-    results = deciding.stored(store)
+    results = deciding.among(ledger)
     if len(results) < len(deciding.conditions):
         return grid
     hits: Counter[str | None] = Counter()  # whole numbers, so that a tie is exact

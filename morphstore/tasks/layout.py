@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -66,16 +66,20 @@ def _has_index(cells: Sequence[str]) -> bool:
     return len(cells) > UNNAMED["label"] and whole_number(cells[UNNAMED["index"]]) is not None
 
 
-def _tab_cells(lines: Sequence[Line]) -> Iterator[tuple[int, list[str]]]:
-    """Unquoted, as the authors' files are, unless a spreadsheet must have saved the file.
+def are_quoted(lines: Iterable[str]) -> bool:
+    """Whether a spreadsheet must have saved these lines with tabs. The authors' have no quoting.
 
     Real sentences start and end with quotation marks too. So every cell with a mark must be a
     well-formed quoted one, and some line must show why a spreadsheet would have quoted it.
     """
-    marked = [line.split("\t") for _, line in lines if '"' in line]
-    quoted = all(
+    marked = [line.split("\t") for line in lines if '"' in line]
+    return all(
         _QUOTED.fullmatch(cell.strip(" ")) for cells in marked for cell in cells if '"' in cell
     ) and any(map(_needs_quoting, marked))
+
+
+def _tab_cells(lines: Sequence[Line]) -> Iterator[tuple[int, list[str]]]:
+    quoted = are_quoted(line for _, line in lines)
     for number, line in lines:
         cells = line.split("\t")
         yield number, [_unquoted(cell) for cell in cells] if quoted else cells

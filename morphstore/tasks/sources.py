@@ -10,6 +10,7 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
+from morphstore.tasks.clean import read_clean
 from morphstore.tasks.frames import frame_records
 from morphstore.tasks.kinds import kind_of
 from morphstore.tasks.metadata import Metadata
@@ -31,6 +32,8 @@ class TaskFolder:
 
     def read(self) -> Task:
         files = {split: _one_of(found) for split, found in split_files(self.files).items()}
+        if clean := read_clean(files):
+            return _task(self, clean)
         tagging = _is_tagging([files[split] for split in SPLITS])
         return _task(self, (_read_tagged if tagging else _read_tables)(files), tagging)
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -84,9 +84,19 @@ class Task:
         return self.labels[len(self.examples) - len(self.test) :]
 
     @cached_property
+    def test_sentences(self) -> NDArray[np.int32]:
+        """For each test example, its sentence's number from 0: what a bootstrap resamples."""
+        number: dict[tuple[str, ...], int] = {}
+        starts = sentence_starts(self.test)
+        runs = [number.setdefault(e.words, len(number)) for e in compress(self.test, starts)]
+        return np.array(runs, np.int32)[np.cumsum(starts) - 1]
+
+    @cached_property
     def context(self) -> NDArray[np.int64]:
         """For each example, how many words are left of the target and how many right."""
-        return np.array([(e.target, len(e.words) - e.target - 1) for e in self.examples])
+        left = np.array([example.target for example in self.examples])
+        lengths = np.array([len(example.words) for example in self.examples])
+        return np.column_stack([left, lengths - left - 1])
 
     @cached_property
     def reach(self) -> tuple[int, int]:

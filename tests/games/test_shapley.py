@@ -23,7 +23,8 @@ def random_scores(players, seed, examples=20, seeds=2):
 def solve(correct, views=None, sentences=None):
     views = np.arange(len(correct)) if views is None else views
     sentences = np.arange(correct[0].shape[1]) if sentences is None else sentences
-    return shapley_values([Scores(list(correct), views, np.int32(sentences))], 1)[0]
+    seeds = np.array([len(view) for view in correct])
+    return shapley_values(Scores(np.concatenate(list(correct)), seeds, views, np.int32(sentences)))
 
 
 @some_games
