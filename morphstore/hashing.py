@@ -13,7 +13,11 @@ def canonical(value: object) -> bytes:
 
 def digest(value: object) -> str:
     """128 bits of a JSON value, in hexadecimal."""
-    return hashlib.blake2b(canonical(value), digest_size=16).hexdigest()
+    return digest_bytes(canonical(value))
+
+
+def digest_bytes(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
 
 
 def template(record: Mapping[str, object], field: str) -> Template:

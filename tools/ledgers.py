@@ -16,7 +16,8 @@ from morphstore.study.execute import register
 from morphstore.study.grid import Grid, identity_of, load_grids
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.plan import Work
-from morphstore.tasks.task import SPLITS, Example
+from morphstore.tasks.examples import Example
+from morphstore.tasks.task import SPLITS
 from morphstore.tasks.tsv import write_examples
 
 Accuracy = Callable[[Grid, Condition], float]

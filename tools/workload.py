@@ -14,9 +14,10 @@ from morphstore.store.rows import Rows
 from morphstore.store.segment import Origin
 from morphstore.study.rowset import RowSet
 from morphstore.tasks import perturbations
+from morphstore.tasks.examples import Example
 from morphstore.tasks.german import write_german_case
 from morphstore.tasks.keys import View
-from morphstore.tasks.task import SPLITS, Example, Task
+from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.tsv import read_examples, write_examples
 
 LAYERS, DIM, CLASSES = 13, 768, 4

@@ -33,12 +33,12 @@ double order_share(int32_t players, size_t size) {
 Table sentence_values(const Game& game) {
   const int32_t sentences = *std::max_element(game.sentences, game.sentences + game.examples) + 1;
   Table table(sentences, std::vector<double>(game.players + 2));
+  Table gains(game.players + 1, std::vector<double>(game.examples));
   const auto add_gain = [&](int32_t column, double weight, int64_t from, int64_t to) {
     const double* before = game.scores + from * game.examples;
     const double* after = game.scores + to * game.examples;
-    for (int32_t e = 0; e < game.examples; ++e) {
-      table[game.sentences[e]][column] += weight * (after[e] - before[e]);
-    }
+    double* gain = gains[column].data();
+    for (int32_t e = 0; e < game.examples; ++e) gain[e] += weight * (after[e] - before[e]);
   };
   const uint32_t full = (1U << static_cast<uint32_t>(game.players)) - 1;
   for (uint32_t coalition = 0; coalition < full; ++coalition) {
@@ -49,7 +49,11 @@ Table sentence_values(const Game& game) {
     }
   }
   add_gain(game.players, 1.0, 0, full);
-  for (int32_t e = 0; e < game.examples; ++e) table[game.sentences[e]].back() += 1;
+  for (int32_t e = 0; e < game.examples; ++e) {
+    std::vector<double>& line = table[game.sentences[e]];
+    for (size_t column = 0; column < gains.size(); ++column) line[column] += gains[column][e];
+    line.back() += 1;
+  }
   return table;
 }
 
@@ -68,11 +72,14 @@ std::vector<double> mean_values(const Table& table, const Pick& pick) {
 }
 
 void summarise(double estimate, std::vector<double> draws, double* out) {
-  std::sort(draws.begin(), draws.end());
-  const auto tail = static_cast<size_t>(kTail * static_cast<double>(draws.size()));
+  const auto tail = static_cast<int64_t>(kTail * static_cast<double>(draws.size()));
+  const auto ranked = [&](std::vector<double>::iterator place) {
+    std::nth_element(draws.begin(), place, draws.end());
+    return *place;
+  };
   out[0] = estimate;
-  out[1] = draws[tail];
-  out[2] = draws[draws.size() - 1 - tail];
+  out[1] = ranked(draws.begin() + tail);
+  out[2] = ranked(draws.end() - 1 - tail);
 }
 
 void solve_game(const Game& game, int32_t draws) {

@@ -1,13 +1,13 @@
 """Tables and bars for the terminal. Cells are plain text, never markup."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 from rich.console import Console
 from rich.filesize import decimal
-from rich.table import Table
 from rich.text import Text
 
 from morphstore import metrics
@@ -26,17 +26,32 @@ def visible(text: str) -> str:
 
 
 def table(frame: pd.DataFrame) -> None:
-    grid = Table(box=None, pad_edge=False)
-    for name in frame.columns:
-        numeric = pd.api.types.is_numeric_dtype(frame[name])
-        grid.add_column(
-            Text(visible(name.removesuffix("_bytes"))), justify="right" if numeric else "left"
-        )
-    for row in frame.astype(object).itertuples(index=False):
-        grid.add_row(*(_cell(name, value) for name, value in zip(frame.columns, row, strict=True)))
-    with console.capture() as padded:
-        console.print(grid)
-    print("\n".join(line.rstrip(" ") for line in padded.get().splitlines()), flush=True)
+    numeric = [name for name in frame.columns if pd.api.types.is_numeric_dtype(frame[name])]
+    _print(_lines(list(frame.columns), frame.astype(object).to_dict("records"), numeric))
+
+
+def _lines(
+    names: Sequence[str], rows: Sequence[Mapping[Any, Any]], numeric: Container[str] = ()
+) -> list[Text]:
+    """rich's own tables take a millisecond for each row, and a study has thousands."""
+    columns = []
+    for name in names:
+        cells = [Text(visible(name.removesuffix("_bytes")), "bold")]
+        cells += [_cell(name, row[name]) for row in rows]
+        width = max(cell.cell_len for cell in cells)
+        for cell in cells:
+            (cell.pad_left if name in numeric else cell.pad_right)(width - cell.cell_len)
+        columns.append(cells)
+    return [Text("  ").join(cells) for cells in zip(*columns, strict=True)]
+
+
+def _print(lines: Iterable[Text]) -> None:
+    if console.is_terminal:
+        for line in lines:
+            line.rstrip()
+            console.print(line, soft_wrap=True)
+    else:
+        print("\n".join(line.plain.rstrip(" ") for line in lines), flush=True)
 
 
 def sweep(results: pd.DataFrame) -> None:
@@ -70,28 +85,33 @@ def sweep(results: pd.DataFrame) -> None:
 
 def shapley(values: pd.DataFrame) -> None:
     columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
-    for _, game in values.groupby(columns, dropna=False, sort=False):
-        first = game.iloc[0]
-        console.print(heading_of(first, columns), style="bold")
-        console.print(
+    games = defaultdict(list)
+    for row in values.to_dict("records"):
+        games[heading_of(row, columns)].append(row)
+    lines = []
+    for heading, game in games.items():
+        first, players = game[0], _players(game)
+        accuracies = (
             f"accuracy {first['accuracy_all']:.3f} unmasked, {first['accuracy_none']:.3f} fully "
             f"masked, {first['majority']:.3f} by the majority label"
         )
-        table(_players(game))
-        if game["percent"].isna().all():
-            console.print("No percentages: unmasked and fully masked do not clearly differ.")
-        console.print()
+        lines += [Text(heading, "bold"), Text(accuracies), *_lines(list(players[0]), players)]
+        if pd.isna(first["percent"]):
+            lines.append(Text("No percentages: unmasked and fully masked do not clearly differ."))
+        lines.append(Text())
+    _print(lines)
     console.print("Intervals (95%) resample the test sentences, with the trained probes fixed.")
     console.print("The seed error is the standard error, in points, that comes from training.")
 
 
-def _players(game: pd.DataFrame) -> pd.DataFrame:
-    low, high = min(game["points"].min(), 0), max(game["points"].max(), 0)
+def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
+    points = [0, *(row["points"] for row in game)]
+    low, high = min(points), max(points)
     unit = (high - low) / _BAR_WIDTH or 1
+    block = "#" if console.options.ascii_only else "█"
     rows = []
-    for row in game.to_dict("records"):
+    for row in game:
         start, end = sorted((round(-low / unit), round((row["points"] - low) / unit)))
-        block = "#" if console.options.ascii_only else "█"
         rows.append(
             {
                 "player": row["player"],
@@ -104,7 +124,7 @@ def _players(game: pd.DataFrame) -> pd.DataFrame:
                 "exists": f"{row['exists']:4.0%}",
             }
         )
-    return pd.DataFrame(rows)
+    return rows
 
 
 def _estimate(row: dict[Any, Any], name: str) -> str | None:
@@ -117,7 +137,7 @@ def _interval(low: float, high: float, form: str) -> str:
     return f"[{low:z{form}}, {high:z{form}}]"
 
 
-def heading_of(row: "pd.Series[Any]", columns: Sequence[str]) -> str:
+def heading_of(row: "pd.Series[Any] | Mapping[Any, Any]", columns: Sequence[str]) -> str:
     return visible(", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name])))
 
 

@@ -1,8 +1,8 @@
 """Exact Shapley values of accuracy, with the uncertainty from test sentences and from seeds."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import comb
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,19 +33,18 @@ class Values:
 
 
 def shapley_values(game: Scores) -> Values:
-    ((values, shares),) = _core.shapley(
-        [(_by_view(game.correct, game.seeds)[game.views], game.sentences)], _DRAWS, 1
-    )
+    ((values, shares),) = _core.shapley([(_means(game), game.sentences)], _DRAWS, 1)
     return Values(100 * values[:-1], 100 * shares[:-1], 100 * _seed_error(game))
 
 
-def _by_view(values: NDArray[Any], seeds: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The mean over each view's probes. Most have only one."""
-    starts = np.cumsum(seeds) - seeds
-    means = values[starts].astype(np.float64)
-    for view in np.flatnonzero(seeds > 1):
-        means[view] = values[starts[view] :][: seeds[view]].mean(axis=0)
-    return means
+def _means(game: Scores) -> NDArray[np.float64]:
+    """(coalitions, examples): over each coalition's probes, of which most have only one."""
+    starts, seeds = (np.cumsum(game.seeds) - game.seeds)[game.views], game.seeds[game.views]
+    hits = game.correct[starts].astype(np.float64)
+    for seed in range(1, seeds.max()):
+        hits[seeds > seed] += game.correct[starts[seeds > seed] + seed]
+    hits[seeds > 1] /= seeds[seeds > 1, None]
+    return hits
 
 
 def _seed_error(game: Scores) -> NDArray[np.float64]:
@@ -53,19 +52,24 @@ def _seed_error(game: Scores) -> NDArray[np.float64]:
     players, seeds = len(game.views).bit_length() - 1, game.seeds
     if seeds.max() == 1:
         return np.full(players, np.nan)
-    accuracy = np.count_nonzero(game.correct, axis=1) / game.correct.shape[1]
-    deviations = accuracy - np.repeat(_by_view(accuracy, seeds), seeds)
-    squares = np.add.reduceat(deviations**2, np.cumsum(seeds) - seeds)
+    starts, accuracy = np.cumsum(seeds) - seeds, game.correct.mean(axis=1)
+    deviations = accuracy - np.repeat(np.add.reduceat(accuracy, starts) / seeds, seeds)
+    squares = np.add.reduceat(deviations**2, starts)
     pooled = squares.sum() / (seeds - 1).sum()
     variance = np.where(seeds > 1, squares / np.maximum(seeds - 1, 1), pooled) / seeds
 
-    coalitions = np.arange(len(game.views))
-    order_share = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
     errors = np.empty(players)
-    for player in range(players):
-        without = coalitions[(coalitions >> player) % 2 == 0]
-        share = order_share[np.bitwise_count(without)]
+    for player, (without, share) in enumerate(_arrivals(players)):
         gained = np.bincount(game.views[without + (1 << player)], share, len(seeds))
         lost = np.bincount(game.views[without], share, len(seeds))
         errors[player] = np.sqrt((gained - lost) ** 2 @ variance)
     return errors
+
+
+@cache
+def _arrivals(players: int) -> list[tuple[NDArray[np.intp], NDArray[np.float64]]]:
+    """For each player, the coalitions it can join, and the share of orders in which it does."""
+    coalitions = np.arange(2**players)
+    order_share = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
+    joinable = (coalitions[(coalitions >> player) % 2 == 0] for player in range(players))
+    return [(without, order_share[np.bitwise_count(without)]) for without in joinable]

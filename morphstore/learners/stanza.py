@@ -15,8 +15,9 @@ from morphstore.learners.tagger.pipeline import tag
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
+from morphstore.tasks.examples import Example, sentence_starts
 from morphstore.tasks.perturbations import Sentence
-from morphstore.tasks.task import Example, Task, sentence_starts
+from morphstore.tasks.task import Task
 
 # Part of every result's key. Raise it when this file or pipeline.py would give another result.
 _VERSION = 1
@@ -63,7 +64,7 @@ class StanzaLearner(Rowless):
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None:
-        examples = task.dev + task.test
+        examples = task.examples[len(task.train) :]
         sentences, places = _distinct(examples)
         tags, seconds = tag(self.tagger, sentences, self.device, self.threads)
         values = [

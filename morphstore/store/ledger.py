@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from morphstore.store.files import Files
@@ -89,8 +90,9 @@ class Results(Mapping[str, Result]):
         return np.asarray(self.table[name].to_numpy())
 
     def predictions(self, places: NDArray[np.intp]) -> NDArray[np.int32]:
-        lists = self.table["predictions"].take(places).combine_chunks()
-        return np.asarray(lists.flatten().to_numpy()).reshape(len(places), -1)
+        """(places, test examples)"""
+        flat = self.table["predictions"].chunk(0).values.to_numpy()
+        return np.asarray(flat.reshape(len(self.table), -1)[places])
 
     def _index(self, backend: str | None) -> dict[str, int]:
         if backend not in self._indices:
@@ -144,5 +146,7 @@ class Ledger:
 
 
 def _oldest_first(tables: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables([_SCHEMA.empty_table(), *tables])
-    return table.sort_by([(column, "ascending") for column in ("created", "key", "backend")])
+    table = pa.concat_tables(tables or [_SCHEMA.empty_table()])
+    order = pc.sort_indices(table, [(name, "ascending") for name in ("created", "key", "backend")])
+    merged = np.array_equal(order, np.arange(len(table)))  # as after `compact`: spare the copy
+    return (table if merged else table.take(order)).combine_chunks()

@@ -31,4 +31,4 @@ def _read_part(files: Files, path: Path) -> pa.Table:
     if record is None:
         raise VanishedError(f"{path} was removed while in use. Run again.")
     data = files.read(path, record, path.with_suffix(".parquet").name)
-    return pq.ParquetFile(pa.BufferReader(data)).read()
+    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)

@@ -98,12 +98,15 @@ def _rows(
     task, values = grid.task, shapley_values(scores)
     majority = majority_result(task, setting.train_size).test_accuracy
     left, right = task.context[-len(task.test) :].T
-    for p, (player, offset) in enumerate(zip(game.players, game.offsets, strict=True)):
+    offsets = np.array(game.offsets)[:, None]
+    exists = np.mean((-left <= offsets) & (offsets <= right), axis=1)
+    settings = settings_of(grid, setting)
+    for p, player in enumerate(game.players):
         yield {
             "task": task.name,
             "model": grid.label,
             "game": game.name,
-            **settings_of(grid, setting),
+            **settings,
             "seeds": grid.study.seeds,
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
@@ -112,5 +115,5 @@ def _rows(
             "accuracy_all": full,
             "majority": majority,
             "seed_error": values.seed_error[p],
-            "exists": np.mean((-left <= offset) & (offset <= right)),
+            "exists": exists[p],
         }

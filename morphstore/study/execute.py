@@ -16,7 +16,8 @@ from morphstore.study.settings import Study
 from morphstore.study.supply import Supplier
 from morphstore.study.training import run_unit
 from morphstore.study.units import needs_of
-from morphstore.tasks.task import SPLITS, without_repeats
+from morphstore.tasks.examples import without_repeats
+from morphstore.tasks.task import SPLITS
 
 
 def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:

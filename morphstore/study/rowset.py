@@ -11,8 +11,9 @@ from morphstore.store.catalog import EncoderRecord
 from morphstore.store.features import Lookup
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, distinct
+from morphstore.tasks.examples import Example, sentence_starts
 from morphstore.tasks.keys import RowKeys, View, sentence_hashes
-from morphstore.tasks.task import Example, Task, sentence_starts
+from morphstore.tasks.task import Task
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.

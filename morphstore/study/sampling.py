@@ -1,5 +1,6 @@
 """A sample of a tagging task's words, for studies that would encode a sentence for each word."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from morphstore import rng
 from morphstore.progress import log
 from morphstore.study.settings import Study
-from morphstore.tasks.task import Example, Task
+from morphstore.tasks.examples import Example
+from morphstore.tasks.task import Task
 
 # With a tenth as many in dev and in test, the size of a morphology task.
 _DEFAULT_WORDS = 2000
@@ -31,5 +33,5 @@ def sampled(task: Task, study: Study) -> Task:
     return replace(task, name=f"{task.name}/sample", train=train, dev=dev, test=test, tagging=False)
 
 
-def _uniform(examples: tuple[Example, ...], size: int) -> tuple[Example, ...]:
+def _uniform(examples: Sequence[Example], size: int) -> tuple[Example, ...]:
     return tuple(examples[i] for i in np.sort(rng.permutation(0, len(examples))[:size]))

@@ -14,10 +14,11 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
+from morphstore.tasks.examples import without_repeats
 from morphstore.tasks.kinds import OTHER_FORMATS
 from morphstore.tasks.plain import count_words
 from morphstore.tasks.sources import split_files
-from morphstore.tasks.task import SPLITS, Task, without_repeats
+from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.treebanks.finding import Treebank, find_treebanks, printable
 from morphstore.tasks.treebanks.languages import language_key
 from morphstore.tasks.treebanks.reader import BLANK, Sentence, features, read_conllu

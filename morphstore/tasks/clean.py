@@ -3,45 +3,62 @@
 It reports nothing. At the first irregularity it gives up, and the general reader takes over.
 """
 
-import sys
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
 from morphstore.tasks import limits
+from morphstore.tasks.examples import Columns
 from morphstore.tasks.layout import are_quoted
-from morphstore.tasks.partition import Splits
-from morphstore.tasks.task import Example
 
 # A file is read whole here, so one that is far too large to be a task must not be.
 _MOST_BYTES = 64 << 20
+_UNUSUAL = (b"\xef\xbb\xbf", b"\0", b"\r")
+_NAMES = ["sentence", "target", "index", "label"]
+_OPTIONS = (
+    csv.ReadOptions(use_threads=False, column_names=_NAMES),
+    csv.ParseOptions(delimiter="\t", quote_char=False),
+    csv.ConvertOptions(column_types=dict.fromkeys(_NAMES, pa.string())),
+)
 
 
-def read_clean(files: Mapping[str, Path]) -> Splits | None:
+def read_clean(files: Mapping[str, Path]) -> dict[str, Columns] | None:
     try:
-        splits = {split: _examples(path) for split, path in files.items()}
-    except (OSError, ValueError, IndexError):
+        splits = {split: _columns(path) for split, path in files.items()}
+    except (OSError, ValueError):
         return None
-    labels = {split: {example.label for example in own} for split, own in splits.items()}
-    classes = set().union(*labels.values())
-    bare = all(label and label == label.strip() for label in classes)
-    complete = classes == labels["train"] and 2 <= len(classes) <= limits.CLASSES
+    classes = set().union(*(own.labels for own in splits.values()))
+    bare = all(label.split() == [label] for label in classes)
+    complete = classes == set(splits["train"].labels) and 2 <= len(classes) <= limits.CLASSES
     return splits if bare and complete else None
 
 
-def _examples(path: Path) -> tuple[Example, ...]:
-    if path.stat().st_size > _MOST_BYTES:
+def _columns(path: Path) -> Columns:
+    _require(path.stat().st_size <= _MOST_BYTES)
+    data = path.read_bytes()
+    _require(not any(mark in data for mark in _UNUSUAL))
+    _require(max(map(len, io.BytesIO(data))) <= limits.LINE_CHARACTERS)
+    _require(
+        b'"' not in data or not are_quoted(line.decode().strip("\n") for line in io.BytesIO(data))
+    )
+
+    table = csv.read_csv(pa.BufferReader(data), *_OPTIONS)
+    sentence, target, index, label = (table[name].combine_chunks() for name in _NAMES)
+    _require(pc.all(pc.ascii_is_decimal(index)).as_py())
+    words = pc.split_pattern(sentence, " ")
+    places, starts = index.cast(pa.int32()).to_numpy(), words.offsets.to_numpy()
+    lengths = np.diff(starts)
+    _require((places < lengths).all() and lengths.max() <= limits.SENTENCE_WORDS)
+    _require(pc.min(pc.binary_length(words.values)).as_py() > 0)
+    _require(words.values.take(starts[:-1] + places).equals(target))
+    return Columns(sentence, lengths, places, label.to_numpy(zero_copy_only=False).tolist())
+
+
+def _require(regular: object) -> None:
+    if not regular:
         raise ValueError
-    text = path.read_bytes().decode()
-    lines = text.removesuffix("\n").split("\n")
-    unusual = any(mark in text for mark in "\ufeff\0\r")
-    if unusual or max(map(len, lines)) > limits.LINE_CHARACTERS or are_quoted(lines):
-        raise ValueError
-    examples = []
-    for line in lines:
-        sentence, target, index, label = line.split("\t")
-        words, place = tuple(map(sys.intern, sentence.split(" "))), int(index)
-        regular = index == str(abs(place)) and words[place] == target and "" not in words
-        if not regular or len(words) > limits.SENTENCE_WORDS:
-            raise ValueError
-        examples.append(Example(words, place, label))
-    return tuple(examples)

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from morphstore.tasks.task import Example, Task
+from morphstore.tasks.examples import Example
+from morphstore.tasks.task import Task
 
 # Longer than nearly any chain of suffixes. Beyond it, an ending is the word itself.
 LONGEST = 8

@@ -11,6 +11,7 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.columns import NEEDED_TO_PREDICT, UNNAMED, recognised
+from morphstore.tasks.examples import Example
 from morphstore.tasks.frames import frame_records
 from morphstore.tasks.kinds import OTHER_FORMATS, is_conllu_word, most
 from morphstore.tasks.layout import (
@@ -24,7 +25,6 @@ from morphstore.tasks.layout import (
 )
 from morphstore.tasks.records import Record, examples_of, record_of
 from morphstore.tasks.tagging import read_tagging
-from morphstore.tasks.task import Example
 from morphstore.tasks.text import filled_lines, refuse_compressed
 from morphstore.tasks.tsv import named_records
 

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.store.rows import Indices, Keys
+from morphstore.tasks.examples import Example, sentence_starts, without_repeats
 from morphstore.tasks.perturbations import Perturbation
-from morphstore.tasks.task import Example, Task, sentence_starts, without_repeats
+from morphstore.tasks.task import Task
 
 
 class View(NamedTuple):

@@ -72,10 +72,12 @@ def are_quoted(lines: Iterable[str]) -> bool:
     Real sentences start and end with quotation marks too. So every cell with a mark must be a
     well-formed quoted one, and some line must show why a spreadsheet would have quoted it.
     """
-    marked = [line.split("\t") for line in lines if '"' in line]
-    return all(
-        _QUOTED.fullmatch(cell.strip(" ")) for cells in marked for cell in cells if '"' in cell
-    ) and any(map(_needs_quoting, marked))
+    needed = False
+    for cells in (line.split("\t") for line in lines if '"' in line):
+        if not all(_QUOTED.fullmatch(cell.strip(" ")) for cell in cells if '"' in cell):
+            return False
+        needed = needed or _needs_quoting(cells)
+    return needed
 
 
 def _tab_cells(lines: Sequence[Line]) -> Iterator[tuple[int, list[str]]]:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
+from morphstore.tasks.examples import Example
 from morphstore.tasks.records import Record, check_labels, examples_of, some
-from morphstore.tasks.task import SPLITS, Example
+from morphstore.tasks.task import SPLITS
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),

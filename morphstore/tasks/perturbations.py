@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from morphstore import hashing, rng
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 
 PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
 _MAX_RADIUS = 1000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 
 # str.split() would also cut at U+2028 or a no-break space inside a word.
 _WORD = re.compile(r"[^ \t\r\n]+")

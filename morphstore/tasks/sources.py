@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.clean import read_clean
+from morphstore.tasks.examples import Example
 from morphstore.tasks.frames import frame_records
 from morphstore.tasks.kinds import kind_of
 from morphstore.tasks.metadata import Metadata
@@ -92,7 +93,7 @@ def _one_of(files: Sequence[Path]) -> Path:
     return first
 
 
-def _task(source: Source, splits: Splits, tagging: bool = False) -> Task:
+def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool = False) -> Task:
     train, dev, test = (splits[split] for split in SPLITS)
     task = Task(source.name, train, dev, test, tagging=tagging, **source.metadata.model_dump())
     spellings: dict[str, str] = {}

@@ -10,7 +10,7 @@ from morphstore import metrics
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.text import read_lines
 
 UNTAGGED = "_"  # such a word is context, and no target

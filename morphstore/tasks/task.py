@@ -4,48 +4,30 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, metrics, rng
+from morphstore.tasks.examples import (
+    Columns,
+    Example,
+    context_of,
+    labels_of,
+    sentence_numbers,
+    sentence_starts,
+    without_repeats,
+)
 
 SPLITS = ("train", "dev", "test")
-
-
-class Example(NamedTuple):
-    words: tuple[str, ...]
-    target: int
-    label: str
-    masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
-
-
-def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:
-    """Whether each example begins a run of targets from left to right in one sentence.
-
-    Work on a tagging task goes by these runs, or it would cost the square of a sentence's length.
-    """
-    continues = (
-        b.target > a.target and (b.words is a.words or b.words == a.words) and b.masked == a.masked
-        for a, b in pairwise(examples)
-    )
-    return ~np.array([False, *continues][: len(examples)], bool)
-
-
-def without_repeats(examples: Sequence[Example]) -> list[tuple[str, ...] | None]:
-    """Each example's words, or None where it continues a run."""
-    starts = sentence_starts(examples)
-    return [e.words if start else None for e, start in zip(examples, starts, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
-    train: tuple[Example, ...]
-    dev: tuple[Example, ...]
-    test: tuple[Example, ...]
+    train: Sequence[Example]
+    dev: Sequence[Example]
+    test: Sequence[Example]
     language: str | None = None
     pos: str | None = None
     feature: str | None = None
@@ -55,48 +37,45 @@ class Task:
     @cached_property
     def examples(self) -> tuple[Example, ...]:
         """Train, dev and test, end to end. Arrays over a task follow this order."""
-        return self.train + self.dev + self.test
+        return (*self.train, *self.dev, *self.test)
 
     @cached_property
     def digest(self) -> str:
         """What identifies the task in a store: its examples, and never its name or place."""
-        return hashing.digest(
-            [hashing.digest(self._content(split)) for split in (self.train, self.dev, self.test)]
-        )
+        return hashing.digest([self._digest(split) for split in (self.train, self.dev, self.test)])
 
-    def _content(self, split: Sequence[Example]) -> Sequence[object]:
+    def _digest(self, split: Sequence[Example]) -> str:
         if self.tagging:
-            return [without_repeats(split), [e.target for e in split], [e.label for e in split]]
-        return [example if example.masked else example[:3] for example in split]
+            targets = [example.target for example in split]
+            return hashing.digest([without_repeats(split), targets, labels_of(split)])
+        if isinstance(split, Columns):
+            return hashing.digest_bytes(split.canonical())
+        return hashing.digest([example if example.masked else example[:3] for example in split])
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """Only a tagging task can have one that train lacks."""
-        return tuple(sorted({example.label for example in self.examples}))
+        return tuple(sorted({*labels_of(self.train), *labels_of(self.dev), *labels_of(self.test)}))
 
     @cached_property
     def labels(self) -> NDArray[np.int32]:
         number = {label: i for i, label in enumerate(self.classes)}
-        return np.array([number[example.label] for example in self.examples], np.int32)
+        labels = labels_of(self.train) + labels_of(self.dev) + labels_of(self.test)
+        return np.array([number[label] for label in labels], np.int32)
 
     @property
     def test_labels(self) -> NDArray[np.int32]:
-        return self.labels[len(self.examples) - len(self.test) :]
+        return self.labels[len(self.labels) - len(self.test) :]
 
     @cached_property
     def test_sentences(self) -> NDArray[np.int32]:
         """For each test example, its sentence's number from 0: what a bootstrap resamples."""
-        number: dict[tuple[str, ...], int] = {}
-        starts = sentence_starts(self.test)
-        runs = [number.setdefault(e.words, len(number)) for e in compress(self.test, starts)]
-        return np.array(runs, np.int32)[np.cumsum(starts) - 1]
+        return sentence_numbers(self.test)
 
     @cached_property
     def context(self) -> NDArray[np.int64]:
         """For each example, how many words are left of the target and how many right."""
-        left = np.array([example.target for example in self.examples])
-        lengths = np.array([len(example.words) for example in self.examples])
-        return np.column_stack([left, lengths - left - 1])
+        return np.concatenate([context_of(split) for split in (self.train, self.dev, self.test)])
 
     @cached_property
     def reach(self) -> tuple[int, int]:
@@ -107,9 +86,11 @@ class Task:
     def splits(self, train_size: int | None = None) -> list[NDArray[np.intp]]:
         """Where each split lies in `examples`, with the train split cut to a size."""
         train, dev, test = np.split(
-            np.arange(len(self.examples)), np.cumsum([len(self.train), len(self.dev)])
+            np.arange(len(self.labels)), np.cumsum([len(self.train), len(self.dev)])
         )
-        return [np.sort(self._train_order[train][:train_size]), dev, test]
+        if train_size is not None and train_size < len(train):
+            train = np.sort(self._train_order[:train_size])
+        return [train, dev, test]
 
     @cached_property
     def _train_order(self) -> NDArray[np.intp]:
@@ -126,7 +107,7 @@ class Task:
         """On the test split, if its words are tagged with entities."""
         if not (self.tagging and metrics.are_entity_tags(self.classes)):
             return None
-        test = slice(len(self.examples) - len(self.test), None)
+        test = slice(len(self.labels) - len(self.test), None)
         adjacent = np.diff(self.context[test, 0], prepend=0) == 1
         follows = adjacent & ~sentence_starts(self.test)
         return metrics.entity_scores(self.classes, self.test_labels, predictions, follows)

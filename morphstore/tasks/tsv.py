@@ -5,9 +5,9 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.tasks.columns import NEEDED, UNNAMED, named_columns
+from morphstore.tasks.examples import Example
 from morphstore.tasks.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, split_cells
 from morphstore.tasks.records import Record, examples_of, record_of
-from morphstore.tasks.task import Example
 from morphstore.tasks.text import read_lines
 
 _COLUMNS = "the sentence, the target word, its index from 0 and the label"

@@ -9,7 +9,8 @@ from morphstore import InputError
 from morphstore.api.audits import audit
 from morphstore.tasks import flaws
 from morphstore.tasks.endings import ending_lookup
-from morphstore.tasks.task import SPLITS, Example, Task
+from morphstore.tasks.examples import Example
+from morphstore.tasks.task import SPLITS, Task
 
 
 def table(**splits):

@@ -11,7 +11,7 @@ from support import stores
 
 import morphstore
 from morphstore import InputError, ModelError
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.tsv import write_examples
 
 STUDY = {"seeds": 2, "lr": 0.02}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.tsv import write_examples
 
 _CASES = {"to": "Dat", "by": "Ins", "of": "Gen"}

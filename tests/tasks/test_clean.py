@@ -2,12 +2,13 @@ from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_equal
 
 from morphstore.tasks import sources
 from morphstore.tasks.clean import read_clean
-from morphstore.tasks.task import SPLITS
+from morphstore.tasks.task import SPLITS, Task
 
-WORDS = ["a", "Haus", '"', '"a"', "b,", "1", "\xa0", "x\u2028y", "\x0c", "#", "é"]
+WORDS = ["a", "Haus", '"', '"a"', "b,", "1", "\xa0", "x\u2028y", "\x0c", "#", "é", "\\", "😀"]
 FAULTS = [
     *[str] * 12,
     lambda line: f" {line}",
@@ -40,13 +41,19 @@ def write(*texts):
     return files
 
 
+def assert_same(clean, general):
+    quick, plain = Task("", **clean), Task("", **general)
+    for name in ("digest", "classes", "labels", "context", "test_sentences", "examples"):
+        assert_equal(getattr(quick, name), getattr(plain, name))
+
+
 @settings(max_examples=400)
 @given(lines("A"), lines("B"), lines("A"), st.sampled_from(["A", "C"]).flatmap(lines))
 def test_what_it_reads_is_what_the_general_reader_does(first, second, dev, test):
     files = write(f"{first}\n{second}\n", f"{dev}\n", test)
     if clean := read_clean(files):
         assert not sources._is_tagging(list(files.values()))
-        assert clean == sources._read_tables(files)
+        assert_same(clean, sources._read_tables(files))
 
 
 def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
@@ -57,4 +64,4 @@ def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
 
 def test_the_authors_files_take_it(data):
     files = {split: data / "probes/case_noun/German" / f"{split}.tsv" for split in SPLITS}
-    assert read_clean(files) == sources._read_tables(files)
+    assert_same(read_clean(files), sources._read_tables(files))

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from morphstore import InputError
+from morphstore.tasks.examples import Example
 from morphstore.tasks.inputs import read_targets
-from morphstore.tasks.task import Example
 
 CLASSES = ("Dat", "Ins")
 FIRST, SECOND = ("to", "Rome", ",", "then"), ("by", "bus")

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from morphstore.tasks.examples import Example
 from morphstore.tasks.perturbations import masking, parse
-from morphstore.tasks.task import Example
 
 EXAMPLE = Example(tuple("abcdefgh"), 3, "x")
 coalitions = st.integers(0, 4).flatmap(

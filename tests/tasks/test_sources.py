@@ -6,7 +6,8 @@ from support.tasks import find_tasks, toy_task
 
 import morphstore
 from morphstore import InputError, StoreError
-from morphstore.tasks.task import SPLITS, Example
+from morphstore.tasks.examples import Example
+from morphstore.tasks.task import SPLITS
 
 TAGGED = "We\tPRON\ngo\tVERB\n\nGo\tVERB\n!\tPUNCT\n"
 CONLLU = (

@@ -4,8 +4,8 @@ import pytest
 
 from morphstore import InputError
 from morphstore.tasks import limits
+from morphstore.tasks.examples import Example
 from morphstore.tasks.tagging import read_tagging, write_tagging
-from morphstore.tasks.task import Example
 
 CLEAN = 'Ann\tB-PER\n"\tO\n#\tO\n\nzum\t_\nnull\tB-LOC\n'
 FIRST, SECOND = ("Ann", '"', "#"), ("zum", "null")

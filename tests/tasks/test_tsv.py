@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from morphstore import InputError
 from morphstore.tasks import limits
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.tsv import read_examples, write_examples
 
 CLEAN = 'Die Häuser .\tHäuser\t1\tNom\n" null " sagt\tnull\t1\tNA\n# 1 Hit\t#\t0\tAcc\n'

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from morphstore.learners.endtoend.training import Reader
+from morphstore.tasks.examples import Example
 from morphstore.tasks.keys import View
-from morphstore.tasks.task import Example
 
 MASK, UNKNOWN = 0, 1
 _EMBEDDING, _UNITS = 30, 50

@@ -19,9 +19,10 @@ from morphstore.study.extraction import Extractor
 from morphstore.study.prediction.exported import Exported
 from morphstore.study.rowset import RowSet
 from morphstore.tasks import perturbations
+from morphstore.tasks.examples import Example
 from morphstore.tasks.keys import View
 from morphstore.tasks.records import some
-from morphstore.tasks.task import Example, Task
+from morphstore.tasks.task import Task
 
 
 @dataclass(frozen=True)

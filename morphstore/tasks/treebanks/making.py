@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
+from morphstore.tasks.examples import Example
 from morphstore.tasks.metadata import Provenance, family_of, folded
 from morphstore.tasks.tagging import UNTAGGED, write_tagging
-from morphstore.tasks.task import SPLITS, Example
+from morphstore.tasks.task import SPLITS
 from morphstore.tasks.treebanks import tags
 from morphstore.tasks.treebanks.corpus import InfeasibleError, Part, read_corpus, sources
 from morphstore.tasks.treebanks.finding import Treebank

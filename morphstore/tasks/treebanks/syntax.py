@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from morphstore.errors import InputError
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.text import read_lines
 from morphstore.tasks.treebanks.reader import BLANK, ROOT, UNATTACHED, Sentence
 

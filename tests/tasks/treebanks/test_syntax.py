@@ -5,7 +5,7 @@ from support.treebanks import NOUN_CASE, line, write, write_treebank
 
 from morphstore.api.treebanks import make_tasks
 from morphstore.errors import InputError
-from morphstore.tasks.task import Example
+from morphstore.tasks.examples import Example
 from morphstore.tasks.treebanks.reader import read_conllu
 from morphstore.tasks.treebanks.syntax import read_syntax, write_syntax
 from morphstore.tasks.tsv import read_examples

@@ -1,0 +1,103 @@
+"""Examples: one at a time, and a split's as columns."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+class Example(NamedTuple):
+    words: tuple[str, ...]
+    target: int
+    label: str
+    masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Sequence[Example]):
+    """Examples whose sentences are cut into words on first use. Reading results needs few words.
+
+    Single spaces separate the words, no label has a space, and nothing is masked.
+    """
+
+    sentences: pa.StringArray
+    lengths: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    labels: list[str]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._examples[index]
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._examples)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._examples == tuple(other)
+
+    def texts(self) -> list[str]:
+        return list(self.sentences.to_numpy(zero_copy_only=False))
+
+    def canonical(self) -> bytes:
+        """What `hashing.canonical` makes of each example's words, target and label."""
+        # Two spaces, which no example has, stand for a quotation mark while the text is escaped.
+        targets = pa.array(self.targets).cast(pa.string())
+        parts = "[[  ", self.sentences, "  ],", targets, ",  ", pa.array(self.labels), "  ]"
+        rows = pa.ListArray.from_arrays([0, len(self)], pc.binary_join_element_wise(*parts, ""))
+        escaped = json.dumps(pc.binary_join(rows, ",")[0].as_py())[1:-1]
+        return f"[{escaped}]".encode().replace(b"  ", b'"').replace(b" ", b'","')
+
+    @cached_property
+    def _examples(self) -> tuple[Example, ...]:
+        words = (tuple(map(sys.intern, sentence.split(" "))) for sentence in self.texts())
+        return tuple(map(Example, words, self.targets.tolist(), self.labels))
+
+
+def labels_of(examples: Sequence[Example]) -> list[str]:
+    return examples.labels if isinstance(examples, Columns) else [e.label for e in examples]
+
+
+def context_of(examples: Sequence[Example]) -> NDArray[np.int64]:
+    """For each example, how many words are left of the target and how many right."""
+    if isinstance(examples, Columns):
+        sides = [examples.targets, examples.lengths - examples.targets - 1]
+        return np.column_stack(sides).astype(np.int64)
+    pairs = [(e.target, len(e.words) - e.target - 1) for e in examples]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def sentence_numbers(examples: Sequence[Example]) -> NDArray[np.int32]:
+    """For each example, its sentence's number from 0, in the order in which they first occur."""
+    number: dict[object, int] = {}
+    if isinstance(examples, Columns):
+        return np.array([number.setdefault(s, len(number)) for s in examples.texts()], np.int32)
+    runs = [number.setdefault(words, len(number)) for words in without_repeats(examples) if words]
+    return np.array(runs, np.int32)[np.cumsum(sentence_starts(examples)) - 1]
+
+
+def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:
+    """Whether each example begins a run of targets from left to right in one sentence.
+
+    Work on a tagging task goes by these runs, or it would cost the square of a sentence's length.
+    """
+    continues = (
+        b.target > a.target and (b.words is a.words or b.words == a.words) and b.masked == a.masked
+        for a, b in pairwise(examples)
+    )
+    return ~np.array([False, *continues][: len(examples)], bool)
+
+
+def without_repeats(examples: Sequence[Example]) -> list[tuple[str, ...] | None]:
+    """Each example's words, or None where it continues a run."""
+    starts = sentence_starts(examples)
+    return [e.words if start else None for e, start in zip(examples, starts, strict=True)]
