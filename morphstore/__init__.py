@@ -14,9 +14,11 @@ if _find_spec("morphstore._core") is None:
 
 from morphstore.api.arrays import train_probes
 from morphstore.api.audits import audit
+from morphstore.api.comparisons import compare
 from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
 from morphstore.api.predictions import predict
+from morphstore.api.reports import figures, report, tables
 from morphstore.api.stores import store_ls, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
@@ -32,15 +34,19 @@ __all__ = [
     "MorphstoreError",
     "StoreError",
     "audit",
+    "compare",
     "doctor",
     "extract",
     "fetch",
+    "figures",
     "make_tasks",
     "predict",
+    "report",
     "shapley",
     "store_ls",
     "store_verify",
     "sweep",
+    "tables",
     "tokenizers",
     "train_probes",
 ]

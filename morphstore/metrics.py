@@ -54,6 +54,20 @@ def entity_scores(
     )
 
 
+def entity_counts(
+    tags: Sequence[str],
+    labels: NDArray[np.int32],
+    predictions: NDArray[np.int32],
+    follows: NDArray[np.bool_],
+) -> NDArray[np.int64]:
+    """(2, words): the numerator and the denominator of entity F1, at each entity's first word."""
+    true, predicted = (_entities(tags, sequence, follows) for sequence in (labels, predictions))
+    starts = (
+        [start for start, _, _ in own] for own in ([*(true & predicted)] * 2, [*true, *predicted])
+    )
+    return np.array([np.bincount(np.array(own, int), minlength=len(labels)) for own in starts])
+
+
 def _entities(
     tags: Sequence[str], sequence: NDArray[np.int32], follows: NDArray[np.bool_]
 ) -> set[tuple[int, int, str]]:

@@ -13,6 +13,7 @@ from morphstore.cli.flags import inspection_command
 from morphstore.progress import counted
 from morphstore.study.settings import Study
 from morphstore.tasks.task import SPLITS
+from morphstore.tasks.text import visible
 
 _LISTED_CLASSES = 30
 _PAIRS = list(combinations(SPLITS, 2))
@@ -50,7 +51,7 @@ def _in_brief(row: _Row) -> dict[str, Any]:
 def _in_full(row: _Row) -> None:
     known = [name for name in ("task", "language", "family", "pos", "feature") if row[name]]
     heading = ", ".join(f"{name} {row[name]}" for name in known)
-    show.console.print(show.visible(heading), style="bold")
+    show.console.print(visible(heading), style="bold")
     classes = [[label, *counts] for label, counts in json.loads(row["class_counts"]).items()]
     if len(classes) > _LISTED_CLASSES + 1:
         _, *others = zip(*classes[_LISTED_CLASSES:], strict=True)
@@ -70,4 +71,4 @@ def _in_full(row: _Row) -> None:
     }
     show.console.print()
     for name, finding in findings.items():
-        show.console.print(show.visible(f"{name:<14}{finding}"))
+        show.console.print(visible(f"{name:<14}{finding}"))

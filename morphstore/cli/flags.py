@@ -18,9 +18,16 @@ _SELECTING = ("language", "pos", "feature", "sample", "nfc")
 _ABOUT = typer.Argument(
     help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.", metavar="STUDY"
 )
-_STUDY = inspect.Parameter(
-    "study", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], _ABOUT]
-)
+StudyArgument = Annotated[list[str], _ABOUT]
+_STUDY = inspect.Parameter("study", inspect.Parameter.KEYWORD_ONLY, annotation=StudyArgument)
+Against = Annotated[
+    Values,
+    typer.Option(
+        help="The models to compare with: labels from the study, or other models. Default: the "
+        "study's first, or majority if it has only one.",
+        metavar="A,B,...",
+    ),
+]
 
 
 def text_option(about: str, metavar: str, default: Any = None) -> Any:
@@ -75,7 +82,8 @@ def _command(
         run(study, **joined(flags))
 
     names = sorted(Study.model_fields, key=lambda name: name in ProbeSettings.model_fields)
-    options = [_option(name, name in shown) for name in names if name != "tasks"]
+    taken = {"tasks", *(parameter.name for parameter in own)}
+    options = [_option(name, name in shown) for name in names if name not in taken]
     command.__dict__["__signature__"] = inspect.Signature([*own, *options])
     command.__annotations__ = {p.name: p.annotation for p in (*own, *options)}
     command.__name__, command.__doc__ = run.__name__, run.__doc__

@@ -12,10 +12,12 @@ import morphstore
 from morphstore.api import diagnosis, stores, studies
 from morphstore.cli import show
 from morphstore.cli.audits import audit
+from morphstore.cli.comparisons import compare
 from morphstore.cli.demo import demo
 from morphstore.cli.downloads import fetch
 from morphstore.cli.flags import study_command
 from morphstore.cli.predictions import predict
+from morphstore.cli.reports import report
 from morphstore.cli.tokenizers import tokenizers
 from morphstore.cli.treebanks import tasks
 from morphstore.errors import DamageError, MorphstoreError
@@ -110,6 +112,8 @@ def verify(
         show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
 
 
+app.command()(compare)
+app.command()(report)
 app.command()(predict)
 app.add_typer(store_app, name="store")
 app.command()(demo)

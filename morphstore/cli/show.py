@@ -1,6 +1,5 @@
 """Tables and bars for the terminal. Cells are plain text, never markup."""
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
@@ -12,22 +11,20 @@ from rich.text import Text
 
 from morphstore import metrics
 from morphstore.study.tables import SETTINGS
+from morphstore.tasks.text import visible
 
 _BAR_WIDTH = 24
-# A terminal would obey these, or break the line at them.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 
 # So wide that rich never wraps or cuts a cell.
 console = Console(markup=False, emoji=False, highlight=False, width=10_000)
 
 
-def visible(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def table(frame: pd.DataFrame) -> None:
+def table(frame: pd.DataFrame, numbers: Sequence[str] = ()) -> None:
+    """`numbers` names the columns of text that are aligned as numbers are."""
     numeric = [name for name in frame.columns if pd.api.types.is_numeric_dtype(frame[name])]
-    _print(_lines(list(frame.columns), frame.astype(object).to_dict("records"), numeric))
+    _print(
+        _lines(list(frame.columns), frame.astype(object).to_dict("records"), [*numeric, *numbers])
+    )
 
 
 def _lines(
@@ -65,7 +62,7 @@ def sweep(results: pd.DataFrame) -> None:
         margins = metrics.mean_margin(groups[score].std(), summary["seeds"])
         summary[score] = means
         summary[interval] = [
-            _interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
+            interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
             for mean, margin in zip(means, margins, strict=True)
         ]
 
@@ -130,10 +127,10 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
 def _estimate(row: dict[Any, Any], name: str) -> str | None:
     if pd.isna(row[name]):
         return None
-    return f"{row[name]:z5.1f} {_interval(row[f'{name}_low'], row[f'{name}_high'], '.1f')}"
+    return f"{row[name]:z5.1f} {interval(row[f'{name}_low'], row[f'{name}_high'], '.1f')}"
 
 
-def _interval(low: float, high: float, form: str) -> str:
+def interval(low: float, high: float, form: str) -> str:
     return f"[{low:z{form}}, {high:z{form}}]"
 
 

@@ -26,7 +26,7 @@ from morphstore.study.tables import SETTINGS, frame, settings_of
 
 
 class Played(NamedTuple):
-    rows: list[dict[str, Any]]  # for each player of each game whose every probe is in the ledger
+    rows: list[tuple[Condition, dict[str, Any]]]  # for each player of each game that is complete
     lacking: int  # coalitions
 
 
@@ -44,7 +44,7 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
             f"{hint if store.exists else ' There is no such store yet.'} "
             f"Compute them with:\n  {command('sweep', study)}"
         )
-    rows = [row for each in played for row in each.rows]
+    rows = [row for each in played for _, row in each.rows]
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
     return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
 
@@ -74,7 +74,7 @@ def play(finder: Finder, grid: Grid, results: Results) -> Played:
                 float(accuracy[starts[view] :][: counts[view]].mean())
                 for view in coalitions.views[[0, -1]]
             )
-            rows += list(_rows(grid, game, setting, scores, empty, full))
+            rows += [(setting, row) for row in _rows(grid, game, setting, scores, empty, full)]
         missing += int(incomplete[coalitions.views].sum())
     return Played(rows, missing)
 

@@ -150,14 +150,16 @@ class Grid:
 Pair = tuple[Study, Task, str, Learner | None]
 
 
-def load_pairs(study: Study, store: Store, offline: bool = False) -> list[Pair]:
-    """Each of the study's grids with each of its tasks and models."""
+def load_pairs(
+    study: Study, store: Store, offline: bool = False, extra: Sequence[str] = ()
+) -> list[Pair]:
+    """Each of the study's grids with each of its tasks, and its own models and the `extra` ones."""
     learners = Learners(study, store.catalog, offline)
     tasks = tasks_by_grid(study)
     return [
         (grid, task, label, learner)
         for grid, own in zip(study.grids, tasks, strict=True)
-        for text in grid.model
+        for text in (*grid.model, *extra)
         for label, task, learner in learners.pair(text, own)
     ]
 

@@ -3,7 +3,7 @@
 import difflib
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,8 +101,11 @@ def validate(
     raise InputError(f"{(places or {}).get(field, flag(field))}: {cause}")
 
 
-def command(verb: str, study: Study) -> str:
-    """A shell command that runs another verb on the same study. A DataFrame needs a Python call."""
+def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
+    """A shell command that runs another verb on the same study. A DataFrame needs a Python call.
+
+    `only` lists the verb's flags, if it lacks some of a study's.
+    """
     first = study.grids[0]
     if isinstance(study, FileStudy):
         names = [*study.arguments, "store"]
@@ -115,6 +118,7 @@ def command(verb: str, study: Study) -> str:
         name: value if isinstance(value, bool) else ",".join(map(str, _sequence(value)))
         for name, value in first
         if name in names
+        and (only is None or name in only)
         and name not in ("tasks", "dry_run", "out")
         and (name, value) != ("extract", "never")
     }

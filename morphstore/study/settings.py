@@ -28,7 +28,7 @@ def listed(value: Any) -> Any:
     return list(value) if hasattr(value, "__iter__") else [value]
 
 
-def _models(value: Any) -> Any:
+def listed_models(value: Any) -> Any:
     whole = isinstance(value, str) and is_one_path(value)
     return [str(model) for model in ([value] if whole else listed(value))]
 
@@ -136,10 +136,12 @@ class ProbeSettings(BaseModel):
 
 class Study(ProbeSettings):
     tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
-    model: Annotated[Many[str], BeforeValidator(_models), AfterValidator(check_labels)] = _about(
-        "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
-        "finetune:; majority, chlstm, fasttext:FILE or stanza; any of them after LABEL=.",
-        "google-bert/bert-base-multilingual-cased",
+    model: Annotated[Many[str], BeforeValidator(listed_models), AfterValidator(check_labels)] = (
+        _about(
+            "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
+            "finetune:; majority, chlstm, fasttext:FILE or stanza; any of them after LABEL=.",
+            "google-bert/bert-base-multilingual-cased",
+        )
     )
     store: Annotated[Path, BeforeValidator(store_path)] = _about(
         "A folder. Default: $MORPHSTORE_STORE, else ./morphstore.zarr."

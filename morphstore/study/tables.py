@@ -105,6 +105,10 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         ) from error
 
 
+def csv_text(table: pd.DataFrame) -> str:
+    return _inert(table).to_csv(index=False)
+
+
 def _inert(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return table.replace(r"^(?!-[0-9]+\Z)([=+\-@\t\r])", r"'\1", regex=True)

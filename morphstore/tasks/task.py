@@ -105,12 +105,21 @@ class Task:
 
     def entity_scores(self, predictions: NDArray[np.int32]) -> metrics.EntityScores | None:
         """On the test split, if its words are tagged with entities."""
-        if not (self.tagging and metrics.are_entity_tags(self.classes)):
+        if not self.has_entities:
             return None
-        test = slice(len(self.labels) - len(self.test), None)
-        adjacent = np.diff(self.context[test, 0], prepend=0) == 1
-        follows = adjacent & ~sentence_starts(self.test)
-        return metrics.entity_scores(self.classes, self.test_labels, predictions, follows)
+        return metrics.entity_scores(self.classes, self.test_labels, predictions, self._follows)
+
+    def entity_counts(self, predictions: NDArray[np.int32]) -> NDArray[np.int64]:
+        return metrics.entity_counts(self.classes, self.test_labels, predictions, self._follows)
+
+    @cached_property
+    def has_entities(self) -> bool:
+        return self.tagging and metrics.are_entity_tags(self.classes)
+
+    @cached_property
+    def _follows(self) -> NDArray[np.bool_]:
+        adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1
+        return np.asarray(adjacent & ~sentence_starts(self.test))
 
     def f1(self, predictions: NDArray[np.int32]) -> float:
         """On the test split: over entities if there are any, and else the mean over classes."""

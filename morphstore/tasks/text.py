@@ -10,6 +10,8 @@ from morphstore.errors import InputError
 from morphstore.tasks import limits
 
 _UNDECODED = re.compile("[\0\udc80-\udcff]")  # a NUL means UTF-16, or no text at all
+# A terminal would obey these or break the line at them, and neither XML nor TeX takes them all.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _COMPRESSED = (".tgz", ".gz", ".zip", ".tar", ".xz", ".bz2")
 
 
@@ -52,3 +54,8 @@ def split_commas(value: Any) -> list[Any]:
     items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
     parts = (p for item in items for p in (item.split(",") if isinstance(item, str) else [item]))
     return [p.strip() if isinstance(p, str) else p for p in parts if str(p).strip()]
+
+
+def visible(text: str) -> str:
+    """With escapes in place of control characters."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,86 @@
+"""What one setting changes: the layer, the pooling, the head, the train size and fine-tuning."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from morphstore.analysis import accuracy
+from morphstore.analysis.comparison import beside, differences
+from morphstore.analysis.scores import balanced, references, varying
+from morphstore.analysis.statistics import means
+
+
+def contrasts(
+    scores: pd.DataFrame, setting: str, usual: str, free: Sequence[str] = ()
+) -> pd.DataFrame:
+    """By task, each value of a setting less the usual one, or a model's first if it lacks that."""
+    rows = varying(scores, setting, free)
+    values = rows.groupby("model")[setting]
+    base = values.transform("first").mask(
+        rows[setting].eq(usual).groupby(rows["model"]).transform("any"), usual
+    )
+    on = ["task", "model", *free]
+    pairs = beside(rows[rows[setting] != base], rows[rows[setting] == base], on)
+    pairs = pairs.rename(columns={f"{setting}_against": "against"})
+    return differences(pairs, [*free, setting, "against"])
+
+
+def layer_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """By task, each layer alone, under every pooling that has results."""
+    rows = varying(scores[scores["layers"].str.isdecimal()], "layers", ["pooling"])
+    wanted = rows.groupby(["model", "pooling"])["asked"].transform("any")
+    rows = rows[wanted | ~wanted.groupby(rows["model"]).transform("any")]
+    parts = [balanced(own, "layers") for _, own in rows.groupby("pooling", sort=False)]
+    rows = pd.concat([rows.iloc[:0], *parts]).astype({"layers": int})
+    rows = rows.assign(layer=rows["layers"], relative_depth=rows["layers"] / rows["depth"])
+    return accuracy.by_task(rows, ("pooling", "layer", "relative_depth"))
+
+
+def layer_curves(layers: pd.DataFrame) -> pd.DataFrame:
+    """From `layer_scores`."""
+    return accuracy.bounded(means(layers, ["model", "pooling", "layer", "relative_depth"], "score"))
+
+
+def layer_weights(scores: pd.DataFrame) -> pd.DataFrame:
+    """The mix's learned weights in percent, as means over seeds and then over tasks."""
+    rows = references(scores)
+    mixes = rows[(rows["layers"] == "mix") & rows["layer_weights"].notna()]
+    table = pd.DataFrame(
+        [
+            (model, layer, layer / max(len(weights) - 1, 1), 100 * weight)
+            for model, weights in zip(mixes["model"], mixes["layer_weights"], strict=True)
+            for layer, weight in enumerate(weights)
+        ],
+        columns=["model", "layer", "relative_depth", "weight"],
+    )
+    return means(table.astype({"weight": float}), ["model", "layer", "relative_depth"], "weight")
+
+
+def size_curves(scores: pd.DataFrame) -> pd.DataFrame:
+    """A task with fewer examples than a size uses all it has, so `train_size` is their mean."""
+    rows = varying(scores[scores["size"] != ""], "size")
+    # Asking for all examples, and for as many as there are, is one point.
+    actual = rows.groupby(["model", "size"])["train_size"].transform("mean")
+    first = rows.groupby(["model", actual])["size"].transform("min")
+    rows = balanced(rows[rows["size"] == first], "size")
+    rows = rows.assign(
+        train_size=rows.groupby(["model", "size"])["train_size"]
+        .transform("mean")
+        .round()
+        .astype(int)
+    )
+    table = means(accuracy.by_task(rows, ("train_size",)), ["model", "train_size"], "score")
+    return accuracy.bounded(table.sort_values("train_size", kind="stable", ignore_index=True))
+
+
+def fine_tuning(scores: pd.DataFrame) -> pd.DataFrame:
+    """By task, each fine-tuned model less the probe on the weights that it started from."""
+    tuned = scores[scores["asked"] & (scores["optimizer"] != "")]
+    tuned = pd.concat([references(tuned), varying(tuned, "optimizer")])
+    tuned = tuned.drop_duplicates(["task", "model", "optimizer"])
+    frozen = references(scores).query("optimizer == '' and weights != ''")
+    pairs = beside(tuned, frozen.drop_duplicates(["task", "weights"]), ["task", "weights"])
+    pairs = pairs.rename(columns={"model_against": "against"})
+    table = differences(pairs, ["optimizer", "against", "seconds", "seconds_against"])
+    return table.assign(time_ratio=table["seconds"] / table["seconds_against"].replace(0, np.nan))

@@ -1,0 +1,114 @@
+"""Paired differences: between models, and between two values of a setting."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from morphstore.analysis.scores import ABOUT
+from morphstore.analysis.statistics import (
+    LEVEL,
+    ZERO,
+    Estimate,
+    bonferroni,
+    bootstrap_test,
+    grouped,
+    resampled,
+    t_test,
+    with_estimates,
+)
+
+_PAIR = ["model", "against"]
+_COUNTS = ["won", "lost", "tied", "clearly_won", "clearly_lost"]
+
+
+def beside(rows: pd.DataFrame, base: pd.DataFrame, on: Sequence[str]) -> pd.DataFrame:
+    """Each row with its base, whose columns end in `_against`."""
+    return rows.merge(base, on=list(on), suffixes=("", "_against"))
+
+
+def differences(pairs: pd.DataFrame, kept: Sequence[str]) -> pd.DataFrame:
+    """For each of the pairs from `beside`, a paired bootstrap of the test sentences."""
+    estimates = [
+        bootstrap_test(
+            pair["score"] - pair["score_against"],
+            resampled(pair["hits"], pair["totals"])
+            - resampled(pair["hits_against"], pair["totals_against"]),
+            pair["hits"].shape[1],
+        )
+        for pair in pairs.to_dict("records")
+    ]
+    table = pairs[[*ABOUT, *kept, "score", "score_against"]]
+    return with_estimates(table, "difference", estimates, p=True)
+
+
+def between_models(
+    rows: pd.DataFrame, against: Sequence[str], seed_test: bool = False
+) -> pd.DataFrame:
+    """From a row for each task and model: every other model less each of `against`, by task."""
+    parts = [
+        beside(rows[~rows["model"].isin(against[: i + 1])], rows[rows["model"] == base], ["task"])
+        for i, base in enumerate(against)
+    ]
+    pairs = pd.concat(parts).rename(columns={"model_against": "against"})
+    table = differences(pairs, ["against"])
+    table["p_corrected"] = bonferroni(table["p"])
+    if seed_test:
+        both = zip(pairs["seed_scores"], pairs["seed_scores_against"], strict=True)
+        table["p_seeds"] = [_over_seeds(own, other).p for own, other in both]
+        table["p_seeds_corrected"] = bonferroni(table["p_seeds"])
+    return table
+
+
+def _over_seeds(own: dict[int, float], other: dict[int, float]) -> Estimate:
+    """A baseline with no seeds has one score, under None, which pairs with every seed's."""
+    seeds = [s for s in own | other if s is not None and _has(own, s) and _has(other, s)]
+    return t_test([_at(own, seed) - _at(other, seed) for seed in seeds])
+
+
+def _has(scores: dict[int, float], seed: int) -> bool:
+    return seed in scores or None in scores
+
+
+def _at(scores: dict[int, float], seed: int) -> float:
+    return scores.get(seed, next(iter(scores.values())))
+
+
+def across_tasks(
+    tasks: pd.DataFrame, groupings: Sequence[str] = (), pair: Sequence[str] = tuple(_PAIR)
+) -> pd.DataFrame:
+    """From `differences`: a paired t-test of the task means, over all tasks and in each group.
+
+    A group of one task has that task's test. Each grouping is a family for Bonferroni's correction.
+    """
+    clear, difference = bonferroni(tasks["p"]) < LEVEL, tasks["difference"]
+    won, lost = difference > ZERO, difference < -ZERO
+    outcomes = (won, lost, ~won & ~lost, won & clear, lost & clear)
+    tasks = tasks.assign(**dict(zip(_COUNTS, outcomes, strict=True)))
+    parts = []
+    for name in ("all", *groupings):
+        ordered = grouped(tasks, name).sort_values("group", kind="stable")
+        groups = ordered.groupby(["by", "group", *pair], sort=False)
+        means = groups[["score", "score_against"]].mean()
+        means.insert(0, "tasks", groups.size())
+        estimates = [_pooled(rows) for _, rows in groups]
+        table = with_estimates(means.reset_index(), "difference", estimates, p=True)
+        table["p_corrected"] = bonferroni(table["p"])
+        parts.append(table.join(groups[_COUNTS].sum().reset_index(drop=True)))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _pooled(tasks: pd.DataFrame) -> Estimate:
+    if len(tasks) == 1:
+        return Estimate(*tasks[["difference", "low", "high", "p"]].iloc[0])
+    return t_test(tasks["difference"])
+
+
+def listed(tasks: pd.DataFrame, groupings: Sequence[str]) -> pd.DataFrame:
+    """From `between_models`: for each two models, their tasks, their groups and then all tasks."""
+    pooled = across_tasks(tasks, groupings).rename(columns={"by": "scope"})
+    own = tasks.rename(columns={"task": "group"}).assign(scope="task", tasks=1)
+    overall = pooled["scope"] == "all"
+    table = pd.concat([own, pooled[~overall], pooled[overall]], ignore_index=True)
+    columns = [*_PAIR, *pooled.columns.drop(_PAIR), *own.filter(like="p_seeds").columns]
+    order = table.groupby(_PAIR, sort=False).ngroup().argsort(kind="stable")
+    return table.iloc[order][columns].astype(dict.fromkeys(_COUNTS, "Int64")).reset_index(drop=True)

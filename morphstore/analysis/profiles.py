@@ -1,0 +1,122 @@
+"""Shapley values across tasks. A task's profile is its players' percentages.
+
+The table of values has the columns of `morphstore.shapley`, and `ABOUT` and `SETTINGS` as in the
+table of scores. A task without percentages has no profile, and `left_out` counts those.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from morphstore.analysis.scores import ABOUT, SETTINGS, UNKNOWN
+from morphstore.analysis.statistics import means
+
+SIDES = ["left", "target", "right"]
+# A task is an outlier if its distance is this many standard deviations above the mean distance.
+OUTLYING = 2
+
+_GAME = ["game", "model"]
+
+
+def comparable(values: pd.DataFrame) -> pd.DataFrame:
+    """Each game and model under the one setting that has the most tasks."""
+    chosen = [
+        max((rows for _, rows in own.groupby(SETTINGS, sort=False)), key=len)
+        for _, own in values.groupby(_GAME, sort=False)
+    ]
+    return pd.concat([values.iloc[:0], *chosen])
+
+
+def mean_profile(values: pd.DataFrame) -> pd.DataFrame:
+    """In percent over the tasks that have percentages, and in points over all."""
+    by = [*_GAME, "player"]
+    percent, points = (_means(values, by, unit) for unit in ("percent", "points"))
+    table = percent.drop(columns="tasks").merge(points, on=by)
+    table.insert(len(by), "left_out", points["tasks"] - percent["tasks"])
+    table.insert(len(by), "tasks", table.pop("tasks"))
+    return table
+
+
+def _means(values: pd.DataFrame, by: list[str], unit: str) -> pd.DataFrame:
+    ends = {"low": f"{unit}_low", "high": f"{unit}_high"}
+    own = values.assign(**{end: values[name] for end, name in ends.items()})
+    return means(own, by, unit).rename(columns=ends)
+
+
+def shares(values: pd.DataFrame) -> pd.DataFrame:
+    """By task, the sums of the percentages on each side of the target."""
+    offsets = values["player"].replace(dict(zip(SIDES, ("-1", "0", "1"), strict=True))).astype(int)
+    sides = values.assign(side=np.array(SIDES)[np.sign(offsets) + 1])
+    groups = sides.groupby([*ABOUT, "game", "side"], sort=False)
+    table = groups["percent"].sum(min_count=1).rename("share").to_frame()
+    for end in ("low", "high"):  # the ends of a sum are not the sums of the ends
+        table[end] = groups[f"percent_{end}"].first().where(groups.size() == 1)
+    return table.reset_index()
+
+
+def mean_shares(tasks: pd.DataFrame) -> pd.DataFrame:
+    """From `shares`."""
+    by = [*_GAME, "side"]
+    table = means(tasks, by, "share")
+    table.insert(4, "left_out", tasks.groupby(by, sort=False).size().to_numpy() - table["tasks"])
+    return table
+
+
+def distances(values: pd.DataFrame) -> pd.DataFrame:
+    """Each task's L1 distance from its model's mean profile, in fractions, the farthest first."""
+    rows = []
+    for game, model, profiles in _profiles(values):
+        distance = _from_centroid(profiles).sort_values(ascending=False, kind="stable")
+        limit = distance.mean() + OUTLYING * distance.std()
+        if len(profiles) > 1:
+            rows += [(game, model, task, own, own > limit) for task, own in distance.items()]
+    return pd.DataFrame(rows, columns=[*_GAME, "task", "distance", "outlier"])
+
+
+def model_distances(values: pd.DataFrame) -> pd.DataFrame:
+    """On the tasks that two models share: between their mean profiles, and the mean by task."""
+    rows = []
+    for (game, model, first), (other_game, other, second) in combinations(_profiles(values), 2):
+        gaps = (first - second).dropna()
+        if game == other_game and len(gaps):
+            between = gaps.mean().abs().sum()
+            rows.append((game, model, other, len(gaps), between, gaps.abs().sum(axis=1).mean()))
+    return pd.DataFrame(
+        rows, columns=[*_GAME, "other_model", "tasks", "between_means", "mean_by_task"]
+    )
+
+
+def dominant(values: pd.DataFrame) -> pd.DataFrame:
+    """In how many tasks each player has the largest value."""
+    rows = [
+        (game, model, player, int((profiles.idxmax(axis=1) == player).sum()))
+        for game, model, profiles in _profiles(values)
+        for player in profiles.columns
+    ]
+    return pd.DataFrame(rows, columns=[*_GAME, "player", "tasks"])
+
+
+def spread(values: pd.DataFrame) -> pd.DataFrame:
+    """Each group's mean L1 distance from its own centroid. A group of one task would have none."""
+    about = values.drop_duplicates("task").set_index("task")
+    rows = [
+        (game, model, by, group, len(own), _from_centroid(own).mean())
+        for game, model, profiles in _profiles(values)
+        for by in ("language", "pos", "feature")
+        for group, own in profiles.groupby(about[by])
+        if len(own) > 1 and group != UNKNOWN
+    ]
+    return pd.DataFrame(rows, columns=[*_GAME, "by", "group", "tasks", "distance"])
+
+
+def _profiles(values: pd.DataFrame) -> Iterator[tuple[object, object, pd.DataFrame]]:
+    """For each game and model, tasks by players, in fractions."""
+    for (game, model), own in values.dropna(subset="percent").groupby(_GAME, sort=False):
+        table = own.pivot(index="task", columns="player", values="percent")
+        yield game, model, table[own["player"].unique()] / 100
+
+
+def _from_centroid(profiles: pd.DataFrame) -> "pd.Series[float]":
+    return (profiles - profiles.mean()).abs().sum(axis=1)

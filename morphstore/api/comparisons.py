@@ -1,0 +1,71 @@
+"""The verb that compares models."""
+
+from typing import Any, Literal
+
+import pandas as pd
+
+from morphstore.api.studies import sweep
+from morphstore.errors import InputError
+from morphstore.progress import log
+from morphstore.store.root import Store
+from morphstore.study.gathering import gather
+from morphstore.study.loading import StudySource, load_study, validate
+from morphstore.study.rivals import Against, check_complete, rivals_of
+from morphstore.study.settings import Filter, Study
+from morphstore.study.tables import write_table
+
+
+class _Options(Against, frozen=True):
+    """The flags that a study lacks."""
+
+    by: Filter[Literal["language", "family", "pos", "feature"]] = ()
+    seed_test: bool = False
+
+
+def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
+    """Return paired differences between models, in points: a row for each task, then overall.
+
+    The arguments are those of `sweep`, and:
+
+    - `against=` names the models to subtract: labels from the study, or other models. The default
+      is the study's first model, or `majority` if it has only one.
+    - `by=` adds rows for each `language`, `family`, `pos` or `feature`.
+    - `seed_test=True` adds the first paper's t-test over seeds, which ignores the test set's noise.
+    """
+    from morphstore.analysis import comparison
+
+    own = {name: flags.pop(name, None) for name in _Options.model_fields}
+    options = validate(_Options, {name: value for name, value in own.items() if value is not None})
+    settings = _without_own_out(study, flags)
+    if flags.get("dry_run"):
+        return sweep(settings)
+    rivals = rivals_of(settings, options.against)
+    gathered = gather(settings, Store(settings.store), rivals.extra, references_only=True)
+    check_complete(gathered, rivals)
+    tasks = comparison.between_models(gathered.scores, rivals.labels, options.seed_test)
+    if tasks.empty:
+        raise InputError(
+            f"--against: no other model has a task in common with {', '.join(rivals.labels)}. "
+            "Give the study another --model, or compare it against majority."
+        )
+    _state_settings(gathered.scores)
+    table = comparison.listed(tasks, options.by)
+    if settings.out:
+        write_table(table, settings.out)
+    return table
+
+
+def _without_own_out(study: StudySource, flags: dict[str, Any]) -> Study:
+    """As in any dry run, a study file's `out` keeps the results of its sweep."""
+    return load_study(study, flags | {"dry_run": True})
+
+
+def _state_settings(scores: pd.DataFrame) -> None:
+    from morphstore.analysis.scores import described
+
+    for model, own in scores.groupby("model", sort=False):
+        if settings := described(own):
+            log.info(f"{model}: {settings}.")
+    sizes = scores[scores["train_size"] > 0].groupby("task")["train_size"].nunique()
+    if (sizes > 1).any():
+        log.warning("The models were trained on different numbers of examples. Give --train-size.")

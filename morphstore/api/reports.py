@@ -1,0 +1,63 @@
+"""The verbs that analyse a study: the report, and its tables and figures alone."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from morphstore.errors import InputError
+from morphstore.machine import user_path
+from morphstore.progress import log
+from morphstore.store.root import Store
+from morphstore.study.gathering import gather
+from morphstore.study.loading import Location, StudySource, load_study, validate
+from morphstore.study.rivals import Against, rivals_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from morphstore.reporting.assembly import Report
+
+
+def report(study: StudySource, /, *, out: Location = "report", **flags: Any) -> Path:
+    """Write a report from the ledger alone into the folder `out`, and return its page's path.
+
+    The other arguments are those of `sweep`, and `against=` as for `compare`.
+    """
+    return write(contents(study, flags, out), out)
+
+
+def tables(study: StudySource, /, **flags: Any) -> dict[str, pd.DataFrame]:
+    """Return the tables of `report`, each under the name of its files."""
+    return {table.name: table.frame for table in contents(study, flags).tables}
+
+
+def figures(study: StudySource, /, **flags: Any) -> "dict[str, Figure]":
+    """Return the figures of `report` as matplotlib objects, each under the name of its files."""
+    return {plot.name: plot.draw() for plot in contents(study, flags).plots}
+
+
+def contents(study: StudySource, flags: dict[str, Any], out: Location | None = None) -> "Report":
+    from morphstore.reporting.assembly import build_report
+    from morphstore.reporting.output import check_folder
+
+    if out is not None:
+        check_folder(user_path(out))
+    for name in ("out", "dry_run"):
+        if flags.get(name):
+            raise InputError(f"{name}= does not apply here. `tables` and `figures` write nothing.")
+    against = validate(Against, {"against": flags.pop("against", None) or ()}).against
+    # As in any dry run, a study file's `out` keeps the results of its sweep.
+    settings = load_study(study, flags | {"dry_run": True})
+    rivals = rivals_of(settings, against)
+    built = build_report(gather(settings, Store(settings.store), rivals.extra), rivals)
+    if gap := built.gap:
+        log.warning(f"{gap.title}. {gap.cause}\n  " + str(gap.command).replace("\n", "\n  "))
+    return built
+
+
+def write(built: "Report", out: Location) -> Path:
+    from morphstore.reporting.output import PAGE, write_report
+
+    write_report(built, user_path(out))
+    return user_path(out) / PAGE

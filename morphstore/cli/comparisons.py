@@ -1,0 +1,85 @@
+"""The compare command: for each two models, a line for each task and then the overall one."""
+
+from collections.abc import Hashable, Mapping
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from morphstore.api import comparisons as api
+from morphstore.cli import show
+from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
+from morphstore.progress import counted
+from morphstore.tasks.text import visible
+
+_TESTS = """\
+Scores are in percent and averaged over seeds; differences are in points, with 95% intervals.
+A task's test resamples its sentences. A test of several tasks pairs their means (t-test).
+* marks a corrected p below 0.05."""
+_SEEDS = (
+    "p over seeds replicates the first paper's t-test, and is corrected too. It ignores the test "
+    "set's noise, so it finds differences that another test set would not show."
+)
+
+
+@with_study_flags
+def compare(
+    study: StudyArgument,
+    against: Against = None,
+    by: Annotated[
+        Values, text_option("Add lines for each language, family, pos or feature.", "A,B,...")
+    ] = None,
+    seed_test: Annotated[
+        bool, typer.Option("--seed-test", help="Add the first paper's t-test over seeds.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Test the differences between models, by task and overall, from the ledger alone."""
+    table = api.compare(study, against=against, by=by, seed_test=seed_test, **flags)
+    if "scope" not in table:  # a plan
+        show.table(table)
+        return
+    for (model, other), rows in table.groupby(["model", "against"], sort=False):
+        show.console.print(visible(f"{model} against {other}"), style="bold")
+        lines = pd.DataFrame([_line(row) for row in rows.to_dict("records")])
+        show.table(lines, numbers=["score", "against", "difference"])
+        overall = rows[rows["scope"] == "all"].iloc[0]
+        show.console.print(
+            f"Won {overall['won']} ({overall['clearly_won']} clearly), lost {overall['lost']} "
+            f"({overall['clearly_lost']} clearly), tied {overall['tied']}.\n"
+        )
+    families = table.groupby("scope", sort=False)["p"].count()
+    named = ", ".join(
+        f"{counted(n, 'test')} {_family(str(scope))}" for scope, n in families.items()
+    )
+    show.console.print(_TESTS)
+    show.console.print(f"Bonferroni's correction is within each of these families: {named}.")
+    if seed_test:
+        show.console.print(_SEEDS)
+
+
+def _family(scope: str) -> str:
+    return "overall" if scope == "all" else f"by {scope}"
+
+
+def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
+    name = row["group"]
+    if row["scope"] != "task":
+        group = "overall" if row["scope"] == "all" else f"{row['scope']} {name}"
+        name = f"{group} ({counted(row['tasks'], 'task')})"
+    line = {
+        "task": name,
+        "score": f"{row['score']:.1f}",
+        "against": f"{row['score_against']:.1f}",
+        "difference": f"{row['difference']:+z.1f}",
+        "95% interval": None
+        if pd.isna(row["low"])
+        else show.interval(row["low"], row["high"], ".1f"),
+        "p": _p(row["p"]),
+        "corrected": _p(row["p_corrected"], starred=True),
+    }
+    return line | ({"p over seeds": _p(row["p_seeds_corrected"])} if "p_seeds" in row else {})
+
+
+def _p(p: float, starred: bool = False) -> str | None:
+    return None if pd.isna(p) else f"{p:.2g}{' *' if starred and p < 0.05 else ''}"

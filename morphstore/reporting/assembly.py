@@ -1,0 +1,82 @@
+"""A study's report, before any of it is drawn or written."""
+
+from dataclasses import dataclass
+
+from morphstore.errors import StoreError
+from morphstore.progress import counted
+from morphstore.reporting.methods import methods_section
+from morphstore.reporting.parts import Missing, Plot, Section, Table
+from morphstore.reporting.sections import ablations, accuracy, effects
+from morphstore.reporting.sections.context import Context
+from morphstore.reporting.sections.shapley import shapley_sections
+from morphstore.reporting.sections.tokenizers import tokenizers_section
+from morphstore.study import rivals
+from morphstore.study.gathering import Gathered
+from morphstore.study.loading import command, load_study
+
+
+@dataclass(frozen=True)
+class Report:
+    context: Context
+    sections: list[Section]
+    missing: list[Missing]
+    methods: Section
+    gap: Missing | None  # what the study asks for and the ledger lacks
+
+    @property
+    def plots(self) -> list[Plot]:
+        return [plot for section in self.sections for plot in section.plots]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for section in (*self.sections, self.methods) for table in section.tables]
+
+
+def build_report(gathered: Gathered, against: rivals.Rivals) -> Report:
+    context = Context(gathered, against)
+    _check_enough(context)
+    parts = [
+        accuracy.accuracy_section(context),
+        accuracy.comparison_section(context),
+        effects.effects_section(context),
+        effects.typology_section(context),
+        *shapley_sections(context),
+        ablations.layers_section(context),
+        ablations.weights_section(context),
+        ablations.pooling_section(context),
+        ablations.heads_section(context),
+        ablations.size_section(context),
+        ablations.tuning_section(context),
+        tokenizers_section(context),
+    ]
+    return Report(
+        context,
+        [part for part in parts if isinstance(part, Section)],
+        [part for part in parts if isinstance(part, Missing)],
+        methods_section(context),
+        _gap(context),
+    )
+
+
+def _check_enough(context: Context) -> None:
+    gathered = context.gathered
+    if gathered.scores.empty or context.scores.empty:
+        raise rivals.lacking(gathered, context.rivals)
+    if context.references.empty:
+        plain = load_study(gathered.study, {"perturb": "none", "shapley": []})
+        raise StoreError(
+            f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
+            f"starts from. Compute them with:\n  {command('sweep', plain)}"
+        )
+
+
+def _gap(context: Context) -> Missing | None:
+    gathered = context.gathered
+    amounts = {"probe": gathered.lacking_probes, "coalition": gathered.lacking_coalitions}
+    lacks = [counted(count, noun) for noun, count in amounts.items() if count]
+    lacks += [f"every result of {label}" for label in gathered.unknown]
+    if not lacks:
+        return None
+    cause = f"The ledger lacks {' and '.join(lacks)}. The report has what there is. To complete it:"
+    commands = "\n".join(rivals.sweeps(gathered, context.rivals))
+    return Missing("The study is incomplete", cause, commands)

@@ -1,0 +1,158 @@
+"""The data behind the page's task browser. templates/browser.js shows it."""
+
+import unicodedata
+from collections import Counter
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from morphstore.analysis.scores import SETTINGS, described
+from morphstore.metrics import NO_LABEL
+from morphstore.reporting.phrases import Row, estimate, number
+from morphstore.reporting.sections.context import Context
+from morphstore.tasks.task import Task
+
+Data = dict[str, Any]
+
+# Of sentences, shared out among the tasks, so that the page stays small enough to send.
+_SENTENCE_BYTES = 8_000_000
+_MOST_ERRORS = 200  # for a task and a model
+_MOST_LABELS = 24  # of a confusion matrix; the others share a row and a column
+_EXAMPLES = 5
+_MOST_GAMES = 6  # for a task and a model, under different settings
+
+
+def browser_data(context: Context) -> list[Data]:
+    tasks = {grid.task.name: grid.task for grid in context.gathered.grids}
+    values = context.gathered.values
+    games = dict(list(values.groupby(["task", "model"]))) if len(values) else {}
+    rows = context.references.assign(
+        **{end: context.accuracy[end].to_numpy() for end in ("low", "high")}
+    )
+    budget = _SENTENCE_BYTES // rows["task"].nunique()
+    data = []
+    for name, own in rows.groupby("task", sort=False):
+        task, results = tasks[str(name)], own.to_dict("records")
+        wrong = [np.flatnonzero(row["predictions"] != task.test_labels) for row in results]
+        examples = _examples(task)
+        sentences = _sentences(task, examples, wrong, budget)
+        models = [
+            _result(task, row, errors, sentences)
+            | {"colour": context.palette.colour(row["model"])}
+            | {"games": _games(games.get((name, row["model"])))}
+            for row, errors in zip(results, wrong, strict=True)
+        ]
+        about = {key: results[0][key] for key in ("task", "language", "pos", "feature")}
+        data.append(about | {"examples": examples, "sentences": sentences, "models": models})
+    return data
+
+
+def _examples(task: Task) -> list[int]:
+    """A test example of each of the commonest labels, with words on both sides if there is one."""
+    room = task.context[-len(task.test) :]
+    awkward = np.abs(room - 5).sum(axis=1)  # five words a side show every position, and fit a line
+    labels = [label for label, _ in Counter(task.test_labels.tolist()).most_common()]
+    ranked = [
+        sorted(np.flatnonzero(task.test_labels == label).tolist(), key=awkward.__getitem__)
+        for label in labels[:_EXAMPLES]
+    ]
+    return _in_turns(ranked)[:_EXAMPLES]
+
+
+def _in_turns(lists: list[list[int]]) -> list[int]:
+    return list(dict.fromkeys(n for turn in zip_longest(*lists) for n in turn if n is not None))
+
+
+def _sentences(
+    task: Task, examples: list[int], wrong: list[NDArray[np.intp]], budget: int
+) -> dict[int, Data]:
+    """The examples, and as many of each model's errors as the budget allows."""
+    sentences = {}
+    for place in [*examples, *_in_turns([own[:_MOST_ERRORS].tolist() for own in wrong])]:
+        words, target, label, masked = task.test[place]
+        text = " ".join(words)
+        budget -= len(text.encode()) + len(label.encode()) + 80
+        if budget < 0 and place not in examples:
+            break
+        sentences[place] = {"text": text, "target": target, "label": label}
+        sentences[place] |= {"rtl": True} if _is_right_to_left(text) else {}
+        sentences[place] |= {"masked": masked} if masked else {}
+    return sentences
+
+
+def _is_right_to_left(text: str) -> bool:
+    """By most of its letters. A browser would go by the first, which may be a Latin name's."""
+    kinds = Counter(map(unicodedata.bidirectional, text))
+    return kinds["R"] + kinds["AL"] > kinds["L"]
+
+
+def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, Data]) -> Data:
+    predictions, seed = row["predictions"], next(iter(row["seed_scores"]))
+    names = {NO_LABEL: "(no label)"} | dict(enumerate(task.classes))
+    return {
+        "model": row["model"],
+        "score": f"{number(row['score'])}%",
+        "summary": f"Test {row['metric']} {estimate(row, 'score')}, against "
+        f"{number(row['majority'])}% for the majority label.",
+        "seed": seed,
+        "size": len(predictions),
+        "wrong": len(wrong),
+        "errors": [
+            (n, names[predictions[n]]) for n in wrong[:_MOST_ERRORS].tolist() if n in sentences
+        ],
+        **_confusion(task.test_labels, predictions, names),
+    }
+
+
+def _confusion(
+    labels: NDArray[np.int32], predictions: NDArray[np.int32], names: dict[int, str]
+) -> Data:
+    counts = Counter([*labels.tolist(), *predictions.tolist()])
+    shown = sorted(label for label, _ in counts.most_common(_MOST_LABELS))
+    headings = [names[label] for label in shown] + (
+        ["(others)"] if len(counts) > len(shown) else []
+    )
+    place = np.full(len(names), len(shown))
+    place[shown] = range(len(shown))  # NO_LABEL, being -1, has the last
+    matrix = np.zeros((len(headings), len(headings)), int)
+    np.add.at(matrix, (place[labels], place[predictions]), 1)
+    return {"labels": headings, "confusion": matrix.tolist()}
+
+
+def _games(values: pd.DataFrame | None) -> list[Data]:
+    """The game with the most players first, as it shades the sentences."""
+    games = (
+        []
+        if values is None
+        else [own for _, own in values.groupby(["game", *SETTINGS], sort=False)]
+    )
+    return [_game(own) for own in sorted(games, key=len, reverse=True)[:_MOST_GAMES]]
+
+
+def _game(values: pd.DataFrame) -> Data:
+    rows = values.to_dict("records")
+    masked, unmasked = (number(100 * rows[0][f"accuracy_{which}"]) for which in ("none", "all"))
+    players = [
+        {
+            "name": row["player"].replace("-", "\N{MINUS SIGN}"),
+            "points": [round(row[f"points{end}"], 2) for end in ("", "_low", "_high")],
+            "cells": [
+                *(_estimate(row, unit) for unit in ("points", "percent")),
+                "" if pd.isna(row["seed_error"]) else number(row["seed_error"]),
+                f"{row['exists']:.0%}",
+            ],
+        }
+        for row in rows
+    ]
+    about = (
+        f"Accuracy goes from {masked}% fully masked to {unmasked}% unmasked ({described(values)})."
+    )
+    return {"name": rows[0]["game"], "about": about, "players": players}
+
+
+def _estimate(row: Row, unit: str) -> str:
+    ends = {end: row[f"{unit}_{end}"] for end in ("low", "high")}
+    return "" if pd.isna(row[unit]) else estimate({unit: row[unit], **ends}, unit, "")

@@ -1,0 +1,66 @@
+"""A table as a reader sees it, in the page and in LaTeX. The CSV file keeps every digit."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from morphstore.analysis.scores import GROUPS
+from morphstore.analysis.tokenizers import STATISTICS
+from morphstore.reporting.phrases import number
+from morphstore.tasks.text import visible
+
+_HUNDREDTHS = {
+    "r",
+    "distance",
+    "between_means",
+    "mean_by_task",
+    "relative_depth",
+    "seconds_against",
+    *STATISTICS,
+}
+_HEADINGS = {
+    "pos": "POS",
+    "seed_sd": "seed SD",
+    "score_against": "its score",
+    "p_corrected": "corrected p",
+    "seconds_against": "its seconds",
+}
+_BLANK = "\N{EN DASH}"
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    numeric: bool
+
+
+def columns_of(frame: pd.DataFrame) -> list[Column]:
+    """An interval's ends share a column, and what a task's or a section's name says is left out."""
+    implied = [*GROUPS] if "task" in frame else []
+    implied += [name for name in ("metric", "game") if name in frame and frame[name].nunique() == 1]
+    columns, form = [], ".1f"
+    for name in frame.columns.drop(implied, errors="ignore"):
+        if name == "low" or name.endswith("_low"):
+            ends = zip(frame[name], frame[f"{name.removesuffix('low')}high"], strict=True)
+            cells = [
+                _BLANK if pd.isna(a) else f"[{number(a, form)}, {number(b, form)}]" for a, b in ends
+            ]
+            columns.append(Column("95% interval", cells, True))
+        elif name != "high" and not name.endswith("_high"):
+            form = "p" if name in ("p", "p_corrected") else ".2f" if name in _HUNDREDTHS else ".1f"
+            cells = [_cell(value, form) for value in frame[name].astype(object)]
+            heading = _HEADINGS.get(name, name.replace("_", " "))
+            columns.append(Column(heading, cells, frame[name].dtype.kind in "iuf"))
+    return columns
+
+
+def _cell(value: Any, form: str) -> str:
+    if pd.isna(value):
+        return _BLANK
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return visible(str(value))
+    if form == "p":
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return number(value, form)

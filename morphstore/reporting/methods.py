@@ -1,0 +1,226 @@
+"""The methods paragraph, and the tables of the models and tasks that it refers to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from morphstore import hashing
+from morphstore.analysis.statistics import DRAWS
+from morphstore.encoders.names import parse_name
+from morphstore.learners.stanza import StanzaLearner
+from morphstore.probes.spec import HEADS
+from morphstore.progress import counted
+from morphstore.reporting.parts import Section
+from morphstore.reporting.phrases import series
+from morphstore.reporting.sections.context import Context
+from morphstore.study.gathering import model_of
+from morphstore.study.grid import Grid
+from morphstore.tasks.task import SPLITS
+
+_KINDS = {
+    "random": "all weights random, seed {seed}",
+    "random-layers": "pretrained embeddings under random layers, seed {seed}",
+    "finetune": "fine-tuned",
+    "fasttext": "fastText vectors",
+    "chlstm": (
+        "a BiLSTM of 100 units over 30-dimensional character embeddings, trained with its head"
+    ),
+    "majority": "the most frequent train label, with the expected score on a tie",
+    "stanza": "Stanza's tagger on the tokenised sentence",
+}
+_POOLINGS = {
+    "first": "first subword",
+    "last": "last subword",
+    "mean": "mean subword",
+    "best": "first or last subword (chosen for each task and model by unperturbed dev accuracy)",
+}
+_LAYERS = {
+    "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
+    "concat": "the concatenation of all layers",
+}
+
+
+def methods_section(context: Context) -> Section:
+    """Its `about` is the paragraph."""
+    present = set(zip(*(context.gathered.scores[name] for name in ("task", "model")), strict=True))
+    grids = [grid for grid in context.gathered.grids if (grid.task.name, grid.label) in present]
+    tasks, models = _tasks(grids), _models(grids, context.rivals.extra)
+    sentences = [
+        _about_tasks(tasks, context),
+        _about_models(models),
+        *_about_probes(context.gathered.scores),
+        *_about_variations(context),
+        f"Intervals are at 95%. Within a task they come from {DRAWS:,} bootstrap draws of the test "
+        "sentences, paired between conditions, on scores averaged over seeds, and so are "
+        "conditional "
+        "on the trained probes. Across tasks they are Student intervals, which treat tasks as "
+        "independent. Differences are tested with the bootstrap's standard error within a task and "
+        "with a paired t-test across tasks, with Bonferroni's correction.",
+    ]
+    section = Section("methods", "Methods", " ".join(sentences))
+    section.table(
+        "models", "The models, each with its hub commit or the digest of its files.", models
+    )
+    section.table("tasks", "The tasks, each with its sizes and the digest of its examples.", tasks)
+    return section
+
+
+def _tasks(grids: list[Grid]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "task": task.name,
+            **{name: getattr(task, name) for name in ("language", "family", "pos", "feature")},
+            **{split: len(getattr(task, split)) for split in SPLITS},
+            "classes": len(task.classes),
+            "digest": task.digest,
+        }
+        for task in dict.fromkeys(grid.task for grid in grids)
+    )
+
+
+def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
+    """A label has several rows if it has a file for each language."""
+    rows = []
+    for grid in grids:
+        name = next(
+            n for n in map(parse_name, (*grid.study.model, *extra)) if n.label == grid.label
+        )
+        row = {
+            "model": grid.label,
+            "kind": _KINDS.get(name.kind, "pretrained").format(seed=name.seed),
+        }
+        if model := model_of(grid.learner):
+            source = model.source
+            place = Path(source.name).name if source.stamp else source.location[0]
+            precision = model.encoder.identity["precision"]
+            row |= {"source": place, "revision": source.content, "precision": precision}
+        elif isinstance(grid.learner, StanzaLearner):
+            source = grid.learner.tagger.files["pos"]
+            row |= {"source": Path(source.name).name, "revision": source.content}
+        rows.append(row)
+    return pd.DataFrame(rows).drop_duplicates(ignore_index=True)
+
+
+def _about_tasks(tasks: pd.DataFrame, context: Context) -> str:
+    languages = tasks["language"].nunique()
+    where = f" in {counted(languages, 'language')}" if languages else ""
+    sizes = series(f"{_span(tasks[split])} {split}" for split in SPLITS)
+    digests = f"digest {tasks['digest'][0]}"
+    if len(tasks) > 1:
+        digests = f"joint digest {hashing.digest(sorted(tasks['digest']))}"
+    nfc = ", normalised to Unicode NFC" if context.gathered.study.nfc else ""
+    return (
+        f"We used morphstore {version('morphstore')} on {counted(len(tasks), 'task')}{where}, with "
+        f"{sizes} examples ({digests}){nfc}."
+    )
+
+
+def _about_models(models: pd.DataFrame) -> str:
+    each = []
+    for label, own in models.groupby("model", sort=False):
+        row = own.iloc[0].dropna()
+        facts = [row["kind"]] if row["kind"] != "pretrained" else []
+        if len(own) > 1:
+            facts.append(
+                f"{len(own)} files, joint digest {hashing.digest(sorted(own['revision']))}"
+            )
+        elif "source" in row:
+            facts += [row["source"]] if row["source"] != label else []
+            facts.append(f"revision {row['revision']}")
+        if "precision" in row:
+            facts.append(f"run in {row['precision']}")
+        each.append(f"{label} ({', '.join(facts)})")
+    return f"The model{' was' if len(each) == 1 else 's were'} {series(each, None)}."
+
+
+def _about_probes(scores: pd.DataFrame) -> list[str]:
+    trained = scores[scores["reference"] & (scores["head"] != "")]
+    groups = defaultdict(list)
+    for model, own in trained.groupby("model", sort=False):
+        groups[_protocol(own)].append(model)
+    if not groups:
+        return []
+    backends = series(sorted(set().union(*trained["backends"])))
+    return [
+        *(f"For {series(models, None)}, {text}" for text, models in groups.items()),
+        "From epoch 10, training stopped when neither dev loss nor dev accuracy, summed over the "
+        "last 5 epochs, was better than over the 5 before. We report the test "
+        f"{' or '.join(sorted(trained['metric'].unique()))} of the earliest epoch with the best "
+        f"dev accuracy{f' (backend: {backends})' if backends else ''}.",
+    ]
+
+
+def _protocol(rows: pd.DataFrame) -> str:
+    """Of one model's reference rows."""
+
+    def either(name: str, phrases: dict[str, str] | None = None, other: str = "{}") -> str:
+        return " or ".join((phrases or {}).get(v, other.format(v)) for v in rows[name].unique())
+
+    first = rows.iloc[0]
+    vector = "the target's vector"
+    if first["layers"]:
+        vector = (
+            f"the target's {either('pooling', _POOLINGS)} in "
+            f"{either('layers', _LAYERS, 'layer {}')}"
+        )
+    elif first["pooling"]:
+        vector = (
+            "the state at the target's "
+            f"{either('pooling', _POOLINGS).replace('subword', 'character')}"
+        )
+    optimizer = f"Adam (learning rate {either('lr')}"
+    if first["optimizer"]:
+        names = either("optimizer", {"adam": "Adam", "adamw": "AdamW"})
+        optimizer = (
+            f"{names} (learning rate {either('lr')}, and {either('encoder_lr')} for the encoder"
+        )
+    examples = (
+        "the whole train split"
+        if set(rows["size"]) == {"all"}
+        else f"{_span(rows['train_size'])} train examples"
+    )
+    seeds = rows["seed_scores"].map(len)
+    runs = "from one seed" if seeds.max() == 1 else f"averaged over {_span(seeds)} seeds"
+    return (
+        f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
+        f"read {vector}. It was trained on {examples} with {optimizer}, batches of "
+        f"{either('batch_size')}) for at most {either('max_epochs')} epochs, and scores are {runs}."
+    )
+
+
+def _head(name: str) -> str:
+    head = HEADS[name]
+    if not head.hidden:
+        return "a classifier with no hidden layer"
+    layers = "two hidden layers" if head.deep else "one hidden layer"
+    return f"a classifier with {layers} of {head.hidden} {'ReLU' if head.relu else 'linear'} units"
+
+
+def _about_variations(context: Context) -> Iterable[str]:
+    if len(context.effects):
+        yield (
+            f"Each perturbation ({', '.join(context.effects['perturbation'].unique())}) was "
+            "applied "
+            "to train, dev and test and had its own probes; a masked word became one mask token."
+        )
+    if not len(values := context.gathered.values):
+        return
+    for game, own in values.groupby("game", sort=False):
+        players, counts = own["player"].nunique(), own["seeds"].dropna()
+        schedule = (
+            "10 seeds for the empty and the full one, 3 for those next to them and 1 for any other"
+        )
+        seeds = [f"{_span(counts.astype(int))} seeds for each"] if len(counts) else []
+        seeds += [schedule] if own["seeds"].isna().any() else []
+        yield (
+            f"Exact Shapley values of the {players}-player game {game} were computed on "
+            f"{counted(own['task'].nunique(), 'task')} from all {2**players:,} coalitions, "
+            f"trained on {_span(own['train_size'])} examples, with {' or '.join(seeds)}."
+        )
+
+
+def _span(values: "pd.Series[int]") -> str:
+    return " to ".join(f"{end:,}" for end in dict.fromkeys([values.min(), values.max()]))

@@ -1,0 +1,210 @@
+"""Layers, poolings, heads, train sizes and fine-tuning."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from morphstore.analysis import ablations, comparison
+from morphstore.analysis.scores import groupings
+from morphstore.encoders.names import PRETRAINED, parse_name
+from morphstore.probes.spec import HEADS, ProbeSpec
+from morphstore.reporting import charts
+from morphstore.reporting.parts import Missing, Section
+from morphstore.reporting.phrases import contrast, number, series
+from morphstore.reporting.sections.context import MEAN_INTERVALS, Context
+
+_DEPTHS = {"layer": "Layer (0 is the embeddings)", "relative_depth": "Relative depth"}
+_SIZES = (100, 200, 500, 1000)
+
+
+def _bands(context: Context, table: pd.DataFrame) -> str:
+    return f"Bands are 95% intervals over {context.over(table)}."
+
+
+def _depths(table: pd.DataFrame) -> dict[str, str]:
+    """Relative depth adds nothing unless the models differ in depth."""
+    differ = table.groupby("layer")["relative_depth"].nunique().max() > 1
+    return {"": "layer"} | ({"_relative": "relative_depth"} if differ else {})
+
+
+def layers_section(context: Context) -> Section | Missing:
+    title, palette = "Layer curves", context.palette
+    tasks = ablations.layer_scores(context.scores)
+    if tasks.empty:
+        return context.missing(
+            title, "No task has probes on two single layers.", "layers", layers="mix,each"
+        )
+    section = Section("layers", title, "Each probe reads one layer, in place of the mix.")
+    curves = ablations.layer_curves(tasks)
+    peaks = curves.loc[curves.groupby("model", sort=False)["score"].idxmax()]
+    each = (
+        f"layer {r['layer']} of {r['model']} ({number(r['score'])}%)"
+        for r in peaks.to_dict("records")
+    )
+    section.findings.append(f"Of single layers, {context.metric} is highest at {series(each)}.")
+    for suffix, x in _depths(curves).items():
+        drawn = charts.curves(curves, x, "score", (_DEPTHS[x], context.axis), palette)
+        caption = f"Mean {context.metric} of each layer alone. {_bands(context, curves)}"
+        section.plot(f"layer_curves{suffix}", caption, drawn)
+    section.table("layer_curves", f"Mean {context.metric} (%) of each layer alone.", curves)
+    section.table("layers_by_task", f"Test {context.metric} (%) of each layer alone.", tasks)
+
+    gaps = ablations.contrasts(context.scores, "layers", "mix").query("against == 'mix'")
+    if len(gaps):
+        gaps = comparison.across_tasks(gaps, (), ["model", "layers", "against"]).drop(
+            columns=["by", "group"]
+        )
+        for row in gaps[gaps["layers"] == "concat"].to_dict("records"):
+            section.notes.append(f"In {row['model']}, {contrast(row, 'concatenation', 'the mix')}.")
+        if len(single := _by_layer(gaps)):
+            titles = _DEPTHS["layer"], "Layer \N{MINUS SIGN} mix (points)"
+            drawn = charts.curves(single, "layer", "difference", titles, palette, zero=True)
+            caption = f"Each layer against the mix, paired by task. {_bands(context, gaps)}"
+            section.plot("layer_differences", caption, drawn)
+        section.table(
+            "layer_differences", "Each choice of layers against the mix, in points.", gaps
+        )
+    return section
+
+
+def _by_layer(table: pd.DataFrame) -> pd.DataFrame:
+    single = table[table["layers"].str.isdecimal()]
+    return single.assign(layer=single["layers"].astype(int))
+
+
+def weights_section(context: Context) -> Section | Missing:
+    title, weights = "Learned layer weights", ablations.layer_weights(context.scores)
+    if weights.empty:
+        return context.missing(title, "No probe mixes layers.", "layers", layers="mix")
+    about = (
+        "The mix starts with equal weights. They need not show which layer is best: layers differ "
+        "in scale, and training stops early."
+    )
+    section = Section("weights", title, about)
+    peaks = weights.loc[weights.groupby("model", sort=False)["weight"].idxmax()]
+    layers = weights.groupby("model").size()
+    each = (
+        f"layer {row['layer']} of {row['model']} ({number(row['weight'])}%, from "
+        f"{number(100 / layers[row['model']])}% at the start)"
+        for row in peaks.to_dict("records")
+    )
+    section.findings.append(f"The mix gives most weight to {series(each)}.")
+    bands = " Bands are 95% intervals over tasks." if weights["tasks"].max() > 1 else ""
+    for suffix, x in _depths(weights).items():
+        drawn = charts.curves(weights, x, "weight", (_DEPTHS[x], "Weight (%)"), context.palette)
+        section.plot(
+            f"layer_weights{suffix}", f"Each layer's mean weight in the mix.{bands}", drawn
+        )
+    section.table("layer_weights", "Each layer's mean weight in the mix (%).", weights)
+    return section
+
+
+def pooling_section(context: Context) -> Section | Missing:
+    title, tasks = "Poolings", ablations.contrasts(context.scores, "pooling", "last")
+    if tasks.empty:
+        return context.missing(
+            title, "No task has two poolings.", "pooling", pooling="first,last,mean"
+        )
+    section = Section("pooling", title, "Which of the target's subwords a probe reads.")
+    _add_contrasts(section, context, tasks, "pooling", "{} pooling")
+    layered = _by_layer(ablations.contrasts(context.scores, "pooling", "last", ["layers"]))
+    if layered["layer"].nunique() > 1:
+        layered = layered[layered["against"] == layered["against"].iloc[0]]
+        curves = comparison.across_tasks(layered, (), ["model", "pooling", "against", "layer"])
+        curves = curves.drop(columns=["by", "group"])
+        others = " or ".join(curves["pooling"].unique()).capitalize()
+        titles = _DEPTHS["layer"], f"{others} \N{MINUS SIGN} {curves['against'][0]} (points)"
+        drawn = charts.curves(curves, "layer", "difference", titles, context.palette, zero=True)
+        section.plot(
+            "pooling_by_layer", f"Poolings at each layer. {_bands(context, curves)}", drawn
+        )
+        section.table(
+            "pooling_by_layer", "Differences between poolings by layer, in points.", curves
+        )
+    return section
+
+
+def heads_section(context: Context) -> Section | Missing:
+    title, tasks = "Heads", ablations.contrasts(context.scores, "head", ProbeSpec.head)
+    if tasks.empty:
+        return context.missing(title, "No task has two heads.", "head", head=list(HEADS))
+    section = Section("heads", title, "The classifier that reads the target's vector.")
+    _add_contrasts(section, context, tasks, "head", "the {} head")
+    return section
+
+
+def _add_contrasts(
+    section: Section, context: Context, tasks: pd.DataFrame, setting: str, phrase: str
+) -> None:
+    kinds = [name for name in groupings(tasks) if name != "language"]
+    groups = comparison.across_tasks(tasks, kinds, ["model", setting, "against"])
+    for model, own in groups[groups["by"] == "all"].groupby("model", sort=False):
+        rows = own.sort_values("difference", key=abs, ascending=False).to_dict("records")
+        sentences = [
+            f"In {model}, {contrast(r, phrase.format(r[setting]), phrase.format(r['against']))}."
+            for r in rows
+        ]
+        section.findings += sentences[:1]
+        section.notes += sentences[1:]
+    shown = groups.assign(panel=groups[setting] + " \N{MINUS SIGN} " + groups["against"])
+    drawn = charts.dots(shown, "difference", "Difference (points)", context.palette, "panel", True)
+    caption = f"Differences between {section.title.lower()}"
+    section.plot(f"{setting}_differences", f"{caption}, paired by task. {MEAN_INTERVALS}", drawn)
+    section.table(f"{setting}_differences", f"{caption}, in points.", groups)
+    section.table(f"{setting}_by_task", f"{caption}, in points, tested over test sentences.", tasks)
+
+
+def size_section(context: Context) -> Section | Missing:
+    title, curves = "Train size", ablations.size_curves(context.scores)
+    if curves.empty:
+        most = int(context.references["train_size"].max())
+        sizes = [size for size in _SIZES if size < most] or [max(most // 2, 1)]
+        return context.missing(title, "No task has two train sizes.", "head", train_size=sizes)
+    section = Section("size", title, "Probes are trained on nested subsets of the train split.")
+    for model, own in curves.groupby("model", sort=False):
+        rows = own.to_dict("records")
+        ends = (f"{number(r['score'])}% with {r['train_size']:,}" for r in (rows[0], rows[-1]))
+        scope = f"{rows[0]['tasks']} tasks" if rows[0]["tasks"] > 1 else "one task"
+        section.findings.append(f"On {scope}, {model} scores {series(ends)} training examples.")
+    drawn = charts.curves(
+        curves, "train_size", "score", ("Training examples", context.axis), context.palette
+    )
+    caption = f"Mean {context.metric} by train size, on the tasks that have every size."
+    section.plot("train_size", f"{caption} {_bands(context, curves)}", drawn)
+    section.table("train_size", caption, curves)
+    return section
+
+
+def tuning_section(context: Context) -> Section | Missing:
+    title, tasks = "Fine-tuning", ablations.fine_tuning(context.scores)
+    if tasks.empty:
+        texts = dict.fromkeys(t for grid in context.gathered.study.grids for t in grid.model)
+        frozen = [name for name in map(parse_name, texts) if name.kind == PRETRAINED]
+        if not frozen:
+            return Missing(title, "It needs a pretrained model, both frozen and fine-tuned.")
+        tuned = replace(frozen[0], kind="finetune").text
+        cause = "No model is both frozen and fine-tuned. Give the report the same --model."
+        return context.missing(title, cause, "head", model=list(dict.fromkeys([*texts, tuned])))
+    about = (
+        "All weights are trained, against a probe on the same weights frozen. Times are for one "
+        "run, on whichever machine made it, and a probe's leaves out encoding."
+    )
+    section = Section("tuning", title, about)
+    pair = ["model", "optimizer", "against"]
+    times = tasks.groupby(pair)[["seconds", "seconds_against"]].mean()
+    table = comparison.across_tasks(tasks, (), pair).drop(columns=["by", "group"]).join(times, pair)
+    table["time_ratio"] = table["seconds"] / table["seconds_against"]
+    for row in table.to_dict("records"):
+        subject = f"With {row['optimizer']}, {row['model']}"
+        section.findings.append(
+            f"{contrast(row, subject, row['against'])}. A run takes {row['seconds']:,.1f} s, "
+            f"against {row['seconds_against']:.2g} s for a probe."
+        )
+    shown = table.assign(by="optimizer", group=table["optimizer"])
+    drawn = charts.dots(
+        shown, "difference", "Fine-tuned \N{MINUS SIGN} frozen (points)", context.palette, zero=True
+    )
+    section.plot("fine_tuning", f"Fine-tuning against probing. {MEAN_INTERVALS}", drawn)
+    section.table("fine_tuning", "Fine-tuning against probing: points, and seconds a run.", table)
+    section.table("fine_tuning_by_task", "Fine-tuning against probing, by task.", tasks)
+    return section

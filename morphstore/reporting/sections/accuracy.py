@@ -1,0 +1,110 @@
+"""Scores, and differences between models."""
+
+import pandas as pd
+
+from morphstore.analysis import accuracy, comparison
+from morphstore.analysis.scores import UNKNOWN, described, groupings, references
+from morphstore.progress import counted
+from morphstore.reporting import charts, maps
+from morphstore.reporting.parts import Missing, Section
+from morphstore.reporting.phrases import contrast, estimate, number, series
+from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
+
+_MAP = "Languages are ordered by family. A cell is the mean of its tasks, and blank if it has none."
+
+
+def accuracy_section(context: Context) -> Section:
+    tasks, palette, metric = context.accuracy, context.palette, context.metric
+    groups, hardest = accuracy.by_group(tasks), accuracy.hardest(tasks)
+    overall, count = groups[groups["by"] == "all"], tasks["task"].nunique()
+    settings = {m: described(own) for m, own in context.references.groupby("model", sort=False)}
+    stated = [
+        f" {series(m for m in settings if settings[m] == text)}: {text}."
+        for text in dict.fromkeys(filter(None, settings.values()))
+    ]
+    about = f"Test {metric} on unperturbed sentences, averaged over seeds.{''.join(stated)}"
+    section = Section("accuracy", "Accuracy", about)
+
+    each = (
+        f"{estimate(row, 'score')} for {row['model']}"
+        + ("" if row["tasks"] == count else f" (on {counted(row['tasks'], 'task')})")
+        for row in overall.to_dict("records")
+    )
+    scope = f"Mean {metric} over {count} tasks" if count > 1 else f"On {tasks['task'][0]}, {metric}"
+    majority = number(tasks.groupby("task")["majority"].first().mean())
+    section.findings.append(f"{scope} is {series(each)}. The majority label gives {majority}%.")
+    if count > 3:
+        worst = (
+            f"{row['task']} ({number(row['score'])}%)" for row in hardest[:3].to_dict("records")
+        )
+        section.findings.append(f"The hardest tasks are {series(worst)}.")
+
+    if count > 1:
+        cells = by_language(tasks, "score", tasks["model"].map(palette.name))
+        caption = f"Test {metric} by language and task. {_MAP}"
+        section.plot("accuracy_map", caption, *maps.heat_maps(cells, context.axis, signed=False))
+    for name, rows in _by_language_and_not(groups):
+        caption = f"Mean {metric} by {name}. {MEAN_INTERVALS}"
+        section.plot(
+            f"accuracy_by_{name}", caption, charts.dots(rows, "score", context.axis, palette)
+        )
+    section.table(
+        "accuracy_by_task", f"Test {metric} (%), with intervals over test sentences.", tasks
+    )
+    section.table("accuracy_by_group", f"Mean {metric} (%) by group.", groups)
+    if count > 1:
+        section.table(
+            "hardest_tasks", "The tasks with the lowest mean score (%) over models.", hardest
+        )
+    if (tasks["language"] != UNKNOWN).any():
+        section.table("task_counts", "Tasks by language and family.", accuracy.task_counts(tasks))
+    return section
+
+
+def _by_language_and_not(groups: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Languages are many, and get a figure of their own."""
+    languages = groups["by"] == "language"
+    parts = [("group", groups[~languages]), ("language", groups[languages])]
+    return [(name, rows) for name, rows in parts if len(rows)]
+
+
+def comparison_section(context: Context) -> Section | Missing:
+    title, palette = "Differences between models", context.palette
+    tasks = comparison.between_models(references(context.gathered.scores), context.rivals.labels)
+    if tasks.empty:
+        cause = f"No task has results for both {series(context.rivals.labels)} and another model."
+        return Missing(title, f"{cause} Complete the study, or give --against majority.")
+    groups = comparison.across_tasks(tasks, groupings(tasks))
+    about = (
+        "Within a task, a paired bootstrap of the test sentences; across tasks, a paired t-test. "
+        "A task is won or lost clearly if its p stays below 0.05 under Bonferroni's correction "
+        f"for {counted(tasks['p'].count(), 'test')}. Intervals are not corrected."
+    )
+    section = Section("comparison", title, about)
+    for row in groups[groups["by"] == "all"].to_dict("records"):
+        tally = (
+            f" Of {row['tasks']} tasks it wins {row['won']} ({row['clearly_won']} clearly) and "
+            f"loses {row['lost']} ({row['clearly_lost']} clearly)."
+        )
+        section.findings.append(
+            f"{contrast(row, row['model'], row['against'])}.{tally if row['tasks'] > 1 else ''}"
+        )
+
+    if tasks["task"].nunique() > 1:
+        pairs = (
+            tasks["model"].map(palette.name)
+            + " \N{MINUS SIGN} "
+            + tasks["against"].map(palette.name)
+        )
+        drawn = maps.heat_maps(by_language(tasks, "difference", pairs), "Difference (points)", True)
+        section.plot("difference_map", f"Differences in {context.metric}. {_MAP}", *drawn)
+    shown = groups[groups["by"] != "language"]
+    shown = shown.assign(panel="against " + shown["against"].map(palette.name))
+    one = shown["panel"].nunique() == 1
+    axis = f"Difference{' ' + shown['panel'].iloc[0] if one else ''} (points)"
+    drawn = [charts.dots(shown, "difference", axis, palette, None if one else "panel", zero=True)]
+    section.plot("difference_by_group", f"Mean differences. {MEAN_INTERVALS}", *drawn)
+    section.table("difference_by_task", "Differences in points, tested over test sentences.", tasks)
+    caption = "Mean differences in points. Each grouping is one family for the correction."
+    section.table("difference_by_group", caption, groups)
+    return section

@@ -1,0 +1,93 @@
+"""What the sections share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from morphstore.analysis import accuracy, effects
+from morphstore.analysis.scores import UNKNOWN, references
+from morphstore.reporting.parts import Missing
+from morphstore.reporting.style import Palette
+from morphstore.study.gathering import Gathered
+from morphstore.study.loading import command, load_study
+from morphstore.study.rivals import Rivals
+
+MEAN_INTERVALS = (
+    "Lines are 95% intervals over tasks, whose number is in parentheses. A hollow mark is a single "
+    "task, with its interval over test sentences."
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    gathered: Gathered
+    rivals: Rivals
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Of the study's own models."""
+        scores = self.gathered.scores
+        return scores[~scores["model"].isin(self.rivals.extra_labels)]
+
+    @cached_property
+    def references(self) -> pd.DataFrame:
+        return references(self.scores)
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        return accuracy.by_task(self.references)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        return effects.by_task(self.scores)
+
+    @cached_property
+    def palette(self) -> Palette:
+        labels = dict.fromkeys(grid.label for grid in self.gathered.grids)
+        return Palette(sorted(labels, key=lambda label: label in self.rivals.extra_labels))
+
+    @cached_property
+    def metric(self) -> str:
+        return " or ".join(sorted(self.scores["metric"].unique()))
+
+    @property
+    def axis(self) -> str:
+        return f"{self.metric[0].upper()}{self.metric[1:]} (%)"
+
+    def over(self, table: pd.DataFrame) -> str:
+        """What the intervals of a table of means are over."""
+        return "test sentences" if table["tasks"].max() == 1 else "tasks"
+
+    def missing(self, title: str, cause: str, needs: str, **flags: Any) -> Missing:
+        """With the sweep that supplies it, if some model has the setting that it `needs`."""
+        if (self.scores[needs] == "").all():
+            return Missing(title, "It does not apply to the study's models.")
+        masks = {"perturb", "shapley"} & flags.keys()
+        if masks and any(grid.task.tagging for grid in self.gathered.grids):
+            cause += " Tagging tasks are sampled for it, so give the report the same flags."
+        study = load_study(self.gathered.study, {"perturb": "none", "shapley": [], **flags})
+        return Missing(title, cause, command("sweep", study))
+
+
+def by_language(table: pd.DataFrame, value: str, panel: "pd.Series[str]") -> pd.DataFrame:
+    """Cells for a heat map of languages, by family, against the kinds of task.
+
+    With one kind of task the panels become the columns, and a task with no language is a row.
+    """
+    named = table["language"] != UNKNOWN
+    kinds = (table["pos"] + " " + table["feature"]).str.replace(UNKNOWN, "").str.strip()
+    cells = table.assign(
+        panel=panel,
+        row=table["language"].str.replace("_", " ").where(named, table["task"]),
+        column=kinds.where(kinds != "", "other"),
+        value=table[value],
+    )
+    if cells["column"].nunique() == 1 or not named.any():
+        only = kinds.iloc[0] if kinds.nunique() == 1 else ""
+        cells = cells.assign(column=pd.Categorical(panel, panel.unique()), panel=only)
+    else:
+        cells["column"] = pd.Categorical(cells["column"])
+    cells["panel"] = pd.Categorical(cells["panel"], cells["panel"].unique())
+    return cells.sort_values(["family", "row"], kind="stable")

@@ -1,0 +1,154 @@
+"""Shapley values: a section for each game."""
+
+import pandas as pd
+
+from morphstore.analysis import profiles
+from morphstore.analysis.scores import ABOUT, SETTINGS, described
+from morphstore.progress import counted
+from morphstore.reporting import charts, maps
+from morphstore.reporting.parts import Missing, Section
+from morphstore.reporting.phrases import estimate, number, series
+from morphstore.reporting.sections.context import Context, by_language
+from morphstore.study.loading import command
+
+_ABOUT = (
+    "A player is a position relative to the target, and the outermost include everything beyond. "
+    "A probe is trained for each coalition, with the other players' words masked. Values share out "
+    "the accuracy that is gained from all masked to none masked, in points and in percent of that "
+    "gain. A task's intervals resample its test sentences, with the trained probes fixed."
+)
+_VALUES = [
+    *(f"{unit}{end}" for unit in ("percent", "points") for end in ("", "_low", "_high")),
+    *("seed_error", "exists", "accuracy_none", "accuracy_all", "majority"),
+]
+_PANELS = 12
+
+
+def shapley_sections(context: Context) -> list[Section | Missing]:
+    gathered = context.gathered
+    sections: list[Section | Missing] = []
+    if len(gathered.values):
+        sections += [
+            _game(context, str(g), own) for g, own in gathered.values.groupby("game", sort=False)
+        ]
+    if gathered.lacking_coalitions:
+        cause = (
+            f"The ledger lacks {counted(gathered.lacking_coalitions, 'coalition')}, and a game "
+            "needs all of its own."
+        )
+        title = "Shapley values of the other tasks" if sections else "Shapley values"
+        sections.append(Missing(title, cause, command("sweep", gathered.study)))
+    cause = "No game is complete. sides has 8 coalitions, and positions has 512."
+    return sections or [context.missing("Shapley values", cause, "head", shapley="sides")]
+
+
+def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
+    name, values = f"shapley_{game.replace(':', '_')}", profiles.comparable(every)
+    settings = " or ".join(dict.fromkeys(described(own) for _, own in values.groupby("model")))
+    section = Section(name, f"Shapley values: {game}", f"{_ABOUT} Settings: {settings}.")
+    profile, shares = profiles.mean_profile(values), profiles.shares(values)
+    sides, distances = profiles.mean_shares(shares), profiles.distances(values)
+    for model, own in sides.groupby("model", sort=False):
+        section.findings.append(_shares(str(model), game, own, values[values["model"] == model]))
+
+    axis = "Player" if game == "sides" else "Position relative to the target"
+    if values["task"].nunique() > 1:
+        for unit, title in (("percent", "%"), ("points", "points")):
+            shown = _in(profile, unit).dropna(subset=unit)
+            if len(shown):
+                drawn = charts.bars(
+                    shown, "player", unit, (axis, f"Shapley value ({title})"), context.palette
+                )
+                caption = f"The mean profile in {unit}, with 95% intervals over tasks."
+                section.plot(f"{name}_{unit}", caption, drawn)
+        for side in profiles.SIDES if values["task"].nunique() > _PANELS else ():
+            _add_map(section, context, shares[shares["side"] == side].dropna(subset="share"), side)
+    _add_tasks(section, context, values, distances, axis)
+
+    section.table(f"{name}_profile", "The mean profile, in percent and in points.", profile)
+    section.table(f"{name}_shares", "Mean shares (%) of the target and of each side.", sides)
+    varied = [setting for setting in SETTINGS if every[setting].replace("", None).nunique() > 1]
+    table = every[[*ABOUT, "game", *varied, "player", *_VALUES]].reset_index(drop=True)
+    scaled = ["exists", "accuracy_none", "accuracy_all", "majority"]
+    caption = "Values by task, with the seeds' standard error in points. The rest is in percent."
+    section.table(f"{name}_by_task", caption, table.assign(**(100 * table[scaled])))
+    if len(distances):
+        _add_distances(section, values, distances)
+    between = profiles.model_distances(values)
+    section.table(
+        f"{name}_between_models", "L1 distances between models' profiles, in fractions.", between
+    )
+    return section
+
+
+def _in(table: pd.DataFrame, unit: str) -> pd.DataFrame:
+    return table.assign(low=table[f"{unit}_low"], high=table[f"{unit}_high"])
+
+
+def _shares(model: str, game: str, sides: pd.DataFrame, values: pd.DataFrame) -> str:
+    left, target, right = sides.to_dict("records")
+    count, left_out = target["tasks"], target["left_out"]
+    if not count:
+        return (
+            f"In {model}, unmasked and fully masked accuracy do not clearly differ on any task, so "
+            f"the values of {game} are in points only."
+        )
+    known = values.dropna(subset="percent")
+    scope = f"{count} tasks" if count > 1 else known["task"].iloc[0]
+    sentence = (
+        f"In {model} ({game}, {scope}), the target supplies {estimate(target, 'share')} of the "
+        f"gain, the left context {estimate(left, 'share')} and the right "
+        f"{estimate(right, 'share')}."
+    )
+    if left_out:
+        sentence += f" That leaves out {counted(left_out, 'task')} with no clear gain."
+    return sentence
+
+
+def _add_map(section: Section, context: Context, shares: pd.DataFrame, side: str) -> None:
+    if len(shares):
+        cells = by_language(shares, "share", shares["model"].map(context.palette.name))
+        whose = "target" if side == "target" else f"{side} context"
+        drawn = maps.heat_maps(cells, f"Share of the {whose} (%)", signed=True)
+        section.plot(
+            f"{section.name}_{side}_map", f"The share of the {whose}, by language and task.", *drawn
+        )
+
+
+def _add_tasks(
+    section: Section, context: Context, values: pd.DataFrame, distances: pd.DataFrame, axis: str
+) -> None:
+    caption = "Values in points, with 95% intervals over test sentences."
+    tasks = list(values["task"].unique())
+    if len(tasks) > _PANELS:
+        farthest = distances.sort_values("distance", ascending=False, kind="stable")["task"]
+        tasks = list(dict.fromkeys([*farthest, *tasks]))[: _PANELS // 2]
+        caption += " These tasks are farthest from the mean profile; the task browser has all."
+    shown = pd.concat(_in(values[values["task"] == task], "points") for task in tasks)
+    drawn = charts.bars(
+        shown, "player", "points", (axis, "Shapley value (points)"), context.palette, "task"
+    )
+    section.plot(f"{section.name}_tasks", caption, drawn)
+
+
+def _add_distances(section: Section, values: pd.DataFrame, distances: pd.DataFrame) -> None:
+    name, dominant, spread = section.name, profiles.dominant(values), profiles.spread(values)
+    for model, own in dominant[dominant["tasks"] > 0].groupby("model", sort=False):
+        rows = own.sort_values("tasks", ascending=False, kind="stable").to_dict("records")
+        counts = series(f"{row['player']} in {counted(row['tasks'], 'task')}" for row in rows)
+        outliers = distances.loc[(distances["model"] == model) & distances["outlier"], "task"]
+        far = f" Far from the mean profile: {series(outliers)}." if len(outliers) else ""
+        section.notes.append(f"In {model}, the largest player is {counts}.{far}")
+    for model, own in spread.groupby("model", sort=False):
+        means = own.groupby("by", sort=False)["distance"].mean()
+        each = series(f"{number(distance, '.2f')} by {by}" for by, distance in means.items())
+        section.notes.append(f"In {model}, the mean distance from a group's centroid is {each}.")
+    section.table(f"{name}_dominant", "In how many tasks each player is the largest.", dominant)
+    caption = (
+        "L1 distances from the mean profile, in fractions. An outlier is more than "
+        f"{profiles.OUTLYING} standard deviations above the mean distance."
+    )
+    section.table(f"{name}_distances", caption, distances)
+    section.table(
+        f"{name}_spread", "Mean L1 distances from each group's centroid, in fractions.", spread
+    )

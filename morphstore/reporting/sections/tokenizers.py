@@ -1,0 +1,52 @@
+"""Tokenizer statistics against scores."""
+
+from morphstore.analysis import tokenizers
+from morphstore.reporting import charts
+from morphstore.reporting.parts import Missing, Section
+from morphstore.reporting.phrases import estimate, number
+from morphstore.reporting.sections.context import Context
+from morphstore.study.loading import command
+
+_FLAGS = ("model", "store", "language", "pos", "feature", "nfc")
+_WORDS = {"all": "All words", "targets": "Targets"}
+
+
+def tokenizers_section(context: Context) -> Section | Missing:
+    title, statistics = "Tokenizers", context.gathered.tokenizers
+    tasks = tokenizers.by_task(context.scores, statistics) if len(statistics) else statistics
+    if tasks.empty:
+        if (context.scores["layers"] == "").all():
+            return Missing(title, "None of the study's models has a tokenizer.")
+        cause = "The store has no tokenizer statistics for these tasks."
+        return Missing(title, cause, command("tokenizers", context.gathered.study, _FLAGS))
+    about = (
+        "Fertility is the mean number of pieces in a word. Statistics are over a task's tokens. "
+        "Tasks differ in much else, such as their number of classes, so a correlation is no cause."
+    )
+    section = Section("tokenizers", title, about)
+    means, correlations = tokenizers.by_model(tasks), tokenizers.correlations(tasks)
+    tested = correlations.query("words == 'targets' and statistic == 'fertility'")
+    by_model = {row["model"]: row for row in tested.to_dict("records")}
+    for model, own in means.groupby("model", sort=False):
+        fertility = own.set_index("words")["fertility"]
+        sentence = (
+            f"{model} cuts a word into {number(fertility['all'], '.2f')} pieces, and a target into "
+            f"{number(fertility['targets'], '.2f')}."
+        )
+        if row := by_model.get(model):
+            r = estimate(row, "r", "", ".2f")
+            sentence += f" Over tasks, the targets' fertility and {context.metric} have r = {r}."
+        section.findings.append(sentence)
+    if tasks["task"].nunique() > 1:
+        shown = tasks.assign(words=tasks["words"].map(_WORDS))
+        titles = "Fertility (pieces per word)", context.axis
+        drawn = charts.scatter(shown, "fertility", "score", titles, context.palette, "words")
+        section.plot("fertility", f"Fertility against {context.metric}. A mark is a task.", drawn)
+    section.table("tokenizers", "Tokenizer statistics, as means over tasks.", means)
+    section.table(
+        "tokenizer_correlations",
+        f"Pearson correlations with {context.metric}, over tasks.",
+        correlations,
+    )
+    section.table("tokenizers_by_task", "Tokenizer statistics and scores (%).", tasks)
+    return section

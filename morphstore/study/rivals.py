@@ -1,0 +1,84 @@
+"""The models that others are compared against, and what to say when results are lacking."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator
+
+from morphstore.encoders.names import parse_name
+from morphstore.errors import InputError, StoreError
+from morphstore.progress import counted
+from morphstore.study.gathering import Gathered
+from morphstore.study.loading import command, load_study
+from morphstore.study.settings import Filter, Study, listed_models
+
+
+class Against(BaseModel, frozen=True):
+    against: Annotated[Filter[str], BeforeValidator(listed_models)] = ()
+
+
+class Rivals(NamedTuple):
+    labels: list[str]
+    extra: list[str]  # those that the study lacks, as values of --model
+
+    @property
+    def extra_labels(self) -> list[str]:
+        return [parse_name(text).label for text in self.extra]
+
+
+def labels_of(study: Study) -> list[str]:
+    return list(dict.fromkeys(parse_name(text).label for g in study.grids for text in g.model))
+
+
+def rivals_of(study: Study, against: Sequence[str]) -> Rivals:
+    """By default the study's first model, or the majority baseline if it has no other."""
+    own = {name.label: name for g in study.grids for name in map(parse_name, g.model)}
+    labels, extra = [], []
+    for text in against or [next(iter(own)) if len(own) > 1 else "majority"]:
+        try:
+            name = own.get(text) or parse_name(text)
+        except ValueError as error:
+            raise InputError(f"--against: {error}.") from error
+        same = [label for label, known in own.items() if known.text == name.text]
+        if name.label in own and name.label not in same:
+            raise InputError(f"--against: the study has another model labelled {name.label!r}.")
+        labels.append(name.label if name.label in same or not same else same[0])
+        extra += [] if same else [text]
+    return Rivals(list(dict.fromkeys(labels)), extra)
+
+
+def check_complete(gathered: Gathered, rivals: Rivals) -> None:
+    if gathered.lacking_probes or gathered.unknown:
+        raise lacking(gathered, rivals)
+
+
+def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
+    study = gathered.study
+    causes = []
+    if gathered.lacking_probes:
+        causes.append(f"lacks the results of {counted(gathered.lacking_probes, 'probe')}")
+    if gathered.unknown:
+        causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
+    labels = labels_of(study)
+    close = [
+        c
+        for u in gathered.unknown
+        if u not in labels
+        for c in difflib.get_close_matches(u, labels, 1)
+    ]
+    hint = f" Did you mean --against {close[0]}?" if close else ""
+    absent = "" if study.store.exists() else " There is no such store yet."
+    return StoreError(
+        f"The ledger of {study.store} {' and '.join(causes)}.{absent}{hint} Give the flags that "
+        "the "
+        "sweep had, or compute them with:\n  " + "\n  ".join(sweeps(gathered, rivals))
+    )
+
+
+def sweeps(gathered: Gathered, rivals: Rivals) -> list[str]:
+    """The commands that complete the study, and the models that it is compared against."""
+    study = gathered.study
+    extra = [text for text in rivals.extra if parse_name(text).kind != "majority"]
+    others = [load_study(study, {"model": extra, "shapley": []})] if extra else []
+    return [command("sweep", each) for each in (study, *others)]
