@@ -22,6 +22,7 @@ from morphstore.api.reports import figures, report, tables
 from morphstore.api.stores import store_ls, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
+from morphstore.api.transfers import store_export, store_import
 from morphstore.api.treebanks import make_tasks
 from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
 
@@ -43,6 +44,8 @@ __all__ = [
     "predict",
     "report",
     "shapley",
+    "store_export",
+    "store_import",
     "store_ls",
     "store_verify",
     "sweep",

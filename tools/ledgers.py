@@ -49,7 +49,9 @@ def write_model(folder: Path, layers: int = 12) -> Path:
     """Only the shape, which is all that results need."""
     from transformers import BertConfig
 
-    BertConfig(num_hidden_layers=layers, name=folder.name).save_pretrained(folder)
+    config = BertConfig(num_hidden_layers=layers)
+    config.update({"name": folder.name})  # so that two models of one shape differ
+    config.save_pretrained(folder)
     return folder
 
 

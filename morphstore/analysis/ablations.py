@@ -43,12 +43,15 @@ def layer_curves(layers: pd.DataFrame) -> pd.DataFrame:
 
 
 def layer_weights(scores: pd.DataFrame) -> pd.DataFrame:
-    """The mix's learned weights in percent, as means over seeds and then over tasks."""
+    """The mix's learned weights, as means over seeds and then over tasks.
+
+    They are in percent of an equal share, so that models of different depths compare.
+    """
     rows = references(scores)
     mixes = rows[(rows["layers"] == "mix") & rows["layer_weights"].notna()]
     table = pd.DataFrame(
         [
-            (model, layer, layer / max(len(weights) - 1, 1), 100 * weight)
+            (model, layer, layer / max(len(weights) - 1, 1), 100 * weight * len(weights))
             for model, weights in zip(mixes["model"], mixes["layer_weights"], strict=True)
             for layer, weight in enumerate(weights)
         ],

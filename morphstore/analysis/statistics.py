@@ -108,7 +108,7 @@ def means(table: pd.DataFrame, by: Sequence[str], value: str) -> pd.DataFrame:
     ends: dict[str, Any] = {"low": summary["mean"] - margin, "high": summary["mean"] + margin}
     for end in ends.keys() & set(table.columns):
         ends[end] = ends[end].where(count != 1, groups[end].first())
-    return summary[["tasks"]].assign(**{value: summary["mean"]}, **ends).reset_index()
+    return pd.DataFrame({"tasks": summary["tasks"], value: summary["mean"], **ends}).reset_index()
 
 
 def by_groups(

@@ -20,6 +20,9 @@ _ABOUT = typer.Argument(
 )
 StudyArgument = Annotated[list[str], _ABOUT]
 _STUDY = inspect.Parameter("study", inspect.Parameter.KEYWORD_ONLY, annotation=StudyArgument)
+StoreOption = Annotated[
+    str | None, typer.Option(help=Study.model_fields["store"].description, metavar="DIR")
+]
 Against = Annotated[
     Values,
     typer.Option(
@@ -79,7 +82,7 @@ def _command(
     run: Callable[..., None], shown: Container[str], own: list[inspect.Parameter]
 ) -> Callable[..., None]:
     def command(study: list[str], **flags: Any) -> None:
-        run(study, **joined(flags))
+        run(study=study, **joined(flags))
 
     names = sorted(Study.model_fields, key=lambda name: name in ProbeSettings.model_fields)
     taken = {"tasks", *(parameter.name for parameter in own)}

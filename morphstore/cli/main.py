@@ -9,22 +9,21 @@ from typing import Annotated
 import typer
 
 import morphstore
-from morphstore.api import diagnosis, stores, studies
-from morphstore.cli import show
+from morphstore.api import diagnosis, studies
+from morphstore.cli import show, stores
 from morphstore.cli.audits import audit
 from morphstore.cli.comparisons import compare
 from morphstore.cli.demo import demo
 from morphstore.cli.downloads import fetch
-from morphstore.cli.flags import study_command
+from morphstore.cli.flags import StoreOption, study_command
 from morphstore.cli.predictions import predict
 from morphstore.cli.reports import report
 from morphstore.cli.tokenizers import tokenizers
 from morphstore.cli.treebanks import tasks
-from morphstore.errors import DamageError, MorphstoreError
-from morphstore.progress import counted, log
-from morphstore.store.files import repair_advice
+from morphstore.errors import MorphstoreError
+from morphstore.progress import log
 from morphstore.study.loading import command
-from morphstore.study.settings import Study, store_path
+from morphstore.study.settings import Study
 
 # Tasks are millions of tuples without cycles, which Python would otherwise search again and again.
 _YOUNG_OBJECTS = 1_000_000
@@ -36,11 +35,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-store_app = typer.Typer(no_args_is_help=True, help="Look after a store.")
-
-StoreOption = Annotated[
-    str | None, typer.Option(help=Study.model_fields["store"].description, metavar="DIR")
-]
 
 
 @app.callback(invoke_without_command=True)
@@ -85,37 +79,10 @@ def shapley(study: Study) -> None:
     (show.table if study.dry_run else show.shapley)(studies.shapley(study))
 
 
-@store_app.command()
-def ls(store: StoreOption = None) -> None:
-    """List each encoder's features and each task's results."""
-    holdings = stores.store_ls(store)
-    show.table(holdings.assign(id=[digest[:8] for digest in holdings["id"]]))
-
-
-@store_app.command()
-def verify(
-    store: StoreOption = None,
-    repair: Annotated[bool, typer.Option("--repair", help="Set damaged data aside.")] = False,
-) -> None:
-    """Check every checksum."""
-    checks = stores.store_verify(store, repair=repair)
-    faults = checks[checks["status"] != "ok"]
-    for problem in faults["problem"]:
-        show.console.print(problem)
-    show.console.print(f"Checked {counted(len(checks), 'record')}: {len(faults)} damaged.")
-    if len(faults) and not repair:
-        raise DamageError(
-            f"{counted(len(faults), 'record')} failed", repair_advice(store_path(store))
-        )
-    if len(faults):
-        place = store_path(store) / "damaged"
-        show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
-
-
 app.command()(compare)
 app.command()(report)
 app.command()(predict)
-app.add_typer(store_app, name="store")
+app.add_typer(stores.app, name="store")
 app.command()(demo)
 
 

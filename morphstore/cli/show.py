@@ -57,11 +57,11 @@ def sweep(results: pd.DataFrame) -> None:
     groups = results.groupby(columns, dropna=False, sort=False)
     summary = groups.size().reset_index(name="seeds")
 
-    def add(score: str, interval: str) -> None:
+    def add(score: str, heading: str) -> None:
         means = groups[score].mean().to_numpy()
         margins = metrics.mean_margin(groups[score].std(), summary["seeds"])
         summary[score] = means
-        summary[interval] = [
+        summary[heading] = [
             interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
             for mean, margin in zip(means, margins, strict=True)
         ]

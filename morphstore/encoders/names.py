@@ -16,7 +16,10 @@ _PREFIX = re.compile(
     r"|(?P<other>finetune|fasttext|stanza)):(?!\Z)",
     re.IGNORECASE,
 )
-_BEFORE_ABSOLUTE = re.compile(rf"(.+?)=(?P<model>(?:{_PREFIX.pattern})?/.*)", re.IGNORECASE)
+_ABSOLUTE = r"/.*|[\w./-]+@[0-9a-f]{40}"
+_BEFORE_ABSOLUTE = re.compile(
+    rf"(.+?)=(?P<model>(?:{_PREFIX.pattern})?(?:{_ABSOLUTE}))", re.IGNORECASE
+)
 _FORMS = (
     "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, a model, "
     "or a model after one of random:, random-layers: and finetune:"
@@ -67,7 +70,7 @@ def is_one_path(text: str, folder: Path = Path()) -> bool:
 def split_label(text: str, folder: Path = Path()) -> tuple[str, str]:
     """The label and the model of `LABEL=MODEL`. A folder such as runs/lr=0.1 has no label.
 
-    Only before an absolute path can a label hold a slash or an equals sign.
+    Only before an absolute path or NAME@COMMIT can a label hold a slash or an equals sign.
     """
     match = _BEFORE_ABSOLUTE.fullmatch(text) or re.fullmatch("([^=/]+)=(?P<model>.+)", text)
     if match is None or _exists(folder / _PREFIX.sub("", text, 1)):

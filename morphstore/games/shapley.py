@@ -40,7 +40,7 @@ def shapley_values(game: Scores) -> Values:
 def _means(game: Scores) -> NDArray[np.float64]:
     """(coalitions, examples): over each coalition's probes, of which most have only one."""
     starts, seeds = (np.cumsum(game.seeds) - game.seeds)[game.views], game.seeds[game.views]
-    hits = game.correct[starts].astype(np.float64)
+    hits: NDArray[np.float64] = game.correct[starts].astype(np.float64)
     for seed in range(1, seeds.max()):
         hits[seeds > seed] += game.correct[starts[seeds > seed] + seed]
     hits[seeds > 1] /= seeds[seeds > 1, None]

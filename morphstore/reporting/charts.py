@@ -36,7 +36,7 @@ def dots(
     """A line for each `group`, under a heading for each `by`. A single task's mark is hollow."""
     lines: list[tuple[str, str | None]] = []
     for by, own in table.groupby("by", sort=False):
-        lines += [(str(by), None)] if by in _BLOCKS else []
+        lines += [(str(by), None)] if by in _BLOCKS and table["by"].nunique() > 1 else []
         lines += [(str(by), group) for group in own["group"].unique()]
     place = {line: number for number, line in enumerate(lines)}
     models, panels = palette.ordered(table["model"]), _panels(table, panel)

@@ -18,13 +18,16 @@ _CHARACTER = 0.06  # inches, on average, at the size of a label
 _MOST_COLUMNS, _MOST_PANELS, _MOST_ROWS = 28, 4, 48
 
 
-def heat_maps(cells: pd.DataFrame, title: str, signed: bool) -> list[Callable[[], Figure]]:
+def heat_maps(
+    cells: pd.DataFrame, title: str, signed: bool, extreme: float = 1
+) -> list[Callable[[], Figure]]:
     """From `panel`, `row`, `column` and `value`: as many figures as it takes, on one scale.
 
     Each keeps its order, or that of its categories. Values that share a cell are averaged.
+    A signed scale reaches at least `extreme`.
     """
     means = cells.groupby(["panel", "row", "column"], observed=True)["value"].mean()
-    extreme = max(means.abs().max(), 1)
+    extreme = max(means.abs().max(), extreme)
     limits = (-extreme, extreme) if signed else (min(means.min(), means.max() - 1), means.max())
     names, rows, columns = (_ordered(cells[name]) for name in ("panel", "row", "column"))
     panels = {
@@ -101,6 +104,13 @@ def square_map(values: pd.DataFrame, title: str, limits: Limits, form: str) -> F
     axes.set_xticks(np.arange(count) + 0.5, names, rotation=90, size=size)
     axes.set_yticks(np.arange(count) + 0.5, names, size=size)
     _part(axes, blocks, size)
+    if len(set(names)) < count:  # a column's name does not say which block it is in
+        above = axes.secondary_xaxis("top")
+        middles = np.cumsum([n for _, n in blocks]) - [n / 2 for _, n in blocks]
+        titles = [label(name, max(4, int(n * cell / 0.07))) for name, n in blocks]
+        above.set_xticks(middles, titles, size=size, weight="bold")
+        above.tick_params(length=0)
+        above.spines[:].set_visible(False)
     drawn.colorbar(
         mesh,
         ax=axes,

@@ -39,7 +39,8 @@ def write_report(report: Report, folder: Path) -> None:
 
 
 def _files(report: Report) -> dict[str, bytes]:
-    files, pictures = {}, {}
+    files: dict[str, bytes] = {}
+    pictures = {}
     with progress.bar("Drawing figures", len(report.plots)) as advance:
         for plot in report.plots:
             pictures[plot.name], formats = _drawn(plot)

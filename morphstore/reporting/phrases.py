@@ -1,9 +1,8 @@
 """Numbers and lists in a report's sentences."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
-
-import pandas as pd
 
 from morphstore.analysis.statistics import LEVEL
 
@@ -18,7 +17,7 @@ def number(value: float, form: str = ".1f") -> str:
 
 def estimate(row: Row, name: str, unit: str = "%", form: str = ".1f") -> str:
     """Such as `12.3% [10.1, 14.5]`."""
-    known = pd.notna(row["low"])
+    known = not math.isnan(row["low"])
     ends = f" [{number(row['low'], form)}, {number(row['high'], form)}]" if known else ""
     return f"{number(row[name], form)}{unit}{ends}"
 
@@ -30,7 +29,7 @@ def p_value(p: float) -> str:
 def contrast(row: Row, subject: str, other: str) -> str:
     """From a tested `difference`. It claims a direction only if the corrected test does."""
     p = row["p_corrected"]
-    test = "too few sentences for a test" if pd.isna(p) else f"corrected {p_value(p)}"
+    test = "too few sentences for a test" if math.isnan(p) else f"corrected {p_value(p)}"
     if not p < LEVEL:
         size = estimate(row, "difference", " points")
         return f"{subject} does not clearly differ from {other}: {size}, {test}"

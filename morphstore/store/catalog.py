@@ -61,9 +61,24 @@ class Catalog:
     def examples(self, digest: str) -> pa.Table | None:
         return next(iter(read_parts(self._files, self._task_folder(digest)).values()), None)
 
-    def add_task(self, digest: str, examples: dict[str, list[Any]], about: Record) -> None:
+    def add_task(self, digest: str, examples: pa.Table, about: Record) -> None:
         if self.task_record(digest) is None:
-            write_part(self._files, self._task_folder(digest), pa.table(examples), about)
+            write_part(self._files, self._task_folder(digest), examples, about)
+
+    def names(self) -> list[Record]:
+        return self._records("names")
+
+    def encoders(self) -> list[EncoderRecord]:
+        return [EncoderRecord(**record) for record in self._records("encoders")]
+
+    def tasks(self) -> dict[str, Record]:
+        """By digest."""
+        digests = (folder.name for folder in self._files.listing(self._files.root / "tasks"))
+        return {digest: record for digest in digests if (record := self.task_record(digest))}
+
+    def _records(self, folder: str) -> list[Record]:
+        paths = self._files.records(self._files.root / folder)
+        return list(filter(None, map(self._files.read_record, paths)))
 
     def _ensure(self, path: Path, record: Record) -> None:
         if self._files.read_record(path) != record:

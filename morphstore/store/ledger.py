@@ -118,7 +118,10 @@ class Ledger:
 
     def add(self, task: str, entries: Sequence[Entry]) -> None:
         rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
-        write_part(self._files, self._folder(task), pa.Table.from_pylist(rows, _SCHEMA), {})
+        self.add_table(task, pa.Table.from_pylist(rows, _SCHEMA))
+
+    def add_table(self, task: str, table: pa.Table) -> None:
+        write_part(self._files, self._folder(task), table, {})
 
     def results(self, task: str, backend: str | None = None) -> Results:
         return Results(self.table(task), backend)
@@ -137,7 +140,7 @@ class Ledger:
         names = zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True)
         for i, name in enumerate(names):
             first.setdefault(name, i)
-        write_part(self._files, self._folder(task), table.take(list(first.values())), {})
+        self.add_table(task, table.take(list(first.values())))
         for path in parts:
             self._files.unpublish(path)
 

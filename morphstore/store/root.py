@@ -11,6 +11,7 @@ from morphstore.store.ledger import Ledger
 from morphstore.store.statistics import Statistics
 
 FORMAT = 1
+MARKER_NAME = "zarr.json"
 _MARKER = json.dumps(
     {"zarr_format": 3, "node_type": "group", "attributes": {"morphstore": {"format": FORMAT}}}
 )
@@ -30,7 +31,7 @@ class Store:
 
     def create(self) -> None:
         if not self.exists:
-            self.files.write(self.root / "zarr.json", _MARKER.encode())
+            self.files.write(self.root / MARKER_NAME, _MARKER.encode())
             self.exists = True
 
     def _check(self) -> bool:
@@ -39,7 +40,7 @@ class Store:
         names = {path.name for path in self.files.listing(self.root)} - {"lost+found"}
         if not names:
             return False
-        marker = self.root / "zarr.json"
+        marker = self.root / MARKER_NAME
         try:
             with self.files.reading():
                 text = marker.read_bytes() if marker.name in names else b""

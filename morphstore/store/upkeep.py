@@ -76,6 +76,13 @@ def verify(store: Store, repair: bool) -> list[Check]:
     return checks
 
 
+def problems(store: Store) -> Iterator[str]:
+    """What is damaged, features aside."""
+    patterns = (where for where in _FOLDERS.values() if not where.startswith("features"))
+    found = (_problem(store, path) for where in patterns for path in _records(store, where))
+    return filter(None, found)
+
+
 def _folders(store: Store, pattern: str) -> list[Path]:
     """Like a glob, but a folder that cannot be read is an error."""
     folders = [store.root]

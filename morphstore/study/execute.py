@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
 
 from morphstore import progress
 from morphstore.learners.learner import Condition
@@ -16,8 +15,7 @@ from morphstore.study.settings import Study
 from morphstore.study.supply import Supplier
 from morphstore.study.training import run_unit
 from morphstore.study.units import needs_of
-from morphstore.tasks.examples import without_repeats
-from morphstore.tasks.task import SPLITS
+from morphstore.tasks.stored import store_task
 
 
 def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
@@ -71,17 +69,4 @@ def register(work: Work, store: Store) -> None:
     store.create()
     if not work.encode:
         work.learner.register(store.catalog)
-    task = work.task
-    examples: dict[str, list[Any]] = {
-        "split": [split for split in SPLITS for _ in getattr(task, split)],
-        "words": without_repeats(task.examples)
-        if task.tagging
-        else [e.words for e in task.examples],
-        "target": [example.target for example in task.examples],
-        "label": [example.label for example in task.examples],
-    }
-    if any(example.masked for example in task.examples):
-        examples["masked"] = [example.masked for example in task.examples]
-    names = ("name", "language", "family", "pos", "feature", "tagging")
-    about = {name: getattr(task, name) for name in names}
-    store.catalog.add_task(task.digest, examples, about)
+    store_task(work.task, store.catalog)

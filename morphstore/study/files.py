@@ -11,6 +11,7 @@ from morphstore.encoders.names import is_hub_name, is_language, is_one_path, par
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.settings import listed
+from morphstore.tasks.stored import is_stored
 from morphstore.tasks.text import read_text
 
 Keys = dict[str, Any]
@@ -37,7 +38,9 @@ def _keys(table: Keys, folder: Path) -> Keys:
     keys = {key.replace("-", "_"): value for key, value in table.items()}
     if (tasks := keys.get("tasks")) is not None:
         tasks = tasks if isinstance(tasks, list) else [tasks]
-        keys["tasks"] = [task if is_fetched(task) else _beside(task, folder) for task in tasks]
+        keys["tasks"] = [
+            task if is_fetched(task) or is_stored(task) else _beside(task, folder) for task in tasks
+        ]
     if (models := keys.get("model")) is not None:
         whole = isinstance(models, str) and is_one_path(models, folder)
         keys["model"] = [_model(str(m), folder) for m in ([models] if whole else listed(models))]

@@ -5,10 +5,12 @@ from pathlib import Path
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
+from morphstore.store.root import Store
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study, check_spared
 from morphstore.tasks.folders import find_groups
 from morphstore.tasks.sources import Source
+from morphstore.tasks.stored import StoredTask, find_stored, is_stored
 from morphstore.tasks.task import Task
 from morphstore.tasks.treebanks.languages import language_key
 
@@ -23,11 +25,7 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
     read: dict[object, Task] = {}
     samples: dict[Task, Task] = {}
     by_grid = []
-    roots = [
-        [fetched_folder(p) if isinstance(p, Path) and is_fetched(p) else p for p in grid.tasks]
-        for grid in study.grids
-    ]
-    for grid, found in zip(study.grids, find_groups(roots), strict=True):
+    for grid, found in zip(study.grids, _sources(study), strict=True):
         tasks = []
         for source in _selected(found, grid):
             if (key := (source.name, *source.files)) not in read:
@@ -41,7 +39,26 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
     return by_grid
 
 
-def _selected(sources: list[Source], study: Study) -> list[Source]:
+def _sources(study: Study) -> list[list[Source | StoredTask]]:
+    """For each grid, its tasks from files and DataFrames, and then those from the store."""
+    roots = [
+        [
+            fetched_folder(p) if isinstance(p, Path) and is_fetched(p) else p
+            for p in grid.tasks
+            if not is_stored(p)
+        ]
+        for grid in study.grids
+    ]
+    found = find_groups(roots)
+    places = [[p for p in g.tasks if isinstance(p, Path) and is_stored(p)] for g in study.grids]
+    if not any(places):
+        return [list(own) for own in found]
+    taken = {source.name for own in found for source in own}
+    stored = find_stored(places, Store(study.store).catalog, taken)
+    return [[*own, *more] for own, more in zip(found, stored, strict=True)]
+
+
+def _selected(sources: list[Source | StoredTask], study: Study) -> list[Source | StoredTask]:
     check_spared(study.out, (file for source in sources for file in source.files), "holds a task")
     for field in ("language", "pos", "feature"):
         wanted = {_key(field, value): value for value in getattr(study, field)}

@@ -1,6 +1,6 @@
 """What a condition's probes got right in each test sentence, for a bootstrap to resample."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,5 +30,5 @@ def tally(task: Task, predictions: NDArray[np.int32]) -> Tallies:
     return Tallies(hits[None], totals[None], 100 * correct.mean(axis=1))
 
 
-def _by_sentence(task: Task, lines: NDArray[np.float64]) -> NDArray[np.float64]:
+def _by_sentence(task: Task, lines: NDArray[Any]) -> NDArray[np.float64]:
     return np.array([np.bincount(task.test_sentences, line) for line in lines])

@@ -18,6 +18,7 @@ from morphstore.tasks.examples import without_repeats
 from morphstore.tasks.kinds import OTHER_FORMATS
 from morphstore.tasks.plain import count_words
 from morphstore.tasks.sources import split_files
+from morphstore.tasks.stored import is_stored
 from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.treebanks.finding import Treebank, find_treebanks, printable
 from morphstore.tasks.treebanks.languages import language_key
@@ -72,7 +73,7 @@ def pooled(texts: Sequence[Text]) -> Text:
 
 
 def _kind(place: Path | pd.DataFrame) -> str:
-    if isinstance(place, pd.DataFrame) or is_fetched(place):
+    if isinstance(place, pd.DataFrame) or is_fetched(place) or is_stored(place):
         return "task"
     if os.path.isdir(place):  # noqa: PTH112 (Path raises if a name is too long or unreadable)
         return _folder_kind(place)

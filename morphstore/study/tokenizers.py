@@ -64,7 +64,7 @@ def stored_statistics(store: Store, task: str, tokenizer: str) -> pd.DataFrame |
 
     Agreement is with the segmentation that was last added, and null if none was.
     """
-    tables = [part.to_pandas() for part in store.statistics.tables(task, _key(tokenizer))]
+    tables = [part.to_pandas() for part in store.statistics.tables(task, statistics_key(tokenizer))]
     if not tables:
         return None
     best: pd.DataFrame = max(tables, key=lambda t: (t["segmentation"][0] != "", t["created"][0]))
@@ -72,7 +72,7 @@ def stored_statistics(store: Store, task: str, tokenizer: str) -> pd.DataFrame |
 
 
 def _keep(store: Store, task: str, source: Source, table: pd.DataFrame, segmentation: str) -> None:
-    key = _key(source.content)
+    key = statistics_key(source.content)
     held = [part["segmentation"][0].as_py() for part in store.statistics.tables(task, key)]
     store.create()
     # A sweep or a report then takes the name to mean the same commit.
@@ -83,7 +83,7 @@ def _keep(store: Store, task: str, source: Source, table: pd.DataFrame, segmenta
         store.statistics.add(task, key, part, {"name": source.name})
 
 
-def _key(tokenizer: str) -> str:
+def statistics_key(tokenizer: str) -> str:
     return hashing.digest(
         {"tokenizer": tokenizer, "alignment": ALIGNMENT_VERSION, "statistics": STATISTICS_VERSION}
     )

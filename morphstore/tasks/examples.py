@@ -82,7 +82,7 @@ def sentence_numbers(examples: Sequence[Example]) -> NDArray[np.int32]:
     if isinstance(examples, Columns):
         return np.array([number.setdefault(s, len(number)) for s in examples.texts()], np.int32)
     runs = [number.setdefault(words, len(number)) for words in without_repeats(examples) if words]
-    return np.array(runs, np.int32)[np.cumsum(sentence_starts(examples)) - 1]
+    return np.take(np.array(runs, np.int32), np.cumsum(sentence_starts(examples)) - 1)
 
 
 def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:

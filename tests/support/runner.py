@@ -34,6 +34,7 @@ def need(tool, why):
     if shutil.which(tool) is None:
         stop = pytest.fail if os.environ.get("MORPHSTORE_TEST_STRICT") else pytest.skip
         stop(f"{why} needs {tool}")
+    return shutil.which(tool)
 
 
 @functools.cache

@@ -82,20 +82,24 @@ def weights_section(context: Context) -> Section | Missing:
     )
     section = Section("weights", title, about)
     peaks = weights.loc[weights.groupby("model", sort=False)["weight"].idxmax()]
-    layers = weights.groupby("model").size()
     each = (
-        f"layer {row['layer']} of {row['model']} ({number(row['weight'])}%, from "
-        f"{number(100 / layers[row['model']])}% at the start)"
+        f"layer {row['layer']} of {row['model']} ({number(row['weight'])}% of an equal share)"
         for row in peaks.to_dict("records")
     )
     section.findings.append(f"The mix gives most weight to {series(each)}.")
     bands = " Bands are 95% intervals over tasks." if weights["tasks"].max() > 1 else ""
     for suffix, x in _depths(weights).items():
-        drawn = charts.curves(weights, x, "weight", (_DEPTHS[x], "Weight (%)"), context.palette)
+        drawn = charts.curves(
+            weights, x, "weight", (_DEPTHS[x], "Weight (% of an equal share)"), context.palette
+        )
         section.plot(
             f"layer_weights{suffix}", f"Each layer's mean weight in the mix.{bands}", drawn
         )
-    section.table("layer_weights", "Each layer's mean weight in the mix (%).", weights)
+    section.table(
+        "layer_weights",
+        "Each layer's mean weight in the mix, in percent of an equal share.",
+        weights,
+    )
     return section
 
 

@@ -1,5 +1,7 @@
 """Perturbations' effects, and the typology that follows from them."""
 
+import math
+
 import pandas as pd
 
 from morphstore.analysis import effects, typology
@@ -82,7 +84,7 @@ def _sides(row: Row) -> str:
     verdict = "neither side clearly matters more"
     if clear:
         verdict = f"the {'left' if row['difference'] > 0 else 'right'} context matters more"
-    test = "" if pd.isna(row["p_corrected"]) else f", corrected {p_value(row['p_corrected'])}"
+    test = "" if math.isnan(row["p_corrected"]) else f", corrected {p_value(row['p_corrected'])}"
     count = f"; l{words} is larger in {row['left_larger']} of {row['tasks']} tasks"
     count = count if row["tasks"] > 1 else ""
     return (

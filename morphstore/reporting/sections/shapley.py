@@ -109,7 +109,7 @@ def _add_map(section: Section, context: Context, shares: pd.DataFrame, side: str
     if len(shares):
         cells = by_language(shares, "share", shares["model"].map(context.palette.name))
         whose = "target" if side == "target" else f"{side} context"
-        drawn = maps.heat_maps(cells, f"Share of the {whose} (%)", signed=True)
+        drawn = maps.heat_maps(cells, f"Share of the {whose} (%)", True, extreme=100)
         section.plot(
             f"{section.name}_{side}_map", f"The share of the {whose}, by language and task.", *drawn
         )

@@ -60,7 +60,7 @@ def answers(
     return best[rowset.rows[view]], probability[rowset.rows[view]]
 
 
-def as_task(name: str, examples: tuple[Example, ...]) -> Task:
+def as_task(name: str, examples: Sequence[Example]) -> Task:
     """Marked as tagging, so that a sentence with several targets is encoded once."""
     return Task(name, examples, (), (), tagging=True)
 

@@ -1,0 +1,60 @@
+"""The verbs that move results between stores."""
+
+import shlex
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from morphstore.api.stores import existing_store, store_at
+from morphstore.errors import InputError
+from morphstore.machine import user_path
+from morphstore.progress import log
+from morphstore.store import bundles, merging
+from morphstore.study.exporting import export_study
+from morphstore.study.loading import Location, StudySource, flag, load_study
+
+
+def store_export(
+    study: StudySource | None = None, /, *, out: Location, **flags: Any
+) -> pd.DataFrame:
+    """Write results, without features, to the zip file `out`, and return a row for each task.
+
+    With a study, as for `sweep`, these are all the results of its tasks and models. Without one,
+    they are the whole store's, and `store=` is the only other keyword.
+    """
+    path, given = user_path(out), {name for name, value in flags.items() if value is not None}
+    if flags.get("dry_run"):
+        raise InputError("--dry-run: an export changes nothing in the store. Leave the flag out.")
+    if study is None and (unused := sorted(given - {"store"})):
+        raise InputError(
+            f"{flag(unused[0])}: this needs a study. Give its tasks or its file, or stored: for "
+            "every task in the store."
+        )
+    settings = None if study is None else load_study(study, flags | {"dry_run": True})
+    source = existing_store(settings.store if settings else flags.get("store"))
+    with bundles.packing(path) as bundle:
+        if settings:
+            merged = export_study(settings, source, bundle, path.stem)
+        else:
+            merged = merging.merge(source, bundle)
+            merging.merge_studies(source, bundle)
+    return _table(merged).drop(columns="added")
+
+
+def store_import(source: Location, /, *, store: Location | None = None) -> pd.DataFrame:
+    """Merge an export, or another store's folder, into a store, and return a row for each task.
+
+    Features are not copied, and nothing is added unless all of the source passes its checksums.
+    """
+    target = store_at(store)
+    with bundles.unpacked(user_path(source)) as bundle:
+        merged = merging.merge(bundle, target)
+        studies = merging.merge_studies(bundle, target)
+    for study in studies:
+        log.info(f"For the study's report, run:\n  morphstore report {shlex.quote(str(study))}")
+    return _table(merged)
+
+
+def _table(merged: list[merging.Merged]) -> pd.DataFrame:
+    return pd.DataFrame(map(vars, merged), columns=[field.name for field in fields(merging.Merged)])

@@ -1,0 +1,117 @@
+"""A study's share of a store, with a study file that needs no task files and no models."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import tomli_w
+
+from morphstore import progress
+from morphstore.encoders.names import parse_name
+from morphstore.errors import StoreError
+from morphstore.learners.stanza import StanzaLearner
+from morphstore.machine import user_path
+from morphstore.store import merging
+from morphstore.store.root import Store
+from morphstore.study.gathering import model_of
+from morphstore.study.grid import Grid, grids_of, load_pairs
+from morphstore.study.loading import command
+from morphstore.study.settings import SHARED, Study
+from morphstore.study.tokenizers import statistics_key
+from morphstore.tasks.stored import PREFIX, store_task
+from morphstore.tasks.task import Task
+
+# The part of a result's settings that says whose it is.
+_OWNER = ("encoder", "finetune", "baseline", "files")
+# What chose the tasks, which the file lists by digest.
+_CHOOSING = ("tasks", "model", "language", "pos", "feature")
+
+
+def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
+    """Every result of the study's tasks and models, whatever its settings."""
+    pairs = load_pairs(study, source, offline=True)
+    by_task: dict[Task, list[Grid]] = {}
+    for grid in (grids := grids_of(pairs)):
+        by_task.setdefault(grid.task, []).append(grid)
+    exported = []
+    with progress.bar("Exporting tasks", len(by_task)) as advance:
+        for task, own in by_task.items():
+            count = _export_task(task, own, source, target)
+            exported.append(merging.Merged(task.name, task.digest, count, count))
+            advance(1)
+    if not any(each.results for each in exported):
+        raise StoreError(
+            f"The ledger of {study.store} has no results for these tasks and models. Give the "
+            f"flags that the sweep had, or compute them with:\n  {command('sweep', study)}"
+        )
+    if unknown := dict.fromkeys(label for _, _, label, learner in pairs if not learner):
+        progress.log.warning(f"Leaving out {', '.join(unknown)}, of which the store has nothing.")
+    file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
+    target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
+    return exported
+
+
+def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:
+    store_task(task, target.catalog)
+    for grid in grids:
+        grid.learner.register(target.catalog)
+        model = model_of(grid.learner)
+        if model and (tokenizer := model.encoder.identity.get("tokenizer")):
+            merging.copy_statistics(source, target, task.digest, statistics_key(tokenizer))
+    owners = [_owner(grid.learner.identity(grid.actual(grid.conditions[0]))) for grid in grids]
+    table = source.ledger.table(task.digest)
+    own = [_owner(json.loads(text)) in owners for text in table["settings"].to_pylist()]
+    if any(own):
+        target.ledger.add_table(task.digest, table.filter(pa.array(own)))
+    return sum(own)
+
+
+def _owner(identity: dict[str, Any]) -> list[Any]:
+    return [identity.get(name) for name in _OWNER]
+
+
+def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str, Any]:
+    """Its `store` is the one that the file lies in."""
+    rows = [grid.learner.model for grid in grids if grid.learner.model]
+    precisions = {m.encoder.identity["precision"] for m in rows if "weights" in m.encoder.identity}
+    members = []
+    for member in study.grids:
+        if own := [grid for grid in grids if grid.study is member]:
+            usual = Study(tasks=member.tasks, store=member.store)
+            names = [name for name in Study.model_fields if name not in (*SHARED, *_CHOOSING)]
+            members.append(
+                {
+                    name: value
+                    for name in names
+                    if (value := getattr(member, name)) != getattr(usual, name)
+                }
+                | {"model": _models(member, own, target)}
+                | {"tasks": list(dict.fromkeys(PREFIX + grid.task.digest for grid in own))}
+            )
+    precision = precisions.pop() if len(precisions) == 1 else "auto"
+    return {"store": "..", "precision": precision, "backend": study.backend, "grid": members}
+
+
+def _models(study: Study, grids: Sequence[Grid], target: Store) -> list[str]:
+    """A hub name is tied to its commit, which another store may take the bare name not to mean."""
+    texts = []
+    for name in map(parse_name, study.model):
+        learners = [grid.learner for grid in grids if grid.label == name.label]
+        if not learners:
+            continue
+        model, place = model_of(learners[0]), name.place
+        if "{language}" in place:
+            place = str(user_path(place).absolute()) if model and model.source.stamp else place
+        elif model and model.source.stamp:
+            place = model.source.name
+        elif model:
+            place = "@".join(map(str, model.source.location))
+            replace(model.source, name=place).register(target.catalog)
+        elif isinstance(learners[0], StanzaLearner) and not learners[0].tagger.url:
+            place = learners[0].tagger.files["pos"].name
+        text = replace(name, place=place).text
+        texts.append(text if text == name.label else f"{name.label}={text}")
+    return texts

@@ -1,0 +1,106 @@
+"""A task's examples in a store, and what `stored:`, `stored:NAME` and `stored:DIGEST` name."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from morphstore.errors import InputError, StoreError
+from morphstore.store.catalog import Catalog
+from morphstore.tasks.examples import Columns, Example, without_repeats
+from morphstore.tasks.metadata import Metadata
+from morphstore.tasks.records import some
+from morphstore.tasks.task import SPLITS, Task
+
+PREFIX = "stored:"
+
+
+def store_task(task: Task, catalog: Catalog) -> None:
+    if catalog.task_record(task.digest):
+        return
+    every = task.examples
+    examples: dict[str, list[Any]] = {
+        "split": [split for split in SPLITS for _ in getattr(task, split)],
+        "words": without_repeats(every) if task.tagging else [e.words for e in every],
+        "target": [example.target for example in every],
+        "label": [example.label for example in every],
+    }
+    if any(example.masked for example in every):
+        examples["masked"] = [example.masked for example in every]
+    names = ("name", "language", "family", "pos", "feature", "tagging")
+    catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})
+
+
+@dataclass(frozen=True)
+class StoredTask:
+    catalog: Catalog = field(repr=False)
+    digest: str
+    name: str
+    metadata: Metadata
+    tagging: bool
+    files: tuple[Path, ...] = ()
+
+    def read(self) -> Task:
+        table = self.catalog.examples(self.digest)
+        if table is None:
+            raise StoreError(f"{self.name} left the store while it was in use. Run this again.")
+        parts = (table.filter(pc.equal(table["split"], split)) for split in SPLITS)
+        train, dev, test = (_examples(part, self.tagging) for part in parts)
+        return Task(self.name, train, dev, test, tagging=self.tagging, **self.metadata.model_dump())
+
+
+def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
+    labels, words = table["label"].to_pylist(), table["words"].combine_chunks()
+    targets = table["target"].cast(pa.int32()).to_numpy()
+    if not tagging and "masked" not in table.column_names and " " not in "".join(labels):
+        lengths = words.value_lengths().to_numpy()
+        return Columns(pc.binary_join(words, " "), lengths, targets, labels)
+    # A tagged sentence is written once, at its first word.
+    sentences = accumulate(words.to_pylist(), lambda last, new: tuple(new or last), initial=())
+    masks = table["masked"].to_pylist() if "masked" in table.column_names else [()] * len(labels)
+    return tuple(map(Example, list(sentences)[1:], targets.tolist(), labels, map(tuple, masks)))
+
+
+def is_stored(place: object) -> bool:
+    return isinstance(place, str | Path) and str(place).startswith(PREFIX)
+
+
+def find_stored(
+    groups: Sequence[Sequence[Path]], catalog: Catalog, taken: Collection[str]
+) -> list[list[StoredTask]]:
+    """For each group, the tasks of its places. Where names are alike, digests tell them apart."""
+    records = dict(sorted(catalog.tasks().items(), key=lambda item: item[1]["name"]))
+    names = {digest: record["name"] for digest, record in records.items()}
+    found = [dict.fromkeys(d for place in own for d in _matches(place, names)) for own in groups]
+    uses = Counter([*taken, *(names[digest] for digest in set().union(*found))])
+
+    def task(digest: str) -> StoredTask:
+        record, name = records[digest], names[digest]
+        name = name if uses[name] == 1 else f"{name} ({digest[:8]})"
+        return StoredTask(catalog, digest, name, Metadata(**record), record.get("tagging", False))
+
+    return [[task(digest) for digest in own] for own in found]
+
+
+def _matches(place: Path, names: dict[str, str]) -> list[str]:
+    wanted = str(place).removeprefix(PREFIX)
+    is_digest = re.fullmatch("[0-9a-f]{8,32}", wanted)
+    matches = [
+        digest
+        for digest, name in names.items()
+        if not wanted
+        or f"{name}/".startswith(f"{wanted}/")
+        or (is_digest and digest.startswith(wanted))
+    ]
+    if not matches:
+        held = (
+            f"It has {some(set(names.values()))}." if names else "It has no tasks: check --store."
+        )
+        raise InputError(f"{place}: the store has no such task. {held}")
+    return matches

@@ -1,0 +1,136 @@
+"""Whatever a study has or lacks, its report is sound."""
+
+import html
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import ledgers
+import pytest
+from support import stores, studies
+from support.tasks import write_task
+
+import morphstore
+from morphstore import StoreError
+from morphstore.api.reports import contents
+
+
+def prose(page):
+    text = re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^>]*>", " ", page.read_text())
+    assert not re.search(r"\b(nan|NaN|None|inf)\b", text)
+    return html.unescape(text)
+
+
+def keywords(command):
+    _, verb, place, *words = shlex.split(command)
+    return (
+        verb,
+        place,
+        {f[2:].replace("-", "_"): v for f, v in zip(words[::2], words[1::2], strict=True)},
+    )
+
+
+@pytest.fixture
+def one():
+    """A task, and the flags of one model and one seed."""
+    return studies.write_tasks(languages=["German"]), {
+        "model": studies.write_models()[0],
+        "seeds": 1,
+    }
+
+
+def test_one_task_and_one_seed(one):
+    tasks, flags = one
+    studies.fill(tasks, **flags, perturb="paper", shapley="sides")
+    text = prose(morphstore.report(tasks, **flags))
+    assert re.search(r"On case_noun/German, accuracy is \S+% \[\S+, \S+\] for base", text)
+    assert re.search(r"base is \S+ points \[.*\] above majority", text)
+    assert "the left context matters more" in text
+    assert "scores are from one seed" in text
+    assert "incomplete" not in text
+    assert morphstore.tables(tasks, **flags)["accuracy_by_task"]["seed_sd"].isna().all()
+
+
+def test_missing_coalitions_leave_out_only_their_own_games(notices):
+    tasks = studies.write_tasks(languages=["German", "Polish"])
+    flags = {"model": studies.write_models()[0], "shapley": "sides"}
+    studies.fill(tasks, **flags, language="German")
+    studies.fill(tasks, model=flags["model"], perturb="none,targ", seeds=3)
+    text = prose(morphstore.report(tasks, **flags))
+    assert "The ledger lacks 7 probes and 7 coalitions" in text
+    assert "lacks 7 probes and 7 coalitions" in notices.text
+    assert "(sides, case_noun/German)" in text
+    assert "averaged over 3 to 10 seeds" in text
+    assert re.search(r"morphstore sweep tasks .*--shapley sides", text)
+
+
+def test_a_game_with_no_clear_gain_has_no_percentages(one):
+    tasks, flags = one
+    ledgers.fill(tasks, lambda grid, condition: 1.0, **flags, shapley="sides", perturb="paper")
+    assert "the values of sides are in points only" in prose(morphstore.report(tasks, **flags))
+
+
+def test_probes_that_are_always_wrong(one):
+    tasks, flags = one
+    ledgers.fill(tasks, lambda grid, condition: 0.0, **flags, perturb="paper")
+    assert "accuracy is 0.0% [0.0, 0.0]" in prose(morphstore.report(tasks, **flags))
+
+
+def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):
+    tasks, flags = one
+    studies.fill(tasks, model=flags["model"], shapley="sides")
+    tables = morphstore.tables(tasks, model=flags["model"])
+    assert "shapley_sides_profile" in tables
+    assert "effects_by_task" not in tables
+
+
+def test_each_command_supplies_its_analysis(task, quick):
+    flags = quick | {"max_epochs": 1, "pooling": "best"}
+    morphstore.sweep(task, **flags)
+    for missing in contents(task, dict(flags)).missing:
+        if missing.title != "Typology":
+            verb, place, own = keywords(missing.command)
+            getattr(morphstore, verb)(place, **own)
+            if missing.title == "Fine-tuning":
+                flags["model"] = own["model"]
+    assert [missing.title for missing in contents(task, dict(flags)).missing] == ["Typology"]
+
+
+def test_the_majority_baseline_alone_needs_no_store(task):
+    assert "accuracy is 50.0%" in prose(morphstore.report(task, model="majority"))
+    assert not stores.DEFAULT.exists()
+
+
+def test_a_model_without_results_is_named_and_the_rest_reported(one):
+    tasks, flags = one
+    studies.fill(tasks, **flags)
+    text = prose(morphstore.report(tasks, seeds=1, model=["some/other", flags["model"]]))
+    assert "lacks every result of some/other" in text
+    assert "No task has results for both some/other and another model" in text
+
+
+def test_without_results_the_error_has_the_sweep(one):
+    tasks, flags = one
+    with pytest.raises(StoreError, match=r"no such store yet.*\n  morphstore sweep tasks"):
+        morphstore.report(tasks, **flags)
+    studies.fill(tasks, **flags, perturb="targ")
+    with pytest.raises(StoreError, match=r"lacks the results of 1 probe"):
+        morphstore.report(tasks, **flags)
+    with pytest.raises(StoreError, match="unperturbed"):
+        morphstore.report(tasks, **flags, perturb="targ")
+    assert not Path("report").exists()
+
+
+def test_it_needs_neither_features_nor_the_model(quick, bert, tmp_path):
+    task, model = write_task(tmp_path / "toy"), shutil.copytree(bert, "copy")
+    flags = quick | {"model": f"tiny=./{model},chlstm", "max_epochs": 1}
+    morphstore.sweep(task, **flags)
+    for folder in (stores.DEFAULT / "features", model):
+        shutil.rmtree(folder)
+    methods = morphstore.report(task, **flags).with_name("methods.txt").read_text()
+    tables = morphstore.tables(task, **flags)
+    assert tables["tasks"]["digest"][0] in methods
+    assert f"tiny (copy, revision {tables['models']['revision'][0]}, run in float32)" in methods
+    assert "for at most 1 epochs, and scores are averaged over 2 seeds" in methods
+    assert "For chlstm, a classifier with one hidden layer of 50 ReLU units" in methods
