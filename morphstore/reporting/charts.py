@@ -77,8 +77,8 @@ def dots(
 
 
 def _group(by: str, group: str, tasks: int) -> str:
-    name = "All tasks" if by == "all" else group.replace("_", " ") if by == "language" else group
-    return label(name) if by == "task" else f"{label(name)} ({tasks})"
+    name = "All tasks" if by == "all" else group
+    return f"{label(name)} ({tasks})"
 
 
 @chart

@@ -182,12 +182,13 @@ def _protocol(rows: pd.DataFrame) -> str:
         if set(rows["size"]) == {"all"}
         else f"{_span(rows['train_size'])} train examples"
     )
+    epochs = either("max_epochs", {"1": "one epoch"}, "{} epochs")
     seeds = rows["seed_scores"].map(len)
     runs = "from one seed" if seeds.max() == 1 else f"averaged over {_span(seeds)} seeds"
     return (
         f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
         f"read {vector}. It was trained on {examples} with {optimizer}, batches of "
-        f"{either('batch_size')}) for at most {either('max_epochs')} epochs, and scores are {runs}."
+        f"{either('batch_size')}) for at most {epochs}, and scores are {runs}."
     )
 
 

@@ -68,7 +68,7 @@ def test_mistakes(study):
         morphstore.compare(tasks, **flags | {"seeds": 3})
     with pytest.raises(StoreError, match="Did you mean --against large"):
         morphstore.compare(tasks, **flags, against="lagre")
-    with pytest.raises(StoreError, match="sweep tasks --model chlstm"):
+    with pytest.raises(StoreError, match="sweep tasks --seeds 2 --model chlstm"):
         morphstore.compare(tasks, **flags, against="chlstm")
     with pytest.raises(InputError, match="another model labelled 'base'"):
         morphstore.compare(tasks, **flags, against="base=chlstm")

@@ -132,5 +132,5 @@ def test_it_needs_neither_features_nor_the_model(quick, bert, tmp_path):
     tables = morphstore.tables(task, **flags)
     assert tables["tasks"]["digest"][0] in methods
     assert f"tiny (copy, revision {tables['models']['revision'][0]}, run in float32)" in methods
-    assert "for at most 1 epochs, and scores are averaged over 2 seeds" in methods
+    assert "for at most one epoch, and scores are averaged over 2 seeds" in methods
     assert "For chlstm, a classifier with one hidden layer of 50 ReLU units" in methods

@@ -63,7 +63,7 @@ def test_curves(tables):
     assert sizes["train_size"].tolist() == [60, 120, 240]
     covers(sizes, 80 + sizes["train_size"] / 24)
     assert tables["layer_weights"].groupby("model")["weight"].mean().tolist() == pytest.approx(
-        [100] * 3
+        [100] * 2
     )
 
 

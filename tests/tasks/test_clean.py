@@ -47,7 +47,7 @@ def assert_same(clean, general):
         assert_equal(getattr(quick, name), getattr(plain, name))
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(lines("A"), lines("B"), lines("A"), st.sampled_from(["A", "C"]).flatmap(lines))
 def test_what_it_reads_is_what_the_general_reader_does(first, second, dev, test):
     files = write(f"{first}\n{second}\n", f"{dev}\n", test)

@@ -58,5 +58,5 @@ def test_choosing_by_name_folder_and_digest():
     keep(old, new, other)
     assert set(names("stored:a")) == {f"a/x ({task.digest[:8]})" for task in (old, new)}
     assert names(f"stored:{new.digest[:8]}", "stored:ab") == ["a/x", "ab"]
-    with pytest.raises(InputError, match="no such task. It has a/x, ab"):
+    with pytest.raises(InputError, match=r"no such task\. It has a/x, ab"):
         names("stored:b")

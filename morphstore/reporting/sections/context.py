@@ -77,10 +77,12 @@ def by_language(table: pd.DataFrame, value: str, panel: "pd.Series[str]") -> pd.
     With one kind of task the panels become the columns, and a task with no language is a row.
     """
     named = table["language"] != UNKNOWN
-    kinds = (table["pos"] + " " + table["feature"]).str.replace(UNKNOWN, "").str.strip()
+    kinds = (
+        table["pos"].replace(UNKNOWN, "") + " " + table["feature"].replace(UNKNOWN, "")
+    ).str.strip()
     cells = table.assign(
         panel=panel,
-        row=table["language"].str.replace("_", " ").where(named, table["task"]),
+        row=table["language"].where(named, table["task"]),
         column=kinds.where(kinds != "", "other"),
         value=table[value],
     )

@@ -172,7 +172,5 @@ def typology_section(context: Context) -> Section | Missing:
 
 def _square(together: pd.DataFrame) -> pd.DataFrame:
     languages = together.drop_duplicates("language")
-    index = pd.MultiIndex.from_arrays(
-        [languages["family"], languages["language"].str.replace("_", " ")]
-    )
+    index = pd.MultiIndex.from_arrays([languages["family"], languages["language"]])
     return pd.DataFrame(together["runs"].to_numpy().reshape(len(index), -1), index, index)

@@ -16,7 +16,7 @@ def tokenizers_section(context: Context) -> Section | Missing:
     tasks = tokenizers.by_task(context.scores, statistics) if len(statistics) else statistics
     if tasks.empty:
         if (context.scores["layers"] == "").all():
-            return Missing(title, "None of the study's models has a tokenizer.")
+            return Missing(title, "It does not apply to the study's models.")
         cause = "The store has no tokenizer statistics for these tasks."
         return Missing(title, cause, command("tokenizers", context.gathered.study, _FLAGS))
     about = (
