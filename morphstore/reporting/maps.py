@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 
@@ -138,7 +139,7 @@ def _part(axes: Axes, blocks: Sequence[tuple[str, int]], size: float) -> None:
 def _cells(
     axes: Axes, values: np.ndarray, limits: Limits, signed: bool, form: str | None, width: float
 ) -> QuadMesh:
-    colours = SIGNS if signed else MAGNITUDES
+    colours = colormaps[SIGNS if signed else MAGNITUDES].with_extremes(bad="#ececec")
     mesh = axes.pcolormesh(values, cmap=colours, vmin=limits[0], vmax=limits[1], ec="white", lw=0.3)
     dark = mesh.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114] < 0.5
     for row, column in np.argwhere(~np.isnan(values)) if form else []:

@@ -10,7 +10,7 @@ from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import contrast, estimate, number, series
 from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
 
-_MAP = "Languages are ordered by family. A cell is the mean of its tasks, and blank if it has none."
+_MAP = "Languages are ordered by family. A cell is the mean of its tasks, and empty if it has none."
 
 
 def accuracy_section(context: Context) -> Section:

@@ -80,17 +80,19 @@ def _cells(context: Context, tasks: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sides(row: Row) -> str:
-    words, clear = row["words"], row["p_corrected"] < LEVEL
-    verdict = "neither side clearly matters more"
-    if clear:
+    words, verdict = row["words"], "neither side clearly matters more"
+    if row["p_corrected"] < LEVEL:
         verdict = f"the {'left' if row['difference'] > 0 else 'right'} context matters more"
-    test = "" if math.isnan(row["p_corrected"]) else f", corrected {p_value(row['p_corrected'])}"
-    count = f"; l{words} is larger in {row['left_larger']} of {row['tasks']} tasks"
-    count = count if row["tasks"] > 1 else ""
+    facts = [f"difference {estimate(row, 'difference', '')}"]
+    facts += [] if math.isnan(row["p_corrected"]) else [f"corrected {p_value(row['p_corrected'])}"]
+    facts += (
+        [f"left larger in {row['left_larger']} of {row['tasks']} tasks"] if row["tasks"] > 1 else []
+    )
     return (
-        f"In {row['model']}, {verdict}: the effect of l{words} is {number(row['left'])}% and that "
-        f"of r{words} is {number(row['right'])}% (difference "
-        f"{estimate(row, 'difference', '')}{test}{count})."
+        f"In {row['model']}, {verdict}: masking {counted(words, 'word')} before the target "
+        f"(l{words}) "
+        f"costs {number(row['left'])}%, and {words} after it (r{words}) {number(row['right'])}% "
+        f"({'; '.join(facts)})."
     )
 
 
