@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,11 @@ def train(
     """Train `Probe`s on a `Pool`, calling `finished` with each one's index and `Outcome` fields."""
 
 def shapley(
-    games: Sequence[tuple[NDArray[np.float64], NDArray[np.int32]]], draws: int, threads: int
-) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
-    """For each game's scores and sentences, the values and shares of csrc/shapley/exact.h."""
+    scores: NDArray[np.float64],
+    sentences: NDArray[np.int32],
+    players: int,
+    draws: int,
+    coalitions: NDArray[np.uint32] | None = None,
+    present: int = 0,
+) -> tuple[NDArray[np.float64], ...]:
+    """The values, shares, weights and sampling errors of csrc/shapley/solve.h."""

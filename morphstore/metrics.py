@@ -82,7 +82,12 @@ def _entities(
 
 def mean_margin(deviation: ArrayLike, count: ArrayLike) -> NDArray[np.float64]:
     """Half the width of a mean's 95% Student interval; NaN for one observation."""
+    count = np.asarray(count, float)
+    return np.asarray(student_factor(count - 1) * np.asarray(deviation, float) / np.sqrt(count))
+
+
+def student_factor(freedom: ArrayLike) -> NDArray[np.float64]:
+    """How many standard errors make half of a 95% interval."""
     from scipy.special import stdtrit
 
-    count = np.asarray(count, float)
-    return np.asarray(stdtrit(count - 1, 0.975) * np.asarray(deviation, float) / np.sqrt(count))
+    return np.asarray(stdtrit(freedom, 0.975))

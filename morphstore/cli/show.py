@@ -81,7 +81,7 @@ def sweep(results: pd.DataFrame) -> None:
 
 
 def shapley(values: pd.DataFrame) -> None:
-    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
+    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds", "coalitions"])
     games = defaultdict(list)
     for row in values.to_dict("records"):
         games[heading_of(row, columns)].append(row)
@@ -99,6 +99,8 @@ def shapley(values: pd.DataFrame) -> None:
     _print(lines)
     console.print("Intervals (95%) resample the test sentences, with the trained probes fixed.")
     console.print("The seed error is the standard error, in points, that comes from training.")
+    if "coalitions" in values:
+        console.print("Intervals include the margin, in points, from sampling the coalitions.")
 
 
 def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
@@ -120,6 +122,7 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
                 "seed error": None if pd.isna(row["seed_error"]) else f"{row['seed_error']:.1f}",
                 "exists": f"{row['exists']:4.0%}",
             }
+            | ({"sampling": f"±{row['sampling_margin']:.1f}"} if "coalitions" in row else {})
         )
     return rows
 

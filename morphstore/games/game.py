@@ -28,6 +28,10 @@ class Game:
     def coalitions(self) -> range:
         return range(2 ** len(self.offsets))
 
+    def played(self, budget: int | None) -> int:
+        """How many coalitions a budget pays for. They come in pairs."""
+        return min(budget // 2 * 2, len(self.coalitions)) if budget else len(self.coalitions)
+
     def members(self, coalition: int) -> list[bool]:
         return [bool(coalition >> player & 1) for player in range(len(self.offsets))]
 

@@ -1,16 +1,25 @@
-"""Exact Shapley values of accuracy, with the uncertainty from test sentences and from seeds."""
+"""Shapley values of accuracy, with the uncertainty from test sentences, seeds and sampling."""
 
 from dataclasses import dataclass
 from functools import cache
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import _core
+from morphstore import _core, metrics
+from morphstore.games.sampling import Members
 
 # Puts the ends of a 95% interval within about 3% of its half-width of their limits.
 _DRAWS = 2000
+
+
+class Sample(NamedTuple):
+    """The coalitions of a game that is not played in full."""
+
+    coalitions: Members  # in the order of `sampling.sample`
+    present: int  # the coalition of the players that some sentence has
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,13 @@ class Scores:
     seeds: NDArray[np.intp]  # how many of the probes, in order, each distinct view has
     views: NDArray[np.intp]  # for each coalition, its index in `seeds`
     sentences: NDArray[np.int32]  # for each test example, its sentence's number from 0
+    sample: Sample | None = None
+
+    @property
+    def players(self) -> int:
+        return (
+            int(self.sample.coalitions[-1]) if self.sample else len(self.views) - 1
+        ).bit_length()
 
 
 @dataclass(frozen=True)
@@ -30,11 +46,30 @@ class Values:
     points: NDArray[np.float64]
     percent: NDArray[np.float64]  # NaN if the total's interval includes zero
     seed_error: NDArray[np.float64]  # in points; NaN if no view has two seeds
+    sampling_margin: NDArray[np.float64]  # in points: half of a 95% interval; 0 in an exact game
 
 
 def shapley_values(game: Scores) -> Values:
-    ((values, shares),) = _core.shapley([(_means(game), game.sentences)], _DRAWS, 1)
-    return Values(100 * values[:-1], 100 * shares[:-1], 100 * _seed_error(game))
+    values, shares, weights, errors = _core.shapley(
+        _means(game), game.sentences, game.players, _DRAWS, *game.sample or ()
+    )
+    points, percent, margin = 100 * values[:-1], 100 * shares[:-1], np.zeros(game.players)
+    if game.sample:
+        # Each pair of coalitions is an observation, and all values but one are free.
+        freedom = len(game.views) // 2 - 1 - (game.sample.present.bit_count() - 1)
+        margin = 100 * errors * metrics.student_factor(freedom)
+        points, percent = _widened(points, margin), _widened(percent, margin / (values[-1, 0] or 1))
+        by_view = np.array([np.bincount(game.views, own) for own in weights])
+    else:
+        by_view = _exact_weights(game)
+    return Values(points, percent, 100 * np.sqrt(by_view**2 @ _seed_variance(game)), margin)
+
+
+def _widened(estimates: NDArray[np.float64], margin: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By an independent error."""
+    value, low, high = estimates.T
+    below, above = np.hypot(value - low, margin), np.hypot(high - value, margin)
+    return np.column_stack([value, value - below, value + above])
 
 
 def _means(game: Scores) -> NDArray[np.float64]:
@@ -47,23 +82,25 @@ def _means(game: Scores) -> NDArray[np.float64]:
     return hits
 
 
-def _seed_error(game: Scores) -> NDArray[np.float64]:
-    """Each value's standard error over seeds. A view with one seed gets the others' variance."""
-    players, seeds = len(game.views).bit_length() - 1, game.seeds
+def _seed_variance(game: Scores) -> NDArray[np.float64]:
+    """Of each view's mean accuracy. A view with one seed gets the others' pooled variance."""
+    seeds = game.seeds
     if seeds.max() == 1:
-        return np.full(players, np.nan)
+        return np.full(len(seeds), np.nan)
     starts, accuracy = np.cumsum(seeds) - seeds, game.correct.mean(axis=1)
     deviations = accuracy - np.repeat(np.add.reduceat(accuracy, starts) / seeds, seeds)
     squares = np.add.reduceat(deviations**2, starts)
     pooled = squares.sum() / (seeds - 1).sum()
-    variance = np.where(seeds > 1, squares / np.maximum(seeds - 1, 1), pooled) / seeds
+    return np.asarray(np.where(seeds > 1, squares / np.maximum(seeds - 1, 1), pooled) / seeds)
 
-    errors = np.empty(players)
-    for player, (without, share) in enumerate(_arrivals(players)):
-        gained = np.bincount(game.views[without + (1 << player)], share, len(seeds))
-        lost = np.bincount(game.views[without], share, len(seeds))
-        errors[player] = np.sqrt((gained - lost) ** 2 @ variance)
-    return errors
+
+def _exact_weights(game: Scores) -> NDArray[np.float64]:
+    """(players, views): each value is this sum of the views' scores."""
+    weights = np.empty((game.players, len(game.seeds)))
+    for player, (without, share) in enumerate(_arrivals(game.players)):
+        gained = np.bincount(game.views[without + (1 << player)], share, len(game.seeds))
+        weights[player] = gained - np.bincount(game.views[without], share, len(game.seeds))
+    return weights
 
 
 @cache

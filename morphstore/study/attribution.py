@@ -46,11 +46,13 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
         )
     rows = [row for each in played for _, row in each.rows]
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
+    if not any(grid.coalitions for grid in study.grids):
+        table = table.drop(columns=["coalitions", "sampling_margin"])
     return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
 
 
 def coalition_count(study: Study) -> int:
-    return sum(len(games.parse(name).coalitions) for name in study.shapley)
+    return sum(games.parse(name).played(study.coalitions) for name in study.shapley)
 
 
 def play(finder: Finder, grid: Grid, results: Results) -> Played:
@@ -58,7 +60,7 @@ def play(finder: Finder, grid: Grid, results: Results) -> Played:
         return Played([], coalition_count(grid.study))
     task, rows, missing = grid.task, [], 0
     for game in map(games.parse, grid.study.shapley):
-        coalitions = coalitions_of(game, task, grid.study.seeds)
+        coalitions = coalitions_of(game, task, grid.study)
         incomplete = np.zeros(len(coalitions.counts), bool)
         for setting in grid.settings:
             places, counts = finder.find(grid, setting, coalitions, results)
@@ -68,7 +70,9 @@ def play(finder: Finder, grid: Grid, results: Results) -> Played:
             if lacking.any():
                 continue
             correct = results.predictions(places) == task.test_labels
-            scores = Scores(correct, counts, coalitions.views, task.test_sentences)
+            scores = Scores(
+                correct, counts, coalitions.views, task.test_sentences, coalitions.sample
+            )
             accuracy = results.column("test_accuracy")[places]
             empty, full = (
                 float(accuracy[starts[view] :][: counts[view]].mean())
@@ -116,4 +120,6 @@ def _rows(
             "majority": majority,
             "seed_error": values.seed_error[p],
             "exists": exists[p],
+            "coalitions": len(scores.views),
+            "sampling_margin": values.sampling_margin[p],
         }

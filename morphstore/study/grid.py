@@ -11,6 +11,8 @@ import numpy as np
 
 from morphstore import hashing
 from morphstore.games import game as games
+from morphstore.games import sampling
+from morphstore.games.shapley import Sample
 from morphstore.learners.learner import Condition, Learner
 from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
@@ -54,6 +56,7 @@ class Coalitions(Seeds):
     """A game on one task. Coalitions that differ only in absent players are one perturbation."""
 
     views: Indices  # for each coalition, its perturbation's place in `counts`
+    sample: Sample | None
 
 
 @cache
@@ -61,19 +64,37 @@ def seeds_of(names: tuple[str, ...], count: int) -> Seeds:
     return Seeds({perturbations.parse(name): count for name in names})
 
 
-def coalitions_of(game: games.Game, task: Task, seeds: int | None) -> Coalitions:
+def coalitions_of(game: games.Game, task: Task, study: Study) -> Coalitions:
+    """Each task has a sample of its own, so that sampling errors cancel in a mean over tasks."""
     low, high = task.reach
-    return _coalitions(game, (max(low, -game.radius), min(high, game.radius)), seeds)
+    reach = max(low, -game.radius), min(high, game.radius)
+    if game.played(study.coalitions) == len(game.coalitions):
+        return _exact(game, reach, study.seeds)
+    members = sampling.sample(
+        len(game.players), game.played(study.coalitions), int(task.digest[:8], 16)
+    )
+    present = sum(1 << p for p, offset in enumerate(game.offsets) if low <= offset <= high)
+    return _coalitions(game, members.tolist(), reach, study.seeds, Sample(members, present))
 
 
 @cache
-def _coalitions(game: games.Game, reach: tuple[int, int], seeds: int | None) -> Coalitions:
-    each = [perturbations.masking(game.members(c)).within(reach) for c in game.coalitions]
+def _exact(game: games.Game, reach: tuple[int, int], seeds: int | None) -> Coalitions:
+    return _coalitions(game, game.coalitions, reach, seeds, None)
+
+
+def _coalitions(
+    game: games.Game,
+    played: Sequence[int],
+    reach: tuple[int, int],
+    seeds: int | None,
+    sample: Sample | None,
+) -> Coalitions:
+    each = [perturbations.masking(game.members(c)).within(reach) for c in played]
     counts: dict[Perturbation, int] = {}
-    for coalition, perturbation in enumerate(each):
+    for coalition, perturbation in zip(played, each, strict=True):
         counts[perturbation] = max(counts.get(perturbation, 0), seeds or game.seeds(coalition))
     place = {perturbation: i for i, perturbation in enumerate(counts)}
-    return Coalitions(counts, np.array([place[perturbation] for perturbation in each]))
+    return Coalitions(counts, np.array([place[perturbation] for perturbation in each]), sample)
 
 
 @dataclass(frozen=True)
@@ -102,7 +123,7 @@ class Grid:
     def conditions(self) -> list[Condition]:
         seeds = {perturbations.parse(p): len(self.study.seed_range) for p in self.study.perturb}
         for name in self.study.shapley:
-            game = coalitions_of(games.parse(name), self.task, self.study.seeds)
+            game = coalitions_of(games.parse(name), self.task, self.study)
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.counts.items()}
         return list(
             dict.fromkeys(

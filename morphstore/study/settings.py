@@ -7,11 +7,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import pandas as pd
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
 
 from morphstore.encoders.names import Name, is_one_path, parse_name
 from morphstore.errors import InputError
-from morphstore.games import game
+from morphstore.games import game, sampling
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
 from morphstore.tasks import perturbations
@@ -155,6 +164,9 @@ class Study(ProbeSettings):
     shapley: Filter[Annotated[str, AfterValidator(lambda name: game.parse(name).name)]] = _about(
         "Add a game's coalitions: positions, sides or window:N.", ()
     )
+    coalitions: Count | None = _about(
+        "Estimate a game's values from this many of its coalitions. Default: all."
+    )
     pooling: Many[Literal["first", "last", "mean", "best"]] = _about(
         "Of the target's subwords: first, last, mean, or best (first or last, by dev accuracy).",
         "last",
@@ -177,6 +189,14 @@ class Study(ProbeSettings):
     out: Annotated[Path, AfterValidator(_out)] | None = _about(
         f"Write the table to this file: {', '.join(OUT_FORMATS)}."
     )
+
+    @field_validator("coalitions")
+    @classmethod
+    def _enough_coalitions(cls, budget: int | None, known: ValidationInfo) -> int | None:
+        for played in map(game.parse, known.data.get("shapley", ())):
+            if budget and budget < (fewest := sampling.fewest(len(played.players))):
+                raise ValueError(f"{played.name} needs at least {fewest}, and this is {budget}")
+        return budget
 
     @property
     def grids(self) -> tuple["Study", ...]:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from support import runner
 
 from morphstore import _core
+from morphstore.games import sampling
 from morphstore.games.shapley import Scores, shapley_values
 
 some_games = given(st.integers(2, 6), st.integers(0, 10_000))
@@ -105,21 +106,14 @@ def test_the_seed_error_predicts_the_spread_over_retrainings():
     assert_allclose(predicted, spread, rtol=4 / np.sqrt(2 * 300))
 
 
-def many_games():
-    sentences = np.arange(20, dtype=np.int32) // 2
-    return [(random_scores(n, n).mean(axis=1), sentences) for n in (1, 3, 9, 5)]
-
-
-def test_a_game_does_not_depend_on_the_others_in_a_call():
-    for game, together in zip(many_games(), _core.shapley(many_games(), 100, 3), strict=True):
-        assert_allclose(_core.shapley([game], 100, 1)[0], together, rtol=0)
-
-
-@pytest.mark.parametrize("kind", ["asan", "tsan", "qemu"])
-def test_the_standalone_core_agrees(kind):
-    arrays = [np.int32(4)]
-    for scores, sentences in many_games():
-        arrays += [np.int32(len(scores).bit_length() - 1), scores, sentences]
-    got = np.frombuffer(b"".join(runner.run(kind, ["shapley", 100, 3], arrays)))
-    wanted = np.concatenate([np.ravel(pair) for pair in _core.shapley(many_games(), 100, 1)])
-    assert_allclose(got, wanted, atol=1e-12)
+@pytest.mark.parametrize("kind", ["asan", "qemu"])
+@pytest.mark.parametrize(("players", "budget"), [(1, 0), (9, 0), (9, 40), (15, 64)])
+def test_the_standalone_core_agrees(kind, players, budget):
+    coalitions = sampling.sample(players, budget, 0) if budget else None
+    scores = np.random.default_rng(0).random((len(coalitions) if budget else 2**players, 20))
+    scores[-1] += 1
+    sentences, present = np.arange(20, dtype=np.int32) // 2, 2**players - 2
+    arrays = [scores, sentences, coalitions if budget else np.uint32([]), np.uint32(present)]
+    got = np.frombuffer(b"".join(runner.run(kind, ["shapley", players, 100], arrays)))
+    wanted = _core.shapley(scores, sentences, players, 100, coalitions, present)
+    assert_allclose(got, np.concatenate([np.ravel(part) for part in wanted]), atol=1e-12)

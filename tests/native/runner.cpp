@@ -1,6 +1,6 @@
 // The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
-//   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley DRAWS THREADS
+//   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley PLAYERS DRAWS
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
 // exactly its size, so that a sanitizer sees any access beyond it.
@@ -14,7 +14,7 @@
 #include "cpu/train.h"
 #include "cuda/launch.h"
 #include "cuda/workspace.h"
-#include "shapley/exact.h"
+#include "shapley/solve.h"
 
 namespace {
 
@@ -148,16 +148,20 @@ void train(Arrays& arrays, const std::string& build, int32_t threads, bool cance
   train_on(build, {pool, probes.data(), outcomes.data(), count}, threads, {finished, nullptr});
 }
 
-void solve(Arrays& arrays, int32_t draws, int32_t threads) {
-  std::vector<shapley::Game> games(*arrays.read<int32_t>());
-  for (shapley::Game& game : games) {
-    game.players = *arrays.read<int32_t>();
-    game.scores = arrays.read<double>();
-    game.sentences = arrays.read<int32_t>(&game.examples);
-    game.values = arrays.output<double>(int64_t{3} * (game.players + 1));
-    game.shares = arrays.output<double>(int64_t{3} * (game.players + 1));
-  }
-  shapley::solve(games.data(), static_cast<int32_t>(games.size()), draws, threads, {});
+void solve(Arrays& arrays, int32_t players, int32_t draws) {
+  shapley::Game game{};
+  game.players = players;
+  game.scores = arrays.read<double>();
+  game.sentences = arrays.read<int32_t>(&game.examples);
+  game.coalitions = arrays.read<uint32_t>(&game.count);
+  game.present = *arrays.read<uint32_t>();
+  const int64_t sampled = game.count > 0 ? players : 0;
+  if (sampled == 0) game.count = static_cast<int32_t>(1U << static_cast<uint32_t>(players));
+  game.values = arrays.output<double>(int64_t{3} * (players + 1));
+  game.shares = arrays.output<double>(int64_t{3} * (players + 1));
+  game.weights = arrays.output<double>(sampled * game.count);
+  game.sampling_errors = arrays.output<double>(sampled);
+  shapley::solve(game, draws);
 }
 
 }  // namespace
@@ -165,12 +169,11 @@ void solve(Arrays& arrays, int32_t draws, int32_t threads) {
 int main(int count, char** arguments) try {
   if (count != 4) throw std::runtime_error("expected three arguments");
   const std::string verb = arguments[1];
-  const int32_t threads = std::stoi(arguments[3]);
   Arrays arrays;
   if (verb == "shapley") {
-    solve(arrays, std::stoi(arguments[2]), threads);
+    solve(arrays, std::stoi(arguments[2]), std::stoi(arguments[3]));
   } else {
-    train(arrays, arguments[2], threads, verb == "cancel");
+    train(arrays, arguments[2], std::stoi(arguments[3]), verb == "cancel");
   }
   arrays.write();
   return 0;

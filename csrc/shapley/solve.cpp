@@ -1,4 +1,4 @@
-#include "shapley/exact.h"
+#include "shapley/solve.h"
 
 #include <algorithm>
 #include <bitset>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "random.h"
+#include "shapley/regression.h"
 
 namespace morphstore::shapley {
 namespace {
@@ -28,11 +29,9 @@ double order_share(int32_t players, size_t size) {
   return share;
 }
 
-// Values are linear in the scores, so each sentence has values of its own. Summing differences
-// makes a null player's exactly zero.
-Table sentence_values(const Game& game) {
-  const int32_t sentences = *std::max_element(game.sentences, game.sentences + game.examples) + 1;
-  Table table(sentences, std::vector<double>(game.players + 2));
+// Values are linear in the scores, so each example has values of its own. Summing differences
+// makes a null player's exactly zero. A line for each player, and one for the total.
+Table example_values(const Game& game) {
   Table gains(game.players + 1, std::vector<double>(game.examples));
   const auto add_gain = [&](int32_t column, double weight, int64_t from, int64_t to) {
     const double* before = game.scores + from * game.examples;
@@ -40,15 +39,30 @@ Table sentence_values(const Game& game) {
     double* gain = gains[column].data();
     for (int32_t e = 0; e < game.examples; ++e) gain[e] += weight * (after[e] - before[e]);
   };
-  const uint32_t full = (1U << static_cast<uint32_t>(game.players)) - 1;
-  for (uint32_t coalition = 0; coalition < full; ++coalition) {
+  const int32_t full = game.count - 1;
+  add_gain(game.players, 1.0, 0, full);
+  if (game.coalitions != nullptr) {
+    regress(game);
+    for (int32_t player = 0; player < game.players; ++player) {
+      const double* weights = game.weights + int64_t{player} * game.count;
+      for (int32_t at = 1; at <= full; ++at) add_gain(player, weights[at], 0, at);
+    }
+    return gains;
+  }
+  for (int32_t coalition = 0; coalition < full; ++coalition) {
     const double weight = order_share(game.players, std::bitset<32>(coalition).count());
     for (int32_t player = 0; player < game.players; ++player) {
-      const uint32_t joined = coalition | (1U << static_cast<uint32_t>(player));
-      if (joined != coalition) add_gain(player, weight, coalition, joined);
+      const int64_t joined = coalition + (1U << static_cast<uint32_t>(player));
+      if (!holds(coalition, player)) add_gain(player, weight, coalition, joined);
     }
   }
-  add_gain(game.players, 1.0, 0, full);
+  return gains;
+}
+
+Table sentence_values(const Game& game) {
+  const int32_t sentences = *std::max_element(game.sentences, game.sentences + game.examples) + 1;
+  Table table(sentences, std::vector<double>(game.players + 2));
+  const Table gains = example_values(game);
   for (int32_t e = 0; e < game.examples; ++e) {
     std::vector<double>& line = table[game.sentences[e]];
     for (size_t column = 0; column < gains.size(); ++column) line[column] += gains[column][e];
@@ -82,7 +96,9 @@ void summarise(double estimate, std::vector<double> draws, double* out) {
   out[2] = ranked(draws.end() - 1 - tail);
 }
 
-void solve_game(const Game& game, int32_t draws) {
+}  // namespace
+
+void solve(const Game& game, int32_t draws) {
   const Table table = sentence_values(game);
   const int64_t columns = game.players + 1;
   Table values(columns);
@@ -105,16 +121,6 @@ void solve_game(const Game& game, int32_t draws) {
   for (int64_t c = 0; c < columns; ++c) {
     summarise(estimate[c] / total[0], shares[c], game.shares + 3 * c);
   }
-}
-
-}  // namespace
-
-void solve(const Game* games, int32_t count, int32_t draws, int32_t threads,
-           const Monitor& monitor) {
-  const Job job = [&](int32_t index, const std::atomic<bool>& /*cancelled*/) {
-    solve_game(games[index], draws);
-  };
-  run_jobs(count, threads, job, monitor);
 }
 
 }  // namespace morphstore::shapley
