@@ -65,9 +65,9 @@ def encoded(monkeypatch):
 
     requests, encode = [], Encoder.encode
 
-    def spy(self, new):
+    def spy(self, new, *depth):
         requests.extend(new)
-        return encode(self, new)
+        return encode(self, new, *depth)
 
     monkeypatch.setattr(Encoder, "encode", spy)
     return requests

@@ -1,76 +1,113 @@
 """From words to token ids, knowing exactly which ids belong to the target."""
 
 from collections import Counter
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from morphstore.encoders.pieces import Pieces
+from morphstore.encoders.requests import Ragged, Requests, Vocabulary
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
-from morphstore.tasks.perturbations import Sentence
+from morphstore.store.rows import Indices
 
-_SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
-
-
-class Request(NamedTuple):
-    """A row to encode."""
-
-    words: Sentence
-    target: int
-    pooling: str
+SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
 
 
-class Aligned(NamedTuple):
-    ids: tuple[int, ...]
-    position: int  # of the first piece to read
-    length: int  # how many pieces to average
+class Alignment(NamedTuple):
+    """For each row."""
+
+    ids: Ragged
+    positions: Indices  # of the first piece to read
+    lengths: Indices  # how many pieces to average
+
+
+class _Table(NamedTuple):
+    """For each word of a vocabulary."""
+
+    pieces: Ragged
+    blank: NDArray[np.bool_]
+    unknown: NDArray[np.bool_]
 
 
 class Aligner:
     def __init__(self, tokenizer: Any, limit: int) -> None:
         self._tokenizer = tokenizer
         self._pieces = Pieces(tokenizer)
-        self._mask = [tokenizer.mask_token_id]
         self._counts: Counter[str] = Counter()
         self._prefix, self._suffix = self._frame()
         self._room = limit - len(self._prefix) - len(self._suffix)
+        self._table = lru_cache(maxsize=1)(self._tabulate)
 
-    def align(self, requests: Sequence[Request]) -> list[Aligned]:
-        self._pieces.learn(word for request in requests for word in request.words)
-        return [self._align(request) for request in requests]
+    def align(self, requests: Requests) -> Alignment:
+        table, sentences = self._table(requests.vocabulary), requests.sentences
+        words, targets = table.pieces.take(sentences.values), sentences.starts + requests.targets
+        starts, sizes = (
+            words.starts[sentences.starts],
+            np.add.reduceat(words.sizes, sentences.starts),
+        )
+        before, own = words.starts[targets] - starts, words.sizes[targets]
 
-    def text(self, words: Sentence) -> str:
-        """The sentence as text, with the model's mask token."""
-        return " ".join(self._tokenizer.mask_token if word is None else word for word in words)
+        long, windows = np.flatnonzero(sizes > self._room), []
+        for row in long:
+            pieces = [table.pieces.line(word).tolist() for word in sentences.line(row)]
+            pieces, target = _window(
+                pieces, requests.targets[row], requests.poolings[row], self._room
+            )
+            before[row], own[row] = sum(map(len, pieces[:target])), len(pieces[target])
+            windows.append([piece for word in pieces for piece in word])
+        # One pool of ids, from which each row takes the prefix, its own stretch and the suffix.
+        extra = Ragged.of([self._prefix, self._suffix, *windows])
+        starts[long], sizes[long] = len(words.values) + extra.starts[2:], extra.sizes[2:]
+        pool = Ragged(
+            np.append(words.values, extra.values),
+            np.append(len(words.values) + extra.starts[:2], starts),
+            np.append(extra.sizes[:2], sizes),
+        )
+        order = np.column_stack(np.broadcast_arrays(0, 2 + np.arange(len(requests)), 1))
+        ids = Ragged.joined(pool.take(order.ravel()).values, sizes + extra.sizes[:2].sum())
+
+        blank = np.logical_or.reduceat(table.blank[sentences.values], sentences.starts)
+        self._counts += Counter(
+            {
+                "a word has no subwords, and is read as one unknown token": blank.sum(),
+                "the tokenizer does not know the target (--nfc may help)": table.unknown[
+                    sentences.values[targets]
+                ].sum(),
+                "the sentence is too long, so only words near the target are read": len(long),
+            }
+        )
+        positions = len(self._prefix) + before + np.where(requests.poolings == "last", own - 1, 0)
+        return Alignment(ids, positions, np.where(requests.poolings == "mean", own, 1))
 
     def report(self, task: str) -> None:
         """Say what was unusual about the rows aligned since the last report."""
         for what, count in sorted(self._counts.items()):
             log.warning(f"{task}: in {counted(count, 'row')}, {what}.")
+        self.forget()
+
+    def forget(self) -> None:
         self._counts.clear()
 
-    def _align(self, request: Request) -> Aligned:
-        pieces = [self._mask if word is None else self._pieces[word] for word in request.words]
-        target = request.target
-        if not self._pieces.blank.isdisjoint(request.words):
-            self._counts["a word has no subwords, and is read as one unknown token"] += 1
-        if self._tokenizer.unk_token_id in pieces[target]:
-            self._counts["the tokenizer does not know the target (--nfc may help)"] += 1
-        if sum(map(len, pieces)) > self._room:
-            self._counts["the sentence is too long, so only words near the target are read"] += 1
-            pieces, target = _window(pieces, target, request.pooling, self._room)
-        position = len(self._prefix) + sum(map(len, pieces[:target]))
-        if request.pooling == "last":
-            position += len(pieces[target]) - 1
-        ids = (*self._prefix, *(i for word in pieces for i in word), *self._suffix)
-        return Aligned(ids, position, len(pieces[target]) if request.pooling == "mean" else 1)
+    def _tabulate(self, vocabulary: Vocabulary) -> _Table:
+        self._pieces.learn(vocabulary.words)
+        mask = [self._tokenizer.mask_token_id]
+        pieces = Ragged.of([mask if w is None else self._pieces[w] for w in vocabulary.words])
+        unknown = np.logical_or.reduceat(
+            pieces.values == self._tokenizer.unk_token_id, pieces.starts
+        )
+        return _Table(
+            pieces, np.array([w in self._pieces.blank for w in vocabulary.words]), unknown
+        )
 
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special ids around a sentence. Finding them checks the method on running text."""
-        words = _SAMPLE.split()
+        words = SAMPLE.split()
         self._pieces.learn(words)
         assembled = [i for word in words for i in self._pieces[word]]
-        (running,) = self._pieces.encode([f" {_SAMPLE}"], add_special_tokens=True)
+        (running,) = self._pieces.encode([f" {SAMPLE}"], add_special_tokens=True)
         for start in range(len(running) - len(assembled) + 1):
             prefix, suffix = running[:start], running[start + len(assembled) :]
             special = set(prefix + suffix) <= set(self._pieces.special)

@@ -1,135 +1,178 @@
 """Running a model over sentences, and gathering the target's vector from every layer."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from morphstore import machine
 from morphstore.encoders import checkpoint
-from morphstore.encoders.alignment import Aligner, Request
+from morphstore.encoders.alignment import SAMPLE, Aligner, Alignment
 from morphstore.encoders.identity import Model
+from morphstore.encoders.packed import PackedPass
+from morphstore.encoders.plain import Batch, PlainPass
+from morphstore.encoders.requests import Request, Requests
 from morphstore.errors import ModelError, NoRoomError, first_line
-from morphstore.tasks.perturbations import Sentence
+from morphstore.store.rows import Indices
 
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 16384
-
-Ids = tuple[int, ...]
-Span = tuple[int, int, int]  # a sentence of a batch, its first piece to read, and how many
+# How far the two passes may be apart, relative to each layer's size. Each rounds on its own, which
+# moves mBERT's last layer by a quarter of this or less.
+_AGREEMENT = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06}
 
 
 class Encoder:
-    def __init__(self, model: Model, device: str = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self, model: Model, device: str = "auto", threads: int | None = None, plain: bool = False
+    ) -> None:
+        """Only a `plain` one can be trained."""
         self._model = model
         self._device = machine.torch_device(device, threads)
         self._batch_tokens = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
         tokenizer = checkpoint.load_tokenizer(model.source)
         precision, random = (model.encoder.identity[k] for k in ("precision", "randomisation"))
-        self.network = checkpoint.load_network(model.source, precision, self._device, random)
-        self._pad: int = tokenizer.pad_token_id or 0
-        self.aligner = Aligner(tokenizer, checkpoint.token_limit(self.network, tokenizer))
-        self._can_pad = self._ignores_padding(tokenizer.mask_token_id)
+        network = checkpoint.load_network(model.source, precision, self._device, random)
+        self.aligner = Aligner(tokenizer, checkpoint.token_limit(network, tokenizer))
+        self.mask: str = tokenizer.mask_token
+        aligned = self._sample()
+        ids = aligned.ids.take(np.argsort(-aligned.ids.sizes))
+        sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
+        with self._running():
+            self.forward: PlainPass | PackedPass = PlainPass(
+                network, tokenizer.pad_token_id or 0, tokenizer.mask_token_id, sample
+            )
+            if not plain and PackedPass.suits(network):
+                self.forward = self._packed(self.forward, sample) or self.forward
+        self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
 
-    def encode(self, requests: Sequence[Request]) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
-        """Batches of (indices into `requests`, their rows on the device). A sentence runs once."""
-        aligned = self.aligner.align(requests)
-        readers: dict[Ids, list[int]] = defaultdict(list)
-        for index, request in enumerate(aligned):
-            readers[request.ids].append(index)
+    def encode(
+        self, requests: Sequence[Request], depth: int | None = None
+    ) -> Iterator[tuple[Indices, Tensor]]:
+        """Batches of (indices into `requests`, their first `depth` layers on the device).
+
+        A sentence runs once, however many rows it has.
+        """
+        aligned = self.aligner.align(Requests.of(requests))
+        readers: dict[bytes, list[int]] = {}
+        values, starts, sizes = aligned.ids
+        for row, (start, end) in enumerate(
+            zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
+        ):
+            readers.setdefault(values[start:end].tobytes(), []).append(row)
         # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
         # mix long and short, so that the rate so far predicts the rest.
-        batches = enumerate(self._batches(sorted(readers, key=len, reverse=True)))
+        longest_first = [readers[ids] for ids in sorted(readers, key=len, reverse=True)]
+        batches = enumerate(self._batches(longest_first, sizes))
         waiting = deque(batch for _, batch in sorted((i * 0.618034 % 1, b) for i, b in batches))
         while waiting:
-            batch, *rest = self._batches(waiting.popleft())  # the limit may have fallen
+            batch, *rest = self._batches(waiting.popleft(), sizes)  # the limit may have fallen
             waiting.extend(rest)
-            wanted = [(i, b) for b, ids in enumerate(batch) for i in readers[ids]]
-            spans = [(b, aligned[i].position, aligned[i].length) for i, b in wanted]
             try:
-                rows = self._run(batch, spans, self._pad)
+                rows = self._run(aligned, batch, depth or self._model.encoder.layers)
             except NoRoomError:
                 if len(batch) == 1:
                     raise
-                self._batch_tokens = len(batch) * len(batch[0]) // 2
+                self._batch_tokens = len(batch) * int(sizes[batch[0][0]]) // 2
                 waiting.appendleft(batch)
             else:
-                yield np.array([i for i, _ in wanted]), rows
-
-    def text(self, words: Sentence) -> str:
-        return self.aligner.text(words)
+                yield np.concatenate(batch), rows
 
     def report(self, task: str) -> None:
         self.aligner.report(task)
 
-    def _batches(self, longest_first: list[Ids]) -> Iterator[list[Ids]]:
-        batch: list[Ids] = []
-        for ids in longest_first:
-            if batch and (
-                (len(batch) + 1) * len(batch[0]) > self._batch_tokens
-                or (len(ids) < len(batch[0]) and not self._can_pad)
-            ):
-                yield batch
-                batch = []
-            batch.append(ids)
-        if batch:
-            yield batch
+    def _batches(self, longest_first: list[list[int]], sizes: Indices) -> Iterator[list[list[int]]]:
+        """A sentence is given as the rows that read it."""
+        lengths = sizes[[rows[0] for rows in longest_first]]
+        start = 0
+        while start < len(lengths):
+            end = start + max(1, self._batch_tokens // lengths[start])
+            if not self.forward.mixes_lengths:
+                end = start + np.count_nonzero(lengths[start:end] == lengths[start])
+            yield longest_first[start:end]
+            start = end
 
-    def _ignores_padding(self, mask: int) -> bool:
-        """Convolutions and Fourier transforms see past the attention mask."""
-        sentence = self.aligner.align([Request((None,) * 3, 0, "first")])[0].ids
-        batch, last = [sentence + sentence, sentence], [(1, len(sentence) - 1, 1)]
-        return torch.equal(self._run(batch, last, self._pad), self._run(batch, last, mask))
-
-    @machine.DeviceMemory("encoding a sentence")
-    def _run(self, batch: list[Ids], spans: list[Span], pad: int) -> Tensor:
-        width = len(batch[0])
-        ids = torch.tensor([ids + (pad,) * (width - len(ids)) for ids in batch])
-        real = torch.arange(width) < torch.tensor([len(ids) for ids in batch])[:, None]
-        name, encoder = self._model.source.name, self._model.encoder
-        try:
-            states = self.network(
-                input_ids=ids.to(self._device),
-                attention_mask=real.long().to(self._device),
-                output_hidden_states=True,
-            ).hidden_states
-        except (RuntimeError, IndexError, ValueError) as error:
-            if machine.is_out_of_memory(error):
-                raise
-            raise ModelError(
-                f"--model: {name} failed to run ({first_line(error)}). Check that its tokenizer "
-                "belongs to it, or try another --device or --precision."
-            ) from error
-        if [state.shape for state in states] != [(*ids.shape, encoder.dim)] * encoder.layers:
-            raise ModelError(
-                f"--model: the layers of {name} do not each give one vector of {encoder.dim} "
-                "values per token. Choose a model whose layers can be mixed."
+    def _run(self, aligned: Alignment, batch: list[list[int]], depth: int) -> Tensor:
+        """(rows, depth, dim), in float32. Pieces add up in order, whatever else is in the batch."""
+        sentences, rows = (
+            aligned.ids.take(np.array([own[0] for own in batch])),
+            np.concatenate(batch),
+        )
+        first = np.repeat(sentences.starts, [len(own) for own in batch]) + aligned.positions[rows]
+        lengths = aligned.lengths[rows]
+        offsets = np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+        wanted, places = np.unique(first + offsets, return_inverse=True)
+        with self._running():
+            states = self._states(self.forward, Batch(sentences, wanted), depth).float()
+            pieces, counts = (
+                torch.from_numpy(a).to(self._device)
+                for a in (places.reshape(offsets.shape), lengths)
             )
-        rows = _means(states, spans)
-        if not rows.isfinite().all():
-            tuned = next(self.network.parameters()).requires_grad
+            sums = states[pieces[0]]
+            for offset in range(1, len(pieces)):
+                sums = sums + states[pieces[offset]] * (counts > offset)[:, None, None]
+            means = sums / counts[:, None, None]
+            finite = means.isfinite().all()
+        if not finite:
+            tuned = self._model.encoder.identity.get("finetune")
             remedy = "a lower --encoder-lr" if tuned else "--precision float32"
             raise ModelError(
-                f"--model: {name} gave an infinite or undefined activation in "
-                f"{encoder.identity['precision']}. Try {remedy}, or check the weights."
+                f"--model: {self._model.source.name} gave an infinite or undefined activation in "
+                f"{self._model.encoder.identity['precision']}. Try {remedy}, or check the weights."
             )
-        return rows
+        return means
 
+    def _states(self, forward: PlainPass | PackedPass, batch: Batch, depth: int) -> Tensor:
+        """(wanted tokens, depth, dim)"""
+        if isinstance(forward, PackedPass):
+            return torch.stack(list(forward(batch, depth)), dim=1)
+        states, encoder = list(forward(batch)), self._model.encoder
+        if [state.shape[-1] for state in states] != [encoder.dim] * encoder.layers:
+            raise ModelError(
+                f"--model: the layers of {self._model.source.name} do not each give one vector of "
+                f"{encoder.dim} values per token. Choose a model whose layers can be mixed."
+            )
+        return torch.stack(states[:depth], dim=1)
 
-def _means(states: Sequence[Tensor], spans: list[Span]) -> Tensor:
-    """(spans, layers, dim), in float32. Pieces add up in order, whatever else is in the batch."""
-    sentences, starts, lengths = torch.tensor(spans).T
+    def _sample(self) -> Alignment:
+        """Sentences of two lengths, and masks."""
+        words = tuple(SAMPLE.split())
+        sentences = words, words[::-1], (None, words[0], None)
+        aligned = self.aligner.align(Requests.of([Request(s, 0, "first") for s in sentences]))
+        self.aligner.forget()
+        return aligned
 
-    def pieces(chosen: Tensor | slice, offset: int) -> Tensor:
-        where = sentences[chosen], starts[chosen] + offset
-        return torch.stack([state[where] for state in states], dim=1).float()
+    def _packed(self, plain: PlainPass, sample: Batch) -> PackedPass | None:
+        """If it gives what the plain pass does. torch's oneDNN operators are not on every CPU."""
+        encoder = self._model.encoder
+        expected = self._states(plain, sample, encoder.layers).float()
+        limit = _AGREEMENT[encoder.identity["precision"]] * expected.norm(dim=(0, 2))
+        for rows in (self._batch_tokens, None) if self._device.type == "cpu" else (None,):
+            try:
+                packed = PackedPass(plain.network, rows)
+                difference = self._states(packed, sample, encoder.layers) - expected
+            except (AttributeError, RuntimeError, TypeError) as error:
+                if machine.is_out_of_memory(error):
+                    raise
+            else:
+                if (difference.norm(dim=(0, 2)) <= limit).all():
+                    return packed
+        return None
 
-    rows = pieces(slice(None), 0)
-    for offset in range(1, int(lengths.max())):
-        longer = torch.where(lengths > offset)[0]
-        rows[longer] += pieces(longer, offset)
-    return torch.div(rows, lengths.to(rows)[:, None, None])
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with machine.DeviceMemory("encoding a sentence"):
+            try:
+                yield
+            except (RuntimeError, IndexError, ValueError) as error:
+                if machine.is_out_of_memory(error):
+                    raise
+                raise ModelError(
+                    f"--model: {self._model.source.name} failed to run ({first_line(error)}). "
+                    "Check "
+                    "that its tokenizer belongs to it, or try another --device or --precision."
+                ) from error

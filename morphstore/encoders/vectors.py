@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from morphstore import extras, hashing
-from morphstore.encoders.alignment import Request
 from morphstore.encoders.identity import Model
+from morphstore.encoders.requests import Request
 from morphstore.encoders.sources import Source, required_file
 from morphstore.errors import ModelError, first_line
 from morphstore.progress import counted, log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.rows import STORAGE, Indices
-from morphstore.tasks.perturbations import Sentence
 from morphstore.tasks.text import refuse_compressed
 
 if TYPE_CHECKING:
@@ -41,6 +40,8 @@ def vector_model(name: str, catalog: Catalog, offline: bool) -> Model | None:
 
 
 class WordVectors:
+    mask = "<mask>"
+
     def __init__(self, model: Model) -> None:
         self._name = model.source.name
         with _reading(model.source) as gensim:
@@ -52,7 +53,9 @@ class WordVectors:
                 self._vectors = gensim.models.KeyedVectors.load_word2vec_format(self._name)
         self._unknown = 0
 
-    def encode(self, requests: Sequence[Request]) -> Iterator[tuple[Indices, "Tensor"]]:
+    def encode(
+        self, requests: Sequence[Request], depth: int = 1
+    ) -> Iterator[tuple[Indices, "Tensor"]]:
         """A masked target gets zeros, and so does one that the file has no vector for."""
         import torch
 
@@ -68,9 +71,6 @@ class WordVectors:
                 )
             self._unknown += not row.any()
         yield np.arange(len(requests)), torch.from_numpy(rows)
-
-    def text(self, words: Sentence) -> str:
-        return " ".join("<mask>" if word is None else word for word in words)
 
     def report(self, task: str) -> None:
         if self._unknown:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 # 15 players already make 32,768 coalitions.
-_MAX_RADIUS = 7
+MAX_RADIUS = 7
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Game:
 def parse(name: str) -> Game:
     match = re.fullmatch(r"window:([0-9]+)", name)
     radius = int(match[1]) if match else {"positions": 4, "sides": 1}.get(name, 0)
-    if not 1 <= radius <= _MAX_RADIUS:
+    if not 1 <= radius <= MAX_RADIUS:
         raise ValueError(
-            f"{name!r} is no game. Use positions, sides, or window:N with N from 1 to {_MAX_RADIUS}"
+            f"{name!r} is no game. Use positions, sides, or window:N with N from 1 to {MAX_RADIUS}"
         )
     return Game(name, radius)

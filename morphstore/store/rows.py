@@ -1,7 +1,7 @@
 """Rows in their stored form, and sets of 128-bit keys."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ class Rows:
     def empty(cls, rows: int, layers: int, dim: int) -> "Rows":
         return cls(np.empty((rows, layers, dim), STORAGE), np.ones((rows, layers), np.float32))
 
-    def __getitem__(self, index: Indices | slice) -> "Rows":
+    def __getitem__(self, index: Any) -> "Rows":
         return Rows(self.values[index], self.scales[index])
 
     def __setitem__(self, index: Indices | slice, rows: "Rows") -> None:
@@ -48,6 +48,9 @@ class TensorRows:
         excess = activations.abs().amax(2).float() / float(np.finfo(STORAGE).max)
         scales = 2.0 ** excess.clamp(min=1).log2().ceil()
         return cls((activations / scales[:, :, None]).half(), scales)
+
+    def __getitem__(self, index: Any) -> "TensorRows":
+        return TensorRows(self.values[index], self.scales[index])
 
     def on_host(self) -> Rows:
         return Rows(self.values.cpu().numpy(), self.scales.cpu().numpy())

@@ -1,16 +1,19 @@
 """Encoding the rows that the store lacks, into the store or straight into memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from morphstore import machine
-from morphstore.encoders.alignment import Request
 from morphstore.encoders.identity import Model
+from morphstore.encoders.requests import Requests
 from morphstore.progress import Advance, log
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Rows, TensorRows
+from morphstore.store.rows import Indices, Keys, Rows, TensorRows
 from morphstore.store.segment import Origin
 from morphstore.study.rowset import RowSet
 
@@ -22,6 +25,21 @@ if TYPE_CHECKING:
 # It waits in memory until it is whole, which bounds it too.
 _SLAB_ROWS = 4096
 _SLAB_BYTES = 256 << 20
+
+
+@contextmanager
+def _in_background() -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Run one job at a time while the caller goes on. A job's error is raised by the next."""
+    running: list[Future[None]] = []
+
+    def submit(job: Callable[[], None]) -> None:
+        while running:
+            running.pop().result()
+        running.append(pool.submit(job))
+
+    with ThreadPoolExecutor(1, "morphstore-writer") as pool:
+        yield submit
+        submit(lambda: None)
 
 
 class Extractor:
@@ -39,20 +57,32 @@ class Extractor:
         if not len(missing):
             return
         encoder, record = self._encoder(model), model.encoder
-        with self._store.features.writer(record, rowset.sentences) as writer:
+        with (
+            self._store.features.writer(record, rowset.sentences) as writer,
+            _in_background() as submit,
+        ):
+
+            def write(keys: Keys, requests: Requests, slab: Rows, done: Indices) -> None:
+                texts = requests.texts(encoder.mask)
+                origins = [
+                    Origin(texts[i], requests.targets[i], requests.poolings[i]) for i in done
+                ]
+                writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
+
             for members, requests in self._slabs(model, rowset, missing):
                 slab = Rows.empty(len(members), record.layers, record.dim)
                 filled = np.zeros(len(members), bool)
-                origins = [Origin(encoder.text(r.words), r.target, r.pooling) for r in requests]
                 try:
                     for indices, rows in self._encode(model, requests, range(record.layers)):
                         slab[indices] = rows.on_host()
                         filled[indices] = True
                 finally:  # after Ctrl-C, keep the part of the slab that is done
-                    done = np.flatnonzero(filled)
-                    if len(done):
-                        keys = rowset.keys[members[done]]
-                        writer.append(keys, slab[done], [origins[i] for i in done])
+                    if filled.any():
+                        submit(
+                            partial(
+                                write, rowset.keys[members], requests, slab, np.flatnonzero(filled)
+                            )
+                        )
 
     def stream(
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
@@ -64,14 +94,14 @@ class Extractor:
 
     def _slabs(
         self, model: Model, rowset: RowSet, missing: Indices
-    ) -> Iterator[tuple[Indices, list[Request]]]:
+    ) -> Iterator[tuple[Indices, Requests]]:
         yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.encoder.row_bytes()))
         self._encoder(model).report(rowset.task.name)
 
     def _encode(
-        self, model: Model, requests: Sequence[Request], layers: Sequence[int]
+        self, model: Model, requests: Requests, layers: Sequence[int]
     ) -> Iterator[tuple[Indices, TensorRows]]:
-        for indices, activations in self._encoder(model).encode(requests):
+        for indices, activations in self._encoder(model).encode(requests, max(layers) + 1):
             with machine.DeviceMemory("a batch of rows"):
                 rows = TensorRows.of(activations[:, list(layers)])
             yield indices, rows

@@ -1,5 +1,6 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,11 +9,15 @@ from rich.filesize import decimal
 
 from morphstore import machine
 from morphstore.errors import StoreError
+from morphstore.games.game import MAX_RADIUS
 from morphstore.learners.learner import Condition, Learner
 from morphstore.probes.backends import Choice
 from morphstore.progress import counted, log
+from morphstore.store import upkeep
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
+from morphstore.study import budget
+from morphstore.study.carry import Lifetimes
 from morphstore.study.grid import Grid
 from morphstore.study.loading import command
 from morphstore.study.rowset import RowSet
@@ -39,7 +44,13 @@ class Work:
     rows: int = 0  # distinct ones that the units read
     encode: int = 0
     disk: int = 0
+    worths: Counter[int] = field(default_factory=Counter)  # of the rows to encode, under a budget
+    carried: int = 0  # bytes, at most, of streamed rows that wait for a later unit
     memory: Mapping[Choice, int] = field(default_factory=dict)  # of each backend's largest unit
+
+    @property
+    def row_bytes(self) -> int:
+        return self.learner.model.encoder.row_bytes() if self.learner.model else 1
 
     @property
     def probes(self) -> int:
@@ -54,14 +65,23 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         claimed.update(grid.keys[condition] for grid in group for condition in grid.stored(store))
         pending = [condition for key, condition in asked.items() if key not in claimed]
         claimed.update(asked)
-        stream = group[0].study.extract == "stream"
-        plan.append(_with_units(_work(group), pending, store, stream))
-    return plan
+        plan.append(_with_units(_work(group), pending, store, group[0].study))
+    return _within_budget(plan, grids, store)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
-    """Every row of the study, whether or not its results are in the ledger."""
-    return [_with_rows(_work(group), store) for group in _grouped(grids)]
+    """Every row of the study that the disk budget allows, whatever results the ledger has."""
+    plan = [_with_rows(_work(group), store, group[0].study) for group in _grouped(grids)]
+    return [replace(w, encode=w.disk // w.row_bytes) for w in _within_budget(plan, grids, store)]
+
+
+def _within_budget(plan: list[Work], grids: Sequence[Grid], store: Store) -> list[Work]:
+    if not any(work.worths for work in plan):
+        return plan
+    held = sum(each.bytes for each in upkeep.holdings(store) if each.kind == "features")
+    room = max(0, (grids[0].study.disk_bytes or 0) - held)
+    shares = budget.share_out(room, [w.worths for w in plan], [w.row_bytes for w in plan])
+    return [replace(w, disk=rows * w.row_bytes) for w, rows in zip(plan, shares, strict=True)]
 
 
 def announce(plan: Sequence[Work], training: bool) -> None:
@@ -90,10 +110,16 @@ def check_feasible(plan: Sequence[Work], study: Study, training: bool) -> None:
     if disk > (free := machine.free_disk(study.store)):
         raise StoreError(
             f"The rows need {decimal(disk)}, and the disk that holds {study.store} has "
-            f"{decimal(free)} free. Choose another --store, or sweep with --extract stream, "
-            "which stores only results."
+            f"{decimal(free)} free. Choose another --store, set a --disk-budget, or sweep with "
+            "--extract stream, which stores only results."
         )
     for work in plan:
+        if work.carried > (free := machine.free_memory() // 2):
+            raise StoreError(
+                f"Streaming {work.task.name} would hold {decimal(work.carried)} of rows in memory "
+                f"for later views, and {decimal(free)} can be spared. Use fewer --coalitions, a "
+                "smaller --train-size, or --extract keep with no --disk-budget."
+            )
         for (backend, _), memory in work.memory.items():
             if memory > (free := backend.free_memory()):
                 raise StoreError(
@@ -119,18 +145,27 @@ def _work(group: Sequence[Grid]) -> Work:
     return Work(group[0].task, group[0].label, group[0].learner, tuple(_asked(group).values()))
 
 
-def _with_rows(work: Work, store: Store) -> Work:
+def _with_rows(work: Work, store: Store, study: Study) -> Work:
     if work.learner.model is None:
         return work
     encoder = work.learner.model.encoder
     sizes, layers = needs_of(work.learner, work.conditions)
     rowset = RowSet.of(work.task, encoder, sizes)
-    encode = len(rowset.lookup(store, layers).missing)
-    disk = encode * encoder.row_bytes()
-    return replace(work, views=len(sizes), rows=len(rowset.keys), encode=encode, disk=disk)
+    return _counted(work, rowset, rowset.lookup(store, layers).missing, study)
 
 
-def _with_units(work: Work, pending: Sequence[Condition], store: Store, stream: bool) -> Work:
+def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
+    return replace(
+        work,
+        views=len(rowset.rows),
+        rows=len(rowset.keys),
+        encode=len(missing),
+        disk=len(missing) * work.row_bytes,
+        worths=Counter() if study.disk_budget is None else budget.tally(rowset, missing),
+    )
+
+
+def _with_units(work: Work, pending: Sequence[Condition], store: Store, study: Study) -> Work:
     task, learner = work.task, work.learner
     if not pending:
         return work
@@ -140,32 +175,39 @@ def _with_units(work: Work, pending: Sequence[Condition], store: Store, stream: 
     encoder = learner.model.encoder
     sizes, layers = needs_of(learner, pending)
     rowset = RowSet.of(task, encoder, sizes)
-    missing = rowset.lookup(store, layers).found < 0
+    missing = rowset.lookup(store, layers).missing
     row_bytes = encoder.row_bytes(len(layers))
 
     choices = {head: learner.choice(task, head) for head in dict.fromkeys(c.head for c in pending)}
     units: list[Unit] = []
     memory: dict[Choice, int] = {}
-    streamed = 0  # a streamed row lives only as long as its unit, and the next encodes it again
     for choice in filter(None, dict.fromkeys(choices.values())):
         backend = choice.backend
         # A quarter leaves room for the next unit, the model and the kernel's own memory.
-        budget = min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
+        room = min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
-        for views, rows in _pack(rowset, conditions, budget // row_bytes):
+        for views, rows in _pack(rowset, _sharing_order(conditions), room // row_bytes):
             units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
             memory[choice] = max(memory.get(choice, 0), len(rows) * row_bytes)
-            streamed += int(missing[rows].sum())
-    encode = streamed if stream else int(missing.sum())
-    return replace(
-        work,
-        units=tuple(units),
-        views=len(sizes),
-        rows=len(rowset.keys),
-        encode=encode,
-        disk=0 if stream else encode * encoder.row_bytes(),
-        memory=memory,
-    )
+    work = replace(_counted(work, rowset, missing, study), units=tuple(units), memory=memory)
+    if study.missing_rows != "stream":
+        return work
+    return replace(work, disk=0, carried=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
+
+
+def _sharing_order(views: Iterable[View]) -> list[View]:
+    """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows."""
+    offsets = sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
+
+    def place(view: View) -> tuple[object, ...]:
+        perturbation = view.perturbation
+        return (
+            perturbation.order or "",
+            [not perturbation.keeps(n) for n in offsets],
+            perturbation.keep,
+        )
+
+    return sorted(views, key=place)
 
 
 def _pack(
@@ -176,8 +218,7 @@ def _pack(
     held = np.zeros(len(rowset.keys), bool)
     count = 0
     for view in wanted:
-        examples = rowset.rows[view]
-        rows = np.unique(examples[examples >= 0])
+        rows = np.unique(rowset.rows_of(view))
         new = int((~held[rows]).sum())
         if views and count + new > limit:
             yield views, np.flatnonzero(held)

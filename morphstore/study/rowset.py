@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.encoders.alignment import Request
+from morphstore.encoders.requests import MASK, Ragged, Requests, Vocabulary
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.features import Lookup
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, distinct
-from morphstore.tasks.examples import Example, sentence_starts
+from morphstore.tasks.examples import sentence_starts
 from morphstore.tasks.keys import RowKeys, View, sentence_hashes
+from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
@@ -53,10 +56,14 @@ class RowSet:
             task, encoder, sentences, keys[first], by_view, view_of[first], example_of[first]
         )
 
+    def rows_of(self, view: View) -> Indices:
+        """Some may repeat."""
+        return self.rows[view][self.rows[view] >= 0]
+
     def lookup(self, store: Store, layers: Sequence[int]) -> Lookup:
         return store.features.lookup(self.encoder, self.sentences, self.keys, layers)
 
-    def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, list[Request]]]:
+    def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, Requests]]:
         """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""
         views = list(self.rows)
         number = {p: i for i, p in enumerate(dict.fromkeys(view.perturbation for view in views))}
@@ -68,13 +75,32 @@ class RowSet:
         slab = group * len(rank) + rank[self.first_example[rows]] // per_slab
         order = np.argsort(slab, kind="stable")
         for members in np.split(rows[order], np.flatnonzero(np.diff(slab[order])) + 1):
-            sources = zip(self.first_view[members], self.first_example[members], strict=True)
-            yield members, [_request(self.task.examples[e], views[v]) for v, e in sources]
+            poolings = np.array([view.pooling for view in views])[self.first_view[members]]
+            perturbation = views[self.first_view[members[0]]].perturbation
+            yield members, _requests(self.task, perturbation, self.first_example[members], poolings)
 
 
-def _request(example: Example, view: View) -> Request:
-    words, target = view.perturbation.apply(example)
-    return Request(words, target, view.pooling)
+def _requests(
+    task: Task, perturbation: Perturbation, examples: Indices, poolings: NDArray[np.str_]
+) -> Requests:
+    """What `perturbation.apply` makes of each example."""
+    vocabulary, every, targets = _coded(task, Perturbation(order=perturbation.order))
+    (words, starts, sizes), radius = every.take(examples), perturbation.radius
+    offsets = np.arange(len(words)) - np.repeat(starts + targets[examples], sizes)
+    kept = np.array(list(perturbation.keep)) == "1"
+    words = np.where(kept[offsets.clip(-radius, radius) + radius], words, MASK)
+    return Requests(vocabulary, Ragged(words, starts, sizes), targets[examples], poolings)
+
+
+@lru_cache(maxsize=3)  # a task in each order
+def _coded(task: Task, order: Perturbation) -> tuple[Vocabulary, Ragged, Indices]:
+    """Each example's sentence, with the task's own masks, and its target."""
+    examples = [order.reorder(example) for example in task.examples]
+    new = sentence_starts(examples)
+    vocabulary, coded = Vocabulary.of(Perturbation().apply(e)[0] for e in compress(examples, new))
+    own = np.cumsum(new) - 1
+    sentences = Ragged(coded.values, coded.starts[own], coded.sizes[own])
+    return vocabulary, sentences, np.array([example.target for example in examples])
 
 
 def _storage_order(task: Task) -> Indices:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,9 +12,12 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     PlainValidator,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     field_validator,
 )
@@ -105,6 +109,18 @@ def _out(path: Path) -> Path:
     return path
 
 
+def _size(value: Any) -> str:
+    text = str(value).strip()
+    with suppress(ValidationError):
+        if _bytes(text) == 0 or not text.replace(".", "").isdecimal():
+            return text
+    raise ValueError(f"{text!r} is no size. Give a number and its unit, such as 20GB or 1.5TiB")
+
+
+def _bytes(size: str) -> int:
+    return int(TypeAdapter(ByteSize).validate_python(size))
+
+
 def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
@@ -185,10 +201,23 @@ class Study(ProbeSettings):
     extract: Literal["keep", "stream", "never"] = _about(
         "Rows that a sweep lacks: keep (encode and store), stream (encode only) or never.", "keep"
     )
+    disk_budget: Annotated[str, BeforeValidator(_size)] | None = _about(
+        "Let the store's rows grow to this size, such as 20GB. The most reused are kept, and the "
+        "rest streamed."
+    )
     dry_run: bool = _about("Show the plan, and change nothing.", False)
     out: Annotated[Path, AfterValidator(_out)] | None = _about(
         f"Write the table to this file: {', '.join(OUT_FORMATS)}."
     )
+
+    @property
+    def disk_bytes(self) -> int | None:
+        return None if self.disk_budget is None else _bytes(self.disk_budget)
+
+    @property
+    def missing_rows(self) -> str:
+        """What a unit does about them. Under a budget, those that fit are stored beforehand."""
+        return "stream" if self.disk_budget and self.extract == "keep" else self.extract
 
     @field_validator("coalitions")
     @classmethod
@@ -210,6 +239,7 @@ SHARED = (
     "nfc",
     "precision",
     "extract",
+    "disk_budget",
     "backend",
     "device",
     "threads",

@@ -1,7 +1,7 @@
 """Bringing a unit's rows to its backend, and reading the next unit's while it trains."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
@@ -13,6 +13,7 @@ from morphstore.learners.learner import Supply
 from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows, TensorRows
+from morphstore.study.carry import Carry
 from morphstore.study.extraction import Extractor
 from morphstore.study.rowset import RowSet
 from morphstore.study.units import Unit, needs_of
@@ -46,9 +47,11 @@ class _Load:
                 self._append(((missing[found], rows) for found, rows in lookup.read()), stop)
                 return
 
-    def complete(self, extractor: Extractor, extract: str) -> Supply:
+    def complete(self, extractor: Extractor, extract: str, carry: Carry | None) -> Supply:
         never = threading.Event()
         self.read(never)
+        if carry:
+            self._append(self._with_carry(extractor, carry), never)
         while len(missing := self._missing()):
             if extract == "keep":
                 extractor.to_store(self._model, self._rowset, missing)
@@ -63,6 +66,20 @@ class _Load:
                 )
         rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
         return Supply(self._buffer.pool(), self._layers, rows)
+
+    def _with_carry(
+        self, extractor: Extractor, carry: Carry
+    ) -> Iterator[tuple[Indices, Rows | TensorRows]]:
+        """What earlier units have left, and then the rest, of which later ones get their share."""
+        numbers, missing = carry.numbers(self._rowset.keys), self._missing()
+        for places, rows in carry.blocks(numbers[missing], self._layers):
+            yield missing[places], rows
+        if len(missing := self._missing()):
+            for members, encoded in extractor.stream(
+                self._model, self._rowset, missing, carry.layers
+            ):
+                carry.offer(numbers[members], encoded)
+                yield members, encoded[:, carry.columns(self._layers)]
 
     def _missing(self) -> Indices:
         return np.flatnonzero(self._places < 0)
@@ -91,11 +108,11 @@ class Supplier:
         self._stop = threading.Event()
         self._ahead: dict[int, Future[_Load | None]] = {}
 
-    def supply(self, unit: Unit) -> Supply | None:
+    def supply(self, unit: Unit, carry: Carry | None = None) -> Supply | None:
         if unit.learner.model is None:
             return None
         load = self._ahead.pop(id(unit)).result() if id(unit) in self._ahead else None
-        supply = (load or _Load(unit, self._store)).complete(self._extractor, self._extract)
+        supply = (load or _Load(unit, self._store)).complete(self._extractor, self._extract, carry)
         # Only now, so that the reader finds the rows that this unit has just encoded.
         if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
             self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor)

@@ -9,6 +9,7 @@ from morphstore.learners.learner import Condition
 from morphstore.progress import Advance, log
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
+from morphstore.study.carry import Carry
 from morphstore.study.grid import identity_of
 from morphstore.study.supply import Supplier
 from morphstore.study.units import Unit, by_view
@@ -17,7 +18,9 @@ from morphstore.study.units import Unit, by_view
 _PUBLISH_SECONDS = 30
 
 
-def run_unit(unit: Unit, store: Store, supplier: Supplier, advance: Advance) -> None:
+def run_unit(
+    unit: Unit, store: Store, supplier: Supplier, carry: Carry | None, advance: Advance
+) -> None:
     """Publish results as they come, and those in hand if the run is interrupted."""
     entries: list[Entry] = []
     done: set[Condition] = set()
@@ -45,7 +48,7 @@ def run_unit(unit: Unit, store: Store, supplier: Supplier, advance: Advance) -> 
         while parts:
             part = parts.pop(0)
             try:
-                unit.learner.run(unit.task, part.conditions, supplier.supply(part), finished)
+                unit.learner.run(unit.task, part.conditions, supplier.supply(part, carry), finished)
             except NoRoomError:
                 rest = replace(part, conditions=tuple(c for c in part.conditions if c not in done))
                 smaller = [rest] if supplier.close() else _halves(rest)

@@ -1,8 +1,9 @@
 import pytest
-from support import models
+from support import encoding, models
 
 from morphstore import ModelError
-from morphstore.encoders.alignment import Aligner, Request
+from morphstore.encoders.alignment import Aligner
+from morphstore.encoders.requests import Request
 
 REAL = [
     "google-bert/bert-base-multilingual-cased",
@@ -28,7 +29,7 @@ def tokenizer(request):
 
 def align(tokenizer, words, target, pooling="last", limit=512):
     aligner = Aligner(tokenizer, limit)
-    (aligned,) = aligner.align([Request(tuple(words), target, pooling)])
+    aligned = encoding.aligned(aligner, Request(tuple(words), target, pooling))
     aligner.report("task")
     return aligned
 

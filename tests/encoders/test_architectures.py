@@ -9,11 +9,11 @@ import torch
 import transformers
 from numpy.testing import assert_allclose
 from support import models
-from support.encoding import encode, encoder_of
+from support.encoding import aligned, encode, encoder_of
 
 import morphstore
 from morphstore import ModelError
-from morphstore.encoders.alignment import Request
+from morphstore.encoders.requests import Request
 
 # huBERT has mBERT's classes.
 SMALL = {
@@ -54,7 +54,7 @@ def test_every_pooling_of_a_padded_batch_matches_running_text(tokenizer):
 @pytest.mark.parametrize("tokenizer", SMALL)
 def test_the_longest_input_runs(tokenizer):
     encoder, long = encoder_of(SMALL[tokenizer](Path("m"))), [Request(("to",) * 99, 50, "mean")]
-    assert models.LIMIT - 3 < len(encoder.aligner.align(long)[0].ids) <= models.LIMIT
+    assert models.LIMIT - 3 < len(aligned(encoder.aligner, *long).ids) <= models.LIMIT
     assert np.isfinite(encode(encoder, long)).all()
 
 

@@ -8,10 +8,10 @@ import torch
 import transformers
 from numpy.testing import assert_allclose
 from support import models
-from support.encoding import encode, encoder_of
+from support.encoding import aligned, encode, encoder_of
 
 from morphstore import ModelError
-from morphstore.encoders.alignment import Request
+from morphstore.encoders.requests import Request
 
 SENTENCES = [("we", "go", "to", "Rome"), ("Rome",), ("so", "far", "by", "Rome", "we", "go", "now")]
 REQUESTS = [
@@ -62,8 +62,10 @@ def test_a_model_that_sees_padding_gets_none(bert):
 
 
 def test_a_sentence_runs_once_for_all_its_rows(bert):
-    encoder, batches = encoder_of(bert), []
-    encoder.network.embeddings.register_forward_hook(lambda *call: batches.append(len(call[2])))
+    encoder, batches = encoder_of(bert, plain=True), []
+    encoder.forward.network.embeddings.register_forward_hook(
+        lambda *call: batches.append(len(call[2]))
+    )
     encode(encoder, [*REQUESTS, Request(SENTENCES[0], 0, "last")])
     assert batches == [len(SENTENCES)]
 
@@ -71,7 +73,7 @@ def test_a_sentence_runs_once_for_all_its_rows(bert):
 @pytest.mark.parametrize("name", ["bert", "roberta"])
 def test_the_longest_input_uses_every_position_and_no_more(name, request):
     encoder, long = encoder_of(request.getfixturevalue(name)), [Request(("to",) * 600, 599, "last")]
-    assert len(encoder.aligner.align(long)[0].ids) == models.LIMIT
+    assert len(aligned(encoder.aligner, *long).ids) == models.LIMIT
     assert encode(encoder, long).shape == (1, models.LAYERS, models.DIM)
 
 

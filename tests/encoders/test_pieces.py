@@ -1,9 +1,11 @@
 import pytest
+from support import encoding
 from support.tokenizers import load, save_byte_level
 
 from morphstore import ModelError
-from morphstore.encoders.alignment import Aligner, Request
+from morphstore.encoders.alignment import Aligner
 from morphstore.encoders.pieces import Pieces
+from morphstore.encoders.requests import Request
 
 WORDS = ("to", "Häuser", "don't", "\u200b", "\u00ad", "<s>", "a[SEP]b", "<unk>", "[UNK]", "क़")
 
@@ -18,7 +20,7 @@ def learned(tokenizer, *words):
 def test_the_pieces_are_those_that_probes_see(model, request):
     tokenizer = load(request.getfixturevalue(model))
     pieces = learned(tokenizer, *WORDS, None)
-    (aligned,) = Aligner(tokenizer, 512).align([Request(WORDS, 0, "last")])
+    aligned = encoding.aligned(Aligner(tokenizer, 512), Request(WORDS, 0, "last"))
     assert [i for word in WORDS for i in pieces[word]] == list(aligned.ids[1:-1])
 
 

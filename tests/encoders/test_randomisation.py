@@ -8,7 +8,7 @@ from support import models
 from support.encoding import encode, encoder_of
 
 import morphstore
-from morphstore.encoders.alignment import Request
+from morphstore.encoders.requests import Request
 
 REQUESTS = [Request(("we", "go", "to", "Rome"), 3, "last")]
 
@@ -34,7 +34,7 @@ def test_weights_depend_on_the_seed_alone_and_leave_torchs_generator_alone(bert)
 
 
 def test_weights_are_as_before_pretraining_and_never_change(bert):
-    network = encoder_of(f"random:{bert}").network
+    network = encoder_of(f"random:{bert}", plain=True).forward.network
     table, norm = network.embeddings.word_embeddings.weight, network.embeddings.LayerNorm
     # Four standard errors of the mean and of the deviation.
     assert abs(table.mean()) < 4 * 0.3 / table.numel() ** 0.5

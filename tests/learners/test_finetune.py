@@ -33,7 +33,7 @@ def test_it_trains_every_weight_beats_the_majority_and_leaves_the_frozen_model_a
     *tuned, majority = morphstore.sweep(task, encoder_lr=0.01, **study)["test_accuracy"]
     assert min(tuned) > majority + 0.3
 
-    pretrained = encoder_of(bert).network.state_dict()
+    pretrained = encoder_of(bert, plain=True).forward.network.state_dict()
     used = [name for name in pretrained if not name.startswith("pooler.")]
     assert len(runs) == 2
     for before, after, _ in runs:

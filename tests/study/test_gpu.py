@@ -11,7 +11,7 @@ from support.tasks import ROWS
 
 import morphstore
 from morphstore import InputError, MorphstoreError, StoreError
-from morphstore.encoders.forward import Encoder
+from morphstore.encoders.packed import PackedPass
 from morphstore.probes.cuda import selfcheck
 from morphstore.probes.cuda.backend import CudaBackend
 from morphstore.store.rows import TensorRows
@@ -116,19 +116,16 @@ def test_a_unit_that_leaves_the_emulated_kernel_no_room_is_freed_and_halved(
 def test_an_emulated_encoder_that_runs_out_of_memory_halves_its_batch(
     task, quick, monkeypatch, message
 ):
-    wanted, init = morphstore.sweep(task, **quick, store="roomy"), Encoder.__init__
-    tokens, limit = [], 100
+    wanted, run = morphstore.sweep(task, **quick, store="roomy"), PackedPass.__call__
+    tokens, limit = [], 200
 
-    def refuse(module, arguments, keywords):
-        tokens.append(keywords["input_ids"].numel())
+    def cramped(self, batch, depth):
+        tokens.append(len(batch.sentences.values))
         if tokens[-1] > limit:
             raise RuntimeError(message)
+        return run(self, batch, depth)
 
-    def cramped(self, *arguments):
-        init(self, *arguments)
-        self.network.register_forward_pre_hook(refuse, with_kwargs=True)
-
-    monkeypatch.setattr(Encoder, "__init__", cramped)
+    monkeypatch.setattr(PackedPass, "__call__", cramped)
     assert morphstore.sweep(task, **quick).equals(wanted)
     assert 1 <= sum(size > limit for size in tokens) <= 8
     limit = 1

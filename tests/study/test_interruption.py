@@ -19,8 +19,8 @@ from morphstore.probes.cpu import CpuBackend
 def test_ctrl_c_while_encoding_keeps_the_rows_so_far(task, quick, monkeypatch):
     encode, done = forward.Encoder.encode, []
 
-    def interrupted(self, requests):
-        batch = next(encode(self, requests))
+    def interrupted(self, *arguments):
+        batch = next(encode(self, *arguments))
         done.extend(batch[0])
         yield batch
         raise KeyboardInterrupt

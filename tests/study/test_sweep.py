@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -138,7 +139,7 @@ def test_units_are_plain_data_that_cover_the_grid_once(task, quick, small_units)
     grids = load_grids(load_study(task, quick | {"perturb": "paper"}), store)
     units = pickle.loads(pickle.dumps(plan.plan_sweep(grids, store)[0].units))
     assert len(units) == 6
-    assert [c for unit in units for c in unit.conditions] == grids[0].conditions
+    assert Counter(c for unit in units for c in unit.conditions) == Counter(grids[0].conditions)
 
 
 def test_two_copies_of_a_task_train_once(task, quick):

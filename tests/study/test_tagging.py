@@ -46,11 +46,10 @@ def corpus():
 def test_each_sentence_is_encoded_once(corpus, quick, monkeypatch, extract, pooling):
     run, sentences = Encoder._run, []
 
-    def spy(self, batch, *arguments):
-        sentences.extend(ids for ids in batch if self._can_pad)
-        return run(self, batch, *arguments)
+    def spy(self, aligned, batch, depth):
+        sentences.extend(batch)
+        return run(self, aligned, batch, depth)
 
-    monkeypatch.setattr(Encoder, "_can_pad", False, raising=False)  # until its own test has run
     monkeypatch.setattr(Encoder, "_run", spy)
     monkeypatch.setattr(extraction, "_SLAB_ROWS", 25)
     monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)

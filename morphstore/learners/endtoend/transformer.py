@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from morphstore.encoders.alignment import Request
 from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import Model
+from morphstore.encoders.plain import PlainPass
+from morphstore.encoders.requests import Request, Requests
 from morphstore.learners.endtoend.training import Reader
 from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
@@ -19,12 +20,13 @@ class TransformerReader(Reader):
         self, model: Model, task: Task, view: View, layers: Sequence[int], device: str
     ) -> None:
         super().__init__()
-        self._encoder = Encoder(model, device)
+        self._encoder = Encoder(model, device, plain=True)
         self._requests = [Request(*view.perturbation.apply(e), view.pooling) for e in task.examples]
         self._layers = list(layers)
-        self._encoder.aligner.align(self._requests)
+        self._encoder.aligner.align(Requests.of(self._requests))
         self._encoder.report(task.name)
-        self.network = self._encoder.network.requires_grad_(True)
+        assert isinstance(self._encoder.forward, PlainPass)
+        self.network = self._encoder.forward.network.requires_grad_(True)
         self.dim = model.encoder.dim
 
     def forward(self, examples: list[int]) -> Tensor:

@@ -69,12 +69,12 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     task, condition = chosen.grid.task, chosen.grid.actual(chosen.condition)
     (work,) = plan.plan_extraction([chosen.grid], reader.store)
     if work.encode:
-        work = replace(work, disk=0) if study.extract == "stream" else work
+        work = replace(work, disk=0) if study.missing_rows == "stream" else work
         plan.announce([work], training=False)
         plan.check_feasible([work], study, training=True)
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
-    with closing(Supplier([unit], reader.store, reader.extractor, study.extract)) as supplier:
+    with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
         supply = supplier.supply(unit)
     assert supply is not None
     probe = replace(learner.probes(task, [condition], supply)[0], details=True)
