@@ -86,7 +86,7 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
             )
             predictions = np.where(right, labels, wrong).astype(np.int32)
             need = grid.learner.need(condition)
-            weights = chance.dirichlet([50] * len(need.layers)).tolist() if need else None
+            weights = _weights(len(need.layers), chance) if need else None
             score, seconds = float(right.mean()), 300.0 if condition.optimizer else 0.1
             result = Result(
                 score, score, task.f1(predictions), predictions, weights, 20, 15, "cpu", "avx2",
@@ -95,6 +95,11 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
         identity = hashing.canonical(identity_of(task, grid.learner, condition))
         entries.append(Entry(key, identity.decode(), result))
     store.ledger.add(task.digest, entries)
+
+
+def _weights(layers: int, chance: np.random.Generator) -> list[float]:
+    """The last layer but one weighs most."""
+    return list(chance.dirichlet([150 if n == layers - 2 else 100 for n in range(layers)]))
 
 
 def _chance(seed: object) -> np.random.Generator:

@@ -6,34 +6,39 @@ import numpy as np
 import pandas as pd
 
 from morphstore.analysis import accuracy
-from morphstore.analysis.comparison import beside, differences
-from morphstore.analysis.scores import balanced, references, varying
+from morphstore.analysis.comparison import SIZES, beside, differences
+from morphstore.analysis.scores import SETTINGS, balanced, nearest, references, varying
 from morphstore.analysis.statistics import means
 
 
 def contrasts(
     scores: pd.DataFrame, setting: str, usual: str, free: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """By task, each value of a setting less the usual one, or a model's first if it lacks that."""
+    """By task, each value of a setting less the usual one, or the first if a task lacks that."""
     rows = varying(scores, setting, free)
-    values = rows.groupby("model")[setting]
-    base = values.transform("first").mask(
-        rows[setting].eq(usual).groupby(rows["model"]).transform("any"), usual
-    )
+    pair = [rows["task"], rows["model"]]
+    has_usual = rows[setting].eq(usual).groupby(pair).transform("any")
+    base = rows[setting].groupby(pair).transform("first").mask(has_usual, usual)
     on = ["task", "model", *free]
     pairs = beside(rows[rows[setting] != base], rows[rows[setting] == base], on)
     pairs = pairs.rename(columns={f"{setting}_against": "against"})
     return differences(pairs, [*free, setting, "against"])
 
 
-def layer_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """By task, each layer alone, under every pooling that has results."""
+def single_layers(scores: pd.DataFrame) -> pd.DataFrame:
+    """Under the poolings that the study asks for, or else under all that have results."""
     rows = varying(scores[scores["layers"].str.isdecimal()], "layers", ["pooling"])
     wanted = rows.groupby(["model", "pooling"])["asked"].transform("any")
     rows = rows[wanted | ~wanted.groupby(rows["model"]).transform("any")]
     parts = [balanced(own, "layers") for _, own in rows.groupby("pooling", sort=False)]
-    rows = pd.concat([rows.iloc[:0], *parts]).astype({"layers": int})
-    rows = rows.assign(layer=rows["layers"], relative_depth=rows["layers"] / rows["depth"])
+    return pd.concat([rows.iloc[:0], *parts])
+
+
+def layer_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """By task, each layer alone."""
+    rows = single_layers(scores)
+    layer = rows["layers"].astype(int)
+    rows = rows.assign(layer=layer, relative_depth=layer / rows["depth"])
     return accuracy.by_task(rows, ("pooling", "layer", "relative_depth"))
 
 
@@ -42,17 +47,21 @@ def layer_curves(layers: pd.DataFrame) -> pd.DataFrame:
     return accuracy.bounded(means(layers, ["model", "pooling", "layer", "relative_depth"], "score"))
 
 
+def mixes(scores: pd.DataFrame) -> pd.DataFrame:
+    mixing = (scores["layers"] == "mix") & scores["layer_weights"].notna()
+    return nearest(scores[mixing & (scores["perturbation"] == "none")], SETTINGS)
+
+
 def layer_weights(scores: pd.DataFrame) -> pd.DataFrame:
     """The mix's learned weights, as means over seeds and then over tasks.
 
     They are in percent of an equal share, so that models of different depths compare.
     """
-    rows = references(scores)
-    mixes = rows[(rows["layers"] == "mix") & rows["layer_weights"].notna()]
+    rows = mixes(scores)
     table = pd.DataFrame(
         [
             (model, layer, layer / max(len(weights) - 1, 1), 100 * weight * len(weights))
-            for model, weights in zip(mixes["model"], mixes["layer_weights"], strict=True)
+            for model, weights in zip(rows["model"], rows["layer_weights"], strict=True)
             for layer, weight in enumerate(weights)
         ],
         columns=["model", "layer", "relative_depth", "weight"],
@@ -67,13 +76,14 @@ def size_curves(scores: pd.DataFrame) -> pd.DataFrame:
     actual = rows.groupby(["model", "size"])["train_size"].transform("mean")
     first = rows.groupby(["model", actual])["size"].transform("min")
     rows = balanced(rows[rows["size"] == first], "size")
+    sizes = rows.groupby(["model", "size"])["train_size"]
     rows = rows.assign(
-        train_size=rows.groupby(["model", "size"])["train_size"]
-        .transform("mean")
-        .round()
-        .astype(int)
+        train_size=sizes.transform("mean").round().astype(int),
+        fewest=sizes.transform("min"),
+        most=sizes.transform("max"),
     )
-    table = means(accuracy.by_task(rows, ("train_size",)), ["model", "train_size"], "score")
+    names = ("train_size", "fewest", "most")
+    table = means(accuracy.by_task(rows, names), ["model", *names], "score")
     return accuracy.bounded(table.sort_values("train_size", kind="stable", ignore_index=True))
 
 
@@ -85,5 +95,5 @@ def fine_tuning(scores: pd.DataFrame) -> pd.DataFrame:
     frozen = references(scores).query("optimizer == '' and weights != ''")
     pairs = beside(tuned, frozen.drop_duplicates(["task", "weights"]), ["task", "weights"])
     pairs = pairs.rename(columns={"model_against": "against"})
-    table = differences(pairs, ["optimizer", "against", "seconds", "seconds_against"])
+    table = differences(pairs, ["optimizer", "against", *SIZES, "seconds", "seconds_against"])
     return table.assign(time_ratio=table["seconds"] / table["seconds_against"].replace(0, np.nan))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from morphstore.analysis.scores import ABOUT, GROUPS, groupings
-from morphstore.analysis.statistics import by_groups, central, resampled, with_estimates
+from morphstore.analysis.statistics import by_groups, score_interval, with_estimates
 
 
 def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
@@ -16,7 +16,7 @@ def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
 def by_task(rows: pd.DataFrame, settings: tuple[str, ...] = ()) -> pd.DataFrame:
     """With intervals over test sentences, and the standard deviation between seeds."""
     estimates = [
-        central(score, resampled(hits, totals))
+        score_interval(score, hits, totals)
         for score, hits, totals in zip(rows["score"], rows["hits"], rows["totals"], strict=True)
     ]
     table = with_estimates(rows[[*ABOUT, *settings, "metric"]], "score", estimates)
@@ -28,8 +28,8 @@ def by_task(rows: pd.DataFrame, settings: tuple[str, ...] = ()) -> pd.DataFrame:
 
 
 def by_group(tasks: pd.DataFrame) -> pd.DataFrame:
-    """From `by_task`."""
-    return bounded(by_groups(tasks, groupings(tasks), ["model"], "score"))
+    """From `by_task`. Accuracy and entity F1 are kept apart."""
+    return bounded(by_groups(tasks, groupings(tasks), ["metric", "model"], "score"))
 
 
 def bounded(table: pd.DataFrame) -> pd.DataFrame:
@@ -38,11 +38,14 @@ def bounded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def hardest(tasks: pd.DataFrame, count: int = 20) -> pd.DataFrame:
-    """From `by_task`: those with the lowest mean over their models."""
-    table = tasks.groupby(["task", *GROUPS]).agg(
+    """From `by_task`: those with the lowest mean over the models that have the most tasks."""
+    counts = tasks.groupby("model")["task"].transform("size")
+    rows = tasks[counts == counts.max()]
+    table: pd.DataFrame = rows.groupby(["task", *GROUPS, "metric"]).agg(
         models=("model", "size"),
         score=("score", "mean"),
         best=("score", "max"),
         majority=("majority", "mean"),
     )
-    return table.nsmallest(count, "score").reset_index()
+    table = table[table["models"] == table["models"].max()]
+    return table.sort_values(["metric", "score"]).groupby("metric").head(count).reset_index()

@@ -17,6 +17,8 @@ from morphstore.analysis.statistics import (
     with_estimates,
 )
 
+SIZES = ["train_size", "train_size_against"]
+
 _PAIR = ["model", "against"]
 _COUNTS = ["won", "lost", "tied", "clearly_won", "clearly_lost"]
 
@@ -50,7 +52,7 @@ def between_models(
         for i, base in enumerate(against)
     ]
     pairs = pd.concat(parts).rename(columns={"model_against": "against"})
-    table = differences(pairs, ["against"])
+    table = differences(pairs, ["against", *SIZES])
     table["p_corrected"] = bonferroni(table["p"])
     if seed_test:
         both = zip(pairs["seed_scores"], pairs["seed_scores_against"], strict=True)

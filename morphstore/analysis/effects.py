@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from morphstore.analysis.comparison import beside
-from morphstore.analysis.scores import ABOUT, groupings, varying
+from morphstore.analysis.scores import ABOUT, balanced, groupings, varying
 from morphstore.analysis.statistics import (
     Estimate,
     Floats,
@@ -16,6 +16,7 @@ from morphstore.analysis.statistics import (
     bootstrap_test,
     by_groups,
     central,
+    means,
     pearson,
     resampled,
     t_test,
@@ -35,6 +36,11 @@ def by_task(scores: pd.DataFrame) -> pd.DataFrame:
 
 def by_group(effects: pd.DataFrame) -> pd.DataFrame:
     return by_groups(effects, groupings(effects), ["model", "perturbation"], "effect")
+
+
+def overall(effects: pd.DataFrame) -> pd.DataFrame:
+    """Each model's means over the same tasks, so that they can be ranked."""
+    return means(balanced(effects, "perturbation", 1), ["model", "perturbation"], "effect")
 
 
 def left_against_right(scores: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from morphstore.analysis.scores import ABOUT, SETTINGS, UNKNOWN
+from morphstore.analysis.scores import ABOUT, SETTINGS, UNKNOWN, nearest
 from morphstore.analysis.statistics import means
 
 SIDES = ["left", "target", "right"]
@@ -21,22 +21,16 @@ _GAME = ["game", "model"]
 
 
 def comparable(values: pd.DataFrame) -> pd.DataFrame:
-    """Each game and model under the one setting that has the most tasks."""
-    chosen = [
-        max((rows for _, rows in own.groupby(SETTINGS, sort=False)), key=len)
-        for _, own in values.groupby(_GAME, sort=False)
-    ]
-    return pd.concat([values.iloc[:0], *chosen])
+    """Each task's game under one setting: the nearest to its reference."""
+    return nearest(values, SETTINGS, ["task", *_GAME])
 
 
 def mean_profile(values: pd.DataFrame) -> pd.DataFrame:
-    """In percent over the tasks that have percentages, and in points over all."""
+    """In percent over the `tasks` that have percentages, and in points over those left out too."""
     by = [*_GAME, "player"]
     percent, points = (_means(values, by, unit) for unit in ("percent", "points"))
-    table = percent.drop(columns="tasks").merge(points, on=by)
-    table.insert(len(by), "left_out", points["tasks"] - percent["tasks"])
-    table.insert(len(by), "tasks", table.pop("tasks"))
-    return table
+    percent.insert(len(by) + 1, "left_out", points.pop("tasks") - percent["tasks"])
+    return percent.merge(points, on=by)
 
 
 def _means(values: pd.DataFrame, by: list[str], unit: str) -> pd.DataFrame:
@@ -99,7 +93,10 @@ def dominant(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def spread(values: pd.DataFrame) -> pd.DataFrame:
-    """Each group's mean L1 distance from its own centroid. A group of one task would have none."""
+    """Each group's mean L1 distance from its own centroid. A group of one task would have none.
+
+    A small group lies nearer to its centroid by chance, which `corrected` undoes.
+    """
     about = values.drop_duplicates("task").set_index("task")
     rows = [
         (game, model, by, group, len(own), _from_centroid(own).mean())
@@ -108,7 +105,10 @@ def spread(values: pd.DataFrame) -> pd.DataFrame:
         for group, own in profiles.groupby(about[by])
         if len(own) > 1 and group != UNKNOWN
     ]
-    return pd.DataFrame(rows, columns=[*_GAME, "by", "group", "tasks", "distance"])
+    table = pd.DataFrame(rows, columns=[*_GAME, "by", "group", "tasks", "distance"])
+    return table.assign(
+        corrected=table["distance"] * (table["tasks"] / (table["tasks"] - 1)) ** 0.5
+    )
 
 
 def _profiles(values: pd.DataFrame) -> Iterator[tuple[object, object, pd.DataFrame]]:

@@ -8,14 +8,18 @@ Its columns are `ABOUT`, `SETTINGS` and:
     seed_scores       each seed's score, by seed
     asked             whether the study names the condition, or it was only found in the ledger
     reference         whether it is the one condition that stands for its task and model
+    departs           the settings in which it differs from that reference
+    remoteness        its rank by distance from the first paper's protocol
     train_size        in examples. `size` is what was asked for, which is the same for all tasks
     depth             the number of the model's last layer, if it has layers
     layer_weights, seconds
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
+
+from morphstore.probes.spec import ProbeSpec
 
 UNKNOWN = "unknown"
 GROUPS = ["language", "family", "pos", "feature"]
@@ -34,6 +38,13 @@ SETTINGS = [
     "optimizer",
     "encoder_lr",
 ]
+_USUAL = {
+    **{
+        name: {str(getattr(ProbeSpec, name))}
+        for name in ("dropout", "lr", "batch_size", "max_epochs")
+    },
+    "perturbation": {"none"},
+}
 
 
 def references(scores: pd.DataFrame) -> pd.DataFrame:
@@ -41,31 +52,41 @@ def references(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def varying(scores: pd.DataFrame, setting: str, free: Sequence[str] = ()) -> pd.DataFrame:
-    """For each model, rows that differ in this setting and in no other but the `free` ones.
+    """For each task and model, rows that differ in this setting, and perhaps in the `free` ones.
 
-    Of several such sets, take one that the study asks for, then the one round the references.
+    Only a perturbation's own analysis has perturbed rows, and then beside unperturbed ones.
     """
     fixed = [name for name in SETTINGS if name != setting and name not in free]
-    chosen = [scores.iloc[:0]]
-    for _, own in scores.groupby("model", sort=False):
-        values = own.groupby(["task", *fixed, *free])[setting].transform("nunique")
-        rivals = [rows for _, rows in own[values > 1].groupby(fixed, sort=False)]
-        if rivals:
-            chosen.append(max(rivals, key=lambda rows: _merit(rows, setting)))
-    return pd.concat(chosen)
+    keys = ["task", "model", *fixed, *free]
+    rows = scores.assign(plain=scores["perturbation"] == "none")
+    groups = rows.groupby(keys)
+    return nearest(
+        scores[groups["plain"].transform("any") & (groups[setting].transform("nunique") > 1)], fixed
+    )
 
 
-def _merit(rows: pd.DataFrame, setting: str) -> tuple[bool, int, int]:
-    return rows.loc[rows["asked"], setting].nunique() > 1, rows["reference"].sum(), len(rows)
+def nearest(
+    rows: pd.DataFrame, settings: Sequence[str], by: Sequence[str] = ("task", "model")
+) -> pd.DataFrame:
+    """For each task and model, the rows whose values of these settings are nearest its reference."""
+    distance = [len(own.intersection(settings)) for own in rows["departs"]]
+    ranked = rows.assign(distance=distance).sort_values(["distance", "remoteness"], kind="stable")
+    return rows.merge(ranked.drop_duplicates(list(by))[[*by, *settings]])
 
 
-def balanced(rows: pd.DataFrame, setting: str) -> pd.DataFrame:
+def balanced(rows: pd.DataFrame, setting: str, fewest: int = 2) -> pd.DataFrame:
     """Keep each model's tasks and values that make the largest full grid, so that a curve's points
     are means over the same tasks. Values go from the rarest."""
     kept = [rows.iloc[:0]]
     for _, own in rows.groupby("model", sort=False):
-        values = own.groupby(setting, sort=False)["task"].nunique().sort_values(ascending=False)
-        grids = [_complete(own, setting, values.index[:n]) for n in range(len(values), 1, -1)]
+        values = (
+            own.groupby(setting, sort=False)["task"]
+            .nunique()
+            .sort_values(ascending=False, kind="stable")
+        )
+        grids = [
+            _complete(own, setting, values.index[:n]) for n in range(len(values), fewest - 1, -1)
+        ]
         kept += [max(grids, key=len)] if grids else []
     return pd.concat(kept)
 
@@ -80,13 +101,23 @@ def groupings(table: pd.DataFrame) -> list[str]:
     return [name for name in GROUPS if table[name].nunique() > 1]
 
 
-def described(rows: pd.DataFrame) -> str:
-    """The main settings of one model's rows, such as `pooling last, layers mix, train size 500`."""
-    names = {name: name for name in ("perturbation", "pooling", "layers", "head", "optimizer")}
-    values = {
-        title: " or ".join(rows[name].unique())
-        for name, title in (names | {"size": "train size"}).items()
-    }
-    return ", ".join(
-        f"{title} {value}" for title, value in values.items() if value not in ("", "none")
-    )
+def described(rows: pd.DataFrame, names: Collection[str] = SETTINGS) -> str:
+    """Such as `pooling last, layers mix, train size 500`. It passes over the usual training."""
+    parts = []
+    for name in (name for name in SETTINGS if name in names):
+        values = [value for value in rows[name].unique() if value]
+        if values and (names is not SETTINGS or not set(values) <= _USUAL.get(name, set())):
+            parts.append(
+                f"{'train size' if name == 'size' else name.replace('_', ' ')} "
+                f"{' or '.join(values)}"
+            )
+    return ", ".join(parts)
+
+
+def departures(rows: pd.DataFrame, varied: Iterable[str] = ()) -> dict[str, str]:
+    """By model, the settings in which its rows differ from its references, but for those varied."""
+    found = {}
+    for model, own in rows.groupby("model", sort=False):
+        if text := described(own, set().union(*own["departs"]).difference(varied)):
+            found[str(model)] = text
+    return found

@@ -51,6 +51,14 @@ def central(value: float, draws: Floats) -> Estimate:
     return Estimate(value, low, high)
 
 
+def score_interval(score: float, hits: Floats, totals: Floats) -> Estimate:
+    """No draw of a perfect score differs, so it gets Clopper and Pearson's bound, as does zero."""
+    margin = 100 * (1 - (LEVEL / 2) ** (1 / hits.shape[1]))
+    if min(score, 100 - score) < ZERO:
+        return Estimate(score, max(score - margin, 0), min(score + margin, 100))
+    return central(score, resampled(hits, totals))
+
+
 def bootstrap_test(difference: float, draws: Floats, sentences: int) -> Estimate:
     """Student's test with the bootstrap's standard error, which unlike a count of draws can give
     the small p that a correction for hundreds of tasks needs."""
@@ -71,7 +79,8 @@ def t_test(differences: ArrayLike) -> Estimate:
 
 def _student(mean: float, error: float, count: int) -> Estimate:
     if error < ZERO:  # all differences are equal, and only their signs are evidence
-        return Estimate(mean, mean, mean, 1.0 if abs(mean) < ZERO else 2.0 ** (1 - count))
+        tied = abs(mean) < ZERO
+        return Estimate(0, 0, 0, 1) if tied else Estimate(mean, np.nan, np.nan, 2.0 ** (1 - count))
     margin = stdtrit(count - 1, 1 - LEVEL / 2) * error
     return Estimate(mean, mean - margin, mean + margin, 2 * stdtr(count - 1, -abs(mean) / error))
 

@@ -77,6 +77,9 @@ def _gap(context: Context) -> Missing | None:
     lacks += [f"every result of {label}" for label in gathered.unknown]
     if not lacks:
         return None
-    cause = f"The ledger lacks {' and '.join(lacks)}. The report has what there is. To complete it:"
+    cause = (
+        f"The ledger lacks {' and '.join(lacks)}.{rivals.misspelt(gathered)} The report has what "
+        "there is. To complete it:"
+    )
     commands = "\n".join(rivals.sweeps(gathered, context.rivals))
     return Missing("The study is incomplete", cause, commands)

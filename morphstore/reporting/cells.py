@@ -12,6 +12,7 @@ from morphstore.tasks.text import visible
 _HUNDREDTHS = {
     "r",
     "distance",
+    "corrected",
     "between_means",
     "mean_by_task",
     "relative_depth",

@@ -8,17 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from morphstore import hashing
+from morphstore.analysis import profiles
+from morphstore.analysis.scores import departures, varying
 from morphstore.analysis.statistics import DRAWS
 from morphstore.encoders.names import parse_name
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.probes.spec import HEADS
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
-from morphstore.reporting.phrases import series
+from morphstore.reporting.phrases import series, span, tails
 from morphstore.reporting.sections.context import Context
 from morphstore.study.gathering import model_of
 from morphstore.study.grid import Grid
-from morphstore.tasks.task import SPLITS
+from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS
 
 _KINDS = {
     "random": "all weights random, seed {seed}",
@@ -55,10 +57,10 @@ def methods_section(context: Context) -> Section:
         *_about_variations(context),
         f"Intervals are at 95%. Within a task they come from {DRAWS:,} bootstrap draws of the test "
         "sentences, paired between conditions, on scores averaged over seeds, and so are "
-        "conditional "
-        "on the trained probes. Across tasks they are Student intervals, which treat tasks as "
-        "independent. Differences are tested with the bootstrap's standard error within a task and "
-        "with a paired t-test across tasks, with Bonferroni's correction.",
+        "conditional on the trained probes. Across tasks they are Student intervals, which treat "
+        "tasks as independent. Differences are tested with the bootstrap's standard error within a "
+        "task and with a paired t-test across tasks. In each analysis, Bonferroni's correction "
+        "takes the tests by task as one family, and those of each grouping of tasks as another.",
     ]
     section = Section("methods", "Methods", " ".join(sentences))
     section.table(
@@ -83,7 +85,8 @@ def _tasks(grids: list[Grid]) -> pd.DataFrame:
 
 def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
     """A label has several rows if it has a file for each language."""
-    rows = []
+    models = filter(None, (model_of(grid.learner) for grid in grids))
+    rows, folders = [], tails(model.source.name for model in models if model.source.stamp)
     for grid in grids:
         name = next(
             n for n in map(parse_name, (*grid.study.model, *extra)) if n.label == grid.label
@@ -94,7 +97,7 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
         }
         if model := model_of(grid.learner):
             source = model.source
-            place = Path(source.name).name if source.stamp else source.location[0]
+            place = folders[source.name] if source.stamp else source.location[0]
             precision = model.encoder.identity["precision"]
             row |= {"source": place, "revision": source.content, "precision": precision}
         elif isinstance(grid.learner, StanzaLearner):
@@ -107,7 +110,7 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
 def _about_tasks(tasks: pd.DataFrame, context: Context) -> str:
     languages = tasks["language"].nunique()
     where = f" in {counted(languages, 'language')}" if languages else ""
-    sizes = series(f"{_span(tasks[split])} {split}" for split in SPLITS)
+    sizes = series(f"{span(tasks[split])} {split}" for split in SPLITS)
     digests = f"digest {tasks['digest'][0]}"
     if len(tasks) > 1:
         digests = f"joint digest {hashing.digest(sorted(tasks['digest']))}"
@@ -180,11 +183,11 @@ def _protocol(rows: pd.DataFrame) -> str:
     examples = (
         "the whole train split"
         if set(rows["size"]) == {"all"}
-        else f"{_span(rows['train_size'])} train examples"
+        else f"{span(rows['train_size'])} train examples"
     )
     epochs = either("max_epochs", {"1": "one epoch"}, "{} epochs")
     seeds = rows["seed_scores"].map(len)
-    runs = "from one seed" if seeds.max() == 1 else f"averaged over {_span(seeds)} seeds"
+    runs = "from one seed" if seeds.max() == 1 else f"averaged over {span(seeds)} seeds"
     return (
         f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
         f"read {vector}. It was trained on {examples} with {optimizer}, batches of "
@@ -201,27 +204,41 @@ def _head(name: str) -> str:
 
 
 def _about_variations(context: Context) -> Iterable[str]:
+    values = context.gathered.values
+    perturbed = varying(context.scores, "perturbation")
     if len(context.effects):
         yield (
             f"Each perturbation ({', '.join(context.effects['perturbation'].unique())}) was "
-            "applied "
-            "to train, dev and test and had its own probes; a masked word became one mask token."
+            f"applied to train, dev and test alike{_departures(perturbed, 'perturbation')}."
         )
-    if not len(values := context.gathered.values):
-        return
-    for game, own in values.groupby("game", sort=False):
+    for game, every in values.groupby("game", sort=False) if len(values) else ():
+        own = profiles.comparable(every)
         players, counts = own["player"].nunique(), own["seeds"].dropna()
         schedule = (
             "10 seeds for the empty and the full one, 3 for those next to them and 1 for any other"
         )
-        seeds = [f"{_span(counts.astype(int))} seeds for each"] if len(counts) else []
+        seeds = [f"{span(counts.astype(int))} seeds for each"] if len(counts) else []
         seeds += [schedule] if own["seeds"].isna().any() else []
         yield (
             f"Exact Shapley values of the {players}-player game {game} were computed on "
-            f"{counted(own['task'].nunique(), 'task')} from all {2**players:,} coalitions, "
-            f"trained on {_span(own['train_size'])} examples, with {' or '.join(seeds)}."
+            f"{counted(own['task'].nunique(), 'task')} from all {2**players:,} coalitions, with "
+            f"{' or '.join(seeds)}{_departures(own)}."
         )
+    masked = context.scores[
+        context.scores["model"].isin([*perturbed["model"], *values.get("model", [])])
+    ]
+    kinds = {
+        "one mask token": masked["layers"] != "",
+        "a run of one unused character in the BiLSTM": (masked["layers"] == "")
+        & (masked["pooling"] != ""),
+        "a vector of zeros in fastText": masked["pooling"] == "",
+    }
+    if len(masked):
+        yield f"A masked word became {series(text for text, rows in kinds.items() if rows.any())}."
+    if any(grid.task.name.endswith(SAMPLE_SUFFIX) for grid in context.gathered.grids):
+        yield f"Tasks named {SAMPLE_SUFFIX} are fixed samples of a tagging task's words."
 
 
-def _span(values: "pd.Series[int]") -> str:
-    return " to ".join(f"{end:,}" for end in dict.fromkeys([values.min(), values.max()]))
+def _departures(rows: pd.DataFrame, *varied: str) -> str:
+    each = [f"{model} had {text}" for model, text in departures(rows, varied).items()]
+    return f" (there, {'; '.join(each)})" if each else ""

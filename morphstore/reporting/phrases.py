@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from morphstore.analysis.statistics import LEVEL
+from morphstore.progress import counted
 
 Row = Mapping[Any, Any]
 
@@ -30,9 +33,10 @@ def contrast(row: Row, subject: str, other: str) -> str:
     """From a tested `difference`. It claims a direction only if the corrected test does."""
     p = row["p_corrected"]
     test = "too few sentences for a test" if math.isnan(p) else f"corrected {p_value(p)}"
+    test = f"{counted(row['tasks'], 'task')}; {test}"
     if not p < LEVEL:
         size = estimate(row, "difference", " points")
-        return f"{subject} does not clearly differ from {other}: {size}, {test}"
+        return f"{subject} does not clearly differ from {other}: {size} ({test})"
     if row["difference"] > 0:
         return f"{subject} is {estimate(row, 'difference', ' points')} above {other} ({test})"
     flipped = {"difference": -row["difference"], "low": -row["high"], "high": -row["low"]}
@@ -45,3 +49,35 @@ def series(items: Iterable[object], most: int | None = _LONGEST_LIST) -> str:
     if most and len(texts) > most + 1:
         texts = [*texts[:most], f"{len(texts) - most} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def family(tests: "pd.Series[float]") -> str:
+    return f"The findings' p has Bonferroni's correction for {counted(tests.count(), 'test')}."
+
+
+def span(values: "pd.Series[int]") -> str:
+    return " to ".join(f"{end:,}" for end in dict.fromkeys([values.min(), values.max()]))
+
+
+def unequal_training(pairs: "pd.DataFrame") -> str:
+    """A caveat for the tasks of one comparison, if it needs one."""
+    own, other = pairs["train_size"], pairs["train_size_against"]
+    if not ((own != other) & (own > 0) & (other > 0)).any():
+        return ""
+    return f" But it was trained on {span(own)} examples, against {span(other)}."
+
+
+def tails(paths: Iterable[str]) -> dict[str, str]:
+    """For each, its last parts that tell it from the others. `random:org/name` is `random:name`."""
+    whole = {path: path.rpartition(":") for path in paths}
+
+    def tail(path: str, parts: int) -> str:
+        kind, colon, place = whole[path]
+        return kind + colon + "/".join(place.rstrip("/").split("/")[-parts:])
+
+    def shortest(path: str) -> str:
+        counts = range(1, path.count("/") + 2)
+        unique = (n for n in counts if all(tail(o, n) != tail(path, n) for o in whole if o != path))
+        return next((tail(path, n) for n in unique), path) or path
+
+    return {path: shortest(path) for path in whole}

@@ -4,7 +4,6 @@ import io
 import logging
 import textwrap
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
@@ -14,6 +13,7 @@ import matplotlib.style
 from matplotlib import figure
 from matplotlib.lines import Line2D
 
+from morphstore.reporting.phrases import tails
 from morphstore.tasks.text import visible
 
 P = ParamSpec("P")
@@ -90,11 +90,12 @@ def chart(draw: Callable[P, Figure]) -> Callable[P, Callable[[], Figure]]:
 
 
 def label(value: object, width: int | None = None) -> str:
-    """Without control characters, cut in the middle if very long, and wrapped to a width."""
+    """Without control characters, and wrapped to a width or else cut in the middle if very long."""
     text = visible(str(value))
-    if len(text) > _LONGEST + 1:
-        text = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"
-    return textwrap.fill(text, width) if width else text
+    if width:
+        return textwrap.fill(text, width)
+    cut = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"
+    return cut if len(text) > _LONGEST + 1 else text
 
 
 class Palette:
@@ -102,9 +103,7 @@ class Palette:
 
     def __init__(self, models: Sequence[str]) -> None:
         self._place = {model: place for place, model in enumerate(models)}
-        short = {model: _short(model) for model in models}
-        uses = Counter(short.values())
-        self._names = {model: own if uses[own] == 1 else model for model, own in short.items()}
+        self._names = {model: label(name) for model, name in tails(models).items()}
 
     def ordered(self, models: Any) -> list[str]:
         return sorted(set(models), key=self._place.__getitem__)
@@ -125,12 +124,6 @@ class Palette:
     def keys(self, models: Any) -> list[tuple[str, Any]]:
         """For a legend."""
         return [(self.name(m), Line2D([], [], **self.marks(m))) for m in self.ordered(models)]
-
-
-def _short(model: str) -> str:
-    """`random:org/name` is `random:name`."""
-    kind, colon, place = model.rpartition(":")
-    return kind + colon + (place.rstrip("/").rpartition("/")[2] or place)
 
 
 def add_legend(drawn: Figure, keys: Sequence[tuple[str, Any]]) -> None:

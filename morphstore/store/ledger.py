@@ -91,7 +91,7 @@ class Results(Mapping[str, Result]):
 
     def predictions(self, places: NDArray[np.intp]) -> NDArray[np.int32]:
         """(places, test examples)"""
-        flat = self.table["predictions"].chunk(0).values.to_numpy()
+        flat = self.table["predictions"].combine_chunks().flatten().to_numpy()
         return np.asarray(flat.reshape(len(self.table), -1)[places])
 
     def _index(self, backend: str | None) -> dict[str, int]:

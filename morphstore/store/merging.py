@@ -35,8 +35,14 @@ def merge(source: Store, target: Store) -> list[Merged]:
         target.catalog.add_encoder(replace(encoder, created=time.time()))
     tasks = source.catalog.tasks()
     for digest, record in tasks.items():
-        if not target.catalog.task_record(digest) and (examples := source.catalog.examples(digest)):
+        known = target.catalog.task_record(digest)
+        if not known and (examples := source.catalog.examples(digest)):
             target.catalog.add_task(digest, examples, record)
+        elif known and known["name"] != record["name"]:
+            log.warning(
+                f"{record['name']} is {known['name']} in this store, and keeps that name and its "
+                "metadata."
+            )
     for folder in source.files.listing(source.root / "statistics"):
         for inner in source.files.listing(folder):
             copy_statistics(source, target, folder.name, inner.name)

@@ -10,13 +10,14 @@ import pyarrow as pa
 import tomli_w
 
 from morphstore import progress
-from morphstore.encoders.names import parse_name
+from morphstore.encoders.names import Name, parse_name
 from morphstore.errors import StoreError
+from morphstore.learners.learner import Learner
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.machine import user_path
 from morphstore.store import merging
 from morphstore.store.root import Store
-from morphstore.study.gathering import model_of
+from morphstore.study.gathering import model_of, unknown_models
 from morphstore.study.grid import Grid, grids_of, load_pairs
 from morphstore.study.loading import command
 from morphstore.study.settings import SHARED, Study
@@ -47,7 +48,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
             f"The ledger of {study.store} has no results for these tasks and models. Give the "
             f"flags that the sweep had, or compute them with:\n  {command('sweep', study)}"
         )
-    if unknown := dict.fromkeys(label for _, _, label, learner in pairs if not learner):
+    if unknown := unknown_models(pairs):
         progress.log.warning(f"Leaving out {', '.join(unknown)}, of which the store has nothing.")
     file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
     target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
@@ -79,39 +80,32 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
     precisions = {m.encoder.identity["precision"] for m in rows if "weights" in m.encoder.identity}
     members = []
     for member in study.grids:
-        if own := [grid for grid in grids if grid.study is member]:
-            usual = Study(tasks=member.tasks, store=member.store)
-            names = [name for name in Study.model_fields if name not in (*SHARED, *_CHOOSING)]
-            members.append(
-                {
-                    name: value
-                    for name in names
-                    if (value := getattr(member, name)) != getattr(usual, name)
-                }
-                | {"model": _models(member, own, target)}
-                | {"tasks": list(dict.fromkeys(PREFIX + grid.task.digest for grid in own))}
-            )
+        usual = Study(tasks=member.tasks, store=member.store)
+        names = [name for name in Study.model_fields if name not in (*SHARED, *_CHOOSING)]
+        keys = {n: getattr(member, n) for n in names if getattr(member, n) != getattr(usual, n)}
+        # A model with a file for each language may have results for only some of the tasks.
+        by_tasks: dict[tuple[str, ...], list[str]] = {}
+        for name in map(parse_name, member.model):
+            if own := [g for g in grids if g.study is member and g.label == name.label]:
+                tasks = tuple(dict.fromkeys(PREFIX + grid.task.digest for grid in own))
+                by_tasks.setdefault(tasks, []).append(_pinned(name, own[0].learner, target))
+        members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
     precision = precisions.pop() if len(precisions) == 1 else "auto"
-    return {"store": "..", "precision": precision, "backend": study.backend, "grid": members}
+    shared = {"store": "..", "precision": precision, "backend": study.backend, "nfc": study.nfc}
+    return shared | {"grid": members}
 
 
-def _models(study: Study, grids: Sequence[Grid], target: Store) -> list[str]:
+def _pinned(name: Name, learner: Learner, target: Store) -> str:
     """A hub name is tied to its commit, which another store may take the bare name not to mean."""
-    texts = []
-    for name in map(parse_name, study.model):
-        learners = [grid.learner for grid in grids if grid.label == name.label]
-        if not learners:
-            continue
-        model, place = model_of(learners[0]), name.place
-        if "{language}" in place:
-            place = str(user_path(place).absolute()) if model and model.source.stamp else place
-        elif model and model.source.stamp:
-            place = model.source.name
-        elif model:
-            place = "@".join(map(str, model.source.location))
-            replace(model.source, name=place).register(target.catalog)
-        elif isinstance(learners[0], StanzaLearner) and not learners[0].tagger.url:
-            place = learners[0].tagger.files["pos"].name
-        text = replace(name, place=place).text
-        texts.append(text if text == name.label else f"{name.label}={text}")
-    return texts
+    model, place = model_of(learner), name.place
+    if "{language}" in place:
+        place = str(user_path(place).absolute()) if model and model.source.stamp else place
+    elif model and model.source.stamp:
+        place = model.source.name
+    elif model:
+        place = "@".join(map(str, model.source.location))
+        replace(model.source, name=place).register(target.catalog)
+    elif isinstance(learner, StanzaLearner) and not learner.tagger.url:
+        place = learner.tagger.files["pos"].name
+    text = replace(name, place=place).text
+    return text if text == name.label else f"{name.label}={text}"

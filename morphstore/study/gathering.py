@@ -1,8 +1,8 @@
 """A study's results as the tables that analyses start from, from the ledger alone."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,32 @@ import pandas as pd
 
 from morphstore import machine
 from morphstore.encoders.identity import Model
+from morphstore.encoders.names import parse_name
 from morphstore.learners.finetune import FineTuneLearner
 from morphstore.learners.learner import Condition, Learner
 from morphstore.learners.majority import MajorityLearner, majority_result, tied_answers
+from morphstore.progress import counted
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
-from morphstore.study import attribution
-from morphstore.study.grid import Grid, grids_of, load_pairs, seeds_of
+from morphstore.study import attribution, pooling
+from morphstore.study.grid import Grid, Pair, grids_of, load_pairs, seeds_of
 from morphstore.study.points import (
     Point,
     by_size,
     changed,
+    is_context_free,
     neighbours,
     point_of,
     points_of,
     reference_points,
+    remoteness,
+    resized,
 )
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
 from morphstore.study.tallies import tally
 from morphstore.study.tokenizers import stored_statistics
-from morphstore.tasks.task import Task
 
 Row = dict[str, Any]
 
@@ -53,8 +57,8 @@ class Gathered:
 @dataclass
 class _Part:
     scores: dict[Point, Row] = field(default_factory=dict)
-    values: list[Row] = field(default_factory=list)
-    lacking: dict[Point, int] = field(default_factory=dict)  # probes
+    values: list[tuple[Point, Row]] = field(default_factory=list)
+    lacking: dict[object, int] = field(default_factory=dict)  # probes
     lacking_coalitions: int = 0
 
 
@@ -69,54 +73,86 @@ def gather(
             changed(g, perturb=tuple(dict.fromkeys(("none", *g.study.perturb)))) for g in grids
         ]
     references = reference_points(grids)
-    read = partial(_read, Finder(), references, references_only)
-    parts = read_each(grids, store, read, study.threads or machine.cores())
+    rivals = {parse_name(text).label for text in extra}
+    finder = Finder()
 
-    rows: dict[object, Row] = {}
+    def read(grid: Grid, results: Results) -> _Part:
+        only = (
+            references[grid.task, grid.label] if references_only or grid.label in rivals else None
+        )
+        return _read(finder, grid, results, only)
+
+    parts = read_each(grids, store, read, study.threads or machine.cores())
+    points = {point for part in parts for point in (*part.scores, *(p for p, _ in part.values))}
+    ranks = {rank: n for n, rank in enumerate(sorted(set(map(remoteness, points))))}
+    scores: dict[object, Row] = {}
+    values: dict[object, Row] = {}
     lacking: dict[object, int] = {}
     for grid, part in zip(grids, parts, strict=True):
-        lacking |= {(grid.task, grid.label, point): n for point, n in part.lacking.items()}
+        pair = grid.task, grid.label
+        lacking |= {(*pair, point): count for point, count in part.lacking.items()}
+        for point, row in (*part.scores.items(), *part.values):
+            differing = zip(Point._fields, point, references[pair], strict=True)
+            row["departs"] = frozenset(name for name, own, usual in differing if own != usual)
+            row |= {"reference": not row["departs"], "remoteness": ranks[remoteness(point)]}
         for point, row in part.scores.items():
-            row["reference"] = point == references[grid.task, grid.label]
-            rival = rows.get(name := (grid.task, grid.label, point), row)
-            rows[name] = max(rival, row, key=lambda one: (one["asked"], len(one["seed_scores"])))
+            rival = scores.get((*pair, point), row)
+            scores[*pair, point] = max(
+                rival, row, key=lambda r: (r["asked"], len(r["seed_scores"]))
+            )
+        for point, row in part.values:
+            values.setdefault((*pair, point, row["game"], row["player"]), row)
     return Gathered(
         study,
         grids,
-        pd.DataFrame(rows.values()),
-        _values([row for part in parts for row in part.values]),
+        pd.DataFrame(scores.values()),
+        pd.DataFrame(values.values()),
         pd.DataFrame() if references_only else _tokenizers(grids, store),
         sum(lacking.values()),
         sum(part.lacking_coalitions for part in parts),
-        list(dict.fromkeys(label for _, _, label, learner in pairs if not learner)),
+        unknown_models(pairs),
     )
+
+
+def unknown_models(pairs: Sequence[Pair]) -> list[str]:
+    """With the tasks, for one that has a file for each language and lacks only some."""
+    known = {label for _, _, label, learner in pairs if learner}
+    lacking = Counter(
+        label for _, label in {(t, n): 0 for _, t, n, learner in pairs if not learner}
+    )
+    return [
+        f"{label} on {counted(n, 'task')}" if label in known else label
+        for label, n in lacking.items()
+    ]
 
 
 def model_of(learner: Learner) -> Model | None:
     return learner.start if isinstance(learner, FineTuneLearner) else learner.model
 
 
-def _read(
-    finder: Finder,
-    references: dict[tuple[Task, str], Point],
-    references_only: bool,
-    whole: Grid,
-    results: Results,
-) -> _Part:
+def _read(finder: Finder, whole: Grid, results: Results, only: Point | None) -> _Part:
     part = _Part()
     for grid in by_size(whole):
         for point, setting in points_of(grid):
-            if not references_only or point == references[grid.task, grid.label]:
+            if only in (None, point):
                 places = _places(finder, grid, point, setting, results)
                 part.lacking[point] = int((places < 0).sum())
-                if (places >= 0).any():
+                if (places >= 0).any() and _is_decided(grid, setting):
                     row = _row(grid, point, setting, places, results)
                     part.scores[point] = row | {"asked": True}
-        if not references_only:
+        if not only:
             _add_games(part, finder, grid, results)
-    if part.scores and not references_only:
+    if pooling.undecided(whole):  # the trial's other half
+        trial = changed(pooling.trial(whole), pooling=("first",))
+        lacking = len(trial.conditions) - len(trial.among(results))
+        part.lacking["trial"] = max(lacking, 0 if any(part.lacking.values()) else 1)
+    if part.scores and not only:
         _add_neighbours(part, finder, whole, results)
     return part
+
+
+def _is_decided(grid: Grid, setting: Condition) -> bool:
+    return setting.pooling != "best" or grid.best is not None
 
 
 def _places(
@@ -125,20 +161,24 @@ def _places(
     if isinstance(grid.learner, MajorityLearner):  # which needs no sweep
         return np.zeros(1, np.intp)
     seeds = seeds_of((point.perturbation,), len(grid.study.seed_range))
-    places = finder.find(grid, setting, seeds, results).places
-    return np.full_like(places, -1) if setting.pooling == "best" and not grid.best else places
+    return finder.find(grid, setting, seeds, results).places
 
 
 def _add_neighbours(part: _Part, finder: Finder, whole: Grid, results: Results) -> None:
     """Those with as many seeds as the study's own, so that a game's coalitions do not count."""
     seeds = max(len(row["seed_scores"]) for row in part.scores.values())
-    for grid in (each for sized in by_size(whole) for each in neighbours(sized, results)):
+    sizes = resized(whole, results)
+    for grid in [*(each for sized in by_size(whole) for each in neighbours(sized)), *sizes]:
         for point, setting in points_of(grid):
-            if point not in part.scores and setting.head:
+            if point not in part.scores and setting.head and _is_decided(grid, setting):
                 places = _places(finder, grid, point, setting, results)
                 if (places >= 0).sum() >= seeds:
                     row = _row(grid, point, setting, places, results)
                     part.scores[point] = row | {"asked": False}
+    played = {sized.settings[0].train_size for sized in by_size(whole)}
+    for grid in sizes:
+        if grid.settings[0].train_size not in played:
+            _add_games(part, finder, grid, results)
 
 
 def _add_games(part: _Part, finder: Finder, grid: Grid, results: Results) -> None:
@@ -146,11 +186,12 @@ def _add_games(part: _Part, finder: Finder, grid: Grid, results: Results) -> Non
         return
     asked, masked = grid.study.shapley, seeds_of(("keep:0",), 1)
     begun = any(finder.find(grid, s, masked, results).places[0] >= 0 for s in grid.settings)
-    for game in dict.fromkeys([*asked, *(_GAMES if begun else ())]):
+    for game in dict.fromkeys([*asked, *(_GAMES if begun and not is_context_free(grid) else ())]):
         played = attribution.play(finder, changed(grid, shapley=(game,)), results)
         part.lacking_coalitions += played.lacking if game in asked else 0
         for setting, row in played.rows:
-            part.values.append(row | _about(grid) | point_of(grid, setting, "none")._asdict())
+            point = point_of(grid, setting, "none")
+            part.values.append((point, row | _about(grid) | point._asdict()))
 
 
 def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results: Results) -> Row:
@@ -191,13 +232,6 @@ def _about(grid: Grid) -> Row:
     names = ("language", "family", "pos", "feature")
     known = {name: getattr(grid.task, name) or "unknown" for name in names}
     return {"task": grid.task.name, **known, "model": grid.label}
-
-
-def _values(rows: list[Row]) -> pd.DataFrame:
-    """Where two grids have one game, the first's."""
-    table = pd.DataFrame(rows)
-    names = ["task", "model", "game", "player", *Point._fields]
-    return table.drop_duplicates(names, ignore_index=True) if rows else table
 
 
 def _tokenizers(grids: Sequence[Grid], store: Store) -> pd.DataFrame:

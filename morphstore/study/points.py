@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
+from morphstore.learners.fasttext import FastTextLearner
 from morphstore.learners.learner import Condition
 from morphstore.probes.spec import HEADS, ProbeSpec
 from morphstore.store.ledger import Results
@@ -70,33 +71,43 @@ def reference_points(grids: Sequence[Grid]) -> dict[tuple[Task, str], Point]:
     best: dict[tuple[Task, str], Point] = {}
     for grid in (sized for whole in grids for sized in by_size(whole)):
         known = [best[pair]] if (pair := (grid.task, grid.label)) in best else []
-        best[pair] = min([*known, *(point for point, _ in points_of(grid))], key=_remoteness)
+        best[pair] = min([*known, *(point for point, _ in points_of(grid))], key=remoteness)
     return best
 
 
-def _remoteness(point: Point) -> tuple[float, ...]:
-    layers = {"mix": float("inf"), "concat": 1e9, "": 0}.get(point.layers) or float(
-        point.layers or 0
-    )
+def remoteness(point: Point) -> tuple[float, ...]:
+    depth = int(point.layers) if point.layers.isdecimal() else 0
     return (
         point.perturbation != "none",
-        -layers,
+        point.layers != "mix",
+        point.layers != "concat",
+        -depth,
         sum(getattr(point, name) not in ("", usual) for name, usual in _USUAL.items()),
         -float("inf" if point.size in ("", WHOLE) else point.size),
         _POOLINGS.index(point.pooling),
     )
 
 
-def neighbours(grid: Grid, results: Results) -> list[Grid]:
+def neighbours(grid: Grid) -> list[Grid]:
     """Grids that differ from this one in one setting, whose results another sweep may have left."""
     plain = changed(grid, perturb=("none",))
-    stated = pc.extract_regex(results.table["settings"], r'"train_size":(?P<size>[0-9]+)')
-    sizes = {int(size) for size in pc.struct_field(stated, 0).unique().to_pylist() if size}
+    # Without context, every other perturbation has the unperturbed results, and was never run.
+    others = ("targ",) if is_context_free(grid) else (*perturbations.PAPER, "shuffle")
     return [
-        changed(grid, perturb=(*perturbations.PAPER, "shuffle")),
+        changed(grid, perturb=others),
         changed(plain, layers=("mix", "each", "concat")),
         changed(plain, head=tuple(HEADS)),
         changed(plain, pooling=("first", "last", "mean")),
-        changed(plain, train_size=()),
-        *(changed(plain, train_size=(n,)) for n in sorted(sizes) if 0 < n < len(grid.task.train)),
     ]
+
+
+def resized(grid: Grid, results: Results) -> list[Grid]:
+    """Unperturbed and with no game, at each size that the task has any result for."""
+    stated = pc.extract_regex(results.table["settings"], r'"train_size":(?P<size>[0-9]+)')
+    sizes = {int(size) for size in pc.struct_field(stated, 0).unique().to_pylist() if size}
+    cuts = [(size,) for size in sorted(sizes) if 0 < size < len(grid.task.train)]
+    return [changed(grid, perturb=("none",), shapley=(), train_size=cut) for cut in [(), *cuts]]
+
+
+def is_context_free(grid: Grid) -> bool:
+    return isinstance(grid.learner, FastTextLearner)

@@ -60,25 +60,28 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
         causes.append(f"lacks the results of {counted(gathered.lacking_probes, 'probe')}")
     if gathered.unknown:
         causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
-    labels = labels_of(study)
-    close = [
-        c
-        for u in gathered.unknown
-        if u not in labels
-        for c in difflib.get_close_matches(u, labels, 1)
-    ]
-    hint = f" Did you mean --against {close[0]}?" if close else ""
     absent = "" if study.store.exists() else " There is no such store yet."
     return StoreError(
-        f"The ledger of {study.store} {' and '.join(causes)}.{absent}{hint} Give the flags that "
-        "the "
-        "sweep had, or compute them with:\n  " + "\n  ".join(sweeps(gathered, rivals))
+        f"The ledger of {study.store} {' and '.join(causes)}.{absent}{misspelt(gathered)} Give the "
+        "flags that the sweep had, or compute them with:\n  "
+        + "\n  ".join(sweeps(gathered, rivals))
     )
 
 
+def misspelt(gathered: Gathered) -> str:
+    labels = labels_of(gathered.study)
+    strangers = (label for label in gathered.unknown if label not in labels)
+    close = [c for label in strangers for c in difflib.get_close_matches(label, labels, 1, 0.7)]
+    return f" Did you mean --against {close[0]}?" if close else ""
+
+
 def sweeps(gathered: Gathered, rivals: Rivals) -> list[str]:
-    """The commands that complete the study, and the models that it is compared against."""
-    study = gathered.study
-    extra = [text for text in rivals.extra if parse_name(text).kind != "majority"]
-    others = [load_study(study, {"model": extra, "shapley": []})] if extra else []
-    return [command("sweep", each) for each in (study, *others)]
+    """The commands that complete the study, its unperturbed results, and its rivals."""
+    study, plain = gathered.study, {"perturb": "none", "shapley": []}
+    studies = [study]
+    added = all("none" in grid.study.perturb for grid in gathered.grids)  # as it is for a report
+    if added and any("none" not in grid.perturb for grid in study.grids):
+        studies.append(load_study(study, plain))
+    if extra := [text for text in rivals.extra if parse_name(text).kind != "majority"]:
+        studies.append(load_study(study, {"model": extra, "shapley": []}))
+    return [command("sweep", each) for each in studies]

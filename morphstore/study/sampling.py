@@ -9,7 +9,7 @@ from morphstore import rng
 from morphstore.progress import log
 from morphstore.study.settings import Study
 from morphstore.tasks.examples import Example
-from morphstore.tasks.task import Task
+from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 
 # With a tenth as many in dev and in test, the size of a morphology task.
 _DEFAULT_WORDS = 2000
@@ -30,7 +30,9 @@ def sampled(task: Task, study: Study) -> Task:
             f"{len(train):,} train, {len(dev):,} dev and {len(test):,} test words. "
             "--sample sets its size."
         )
-    return replace(task, name=f"{task.name}/sample", train=train, dev=dev, test=test, tagging=False)
+    return replace(
+        task, name=task.name + SAMPLE_SUFFIX, train=train, dev=dev, test=test, tagging=False
+    )
 
 
 def _uniform(examples: Sequence[Example], size: int) -> tuple[Example, ...]:

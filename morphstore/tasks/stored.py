@@ -16,7 +16,7 @@ from morphstore.store.catalog import Catalog
 from morphstore.tasks.examples import Columns, Example, without_repeats
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.records import some
-from morphstore.tasks.task import SPLITS, Task
+from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Task
 
 PREFIX = "stored:"
 
@@ -91,11 +91,13 @@ def find_stored(
 def _matches(place: Path, names: dict[str, str]) -> list[str]:
     wanted = str(place).removeprefix(PREFIX)
     is_digest = re.fullmatch("[0-9a-f]{8,32}", wanted)
+    # A sweep derives a tagging task's sample again, so a folder stands for the task alone.
+    samples = {name + SAMPLE_SUFFIX for name in names.values()}
     matches = [
         digest
         for digest, name in names.items()
-        if not wanted
-        or f"{name}/".startswith(f"{wanted}/")
+        if name == wanted
+        or (name not in samples and (not wanted or name.startswith(f"{wanted}/")))
         or (is_digest and digest.startswith(wanted))
     ]
     if not matches:

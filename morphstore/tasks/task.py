@@ -20,6 +20,7 @@ from morphstore.tasks.examples import (
 )
 
 SPLITS = ("train", "dev", "test")
+SAMPLE_SUFFIX = "/sample"  # of the name of a task that is a sample of a tagging task's words
 
 
 @dataclass(frozen=True, eq=False)

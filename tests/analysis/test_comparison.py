@@ -25,6 +25,7 @@ def scores(tasks, lead=0.0, seeds=10):
                 about
                 | {
                     "score": 100 * correct.mean(),
+                    "train_size": 100,
                     "seed_scores": dict(enumerate(100 * correct.mean(axis=1))),
                 }
                 | {"hits": correct.mean(axis=0)[None], "totals": np.ones((1, 200))}

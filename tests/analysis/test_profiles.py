@@ -22,7 +22,7 @@ def test_means_count_the_tasks_that_they_leave_out():
     table = values(USUAL, ODD, NULL)
     profile = profiles.mean_profile(table)
     assert profile["percent"].tolist() == [5, 35, 45, 10, 5]
-    assert (profile[["tasks", "left_out", "points"]] == [3, 1, 5]).all(axis=None)
+    assert (profile[["tasks", "left_out", "points"]] == [2, 1, 5]).all(axis=None)
     shares = profiles.mean_shares(profiles.shares(table))
     assert shares[["side", "tasks", "left_out", "share"]].to_numpy().tolist() == [
         ["left", 2, 1, 40],

@@ -90,4 +90,7 @@ def test_what_cannot_be_estimated_is_null_and_equal_differences_count_by_sign():
     assert np.isnan(statistics.pearson([1, 1, 1, 1], [1, 2, 4, 5]).value)
     assert statistics.pearson([1, 2, 3, 4], [2, 4, 6, 8]) == pytest.approx((1, 1, 1, 0))
     assert statistics.t_test([0, 0, 0]).p == 1
+    assert np.isnan(statistics.t_test([2, 2, 2]).low)
+    perfect = statistics.score_interval(100, np.ones((1, 200)), np.ones((1, 200)))
+    assert perfect.low == pytest.approx(100 * stats.binomtest(200, 200).proportion_ci().low)
     assert statistics.t_test([2, 2, 2]).p == stats.binomtest(3, 3).pvalue

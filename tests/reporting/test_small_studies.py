@@ -74,7 +74,7 @@ def test_a_game_with_no_clear_gain_has_no_percentages(one):
 def test_probes_that_are_always_wrong(one):
     tasks, flags = one
     ledgers.fill(tasks, lambda grid, condition: 0.0, **flags, perturb="paper")
-    assert "accuracy is 0.0% [0.0, 0.0]" in prose(morphstore.report(tasks, **flags))
+    assert "accuracy is 0.0% [0.0, 1.8]" in prose(morphstore.report(tasks, **flags))
 
 
 def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):
@@ -93,7 +93,7 @@ def test_each_command_supplies_its_analysis(task, quick):
             verb, place, own = keywords(missing.command)
             getattr(morphstore, verb)(place, **own)
             if missing.title == "Fine-tuning":
-                flags["model"] = own["model"]
+                flags["model"] += f",{own['model']}"
     assert [missing.title for missing in contents(task, dict(flags)).missing] == ["Typology"]
 
 

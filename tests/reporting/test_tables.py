@@ -1,8 +1,10 @@
 """The analyses recover what support/studies.py plants."""
 
+import numpy as np
 import pytest
 from matplotlib import rcParams
 from matplotlib.figure import Figure
+from scipy import stats
 from support import studies
 
 import morphstore
@@ -41,7 +43,9 @@ def test_shapley_values_are_those_of_the_command(everything, tables):
     values = morphstore.shapley(tasks, **flags | {"model": flags["model"][:2]}, shapley="sides")
     columns = ["task", "model", "player", "percent", "points_low", "seed_error"]
     assert tables["shapley_sides_by_task"][columns].equals(values[columns])
-    assert tables["shapley_sides_dominant"]["tasks"].tolist() == [6] * 6
+    flags = flags | {"language": "German,Dutch,Polish"}
+    dominant = morphstore.tables(tasks, **flags)["shapley_sides_dominant"]
+    assert dominant["tasks"].tolist() == [4, 0, 2] * 2
 
 
 def test_differences(tables):
@@ -62,9 +66,8 @@ def test_curves(tables):
     sizes = tables["train_size"].query("model == 'base'")
     assert sizes["train_size"].tolist() == [60, 120, 240]
     covers(sizes, 80 + sizes["train_size"] / 24)
-    assert tables["layer_weights"].groupby("model")["weight"].mean().tolist() == pytest.approx(
-        [100] * 2
-    )
+    weights = tables["layer_weights"].query("model == 'base'")
+    covers(weights, np.array([100, 100, 150, 100]) / 1.125)
 
 
 def test_effects_by_family_and_their_clusters(tables):
@@ -72,6 +75,18 @@ def test_effects_by_family_and_their_clusters(tables):
     sides = sides.pivot_table("effect", "group", "perturbation")[["l2", "targ", "r2"]]
     for family, losses in studies.LOSSES.items():
         assert sides.loc[family].tolist() == pytest.approx([x / 0.009 for x in losses], abs=5)
+    effects = (
+        tables["effects_by_task"]
+        .query("model == 'base'")
+        .pivot_table("effect", "task", "perturbation")
+    )
+    tested, theirs = (
+        tables["left_against_right"].iloc[0],
+        stats.ttest_rel(effects["l2"], effects["r2"]),
+    )
+    assert [tested["low"], tested["high"], tested["p"]] == pytest.approx(
+        [*theirs.confidence_interval(), theirs.pvalue]
+    )
     assert (tables["family_agreement"]["between"] == 0).all()
     alike = tables["effect_correlations"].query("perturbation == other_perturbation == 'targ'")
     assert alike["r"].item() > 0.9

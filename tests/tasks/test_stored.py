@@ -49,6 +49,12 @@ def test_a_task_comes_back_whole(task):
         assert getattr(back, name) == getattr(task, name)
 
 
+def test_a_tagging_task_s_sample_is_not_a_second_task():
+    keep(Task("ner", TAGGED, TAGGED, TAGGED, tagging=True), replace(toy_task(), name="ner/sample"))
+    assert names("stored:") == names("stored:ner") == ["ner"]
+    assert names("stored:ner/sample") == ["ner/sample"]
+
+
 def test_choosing_by_name_folder_and_digest():
     old, new, other = (
         replace(toy_task(seed=seed), name=name) for seed, name in enumerate(["a/x", "a/x", "ab"])

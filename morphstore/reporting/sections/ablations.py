@@ -5,13 +5,15 @@ from dataclasses import replace
 import pandas as pd
 
 from morphstore.analysis import ablations, comparison
-from morphstore.analysis.scores import groupings
+from morphstore.analysis.scores import balanced, groupings, varying
 from morphstore.encoders.names import PRETRAINED, parse_name
 from morphstore.probes.spec import HEADS, ProbeSpec
+from morphstore.progress import counted
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import contrast, number, series
+from morphstore.reporting.phrases import contrast, family, number, series, span, unequal_training
 from morphstore.reporting.sections.context import MEAN_INTERVALS, Context
+from morphstore.study.loading import command, load_study
 
 _DEPTHS = {"layer": "Layer (0 is the embeddings)", "relative_depth": "Relative depth"}
 _SIZES = (100, 200, 500, 1000)
@@ -37,11 +39,17 @@ def layers_section(context: Context) -> Section | Missing:
     section = Section("layers", title, "Each probe reads one layer, in place of the mix.")
     curves = ablations.layer_curves(tasks)
     peaks = curves.loc[curves.groupby("model", sort=False)["score"].idxmax()]
+    pooled = "{} pooling, " if curves["pooling"].nunique() > 1 else ""
     each = (
-        f"layer {r['layer']} of {r['model']} ({number(r['score'])}%)"
+        f"layer {r['layer']} of {r['model']} ({pooled.format(r['pooling'])}{number(r['score'])}% "
+        f"on {counted(r['tasks'], 'task')})"
         for r in peaks.to_dict("records")
     )
-    section.findings.append(f"Of single layers, {context.metric} is highest at {series(each)}.")
+    section.findings.append(
+        f"Of single layers, {context.metric} is highest at {series(each, None)}."
+    )
+    varied = ["layers", "pooling"] if pooled else ["layers"]
+    section.findings += context.departures(ablations.single_layers(context.scores), *varied)
     for suffix, x in _depths(curves).items():
         drawn = charts.curves(curves, x, "score", (_DEPTHS[x], context.axis), palette)
         caption = f"Mean {context.metric} of each layer alone. {_bands(context, curves)}"
@@ -51,20 +59,28 @@ def layers_section(context: Context) -> Section | Missing:
 
     gaps = ablations.contrasts(context.scores, "layers", "mix").query("against == 'mix'")
     if len(gaps):
-        gaps = comparison.across_tasks(gaps, (), ["model", "layers", "against"]).drop(
-            columns=["by", "group"]
-        )
-        for row in gaps[gaps["layers"] == "concat"].to_dict("records"):
-            section.notes.append(f"In {row['model']}, {contrast(row, 'concatenation', 'the mix')}.")
-        if len(single := _by_layer(gaps)):
-            titles = _DEPTHS["layer"], "Layer \N{MINUS SIGN} mix (points)"
-            drawn = charts.curves(single, "layer", "difference", titles, palette, zero=True)
-            caption = f"Each layer against the mix, paired by task. {_bands(context, gaps)}"
-            section.plot("layer_differences", caption, drawn)
-        section.table(
-            "layer_differences", "Each choice of layers against the mix, in points.", gaps
-        )
+        _add_against_mix(section, context, gaps)
     return section
+
+
+def _add_against_mix(section: Section, context: Context, tasks: pd.DataFrame) -> None:
+    single = tasks["layers"].str.isdecimal()
+    rows = pd.concat([balanced(tasks[single], "layers", 1), tasks[~single]])
+    gaps = _overall(rows, ["model", "layers", "against"])
+    section.notes += context.departures(varying(context.scores, "layers"), "layers")
+    for row in gaps[gaps["layers"] == "concat"].to_dict("records"):
+        section.notes.append(f"In {row['model']}, {contrast(row, 'concatenation', 'the mix')}.")
+    if single.any():
+        titles = _DEPTHS["layer"], "Layer \N{MINUS SIGN} mix (points)"
+        drawn = charts.curves(_by_layer(gaps), "layer", "difference", titles, context.palette, True)
+        caption = f"Each layer against the mix, paired by task. {_bands(context, gaps)}"
+        section.plot("layer_differences", caption, drawn)
+    caption = "Each choice of layers against the mix, in points. p is corrected for all rows."
+    section.table("layer_differences", caption, gaps)
+
+
+def _overall(tasks: pd.DataFrame, pair: list[str]) -> pd.DataFrame:
+    return comparison.across_tasks(tasks, (), pair).drop(columns=["by", "group"])
 
 
 def _by_layer(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +102,8 @@ def weights_section(context: Context) -> Section | Missing:
         f"layer {row['layer']} of {row['model']} ({number(row['weight'])}% of an equal share)"
         for row in peaks.to_dict("records")
     )
-    section.findings.append(f"The mix gives most weight to {series(each)}.")
+    section.findings.append(f"The mix gives most weight to {series(each, None)}.")
+    section.findings += context.departures(ablations.mixes(context.scores), "layers")
     bands = " Bands are 95% intervals over tasks." if weights["tasks"].max() > 1 else ""
     for suffix, x in _depths(weights).items():
         drawn = charts.curves(
@@ -112,10 +129,10 @@ def pooling_section(context: Context) -> Section | Missing:
     section = Section("pooling", title, "Which of the target's subwords a probe reads.")
     _add_contrasts(section, context, tasks, "pooling", "{} pooling")
     layered = _by_layer(ablations.contrasts(context.scores, "pooling", "last", ["layers"]))
-    if layered["layer"].nunique() > 1:
-        layered = layered[layered["against"] == layered["against"].iloc[0]]
-        curves = comparison.across_tasks(layered, (), ["model", "pooling", "against", "layer"])
-        curves = curves.drop(columns=["by", "group"])
+    layered = layered[layered["against"].isin(layered["against"][:1])]
+    parts = [balanced(own, "layers") for _, own in layered.groupby("pooling", sort=False)]
+    if any(map(len, parts)):
+        curves = _overall(pd.concat(parts), ["model", "pooling", "against", "layer"])
         others = " or ".join(curves["pooling"].unique()).capitalize()
         titles = _DEPTHS["layer"], f"{others} \N{MINUS SIGN} {curves['against'][0]} (points)"
         drawn = charts.curves(curves, "layer", "difference", titles, context.palette, zero=True)
@@ -150,6 +167,8 @@ def _add_contrasts(
         ]
         section.findings += sentences[:1]
         section.notes += sentences[1:]
+    section.findings += context.departures(varying(context.scores, setting), setting)
+    section.about += f" {family(groups.loc[groups['by'] == 'all', 'p'])}"
     shown = groups.assign(panel=groups[setting] + " \N{MINUS SIGN} " + groups["against"])
     drawn = charts.dots(shown, "difference", "Difference (points)", context.palette, "panel", True)
     caption = f"Differences between {section.title.lower()}"
@@ -167,9 +186,17 @@ def size_section(context: Context) -> Section | Missing:
     section = Section("size", title, "Probes are trained on nested subsets of the train split.")
     for model, own in curves.groupby("model", sort=False):
         rows = own.to_dict("records")
-        ends = (f"{number(r['score'])}% with {r['train_size']:,}" for r in (rows[0], rows[-1]))
-        scope = f"{rows[0]['tasks']} tasks" if rows[0]["tasks"] > 1 else "one task"
+        ends = (
+            f"{number(row['score'])}% with {span(pd.Series([row['fewest'], row['most']]))}"
+            for row in (rows[0], rows[-1])
+        )
+        scope = counted(rows[0]["tasks"], "task")
         section.findings.append(f"On {scope}, {model} scores {series(ends)} training examples.")
+    section.findings += context.departures(varying(context.scores, "size"), "size")
+    if (curves["fewest"] != curves["most"]).any():
+        section.about += (
+            " A task that is too small for a size uses all it has, and a point is at the mean."
+        )
     drawn = charts.curves(
         curves, "train_size", "score", ("Training examples", context.axis), context.palette
     )
@@ -182,13 +209,7 @@ def size_section(context: Context) -> Section | Missing:
 def tuning_section(context: Context) -> Section | Missing:
     title, tasks = "Fine-tuning", ablations.fine_tuning(context.scores)
     if tasks.empty:
-        texts = dict.fromkeys(t for grid in context.gathered.study.grids for t in grid.model)
-        frozen = [name for name in map(parse_name, texts) if name.kind == PRETRAINED]
-        if not frozen:
-            return Missing(title, "It needs a pretrained model, both frozen and fine-tuned.")
-        tuned = replace(frozen[0], kind="finetune").text
-        cause = "No model is both frozen and fine-tuned. Give the report the same --model."
-        return context.missing(title, cause, "head", model=list(dict.fromkeys([*texts, tuned])))
+        return _untuned(title, context)
     about = (
         "All weights are trained, against a probe on the same weights frozen. Times are for one "
         "run, on whichever machine made it, and a probe's leaves out encoding."
@@ -196,13 +217,15 @@ def tuning_section(context: Context) -> Section | Missing:
     section = Section("tuning", title, about)
     pair = ["model", "optimizer", "against"]
     times = tasks.groupby(pair)[["seconds", "seconds_against"]].mean()
-    table = comparison.across_tasks(tasks, (), pair).drop(columns=["by", "group"]).join(times, pair)
+    table = _overall(tasks, pair).join(times, pair)
+    section.about += f" {family(table['p'])}"
     table["time_ratio"] = table["seconds"] / table["seconds_against"]
     for row in table.to_dict("records"):
+        caveat = unequal_training(tasks[tasks["model"] == row["model"]])
         subject = f"With {row['optimizer']}, {row['model']}"
         section.findings.append(
-            f"{contrast(row, subject, row['against'])}. A run takes {row['seconds']:,.1f} s, "
-            f"against {row['seconds_against']:.2g} s for a probe."
+            f"{contrast(row, subject, row['against'])}.{caveat} A run takes {row['seconds']:,.1f} "
+            f"s, against {row['seconds_against']:.2g} s for a probe."
         )
     shown = table.assign(by="optimizer", group=table["optimizer"])
     drawn = charts.dots(
@@ -212,3 +235,16 @@ def tuning_section(context: Context) -> Section | Missing:
     section.table("fine_tuning", "Fine-tuning against probing: points, and seconds a run.", table)
     section.table("fine_tuning_by_task", "Fine-tuning against probing, by task.", tasks)
     return section
+
+
+def _untuned(title: str, context: Context) -> Missing:
+    for grid in context.gathered.study.grids:
+        for name in (name for name in map(parse_name, grid.model) if name.kind == PRETRAINED):
+            tuned = replace(name, kind="finetune").text
+            study = load_study(grid, {"model": [tuned], "perturb": "none", "shapley": []})
+            cause = (
+                f"No model is both frozen and fine-tuned. After this, add {tuned} to the study's "
+                "models."
+            )
+            return Missing(title, cause, command("sweep", study))
+    return Missing(title, "It needs a pretrained model, both frozen and fine-tuned.")

@@ -7,7 +7,14 @@ from morphstore.analysis.scores import UNKNOWN, described, groupings, references
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import contrast, estimate, number, series
+from morphstore.reporting.phrases import (
+    contrast,
+    estimate,
+    family,
+    number,
+    series,
+    unequal_training,
+)
 from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
 
 _MAP = "Languages are ordered by family. A cell is the mean of its tasks, and empty if it has none."
@@ -15,8 +22,7 @@ _MAP = "Languages are ordered by family. A cell is the mean of its tasks, and em
 
 def accuracy_section(context: Context) -> Section:
     tasks, palette, metric = context.accuracy, context.palette, context.metric
-    groups, hardest = accuracy.by_group(tasks), accuracy.hardest(tasks)
-    overall, count = groups[groups["by"] == "all"], tasks["task"].nunique()
+    groups, count = accuracy.by_group(tasks), tasks["task"].nunique()
     settings = {m: described(own) for m, own in context.references.groupby("model", sort=False)}
     stated = [
         f" {series(m for m in settings if settings[m] == text)}: {text}."
@@ -25,40 +31,60 @@ def accuracy_section(context: Context) -> Section:
     about = f"Test {metric} on unperturbed sentences, averaged over seeds.{''.join(stated)}"
     section = Section("accuracy", "Accuracy", about)
 
-    each = (
-        f"{estimate(row, 'score')} for {row['model']}"
-        + ("" if row["tasks"] == count else f" (on {counted(row['tasks'], 'task')})")
-        for row in overall.to_dict("records")
-    )
-    scope = f"Mean {metric} over {count} tasks" if count > 1 else f"On {tasks['task'][0]}, {metric}"
-    majority = number(tasks.groupby("task")["majority"].first().mean())
-    section.findings.append(f"{scope} is {series(each)}. The majority label gives {majority}%.")
-    if count > 3:
-        worst = (
-            f"{row['task']} ({number(row['score'])}%)" for row in hardest[:3].to_dict("records")
+    for name, own in tasks.groupby("metric"):
+        section.findings.append(_means(str(name), own, groups[groups["metric"] == name]))
+    if tasks["metric"].nunique() > 1:
+        section.findings.append(
+            "Other sections average accuracy with entity F1. A report on each kind of task keeps "
+            "them apart."
         )
-        section.findings.append(f"The hardest tasks are {series(worst)}.")
+    # Baselines and random models say little of what is hard for the others.
+    pretrained = tasks[(context.references["weights"] != "").to_numpy()]
+    hardest = accuracy.hardest(pretrained if len(pretrained) else tasks)
+    if len(ranked := hardest[hardest["metric"] == hardest["metric"][0]]) > 3:
+        worst = (f"{r['task']} ({number(r['score'])}%)" for r in ranked[:3].to_dict("records"))
+        mean = f", on average over {ranked['models'][0]} models," if ranked["models"][0] > 1 else ""
+        section.findings.append(f"The hardest tasks{mean} are {series(worst)}.")
 
     if count > 1:
         cells = by_language(tasks, "score", tasks["model"].map(palette.name))
         caption = f"Test {metric} by language and task. {_MAP}"
         section.plot("accuracy_map", caption, *maps.heat_maps(cells, context.axis, signed=False))
     for name, rows in _by_language_and_not(groups):
-        caption = f"Mean {metric} by {name}. {MEAN_INTERVALS}"
-        section.plot(
-            f"accuracy_by_{name}", caption, charts.dots(rows, "score", context.axis, palette)
+        draws = (
+            charts.dots(own, "score", f"{str(kind)[0].upper()}{str(kind)[1:]} (%)", palette)
+            for kind, own in rows.groupby("metric")
         )
+        section.plot(f"accuracy_by_{name}", f"Mean {metric} by {name}. {MEAN_INTERVALS}", *draws)
     section.table(
         "accuracy_by_task", f"Test {metric} (%), with intervals over test sentences.", tasks
     )
     section.table("accuracy_by_group", f"Mean {metric} (%) by group.", groups)
     if count > 1:
         section.table(
-            "hardest_tasks", "The tasks with the lowest mean score (%) over models.", hardest
+            "hardest_tasks",
+            "The tasks with the lowest mean score (%) over pretrained models.",
+            hardest,
         )
     if (tasks["language"] != UNKNOWN).any():
         section.table("task_counts", "Tasks by language and family.", accuracy.task_counts(tasks))
     return section
+
+
+def _means(metric: str, tasks: pd.DataFrame, groups: pd.DataFrame) -> str:
+    count = tasks["task"].nunique()
+    each = (
+        f"{estimate(row, 'score')} for {row['model']}"
+        + ("" if row["tasks"] == count else f" (on {counted(row['tasks'], 'task')})")
+        for row in groups[groups["by"] == "all"].to_dict("records")
+    )
+    scope = (
+        f"Mean {metric} over {count} tasks"
+        if count > 1
+        else f"On {tasks['task'].iloc[0]}, {metric}"
+    )
+    majority = number(tasks.groupby("task")["majority"].first().mean())
+    return f"{scope} is {series(each, None)}. The majority label gives {majority}%."
 
 
 def _by_language_and_not(groups: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -73,22 +99,24 @@ def comparison_section(context: Context) -> Section | Missing:
     tasks = comparison.between_models(references(context.gathered.scores), context.rivals.labels)
     if tasks.empty:
         cause = f"No task has results for both {series(context.rivals.labels)} and another model."
-        return Missing(title, f"{cause} Complete the study, or give --against majority.")
+        return Missing(title, f"{cause} --against can name another, or majority.")
     groups = comparison.across_tasks(tasks, groupings(tasks))
+    overall = groups[groups["by"] == "all"]
     about = (
         "Within a task, a paired bootstrap of the test sentences; across tasks, a paired t-test. "
-        "A task is won or lost clearly if its p stays below 0.05 under Bonferroni's correction "
-        f"for {counted(tasks['p'].count(), 'test')}. Intervals are not corrected."
+        f"{family(overall['p'])} A task is won or lost clearly if its p stays below 0.05 under the "
+        f"correction for {counted(tasks['p'].count(), 'test')}. Intervals are not corrected."
     )
     section = Section("comparison", title, about)
-    for row in groups[groups["by"] == "all"].to_dict("records"):
-        tally = (
-            f" Of {row['tasks']} tasks it wins {row['won']} ({row['clearly_won']} clearly) and "
-            f"loses {row['lost']} ({row['clearly_lost']} clearly)."
-        )
-        section.findings.append(
-            f"{contrast(row, row['model'], row['against'])}.{tally if row['tasks'] > 1 else ''}"
-        )
+    for row in overall.to_dict("records"):
+        own = tasks[(tasks["model"] == row["model"]) & (tasks["against"] == row["against"])]
+        finding = f"{contrast(row, row['model'], row['against'])}.{unequal_training(own)}"
+        if row["tasks"] > 1:
+            finding += (
+                f" It wins {counted(row['won'], 'task')} ({row['clearly_won']} clearly) and loses "
+                f"{row['lost']} ({row['clearly_lost']} clearly)."
+            )
+        section.findings.append(finding)
 
     if tasks["task"].nunique() > 1:
         pairs = (

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore.analysis import accuracy, effects
-from morphstore.analysis.scores import UNKNOWN, references
+from morphstore.analysis.scores import UNKNOWN, departures, references
 from morphstore.reporting.parts import Missing
 from morphstore.reporting.style import Palette
 from morphstore.study.gathering import Gathered
@@ -55,6 +55,13 @@ class Context:
     @property
     def axis(self) -> str:
         return f"{self.metric[0].upper()}{self.metric[1:]} (%)"
+
+    def departures(self, rows: pd.DataFrame, *varied: str) -> list[str]:
+        """A sentence for each model whose rows have other settings than its scores above."""
+        return [
+            f"For {model}, this uses {text}, unlike its accuracy above."
+            for model, text in departures(rows, varied).items()
+        ]
 
     def over(self, table: pd.DataFrame) -> str:
         """What the intervals of a table of means are over."""

@@ -5,12 +5,12 @@ import math
 import pandas as pd
 
 from morphstore.analysis import effects, typology
-from morphstore.analysis.scores import UNKNOWN
+from morphstore.analysis.scores import UNKNOWN, varying
 from morphstore.analysis.statistics import LEVEL
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import Row, estimate, number, p_value, series
+from morphstore.reporting.phrases import Row, estimate, family, number, p_value, series
 from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
 
 _AXIS = "Effect (% of the unperturbed score lost)"
@@ -29,18 +29,27 @@ def effects_section(context: Context) -> Section | Missing:
         return context.missing(title, _UNPERTURBED, "head", perturb="paper")
     section = Section("effects", title, _ABOUT)
     groups, sides = effects.by_group(tasks), effects.left_against_right(context.scores)
-    overall = groups[groups["by"] == "all"]
+    overall = effects.overall(tasks)
     largest = overall.loc[overall.groupby("model", sort=False)["effect"].idxmax()]
     each = (
-        f"{r['perturbation']} in {r['model']} ({estimate(r, 'effect')})"
+        f"{r['perturbation']} in {r['model']} ({estimate(r, 'effect')} on "
+        f"{counted(r['tasks'], 'task')})"
         for r in largest.to_dict("records")
     )
-    section.findings.append(f"The perturbation with the largest mean effect is {series(each)}.")
+    section.findings.append(
+        f"The perturbation with the largest mean effect is {series(each, None)}."
+    )
+    section.findings += context.departures(varying(context.scores, "perturbation"), "perturbation")
+    if len(sides):
+        section.about += f" {family(sides['p'])}"
     section.findings += map(_sides, sides.to_dict("records"))
 
     drawn = charts.bars(overall, "perturbation", "effect", ("Perturbation", "Effect (%)"), palette)
     section.plot(
-        "effects", f"Mean effects, with 95% intervals over {context.over(overall)}.", drawn
+        "effects",
+        "Each model's mean effects on the same tasks, with 95% intervals over "
+        f"{context.over(overall)}.",
+        drawn,
     )
     names = list(tasks["perturbation"].unique())
     if len(shown := groups[~groups["by"].isin(["all", "language"])]):
@@ -85,14 +94,12 @@ def _sides(row: Row) -> str:
         verdict = f"the {'left' if row['difference'] > 0 else 'right'} context matters more"
     facts = [f"difference {estimate(row, 'difference', '')}"]
     facts += [] if math.isnan(row["p_corrected"]) else [f"corrected {p_value(row['p_corrected'])}"]
-    facts += (
-        [f"left larger in {row['left_larger']} of {row['tasks']} tasks"] if row["tasks"] > 1 else []
-    )
+    many = f"left larger in {row['left_larger']} of {row['tasks']} tasks"
+    facts.append(many if row["tasks"] > 1 else "1 task")
     return (
         f"In {row['model']}, {verdict}: masking {counted(words, 'word')} before the target "
-        f"(l{words}) "
-        f"costs {number(row['left'])}%, and {words} after it (r{words}) {number(row['right'])}% "
-        f"({'; '.join(facts)})."
+        f"(l{words}) costs {number(row['left'])}%, and {words} after it (r{words}) "
+        f"{number(row['right'])}% ({'; '.join(facts)})."
     )
 
 
@@ -129,8 +136,7 @@ def typology_section(context: Context) -> Section | Missing:
     if len(languages) < typology.FEWEST_LANGUAGES:
         cause = (
             f"Clustering needs perturbed tasks in {typology.FEWEST_LANGUAGES} languages, and the "
-            "study "
-            f"has {counted(len(languages), 'known language')}. The first paper's tasks cover 42:"
+            f"study has {counted(len(languages), 'known language')}. The first paper's cover 42:"
         )
         return Missing(title, cause, "morphstore fetch morphology-probes")
     together = typology.co_occurrence(context.effects)
@@ -140,8 +146,8 @@ def typology_section(context: Context) -> Section | Missing:
     about = (
         "A language is described by its effect for each part of speech, feature and perturbation, "
         f"with the mean where it has no such task. k-means is run {typology.RUNS} times, with "
-        f"{typology.FEWEST_CLUSTERS} to {typology.MOST_CLUSTERS} clusters. Languages that have the "
-        "same tasks, or few, look alike for that reason too."
+        f"{typology.FEWEST_CLUSTERS} to {typology.MOST_CLUSTERS} clusters, but always fewer than "
+        "languages. Languages that have the same tasks, or few, look alike for that reason too."
     )
     section = Section("typology", title, about)
     agreement = typology.family_agreement(together)

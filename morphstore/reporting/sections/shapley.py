@@ -51,6 +51,8 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
     for model, own in sides.groupby("model", sort=False):
         section.findings.append(_shares(str(model), game, own, values[values["model"] == model]))
 
+    section.findings += context.departures(values)
+
     axis = "Player" if game == "sides" else "Position relative to the target"
     if values["task"].nunique() > 1:
         for unit, title in (("percent", "%"), ("points", "points")):
@@ -60,6 +62,10 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
                     shown, "player", unit, (axis, f"Shapley value ({title})"), context.palette
                 )
                 caption = f"The mean profile in {unit}, with 95% intervals over tasks."
+                if unit == "percent" and (left_out := profile["left_out"].max()):
+                    caption += (
+                        f" It leaves out up to {counted(left_out, 'task')} with no clear gain."
+                    )
                 section.plot(f"{name}_{unit}", caption, drawn)
         for side in profiles.SIDES if values["task"].nunique() > _PANELS else ():
             _add_map(section, context, shares[shares["side"] == side].dropna(subset="share"), side)
@@ -140,10 +146,17 @@ def _add_distances(section: Section, values: pd.DataFrame, distances: pd.DataFra
         far = f" Far from the mean profile: {series(outliers)}." if len(outliers) else ""
         section.notes.append(f"In {model}, the largest player is {counts}.{far}")
     for model, own in spread.groupby("model", sort=False):
-        means = own.groupby("by", sort=False)["distance"].mean()
+        means = own.groupby("by", sort=False)["corrected"].mean()
         each = series(f"{number(distance, '.2f')} by {by}" for by, distance in means.items())
-        section.notes.append(f"In {model}, the mean distance from a group's centroid is {each}.")
-    section.table(f"{name}_dominant", "In how many tasks each player is the largest.", dominant)
+        section.notes.append(
+            f"In {model}, the mean distance from a group's centroid, corrected for its size, is "
+            f"{each}."
+        )
+    section.table(
+        f"{name}_dominant",
+        "In how many of the tasks with percentages each player is the largest.",
+        dominant,
+    )
     caption = (
         "L1 distances from the mean profile, in fractions. An outlier is more than "
         f"{profiles.OUTLYING} standard deviations above the mean distance."
