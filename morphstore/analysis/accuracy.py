@@ -41,11 +41,11 @@ def hardest(tasks: pd.DataFrame, count: int = 20) -> pd.DataFrame:
     """From `by_task`: those with the lowest mean over the models that have the most tasks."""
     counts = tasks.groupby("model")["task"].transform("size")
     rows = tasks[counts == counts.max()]
-    table: pd.DataFrame = rows.groupby(["task", *GROUPS, "metric"]).agg(
+    table = rows.groupby(["task", *GROUPS, "metric"]).agg(
         models=("model", "size"),
         score=("score", "mean"),
         best=("score", "max"),
         majority=("majority", "mean"),
     )
-    table = table[table["models"] == table["models"].max()]
-    return table.sort_values(["metric", "score"]).groupby("metric").head(count).reset_index()
+    ranked = table[table["models"] == table["models"].max()].sort_values(["metric", "score"])
+    return pd.DataFrame(ranked.groupby("metric").head(count)).reset_index()

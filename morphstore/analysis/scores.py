@@ -68,7 +68,7 @@ def varying(scores: pd.DataFrame, setting: str, free: Sequence[str] = ()) -> pd.
 def nearest(
     rows: pd.DataFrame, settings: Sequence[str], by: Sequence[str] = ("task", "model")
 ) -> pd.DataFrame:
-    """For each task and model, the rows whose values of these settings are nearest its reference."""
+    """For each task and model, the rows that are nearest its reference in these settings."""
     distance = [len(own.intersection(settings)) for own in rows["departs"]]
     ranked = rows.assign(distance=distance).sort_values(["distance", "remoteness"], kind="stable")
     return rows.merge(ranked.drop_duplicates(list(by))[[*by, *settings]])

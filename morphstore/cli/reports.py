@@ -32,7 +32,7 @@ def report(
         for finding in section.findings:
             show.console.print(f"  {visible(finding)}")
     if built.missing:
-        titles = ", ".join(missing.title.lower() for missing in built.missing)
+        titles = "; ".join(missing.title for missing in built.missing)
         show.console.print(
             f"\nNot supported by these results: {titles}. The page says what each needs."
         )

@@ -68,7 +68,7 @@ def test_missing_coalitions_leave_out_only_their_own_games(notices):
 def test_a_game_with_no_clear_gain_has_no_percentages(one):
     tasks, flags = one
     ledgers.fill(tasks, lambda grid, condition: 1.0, **flags, shapley="sides", perturb="paper")
-    assert "the values of sides are in points only" in prose(morphstore.report(tasks, **flags))
+    assert "the values are in points only" in prose(morphstore.report(tasks, **flags))
 
 
 def test_probes_that_are_always_wrong(one):

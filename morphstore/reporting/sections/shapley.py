@@ -22,6 +22,7 @@ _VALUES = [
     *("seed_error", "exists", "accuracy_none", "accuracy_all", "majority"),
 ]
 _PANELS = 12
+_FEW = 3  # a mean of so few tasks has too wide an interval to tell anything, so each is given
 
 
 def shapley_sections(context: Context) -> list[Section | Missing]:
@@ -48,13 +49,14 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
     section = Section(name, f"Shapley values: {game}", f"{_ABOUT} Settings: {settings}.")
     profile, shares = profiles.mean_profile(values), profiles.shares(values)
     sides, distances = profiles.mean_shares(shares), profiles.distances(values)
-    for model, own in sides.groupby("model", sort=False):
-        section.findings.append(_shares(str(model), game, own, values[values["model"] == model]))
-
+    for model, own in values.groupby("model", sort=False):
+        few = own["task"].nunique() <= _FEW
+        for rows in [rows for _, rows in own.groupby("task", sort=False)] if few else [own]:
+            section.findings.append(_shares(str(model), game, rows))
     section.findings += context.departures(values)
 
     axis = "Player" if game == "sides" else "Position relative to the target"
-    if values["task"].nunique() > 1:
+    if values["task"].nunique() > _FEW:
         for unit, title in (("percent", "%"), ("points", "points")):
             shown = _in(profile, unit).dropna(subset=unit)
             if len(shown):
@@ -91,21 +93,26 @@ def _in(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     return table.assign(low=table[f"{unit}_low"], high=table[f"{unit}_high"])
 
 
-def _shares(model: str, game: str, sides: pd.DataFrame, values: pd.DataFrame) -> str:
-    left, target, right = sides.to_dict("records")
-    count, left_out = target["tasks"], target["left_out"]
-    if not count:
+def _shares(model: str, game: str, values: pd.DataFrame) -> str:
+    left, target, right = profiles.mean_shares(profiles.shares(values)).to_dict("records")
+    tasks, left_out = values["task"].unique(), target["left_out"]
+    scope = f"{model} ({game}, {tasks[0] if len(tasks) == 1 else counted(len(tasks), 'task')})"
+    if not target["tasks"]:
         return (
-            f"In {model}, unmasked and fully masked accuracy do not clearly differ on any task, so "
-            f"the values of {game} are in points only."
+            f"In {scope}, unmasked and fully masked accuracy do not clearly differ, so the values "
+            "are in points only."
         )
-    known = values.dropna(subset="percent")
-    scope = f"{count} tasks" if count > 1 else known["task"].iloc[0]
     sentence = (
-        f"In {model} ({game}, {scope}), the target supplies {estimate(target, 'share')} of the "
-        f"gain, the left context {estimate(left, 'share')} and the right "
-        f"{estimate(right, 'share')}."
+        f"In {scope}, the target supplies {estimate(target, 'share')} of the gain, the left "
+        f"context {estimate(left, 'share')} and the right {estimate(right, 'share')}."
     )
+    if values["player"].nunique() > len(profiles.SIDES):
+        around = profiles.mean_profile(values).query("player != '0'")
+        row = _in(around, "percent").nlargest(1, "percent").to_dict("records")[0]
+        position = number(int(row["player"]), "+.0f")
+        sentence += (
+            f" Of the context, position {position} supplies most: {estimate(row, 'percent')}."
+        )
     if left_out:
         sentence += f" That leaves out {counted(left_out, 'task')} with no clear gain."
     return sentence
