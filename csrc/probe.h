@@ -18,7 +18,8 @@ namespace morphstore {
 
 constexpr int32_t kMaxClasses = 256;
 
-enum class Element : uint8_t { kFloat16, kFloat32 };
+// Each value is its size in bytes.
+enum class Element : uint8_t { kInt8 = 1, kFloat16 = 2, kFloat32 = 4 };
 
 // Rows of shape (layers, dim), read in place. Strides count elements; `dim` is contiguous.
 struct Pool {

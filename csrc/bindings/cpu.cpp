@@ -8,12 +8,12 @@ namespace morphstore::bindings {
 namespace {
 
 Pool pool_of(const py::array& values, const py::object& scales, std::vector<py::array>& held) {
-  const bool half = values.dtype().equal(py::dtype("float16"));
+  const auto is = [&](const char* name) { return values.dtype().equal(py::dtype(name)); };
   require(values.ndim() == 3 && values.size() > 0 &&
-              (half || values.dtype().equal(py::dtype::of<float>())) &&
+              (is("int8") || is("float16") || is("float32")) &&
               (values.shape(2) == 1 || values.strides(2) == values.itemsize()) &&
               values.attr("flags").attr("aligned").cast<bool>(),
-          "aligned float16 or float32 rows of shape (rows, layers, dim), contiguous in dim");
+          "aligned int8, float16 or float32 rows of shape (rows, layers, dim), contiguous in dim");
   Pool pool{};
   pool.data = values.data();
   pool.scales = optional_scales(scales, values.shape(0) * values.shape(1), held);
@@ -21,7 +21,7 @@ Pool pool_of(const py::array& values, const py::object& scales, std::vector<py::
   pool.layer_stride = values.strides(1) / values.itemsize();
   pool.layers = static_cast<int32_t>(values.shape(1));
   pool.dim = static_cast<int32_t>(values.shape(2));
-  pool.element = half ? Element::kFloat16 : Element::kFloat32;
+  pool.element = static_cast<Element>(values.itemsize());
   return pool;
 }
 

@@ -28,11 +28,12 @@ Pool pool_of(const py::object& source) {
   pool.dim = static_cast<int32_t>(shape[2]);
   pool.layer_stride = int64_t{cuda::pieces(pool.dim, cuda::kChunk)} * cuda::kChunk;
   pool.row_stride = pool.layer_stride * pool.layers;
-  pool.element = Element::kFloat16;
-  require(std::string(py::str(values.attr("dtype"))) == "torch.float16" &&
+  const std::string type = py::str(values.attr("dtype"));
+  pool.element = type == "torch.int8" ? Element::kInt8 : Element::kFloat16;
+  require((type == "torch.int8" || type == "torch.float16") &&
               strides == Sizes{pool.row_stride, pool.layer_stride, 1} &&
               reinterpret_cast<uintptr_t>(pool.data) % 16 == 0,
-          "aligned float16 rows, with each layer padded to a multiple of CHUNK");
+          "aligned int8 or float16 rows, with each layer padded to a multiple of CHUNK");
   require(bytes_of(scales) == shape[0] * shape[1] * 4, "a float32 scale for each row and layer");
   return pool;
 }

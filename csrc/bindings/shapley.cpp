@@ -13,8 +13,8 @@ constexpr int32_t kMaxPlayers = 30;
 
 void check_sentences(const Array<int32_t>& sentences) {
   require_indices(sentences, sentences.size(), "sentence numbers");
-  std::vector<bool> used(
-      *std::max_element(sentences.data(), sentences.data() + sentences.size()) + 1);
+  std::vector<bool> used(*std::max_element(sentences.data(), sentences.data() + sentences.size()) +
+                         1);
   std::for_each_n(sentences.data(), sentences.size(), [&](int32_t s) { used[s] = true; });
   require(std::find(used.begin(), used.end(), false) == used.end(), "sentence numbers with no gap");
 }
@@ -27,9 +27,9 @@ void check_sample(const shapley::Game& game, uint32_t full) {
               coalitions[game.count - 1] == full,
           "pairs between the empty coalition and the full one");
   for (int32_t at = 1; at < game.count - 1; at += 2) {
-    require(coalitions[at] > 0 && coalitions[at] < full &&
-                coalitions[at + 1] == full - coalitions[at],
-            "pairs of a coalition and its complement");
+    require(
+        coalitions[at] > 0 && coalitions[at] < full && coalitions[at + 1] == full - coalitions[at],
+        "pairs of a coalition and its complement");
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace morphstore::cuda {
 
-// Every pointer, those within `call` too, is the device's. The pool is float16 and 16-byte aligned,
-// and each of its layers is followed by zeros up to a multiple of kChunk values.
+// Every pointer, those within `call` too, is the device's. The pool is int8 or float16 and
+// 16-byte aligned, and each of its layers is followed by zeros up to a multiple of kChunk values.
 struct Launch {
   Call call;
   int32_t* next_probe;  // zero at the start

@@ -8,7 +8,6 @@ from morphstore import hashing
 from morphstore.encoders.names import RANDOM, Name
 from morphstore.encoders.sources import Source, find_source, local_source
 from morphstore.store.catalog import Catalog, EncoderRecord
-from morphstore.store.rows import STORAGE
 
 PRECISIONS = ("float32", "bfloat16", "float16")
 
@@ -32,16 +31,18 @@ class Model:
         self.source.register(catalog)
 
 
-def recorded_model(name: Name, precision: str, catalog: Catalog) -> Model | None:
+def recorded_model(name: Name, precision: str, catalog: Catalog, storage: str) -> Model | None:
     """The model as the store knows it, with no network and no import of torch."""
     source = local_source(name.place, catalog)
-    return _recorded(name, source, precision, catalog) if source else None
+    return _recorded(name, source, precision, storage, catalog) if source else None
 
 
-def resolve_model(name: Name, precision: str, device: str, catalog: Catalog) -> Model:
+def resolve_model(
+    name: Name, precision: str, device: str, catalog: Catalog, storage: str = "float16"
+) -> Model:
     """The model as the store knows it or, failing that, as the hub or its folder describes it."""
     source = find_source(name.place, catalog)
-    if model := _recorded(name, source, precision, catalog):
+    if model := _recorded(name, source, precision, storage, catalog):
         return model
 
     from morphstore.encoders.checkpoint import read_shape
@@ -49,14 +50,14 @@ def resolve_model(name: Name, precision: str, device: str, catalog: Catalog) -> 
 
     layers, dim = read_shape(source)
     if precision == "auto":  # a repair may have set aside the record of rows that are still there
-        held = [p for p in PRECISIONS if catalog.has_rows(_fingerprint(name, source, p))]
+        held = [p for p in PRECISIONS if catalog.has_rows(_fingerprint(name, source, p, storage))]
         precision = held[0] if held else fastest_precision(device)
-    identity = _identity(name, source, precision)
+    identity = _identity(name, source, precision, storage)
     title = _title(source, identity)
     return Model(source, EncoderRecord(identity, title, layers, dim, False, time.time()))
 
 
-def _identity(name: Name, source: Source, precision: str) -> dict[str, Any]:
+def _identity(name: Name, source: Source, precision: str, storage: str) -> dict[str, Any]:
     randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
     identity = {
         "weights": source.content,
@@ -64,7 +65,7 @@ def _identity(name: Name, source: Source, precision: str) -> dict[str, Any]:
         "mask_token": None,  # the tokenizer's own
         "randomisation": randomisation if name.kind in RANDOM else None,
         "precision": precision,
-        "storage": STORAGE.name,
+        "storage": storage,
         "alignment": ALIGNMENT_VERSION,
     }
     # Sharing the frozen model's record would settle what `--precision auto` means for its rows.
@@ -78,12 +79,16 @@ def _title(source: Source, identity: dict[str, Any]) -> str:
     return Name("", random["kind"], source.name, random["seed"]).text if random else source.name
 
 
-def _fingerprint(name: Name, source: Source, precision: str) -> str:
-    return hashing.digest(_identity(name, source, precision))
+def _fingerprint(name: Name, source: Source, precision: str, storage: str) -> str:
+    return hashing.digest(_identity(name, source, precision, storage))
 
 
-def _recorded(name: Name, source: Source, precision: str, catalog: Catalog) -> Model | None:
+def _recorded(
+    name: Name, source: Source, precision: str, storage: str, catalog: Catalog
+) -> Model | None:
     precisions = PRECISIONS if precision == "auto" else (precision,)
-    encoders = filter(None, (catalog.encoder(_fingerprint(name, source, p)) for p in precisions))
+    encoders = filter(
+        None, (catalog.encoder(_fingerprint(name, source, p, storage)) for p in precisions)
+    )
     oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
     return Model(source, oldest) if oldest else None

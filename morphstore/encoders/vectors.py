@@ -17,7 +17,7 @@ from morphstore.encoders.sources import Source, required_file
 from morphstore.errors import ModelError, first_line
 from morphstore.progress import counted, log
 from morphstore.store.catalog import Catalog, EncoderRecord
-from morphstore.store.rows import STORAGE, Indices
+from morphstore.store.rows import Indices
 from morphstore.tasks.text import refuse_compressed
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _REMEDY = "Give fastText's .bin or .vec file, unpacked."
 def vector_model(name: str, catalog: Catalog, offline: bool) -> Model | None:
     """Offline, a file that is new to the store is None."""
     source = required_file(name, catalog, _REMEDY)
-    identity = {"vectors": source.content, "precision": "float32", "storage": STORAGE.name}
+    identity = {"vectors": source.content, "precision": "float32", "storage": "float16"}
     record = catalog.encoder(hashing.digest(identity))
     if record is None and not offline:
         title = f"fasttext:{source.name}"

@@ -8,8 +8,8 @@ from morphstore.store.rows import Rows, TensorRows
 
 
 class HostBuffer:
-    def __init__(self, rows: int, layers: int, dim: int) -> None:
-        self._rows = Rows.empty(rows, layers, dim)
+    def __init__(self, rows: int, layers: int, dim: int, storage: str) -> None:
+        self._rows = Rows.empty(rows, layers, dim, storage)
         self._used = 0
 
     def append(self, rows: Rows | TensorRows) -> None:
@@ -31,5 +31,5 @@ class HostBackend:
     def free_memory(self) -> int:
         return machine.free_memory()
 
-    def buffer(self, rows: int, layers: int, dim: int) -> HostBuffer:
-        return HostBuffer(rows, layers, dim)
+    def buffer(self, rows: int, layers: int, dim: int, storage: str = "float16") -> HostBuffer:
+        return HostBuffer(rows, layers, dim, storage)

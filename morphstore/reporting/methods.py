@@ -100,6 +100,7 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
             place = folders[source.name] if source.stamp else source.location[0]
             precision = model.encoder.identity["precision"]
             row |= {"source": place, "revision": source.content, "precision": precision}
+            row |= {"storage": "int8"} if model.encoder.storage == "int8" else {}
         elif isinstance(grid.learner, StanzaLearner):
             source = grid.learner.tagger.files["pos"]
             row |= {"source": Path(source.name).name, "revision": source.content}
@@ -135,6 +136,8 @@ def _about_models(models: pd.DataFrame) -> str:
             facts.append(f"revision {row['revision']}")
         if "precision" in row:
             facts.append(f"run in {row['precision']}")
+        if "storage" in row:
+            facts.append(f"with activations rounded to {row['storage']}")
         each.append(f"{label} ({', '.join(facts)})")
     return f"The model{' was' if len(each) == 1 else 's were'} {series(each, None)}."
 
@@ -219,9 +222,16 @@ def _about_variations(context: Context) -> Iterable[str]:
         )
         seeds = [f"{span(counts.astype(int))} seeds for each"] if len(counts) else []
         seeds += [schedule] if own["seeds"].isna().any() else []
+        tasks, played = counted(own["task"].nunique(), "task"), span(own["coalitions"])
+        method = f"computed exactly on {tasks}, from all {played} coalitions"
+        if (own["coalitions"] < 2**players).any():
+            method = (
+                f"estimated on {tasks} by constrained weighted regression on {played} of the "
+                f"{2**players:,} coalitions, sampled in complementary pairs evenly over sizes, "
+                "with intervals that include the jackknife's sampling error"
+            )
         yield (
-            f"Exact Shapley values of the {players}-player game {game} were computed on "
-            f"{counted(own['task'].nunique(), 'task')} from all {2**players:,} coalitions, with "
+            f"Shapley values of the {players}-player game {game} were {method}, with "
             f"{' or '.join(seeds)}{_departures(own)}."
         )
     masked = context.scores[

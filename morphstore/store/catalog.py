@@ -10,7 +10,7 @@ import pyarrow as pa
 from morphstore import hashing
 from morphstore.store.files import Files, Record
 from morphstore.store.parts import read_parts, write_part
-from morphstore.store.rows import STORAGE
+from morphstore.store.rows import STORAGES
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,12 @@ class EncoderRecord:
     def fingerprint(self) -> str:
         return hashing.digest(self.identity)
 
+    @property
+    def storage(self) -> str:
+        return str(self.identity["storage"])
+
     def row_bytes(self, layers: int | None = None) -> int:
-        return (layers or self.layers) * self.dim * STORAGE.itemsize
+        return (layers or self.layers) * self.dim * STORAGES[self.storage].itemsize
 
 
 class Catalog:

@@ -109,7 +109,9 @@ class ShelfWriter:
     """Cuts rows into segments. Leaving its `with` block, even by Ctrl-C, publishes the last."""
 
     def __init__(self, files: Files, shelf: Path, encoder: EncoderRecord) -> None:
-        self._new = partial(SegmentWriter, files, shelf, range(encoder.layers), encoder.dim)
+        self._new = partial(
+            SegmentWriter, files, shelf, range(encoder.layers), encoder.dim, encoder.storage
+        )
         self._open: SegmentWriter | None = None
 
     def __enter__(self) -> "ShelfWriter":

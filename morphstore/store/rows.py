@@ -14,19 +14,21 @@ if TYPE_CHECKING:
 Keys = NDArray[np.uint64]  # (rows, 2)
 Indices = NDArray[np.intp]
 
-STORAGE = np.dtype("<f2")
+# The types in which rows can be stored. The first is the default.
+STORAGES: dict[str, np.dtype[Any]] = {"float16": np.dtype("<f2"), "int8": np.dtype("i1")}
 
 
 @dataclass(frozen=True)
 class Rows:
     """Activations are `values * scales[:, :, None]`."""
 
-    values: NDArray[np.float16]  # (rows, layers, dim)
-    scales: NDArray[np.float32]  # (rows, layers): 1, or a power of two beyond float16's range
+    values: NDArray[Any]  # (rows, layers, dim)
+    scales: NDArray[np.float32]  # (rows, layers): in float16, 1 unless that would overflow
 
     @classmethod
-    def empty(cls, rows: int, layers: int, dim: int) -> "Rows":
-        return cls(np.empty((rows, layers, dim), STORAGE), np.ones((rows, layers), np.float32))
+    def empty(cls, rows: int, layers: int, dim: int, storage: str = "float16") -> "Rows":
+        values = np.empty((rows, layers, dim), STORAGES[storage])
+        return cls(values, np.ones((rows, layers), np.float32))
 
     def __getitem__(self, index: Any) -> "Rows":
         return Rows(self.values[index], self.scales[index])
@@ -44,8 +46,12 @@ class TensorRows:
     scales: "Tensor"
 
     @classmethod
-    def of(cls, activations: "Tensor") -> "TensorRows":
-        excess = activations.abs().amax(2).float() / float(np.finfo(STORAGE).max)
+    def of(cls, activations: "Tensor", storage: str = "float16") -> "TensorRows":
+        largest = activations.abs().amax(2).float()
+        if storage == "int8":
+            scales = largest.where(largest > 0, 127) / 127
+            return cls((activations / scales[:, :, None]).round().char(), scales)
+        excess = largest / float(np.finfo(np.float16).max)
         scales = 2.0 ** excess.clamp(min=1).log2().ceil()
         return cls((activations / scales[:, :, None]).half(), scales)
 

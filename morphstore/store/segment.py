@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from morphstore.store.files import Files, Piece, Record, piece_of, random_name, remove, sync
-from morphstore.store.rows import STORAGE, Indices, Keys, Rows
+from morphstore.store.rows import STORAGES, Indices, Keys, Rows
 
 # Large enough to read at the disk's speed, and so small that a view reads little besides itself.
 _CHUNK_ROWS = 64
@@ -45,6 +45,7 @@ class Segment:
     def read(self, rows: Indices, layers: Sequence[int]) -> Iterator[Rows]:
         """Some layers of `rows`, which are ascending, a chunk at a time."""
         held, chunk_rows = self.record["layers"], self.record["chunk_rows"]
+        stored = STORAGES[self.record.get("storage", "float16")]
         columns = [held.index(layer) for layer in layers]
         scales = np.ones((len(self.keys), len(held)), np.float32)
         if self._name("scale/c.0.0") in self.record["files"]:
@@ -53,7 +54,7 @@ class Segment:
         # Each chunk is two pieces: its values and their checksum.
         chunks = self.files.read_pieces(self.path, self.record, self._name(_SHARD), 2 * numbers)
         for data, members in zip(chunks, np.split(rows, starts[1:]), strict=True):
-            values = np.frombuffer(data, STORAGE).reshape(chunk_rows, len(held), -1)
+            values = np.frombuffer(data, stored).reshape(chunk_rows, len(held), -1)
             if len(members) < chunk_rows or list(layers) != held:
                 values = values[np.ix_(members % chunk_rows, columns)]
             yield Rows(values, scales[np.ix_(members, columns)])
@@ -68,11 +69,15 @@ class Segment:
 class SegmentWriter:
     """Append rows, and then `publish` or `discard`."""
 
-    def __init__(self, files: Files, shelf: Path, layers: Sequence[int], dim: int) -> None:
+    def __init__(
+        self, files: Files, shelf: Path, layers: Sequence[int], dim: int, storage: str
+    ) -> None:
         self._files = files
         self._folder = shelf / f"{random_name()}.zarr"
         self._layers = list(layers)
-        self._tail = np.empty((0, len(layers), dim), STORAGE)  # rows short of a whole chunk
+        self._tail = np.empty(
+            (0, len(layers), dim), STORAGES[storage]
+        )  # rows short of a whole chunk
         self._pieces: list[Piece] = []
         self._keys: list[Keys] = []
         self._scales: list[Any] = []
@@ -109,6 +114,7 @@ class SegmentWriter:
             "rows": len(self._origins),
             "layers": self._layers,
             "chunk_rows": chunk_rows,
+            "storage": self._tail.dtype.name,
             "files": {f"{self._folder.name}/{member}": p for member, p in pieces.items()},
         }
         self._files.publish(self._folder.with_suffix(".json"), record)
@@ -139,11 +145,11 @@ class SegmentWriter:
         group.create_array(
             "activations",
             shape=(len(self._origins), *self._tail.shape[1:]),
-            dtype=STORAGE,
+            dtype=self._tail.dtype,
             chunks=(chunk_rows, *self._tail.shape[1:]),
             shards=(chunks * chunk_rows, *self._tail.shape[1:]),
             compressors=Crc32cCodec(),
-            fill_value=np.nan,
+            fill_value=np.nan if self._tail.dtype.kind == "f" else -128,
             chunk_key_encoding=flat,
             dimension_names=("row", "layer", "dim"),
         )

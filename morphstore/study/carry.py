@@ -46,7 +46,7 @@ class Carry:
         shared = np.flatnonzero(lifetimes.first < lifetimes.last)
         self._keys, self._last = rowset.keys[shared], lifetimes.last[shared]
         room, encoder = lifetimes.peak(streamed), rowset.encoder
-        self._rows = Rows.empty(room, len(layers), encoder.dim)
+        self._rows = Rows.empty(room, len(layers), encoder.dim, encoder.storage)
         self._slots = np.full(len(shared), -1)
         self._free = np.arange(room)
         self._unit = 0

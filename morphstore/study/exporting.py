@@ -92,6 +92,7 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
     precision = precisions.pop() if len(precisions) == 1 else "auto"
     shared = {"store": "..", "precision": precision, "backend": study.backend, "nfc": study.nfc}
+    shared["storage"] = study.storage
     return shared | {"grid": members}
 
 

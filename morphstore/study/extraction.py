@@ -70,7 +70,7 @@ class Extractor:
                 writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
 
             for members, requests in self._slabs(model, rowset, missing):
-                slab = Rows.empty(len(members), record.layers, record.dim)
+                slab = Rows.empty(len(members), record.layers, record.dim, record.storage)
                 filled = np.zeros(len(members), bool)
                 try:
                     for indices, rows in self._encode(model, requests, range(record.layers)):
@@ -103,7 +103,7 @@ class Extractor:
     ) -> Iterator[tuple[Indices, TensorRows]]:
         for indices, activations in self._encoder(model).encode(requests, max(layers) + 1):
             with machine.DeviceMemory("a batch of rows"):
-                rows = TensorRows.of(activations[:, list(layers)])
+                rows = TensorRows.of(activations[:, list(layers)], model.encoder.storage)
             yield indices, rows
             self.encoded += len(indices)
             self._advance(len(indices))

@@ -77,12 +77,13 @@ class Learners:
             model = vector_model(name.place, catalog, self._offline)
             return FastTextLearner(model, study.backend, *where) if model else None
         # A step of 2e-5 is lost in the rounding of a 16-bit weight.
-        precision = "float32" if name.kind == "finetune" else study.precision
+        tuned = name.kind == "finetune"
+        precision, storage = ("float32", "float16") if tuned else (study.precision, study.storage)
         if self._offline:
-            model = recorded_model(name, precision, catalog)
+            model = recorded_model(name, precision, catalog, storage)
         else:
-            model = resolve_model(name, precision, study.device, catalog)
-        if model and name.kind == "finetune":
+            model = resolve_model(name, precision, study.device, catalog, storage)
+        if model and tuned:
             return FineTuneLearner(model, *where)
         return ProbeLearner(model, study.backend, *where) if model else None
 

@@ -198,6 +198,10 @@ class Study(ProbeSettings):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
         "For encoding: auto, float32, bfloat16 or float16.", "auto"
     )
+    storage: Literal["float16", "int8"] = _about(
+        "For rows: float16, or int8, which takes half the disk and has results of its own.",
+        "float16",
+    )
     extract: Literal["keep", "stream", "never"] = _about(
         "Rows that a sweep lacks: keep (encode and store), stream (encode only) or never.", "keep"
     )
@@ -238,6 +242,7 @@ SHARED = (
     "sample",
     "nfc",
     "precision",
+    "storage",
     "extract",
     "disk_budget",
     "backend",

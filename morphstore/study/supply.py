@@ -32,7 +32,7 @@ class _Load:
         count, depth = len(self._rowset.keys), len(self._layers)
         if ahead and 2 * count * model.encoder.row_bytes(depth) > choice.backend.free_memory():
             raise NoRoomError("Reading ahead would leave too little memory.")
-        self._buffer = choice.backend.buffer(count, depth, model.encoder.dim)
+        self._buffer = choice.backend.buffer(count, depth, model.encoder.dim, model.encoder.storage)
         self._places = np.full(count, -1)  # of each row in the buffer
         self._used = 0
 

@@ -25,7 +25,7 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
         {
             "task": work.task.name,
             "model": work.label,
-            "examples": len(work.task.examples),
+            "examples": len(work.task.labels),
             "classes": len(work.task.classes),
             "views": work.views,
             "rows": work.rows,

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+TASKS_AT_HAND = 2  # one trains while the next one's rows are read
 
 
 class Example(NamedTuple):
@@ -42,9 +44,6 @@ class Columns(Sequence[Example]):
     def __iter__(self) -> Iterator[Example]:
         return iter(self._examples)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._examples == tuple(other)
-
     def texts(self) -> list[str]:
         return list(self.sentences.to_numpy(zero_copy_only=False))
 
@@ -57,10 +56,16 @@ class Columns(Sequence[Example]):
         escaped = json.dumps(pc.binary_join(rows, ",")[0].as_py())[1:-1]
         return f"[{escaped}]".encode().replace(b"  ", b'"').replace(b" ", b'","')
 
-    @cached_property
+    @property
     def _examples(self) -> tuple[Example, ...]:
-        words = (tuple(map(sys.intern, sentence.split(" "))) for sentence in self.texts())
-        return tuple(map(Example, words, self.targets.tolist(), self.labels))
+        return _cut(self)
+
+
+# Words take ten times the memory of their text, so only the tasks at hand keep theirs.
+@lru_cache(maxsize=3 * TASKS_AT_HAND)
+def _cut(columns: Columns) -> tuple[Example, ...]:
+    words = (tuple(map(sys.intern, sentence.split(" "))) for sentence in columns.texts())
+    return tuple(map(Example, words, columns.targets.tolist(), columns.labels))
 
 
 def labels_of(examples: Sequence[Example]) -> list[str]:

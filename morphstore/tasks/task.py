@@ -3,13 +3,14 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, metrics, rng
 from morphstore.tasks.examples import (
+    TASKS_AT_HAND,
     Columns,
     Example,
     context_of,
@@ -35,10 +36,10 @@ class Task:
     family: str | None = None
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
 
-    @cached_property
+    @property
     def examples(self) -> tuple[Example, ...]:
         """Train, dev and test, end to end. Arrays over a task follow this order."""
-        return (*self.train, *self.dev, *self.test)
+        return _joined(self)
 
     @cached_property
     def digest(self) -> str:
@@ -136,3 +137,8 @@ class Task:
 
         train, dev, test = (tuple(normalise(getattr(self, split))) for split in SPLITS)
         return replace(self, train=train, dev=dev, test=test)
+
+
+@lru_cache(maxsize=TASKS_AT_HAND)
+def _joined(task: Task) -> tuple[Example, ...]:
+    return (*task.train, *task.dev, *task.test)

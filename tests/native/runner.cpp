@@ -61,7 +61,7 @@ Pool read_pool(Arrays& arrays) {
   Pool pool{};
   pool.layers = shape[0];
   pool.dim = shape[1];
-  pool.element = shape[2] == 2 ? Element::kFloat16 : Element::kFloat32;
+  pool.element = static_cast<Element>(shape[2]);
   pool.layer_stride = shape[3];
   pool.row_stride = pool.layer_stride * pool.layers;
   pool.data = arrays.read<char>();

@@ -5,7 +5,7 @@ from support import stores
 from support.tasks import toy_task
 
 import morphstore
-from morphstore import StoreError
+from morphstore import InputError, StoreError
 
 
 def test_the_side_with_the_cue_is_worth_most_and_the_ledger_alone_says_so(task, thorough):
@@ -68,3 +68,23 @@ def test_settings_that_vary_get_their_own_games(task, quick):
     assert both["layers"].tolist() == ["0"] * 3 + ["2"] * 3
     alone = morphstore.shapley(task, **flags | {"layers": "2"})
     assert both["points"].tolist()[3:] == alone["points"].tolist()
+
+
+def test_a_sampled_game_is_extended_and_at_last_exact(task, quick):
+    flags = quick | {"shapley": "window:2", "seeds": 1, "max_epochs": 1}
+    assert len(morphstore.sweep(task, **flags, coalitions=21)) == 20
+    sampled = morphstore.shapley(task, **flags, coalitions=21)
+    assert set(sampled["coalitions"]) == {20}
+    assert sampled["sampling_margin"].all()
+    assert (
+        "regression on 20 of the 32" in morphstore.report(task, **flags, coalitions=20).read_text()
+    )
+    with pytest.raises(StoreError, match=r"for 4 coalitions.*\n.*--coalitions 24"):
+        morphstore.shapley(task, **flags, coalitions=24)
+    assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 12
+    morphstore.sweep(task, **flags)
+    exact, whole = (morphstore.shapley(task, **flags, coalitions=n) for n in (None, 1000))
+    assert whole[exact.columns].equals(exact)
+    assert not whole["sampling_margin"].any()
+    with pytest.raises(InputError, match="--coalitions: positions needs at least 26"):
+        morphstore.shapley(task, coalitions=24)

@@ -21,8 +21,10 @@ def encoder_of(name, precision="float32", plain=False):
     )
 
 
-def encode(encoder, requests):
-    rows = {i: row for batch in encoder.encode(requests) for i, row in zip(*batch, strict=True)}
+def encode(encoder, requests, depth=None):
+    rows = {
+        i: row for batch in encoder.encode(requests, depth) for i, row in zip(*batch, strict=True)
+    }
     return torch.stack([rows[i] for i in range(len(requests))]).float().numpy()
 
 

@@ -42,7 +42,8 @@ def _rounding_network(rounding):
 
 
 def in_float16(pool):
-    return replace(pool, values=pool.values.astype(np.float16))
+    stored = pool.values.dtype == np.int8
+    return pool if stored else replace(pool, values=pool.values.astype(np.float16))
 
 
 def expected(pool, probe, rounding):
@@ -74,7 +75,8 @@ def clear_of_kinks(pool, probe, rounding):
             expected(replace(pool, values=values), probe, rounding)
             if not any(close):
                 break
-            values[rows[close]] *= chance.uniform(0.9, 1.1, values[rows[close]].shape)
+            moved = values[rows[close]] * chance.uniform(0.9, 1.1, values[rows[close]].shape)
+        values[rows[close]] = moved.clip(-128, 127) if values.dtype == np.int8 else moved
     return replace(pool, values=values)
 
 

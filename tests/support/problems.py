@@ -37,6 +37,7 @@ SHAPES = {
     "linear": Shape(classes=3, spec={"head": "linear"}),
     "concat-width-37": Shape(dim=37, scaled=True, spec={"concat": True}),
     "float32-scaled": Shape(dim=70, dtype="float32", scaled=True),
+    "int8-width-100": Shape(layers=10, dim=100, dtype="int8", scaled=True),
     "no-dropout": Shape(spec={"dropout": 0.0}),
     "batches-of-1": Shape(batch=1),
 }
@@ -57,6 +58,8 @@ def problem(shape, train, dev=9, test=11, signal=0.5, **settings):
     if shape.scaled:
         scales = chance.uniform(0.5, 2, (count, shape.layers)).astype(np.float32)
         layer_scales = chance.uniform(0.5, 2, len(spec.layers)).astype(np.float32)
+    if shape.dtype == "int8":  # with both ends of its range
+        values, scales = (values * 50).clip(-128, 127), scales / 50
     rows = np.split(chance.permutation(count).astype(np.int32), [train, train + dev])
     splits = [Split(own, labels[own]) for own in rows]
     probe = Probe(spec, shape.classes, *splits, layer_scales, details=True)

@@ -10,7 +10,14 @@ from morphstore.store.root import Store
 from morphstore.store.rows import Rows, TensorRows
 from morphstore.store.segment import Origin
 
-ENCODER = EncoderRecord({"weights": "made up", "precision": "float32"}, "made-up", 3, 8, False, 0.0)
+ENCODER = EncoderRecord(
+    {"weights": "made up", "precision": "float32", "storage": "float16"},
+    "made-up",
+    3,
+    8,
+    False,
+    0.0,
+)
 SENTENCES = np.array([1, 2, 3], np.uint64)
 DEFAULT = Path("morphstore.zarr")
 

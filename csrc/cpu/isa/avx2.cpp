@@ -16,6 +16,11 @@ inline __m128i load_words(const uint16_t* words) {
 
 inline Vec load(const uint16_t* halves) { return _mm256_cvtph_ps(load_words(halves)); }
 
+inline Vec load(const int8_t* bytes) {
+  const __m128i narrow = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(bytes));
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(narrow));
+}
+
 inline Bits widen(const uint16_t* words) {
   return reinterpret_cast<Bits>(_mm256_cvtepu16_epi32(load_words(words)));
 }

@@ -19,6 +19,10 @@ namespace morphstore::cpu::MORPHSTORE_ISA {
 
 inline Vec load(const uint16_t* halves) { return _mm512_cvtph_ps(_mm256_loadu_epi16(halves)); }
 
+inline Vec load(const int8_t* bytes) {
+  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_epi8(bytes)));
+}
+
 inline Bits widen(const uint16_t* words) {
   return reinterpret_cast<Bits>(_mm512_cvtepu16_epi32(_mm256_loadu_epi16(words)));
 }

@@ -26,6 +26,13 @@ inline Vec load(const uint16_t* halves) {
   return reinterpret_cast<Vec>(reinterpret_cast<Bits>(size) | ((half & 0x8000U) << 16U));
 }
 
+inline Vec load(const int8_t* bytes) {
+  using Bytes = int8_t __attribute__((vector_size(kLanes)));
+  Bytes narrow;
+  std::memcpy(&narrow, bytes, sizeof narrow);
+  return __builtin_convertvector(narrow, Vec);
+}
+
 inline Vec broadcast(const float* value) { return Vec{*value, *value, *value, *value}; }
 inline Vec root(Vec x) { return Vec{sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 inline float sum(Vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }

@@ -163,6 +163,7 @@ class Fused final : public Kernel {
 };
 
 inline Kernel* new_kernel(const Pool& pool, const Probe& probe) {
+  if (pool.element == Element::kInt8) return new Fused<int8_t>(pool, probe);
   if (pool.element == Element::kFloat16) return new Fused<uint16_t>(pool, probe);
   return new Fused<float>(pool, probe);
 }

@@ -7,7 +7,7 @@
 
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
-// `Stored` is the pool's element: float, or uint16_t for float16.
+// `Stored` is the pool's element: float, int8_t, or uint16_t for float16.
 template <typename Stored>
 class Mix {
  public:

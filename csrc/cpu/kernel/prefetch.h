@@ -36,7 +36,7 @@ class Prefetcher {
   static constexpr Index kLookahead = 48;
 
   void next_span() {
-    const Index bytes = pool_->element == Element::kFloat16 ? 2 : 4;
+    const auto bytes = static_cast<Index>(pool_->element);
     line_ = static_cast<const char*>(pool_->data) +
             bytes * offset_of(*pool_, examples_->rows[position_], probe_->layers[layer_]);
     end_ = line_ + bytes * pool_->dim;

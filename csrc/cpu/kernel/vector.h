@@ -1,5 +1,5 @@
 // The thin vector layer. Each file in isa/ sets MORPHSTORE_ISA (its namespace), MORPHSTORE_LANES
-// and MORPHSTORE_REGISTERS, includes the kernel, and defines the five functions declared here.
+// and MORPHSTORE_REGISTERS, includes the kernel, and defines the six functions declared here.
 //
 // Nothing under kernel/ may call an inline function or template of the standard library. The linker
 // keeps one copy of each, and might keep the one with instructions that the processor lacks.
@@ -30,6 +30,7 @@ using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
 
 inline Vec load(const uint16_t* halves);  // float16 values
+inline Vec load(const int8_t* bytes);
 inline Bits widen(const uint16_t* words);
 inline Vec broadcast(const float* value);
 inline Vec root(Vec x);

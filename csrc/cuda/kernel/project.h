@@ -30,9 +30,9 @@ struct Pass {
 
 // One of a lane's two layers.
 struct Source {
-  const uint16_t* values;  // at the lane's columns of the first chunk; null beyond the last layer
-  float scale;             // everything that multiplies a stored value, but the share
-  float factor;            // the same with the share
+  const char* values;  // at the lane's columns of the first chunk; null beyond the last layer
+  float scale;         // everything that multiplies a stored value, but the share
+  float factor;        // the same with the share
 };
 
 MORPHSTORE_DEVICE Source source_of(const State& s, const Row& row, const Pass& pass, int32_t offset,
@@ -45,23 +45,40 @@ MORPHSTORE_DEVICE Source source_of(const State& s, const Row& row, const Pass& p
   if (stored != nullptr) scale *= stored[int64_t{row.in_pool} * s.pool.layers + layer];
   if (s.probe.layer_scales != nullptr) scale *= s.probe.layer_scales[l];
   const int64_t start = offset_of(s.pool, row.in_pool, layer) + lane_index() % 4 * 8;
-  return {static_cast<const uint16_t*>(s.pool.data) + start, scale,
-          s.probe.concat ? scale : scale * s.own.shares[l]};
+  return {static_cast<const char*>(s.pool.data) + start * static_cast<int32_t>(s.pool.element),
+          scale, s.probe.concat ? scale : scale * s.own.shares[l]};
 }
 
-MORPHSTORE_DEVICE void fetch(const Source (&sources)[2], int32_t chunk, Features& features) {
+// Eight int8 values fill only the first two words. They stay so until they are used, since
+// converting them would wait for the load.
+MORPHSTORE_DEVICE void fetch(const Source (&sources)[2], bool bytes, int32_t chunk, Features& raw) {
   MORPHSTORE_UNROLL for (int32_t i = 0; i < 2; ++i) {
-    if (sources[i].values != nullptr) load_once(sources[i].values + chunk * kChunk, features[i]);
+    if (sources[i].values == nullptr) continue;
+    if (bytes) {
+      load_half_once(sources[i].values + chunk * kChunk, raw[i]);
+    } else {
+      load_once(sources[i].values + 2 * chunk * kChunk, raw[i]);
+    }
   }
 }
 
+// The two int8 values in a word's low half, as float16, which holds them exactly.
+MORPHSTORE_DEVICE uint32_t widened(uint32_t word) {
+  const uint32_t low = to_f16(static_cast<float>(static_cast<int8_t>(word)));
+  const uint32_t high = to_f16(static_cast<float>(static_cast<int8_t>(word >> 8U)));
+  return low | (high << 16U);
+}
+
 // Bit c of `kept` says whether column c of the chunk survives dropout.
-MORPHSTORE_DEVICE void apply_mask(const Features& raw, uint32_t kept, Features& masked) {
+MORPHSTORE_DEVICE void apply_mask(const Features& raw, bool bytes, uint32_t kept,
+                                  Features& masked) {
   kept >>= static_cast<uint32_t>(lane_index() % 4 * 8);
-  MORPHSTORE_UNROLL for (int32_t pair = 0; pair < 4; ++pair, kept >>= 2U) {
+  MORPHSTORE_UNROLL for (uint32_t pair = 0; pair < 4; ++pair, kept >>= 2U) {
     const uint32_t mask = ((kept & 1U) | ((kept & 2U) << 15U)) * 0xFFFFU;
-    masked[0][pair] = raw[0][pair] & mask;
-    masked[1][pair] = raw[1][pair] & mask;
+    MORPHSTORE_UNROLL for (int32_t i = 0; i < 2; ++i) {
+      masked[i][pair] =
+          (bytes ? widened(raw[i][pair / 2] >> (pair % 2 * 16)) : raw[i][pair]) & mask;
+    }
   }
 }
 
@@ -98,6 +115,8 @@ MORPHSTORE_DEVICE float* projected(const State& s, int32_t layer) {
 }
 
 // Writes part of Z. In training, the first group also keeps the mixed input for the update.
+// `kBytes` says whether the pool is int8.
+template <bool kBytes>
 MORPHSTORE_DEVICE void warp_pass(const State& s, const Row& row, const Pass& pass) {
   const int32_t g = lane_index() / 4;
   const int32_t t = lane_index() % 4;
@@ -107,7 +126,7 @@ MORPHSTORE_DEVICE void warp_pass(const State& s, const Row& row, const Pass& pas
   const int32_t chunks = s.own.chunks;
   Features ahead[kAhead] = {};
   MORPHSTORE_UNROLL for (int32_t i = 0; i < kAhead; ++i) {
-    if (i < chunks) fetch(sources, i, ahead[i]);
+    if (i < chunks) fetch(sources, kBytes, i, ahead[i]);
   }
 
   const int32_t part = s.probe.concat ? pass.first : 0;
@@ -127,8 +146,8 @@ MORPHSTORE_DEVICE void warp_pass(const State& s, const Row& row, const Pass& pas
       if (chunk >= chunks) break;
       const int32_t at = chunk * kChunk;
       Features features;
-      apply_mask(ahead[i], warp_ballot(dropout.keeps(input + at)), features);
-      if (chunk + kAhead < chunks) fetch(sources, chunk + kAhead, ahead[i]);
+      apply_mask(ahead[i], kBytes, warp_ballot(dropout.keeps(input + at)), features);
+      if (chunk + kAhead < chunks) fetch(sources, kBytes, chunk + kAhead, ahead[i]);
       warp_multiply(features, w + int64_t{at} * kGroupUnits, z);
       if (!keeps_input) continue;
       const float mixed = warp_mix(features, sources) + (continues ? partial[at] : 0.0F);
@@ -155,7 +174,12 @@ MORPHSTORE_DEVICE void warp_project(const State& s, const Row& row) {
   for (int32_t first = 0; first < s.probe.layer_count; first += most) {
     const int32_t left = s.probe.layer_count - first;
     for (int32_t group = 0; group < s.own.groups; ++group) {
-      warp_pass(s, row, {first, left < most ? left : most, group});
+      const Pass pass{first, left < most ? left : most, group};
+      if (s.pool.element == Element::kInt8) {
+        warp_pass<true>(s, row, pass);
+      } else {
+        warp_pass<false>(s, row, pass);
+      }
     }
   }
   warp_sync();

@@ -60,6 +60,13 @@ MORPHSTORE_DEVICE void load_once(const void* from, uint32_t (&words)[4]) {
                : "l"(__cvta_generic_to_global(from)));
 }
 
+// The same for 8 bytes, into the first two words.
+MORPHSTORE_DEVICE void load_half_once(const void* from, uint32_t (&words)[4]) {
+  asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v2.b32 {%0, %1}, [%2];"
+               : "=r"(words[0]), "=r"(words[1])
+               : "l"(__cvta_generic_to_global(from)));
+}
+
 // Conversions round to nearest, ties to even.
 MORPHSTORE_DEVICE float from_f16(uint16_t bits) { return __half2float(__ushort_as_half(bits)); }
 MORPHSTORE_DEVICE uint16_t to_f16(float x) { return __half_as_ushort(__float2half_rn(x)); }

@@ -43,17 +43,20 @@ class CudaBackend:
     def free_memory(self) -> int:
         return self.gpu.free_memory()
 
-    def buffer(self, rows: int, layers: int, dim: int) -> DeviceBuffer:
-        return DeviceBuffer(self.gpu, rows, layers, dim)
+    def buffer(self, rows: int, layers: int, dim: int, storage: str = "float16") -> DeviceBuffer:
+        return DeviceBuffer(self.gpu, rows, layers, dim, storage)
 
     def upload(self, pool: Pool) -> Pool:
         """The same rows on the device, in their stored form."""
-        buffer = self.buffer(*pool.values.shape)
+        (count, layers, dim), is_int8 = pool.values.shape, pool.values.dtype == np.int8
+        buffer = self.buffer(count, layers, dim, "int8" if is_int8 else "float16")
         for start in range(0, len(pool.values), _UPLOAD_ROWS):
             part = slice(start, start + _UPLOAD_ROWS)
-            rows = TensorRows.of(torch.tensor(pool.values[part])).on_host()
+            rows = TensorRows.of(torch.tensor(pool.values[part]).float()).on_host()
             factors = 1 if pool.scales is None else pool.scales[part]
-            buffer.append(Rows(rows.values, rows.scales * factors))
+            buffer.append(
+                Rows(pool.values[part] if is_int8 else rows.values, rows.scales * factors)
+            )
         return buffer.pool()
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:

@@ -11,12 +11,12 @@ from morphstore.store.rows import Rows, TensorRows
 
 class DeviceBuffer:
     @gpu_errors()
-    def __init__(self, gpu: Gpu, rows: int, layers: int, dim: int) -> None:
+    def __init__(self, gpu: Gpu, rows: int, layers: int, dim: int, storage: str) -> None:
         self._gpu = gpu
         self._dim = dim
         self._padding = -dim % gpu.kernel.CHUNK
         shape = rows, layers, dim + self._padding
-        self._values = gpu.uploads.empty(shape, torch.float16, "the rows")
+        self._values = gpu.uploads.empty(shape, getattr(torch, storage), "the rows")
         self._scales = gpu.uploads.empty(shape[:2], torch.float32, "the rows")
         self._used = 0
         gpu.uploads.mark()()  # an abandoned buffer's uploads may be bound for this memory

@@ -15,6 +15,7 @@ from morphstore import hashing, machine
 from morphstore.probes.cuda.backend import CudaBackend
 from morphstore.probes.reference import train_probe
 from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
+from morphstore.store.rows import TensorRows
 
 # Relative to a vector's length. 16-bit operands account for under a fifth of this, and two swapped
 # lanes for over five times it.
@@ -38,6 +39,12 @@ def mismatch(backend: CudaBackend) -> str | None:
 
 def compare(backend: CudaBackend) -> str | None:
     pool, probes = _problem()
+    rounded = TensorRows.of(torch.from_numpy(pool.values), "int8").on_host()
+    as_int8 = Pool(rounded.values, rounded.scales)
+    return _compare(backend, pool, probes) or _compare(backend, as_int8, probes[-1:])
+
+
+def _compare(backend: CudaBackend, pool: Pool, probes: list[Probe]) -> str | None:
     # More probes than blocks, so that every block runs and some take a second probe.
     copies = max(2, backend.workers // len(probes) + 1)
     outcomes: dict[int, Outcome] = {}

@@ -47,6 +47,8 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
     name, values = f"shapley_{game.replace(':', '_')}", profiles.comparable(every)
     settings = " or ".join(dict.fromkeys(described(own) for _, own in values.groupby("model")))
     section = Section(name, f"Shapley values: {game}", f"{_ABOUT} Settings: {settings}.")
+    if is_sampled := (every["coalitions"] < 2 ** every["player"].nunique()).any():
+        section.about += " Coalitions are sampled, and a task's intervals include that error."
     profile, shares = profiles.mean_profile(values), profiles.shares(values)
     sides, distances = profiles.mean_shares(shares), profiles.distances(values)
     for model, own in values.groupby("model", sort=False):
@@ -75,8 +77,9 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
 
     section.table(f"{name}_profile", "The mean profile, in percent and in points.", profile)
     section.table(f"{name}_shares", "Mean shares (%) of the target and of each side.", sides)
+    sampling = ["coalitions", "sampling_margin"] if is_sampled else []
     varied = [setting for setting in SETTINGS if every[setting].replace("", None).nunique() > 1]
-    table = every[[*ABOUT, "game", *varied, "player", *_VALUES]].reset_index(drop=True)
+    table = every[[*ABOUT, "game", *varied, "player", *_VALUES, *sampling]].reset_index(drop=True)
     scaled = ["exists", "accuracy_none", "accuracy_all", "majority"]
     caption = "Values by task, with the seeds' standard error in points. The rest is in percent."
     section.table(f"{name}_by_task", caption, table.assign(**(100 * table[scaled])))

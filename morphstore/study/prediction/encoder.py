@@ -23,6 +23,7 @@ def describe(model: Model) -> EncoderDescription:
         layers=record.layers,
         dim=record.dim,
         fingerprint=record.fingerprint,
+        storage=record.storage,
     )
 
 
@@ -40,7 +41,7 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
         model = vector_model(name.place, catalog, offline=False)
         assert model is not None
     else:
-        model = resolve_model(name, wanted.precision, device, catalog)
+        model = resolve_model(name, wanted.precision, device, catalog, wanted.storage)
     if model.source.content != (wanted.commit or wanted.hash):
         known = f"the hub's commit {wanted.commit}" if wanted.commit else f"hash {wanted.hash}"
         raise ModelError(

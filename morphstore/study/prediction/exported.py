@@ -32,6 +32,7 @@ class EncoderDescription:
     layers: int
     dim: int
     fingerprint: str
+    storage: str = "float16"
 
 
 @dataclass(frozen=True)

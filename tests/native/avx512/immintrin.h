@@ -12,6 +12,23 @@ using __m512i = uint16_t __attribute__((vector_size(64)));
 using __m512bh = __m512i;
 using __m256i = uint16_t __attribute__((vector_size(32)));
 
+using __m128i = int8_t __attribute__((vector_size(16)));
+using Integers = int32_t __attribute__((vector_size(64)));
+
+static inline __m128i _mm_loadu_epi8(const void* from) {
+  __m128i bytes;
+  std::memcpy(&bytes, from, sizeof bytes);
+  return bytes;
+}
+
+[[gnu::noipa]] static __m512i _mm512_cvtepi8_epi32(__m128i bytes) {
+  return (__m512i) __builtin_convertvector(bytes, Integers);
+}
+
+[[gnu::noipa]] static __m512 _mm512_cvtepi32_ps(__m512i x) {
+  return __builtin_convertvector((Integers)x, __m512);
+}
+
 static inline __m256i _mm256_loadu_epi16(const void* from) {
   __m256i words;
   std::memcpy(&words, from, sizeof words);

@@ -33,6 +33,13 @@ inline void load_once(const void* from, uint32_t (&words)[4]) {
   for (int32_t i = 0; i < 4; ++i) words[i] = static_cast<const Words*>(from)->at[i];
 }
 
+inline void load_half_once(const void* from, uint32_t (&words)[4]) {
+  struct alignas(8) Words {
+    uint32_t at[2];
+  };
+  for (int32_t i = 0; i < 2; ++i) words[i] = static_cast<const Words*>(from)->at[i];
+}
+
 float from_f16(uint16_t bits);
 uint16_t to_f16(float x);
 uint16_t to_bf16(float x);

@@ -1,0 +1,82 @@
+"""Each shortcut gives what the plain forward pass does."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import models
+from support.encoding import encode, encoder_of
+from support.stores import ENCODER
+from support.tasks import toy_task
+
+from morphstore.encoders import packed
+from morphstore.encoders.packed import PackedPass
+from morphstore.encoders.plain import PlainPass
+from morphstore.encoders.requests import Request
+from morphstore.study.rowset import RowSet
+from morphstore.tasks import perturbations
+from morphstore.tasks.keys import View
+
+REQUESTS = [
+    Request(*perturbations.parse(name).apply(example), pooling)
+    for example in toy_task().dev
+    for name, pooling in [("none", "first"), ("none", "mean"), ("l1", "last"), ("targ", "last")]
+]
+FAMILY = [models.save_bert, models.save_roberta, models.save_distilbert, models.save_xlm_roberta]
+
+
+@pytest.mark.parametrize("laid_out", [True, False])
+@pytest.mark.parametrize("save", FAMILY)
+def test_bert_s_family_takes_it_to_any_depth(save, laid_out, monkeypatch):
+    if not laid_out:
+        monkeypatch.setattr(torch.ops, "mkldnn", None)
+    folder = save(Path("m"))
+    fast, expected = encoder_of(folder), encode(encoder_of(folder, plain=True), REQUESTS)
+    assert isinstance(fast.forward, PackedPass)
+    for depth in range(1, expected.shape[1] + 1):
+        assert_allclose(encode(fast, REQUESTS, depth), expected[:, :depth], atol=1e-4)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_pretrained_model_takes_it(precision):
+    name = "distilbert/distilbert-base-multilingual-cased"
+    assert isinstance(encoder_of(name, precision).forward, PackedPass)
+
+
+def test_other_architectures_and_activations_take_the_plain_pass(bert):
+    config = Path(shutil.copytree(bert, "relu"), "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "relu"}))
+    for folder in ("relu", models.save_xlm(Path("xlm"))):
+        assert isinstance(encoder_of(folder).forward, PlainPass)
+
+
+def test_one_that_disagrees_is_not_used(bert, monkeypatch):
+    stack, query, key, *rest = packed._BERT
+    monkeypatch.setitem(packed._FAMILIES, "bert", (stack, key, query, *rest))
+    assert isinstance(encoder_of(bert).forward, PlainPass)
+
+
+@given(
+    st.sampled_from(["permute", "shuffle"])
+    | st.from_regex(r"keep:[01]([01]{2}){0,3}", fullmatch=True)
+)
+def test_views_that_are_assembled_with_arrays_are_the_perturbed_sentences(name):
+    task, perturbation = toy_task(), perturbations.parse(name)
+    task = replace(task, dev=[example._replace(masked=(0,)) for example in task.dev])
+    rowset = RowSet.of(
+        task, ENCODER, {View(perturbation, pooling): 30 for pooling in ("first", "mean")}
+    )
+    for members, requests in rowset.slabs(np.arange(len(rowset.keys)), 50):
+        examples = (task.examples[example] for example in rowset.first_example[members])
+        expected = [perturbation.apply(example) for example in examples]
+        assert [request[:2] for request in requests] == expected
+        assert list(requests.poolings) == [["first", "mean"][v] for v in rowset.first_view[members]]
+        assert requests.texts("_") == [" ".join(w or "_" for w in words) for words, _ in expected]
