@@ -53,7 +53,7 @@ format: install
 	$(BIN)/clang-format -i $(NATIVE) $(NATIVE_TESTS)
 
 benchmark: install
-	$(BIN)/python tools/benchmark.py
+	$(BIN)/python tools/benchmark.py $(ARGS)
 
 clean:
 	rm -rf .venv build

@@ -22,7 +22,7 @@ from morphstore.tasks.tsv import write_examples
 
 Accuracy = Callable[[Grid, Condition], float]
 
-_LETTERS = "aeiouklmnprstvázőšя"
+LETTERS = "aeiouklmnprstvázőšя"
 
 
 def write_task(
@@ -30,7 +30,7 @@ def write_task(
 ) -> Path:
     """As in the first paper's tasks, a sentence has 3 to 40 words, which follow Zipf's law."""
     chance = _chance(folder.parts[-2:])
-    spellings = chance.choice(list(_LETTERS), (8000, 12))
+    spellings = chance.choice(list(LETTERS), (8000, 12))
     lengths = np.minimum(2 + np.arange(8000) // 20, chance.integers(4, 13, 8000))
     words = np.array(["".join(s[:n]) for s, n in zip(spellings, lengths, strict=True)], object)
     folder.mkdir(parents=True)

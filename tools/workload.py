@@ -1,24 +1,17 @@
-"""Generated rows of mBERT's shape, in memory and as a store; and a model of that shape."""
+"""Generated rows of mBERT's shape, and a model of that shape."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from morphstore.encoders.identity import resolve_model
-from morphstore.encoders.names import parse_name
 from morphstore.probes.spec import Pool, Probe, ProbeSpec, Split
-from morphstore.store.root import Store
-from morphstore.store.rows import Rows
-from morphstore.store.segment import Origin
-from morphstore.study.rowset import RowSet
-from morphstore.tasks import perturbations
-from morphstore.tasks.examples import Example
 from morphstore.tasks.german import write_german_case
-from morphstore.tasks.keys import View
-from morphstore.tasks.task import SPLITS, Task
-from morphstore.tasks.tsv import read_examples, write_examples
+from morphstore.tasks.task import SPLITS
+from morphstore.tasks.tsv import read_examples
 
 LAYERS, DIM, CLASSES = 13, 768, 4
 TRAIN, DEV, TEST = 2000, 200, 200
@@ -54,52 +47,21 @@ def own_features(count: int, max_epochs: int = ProbeSpec.max_epochs) -> tuple[Po
     return pool, default_probes(count, count, max_epochs)
 
 
-def write_task_and_model(folder: Path) -> tuple[Path, Path]:
-    """A task of the usual size, and a BERT with random weights and all of mBERT's layers."""
+def write_model(folder: Path, pieces: Iterable[str], **shape: Any) -> None:
+    """A BERT with random weights."""
     from transformers import BertConfig, BertForMaskedLM, BertTokenizer
 
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    vocab = {piece: number for number, piece in enumerate([*special, *pieces])}
+    BertTokenizer(vocab, do_lower_case=False).save_pretrained(folder)
+    torch.manual_seed(0)
+    BertForMaskedLM(BertConfig(vocab_size=len(vocab), **shape)).save_pretrained(folder)
+
+
+def write_task_and_model(folder: Path) -> tuple[Path, Path]:
+    """A task of the usual size, and a model with all of mBERT's layers."""
     task, model = folder / "task", folder / "model"
     write_german_case(task, dict(zip(SPLITS, (TRAIN, DEV, TEST), strict=True)))
     words = {w for split in SPLITS for e in read_examples(task / f"{split}.tsv") for w in e.words}
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
-    vocab = {piece: number for number, piece in enumerate(pieces)}
-    BertTokenizer(vocab, do_lower_case=False).save_pretrained(model)
-    torch.manual_seed(0)
-    config = BertConfig(vocab_size=len(vocab), num_hidden_layers=LAYERS - 1, hidden_size=DIM)
-    BertForMaskedLM(config).save_pretrained(model)
+    write_model(model, sorted(words), num_hidden_layers=LAYERS - 1, hidden_size=DIM)
     return task, model
-
-
-def write_study(folder: Path, views: int) -> list[str]:
-    """Write a task and a store with that many views, which share no row. Return the study."""
-    from transformers import BertConfig
-
-    BertConfig(num_hidden_layers=LAYERS - 1, hidden_size=DIM).save_pretrained(folder / "model")
-    store = Store(folder / "store.zarr")
-    store.create()
-    model = resolve_model(parse_name(str(folder / "model")), "float32", "cpu", store.catalog)
-    model.register(store.catalog)
-
-    radius = max(1, (views - 1).bit_length() // 2 + 1)
-    examples = tuple(
-        Example(tuple(f"w{row}.{i}" for i in range(2 * radius + 1)), radius, str(LABELS[row]))
-        for row in range(ROWS)
-    )
-    task = Task("task", examples[:TRAIN], examples[TRAIN:-TEST], examples[-TEST:])
-    (folder / "task").mkdir()
-    for split in SPLITS:
-        write_examples(folder / "task" / f"{split}.tsv", getattr(task, split))
-
-    # Words that differ everywhere, and a target that is never masked, make every row distinct.
-    digits = (f"{number:0{2 * radius}b}" for number in range(views))
-    names = [f"keep:{d[:radius]}1{d[radius:]}" for d in digits]
-    sizes = {View(perturbations.parse(name), "last"): TRAIN for name in names}
-    rowset = RowSet.of(task, model.encoder, sizes)
-    scales = np.ones((ROWS, LAYERS), np.float32)
-    with store.features.writer(model.encoder, rowset.sentences) as writer:
-        for seed, rows in enumerate(rowset.rows.values()):
-            writer.append(
-                rowset.keys[rows], Rows(view(seed).numpy(), scales), [Origin("", 0, "last")] * ROWS
-            )
-    flags = {"model": folder / "model", "store": store.root, "perturb": ",".join(names)}
-    return [str(folder / "task"), *(f"--{name}={value}" for name, value in flags.items())]

@@ -1,0 +1,1 @@
+"""The parts of benchmark.py. Each module's `measure` prints its figures."""

@@ -1,0 +1,53 @@
+"""The CPU kernel against batched PyTorch and the arithmetic floor, for one probe and one epoch."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import workload
+from baseline import BatchedProbes
+from workload import DEV, DIM, LAYERS, TRAIN
+
+from benchmarks import floors
+from benchmarks.timing import Options, in_turns, seconds, show
+from morphstore.probes.cpu import CpuBackend
+from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec
+
+PROBES = 8
+# A train row goes through three products with the first layer, and the mix and its gradient.
+_PRODUCTS = 2 * (3 * TRAIN + DEV) * DIM * ProbeSpec(layers=()).hidden
+_MIX = 2 * (2 * TRAIN + DEV) * DIM * LAYERS
+
+
+def epoch_seconds(pool: Pool, probes: list[Probe]) -> float:
+    """From initial weights to the test score, over the epochs that were run."""
+    outcomes: dict[int, Outcome] = {}
+    start = time.perf_counter()
+    CpuBackend().train(pool, probes, outcomes.__setitem__)
+    return (time.perf_counter() - start) / sum(outcome.epochs for outcome in outcomes.values())
+
+
+def _baseline(probes: BatchedProbes) -> float:
+    return seconds(probes.epoch) / probes.count
+
+
+def measure(options: Options) -> None:
+    pool, probes = workload.own_features(PROBES, max_epochs=20)
+    sides: dict[str, Callable[[], float]] = {"kernel": partial(epoch_seconds, pool, probes)}
+    for name in ("float32", "bfloat16"):
+        batched = BatchedProbes(torch.from_numpy(pool.values), getattr(torch, name))
+        batched.epoch()
+        sides[f"PyTorch in {name}"] = partial(_baseline, batched)
+        if name == "float32" or floors.has_bfloat16():
+            sides[name] = partial(floors.matmul_rate, getattr(torch, name))
+    medians = in_turns(sides, 3 * options.rounds)
+
+    rates = {name: medians.pop(name) for name in ("float32", "bfloat16") if name in medians}
+    floor = _PRODUCTS / max(rates.values()) + _MIX / rates["float32"]
+    kernel = medians.pop("kernel")
+    show(f"kernel, {CpuBackend().build}", f"{1000 * kernel:.2f} ms")
+    for name, taken in medians.items():
+        show(name, f"{1000 * taken:.2f} ms", f"the kernel is {taken / kernel:.1f} times as fast")
+    basis = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {name}" for name, rate in rates.items())
+    show("floor", f"{1000 * floor:.2f} ms", f"the kernel reaches {floor / kernel:.0%}; {basis}")

@@ -1,0 +1,60 @@
+"""Sampled games against distil-mBERT's exact game of positions on German noun case."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import morphstore
+from benchmarks.timing import DISTIL, Options, show
+from morphstore.games import game as games
+from morphstore.games import sampling
+from morphstore.games.shapley import Sample, Scores, shapley_values
+from morphstore.store.root import Store
+from morphstore.study.grid import coalitions_of, load_grids
+from morphstore.study.loading import StudySource, load_study
+from morphstore.study.reading import Finder
+
+_BUDGETS = (32, 64, 128, 256)
+_RESAMPLINGS = 200
+
+
+def exact_game(source: StudySource, flags: dict[str, Any]) -> Scores:
+    study = load_study(source, flags)
+    store = Store(study.store)
+    (grid,) = load_grids(study, store)
+    task, results = grid.task, store.ledger.results(grid.task.digest)
+    coalitions = coalitions_of(games.parse(study.shapley[0]), task, study)
+    places, counts = Finder().find(grid, grid.settings[0], coalitions, results)
+    correct = results.predictions(places) == task.test_labels
+    return Scores(correct, counts, coalitions.views, task.test_sentences)
+
+
+def sampled(game: Scores, budget: int, seed: int) -> Scores:
+    """The results that a sweep of this sample would have."""
+    members = sampling.sample(game.players, budget, seed)
+    views, places = np.unique(game.views[members], return_inverse=True)
+    kept = np.isin(np.repeat(np.arange(len(game.seeds)), game.seeds), views)
+    sample = Sample(members, 2**game.players - 1)
+    return replace(
+        game, correct=game.correct[kept], seeds=game.seeds[views], views=places, sample=sample
+    )
+
+
+def compare(game: Scores) -> None:
+    exact = shapley_values(game).points
+    margin = (exact[:, 2] - exact[:, 1]).mean() / 2
+    show("exact", "", f"the test sentences alone give a margin of {margin:.2f} points")
+    for budget in _BUDGETS:
+        runs = [shapley_values(sampled(game, budget, seed)) for seed in range(_RESAMPLINGS)]
+        errors = np.abs([run.points[:, 0] - exact[:, 0] for run in runs])
+        margins = np.array([run.sampling_margin for run in runs])
+        note = f"a margin of {margins.mean():.2f} covers {(errors <= margins).mean():.1%}"
+        show(f"{budget} coalitions: mean error", f"{errors.mean():.2f} points", note)
+
+
+def measure(options: Options) -> None:
+    flags: dict[str, Any] = {"model": DISTIL, "shapley": "positions", "train_size": 600}
+    flags["store"] = options.store
+    morphstore.sweep(options.german, **flags, extract="stream")
+    compare(exact_game(options.german, flags))
