@@ -82,12 +82,11 @@ class Fused final : public Kernel {
         for (Index column = 0; column < mix_.padded_dim(); column += kChunk, ++chunk) {
           alignas(kCacheLine) float x[kDepth * kChunk];
           mix_.forward(row, part, column, x, next);
-          first_.set_input(row, chunk, x);
-          if constexpr (kTraining) first_.keep_input(first_row + row, chunk, x);
+          first_.set_input<kTraining>(first_row, row, chunk, x);
         }
       }
     }
-    first_.forward(h_.at(), next);
+    first_.forward(first_row, h_.at(), next);
     return next;
   }
 

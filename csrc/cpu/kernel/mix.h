@@ -60,9 +60,10 @@ class Mix {
     Vec x[kDepth][kChunkVecs] = {};
     const Index end = probe_.concat ? part + 1 : layers_;
     for (Index l = part; l < end; ++l) {
-      next.advance();
+      if constexpr (kWide) next.advance();
       MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
         const Stored* source = sources_[l * kBlock + row + r] + column;
+        if constexpr (!kWide) __builtin_prefetch(source + 2 * kPerLine);
         const Vec factor = broadcast(factors_.at(l * kBlock + row + r));
         MORPHSTORE_UNROLL for (Index v = 0; v < kChunkVecs; ++v) {
           x[r][v] += factor * load(source + v * kLanes);
@@ -88,10 +89,11 @@ class Mix {
     const float* scales = scales_.at(row);
     float* out = share_gradients_.at();
     for (Index l = layers_; l > 0; --l, sources += kBlock, scales += kBlock, out += kLanes) {
-      next.advance();
+      if constexpr (kWide) next.advance();
       Vec total = load(out);
       MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
         const Stored* source = sources[r] + column;
+        if constexpr (!kWide) __builtin_prefetch(source + kPerLine);
         Vec product = dx[r][0] * load(source);
         MORPHSTORE_UNROLL for (Index v = 1; v < kChunkVecs; ++v) {
           product += dx[r][v] * load(source + v * kLanes);
@@ -119,6 +121,10 @@ class Mix {
   }
 
  private:
+  // A narrow chunk is at most a line from each of many places, which no hardware prefetcher
+  // follows.
+  static constexpr Index kPerLine = kCacheLine / Index{sizeof(Stored)};
+
   const Pool& pool_;
   const Probe& probe_;
   Index layers_;

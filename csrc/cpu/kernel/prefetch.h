@@ -7,7 +7,8 @@
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
 // Shuffled rows come from main memory, which takes nearly as long as their arithmetic. A burst of
-// prefetches would stall on the miss queue, so every inner loop asks for one line as it goes.
+// prefetches would stall on the miss queue, so the inner loops ask for lines as they go: about
+// as many in a block's time as the next block has.
 class Prefetcher {
  public:
   Prefetcher(const Pool& pool, const Probe& probe, const Split& examples)
@@ -31,9 +32,15 @@ class Prefetcher {
     line_ += kCacheLine;
   }
 
+  template <int kLines>
+  void advance() {
+    MORPHSTORE_UNROLL for (int i = 0; i < kLines; ++i) advance();
+  }
+
  private:
   // Enough for the weight update, a quarter of a 128-row step, to keep memory busy throughout.
-  static constexpr Index kLookahead = 48;
+  // Processors with narrow vectors mostly have an L2 that holds no more than the next block.
+  static constexpr Index kLookahead = kWide ? 48 : kBlock;
 
   void next_span() {
     const auto bytes = static_cast<Index>(pool_->element);

@@ -24,6 +24,7 @@ using Index = std::ptrdiff_t;
 constexpr Index kLanes = MORPHSTORE_LANES;
 constexpr Index kRegisters = MORPHSTORE_REGISTERS;
 constexpr Index kDepth = MORPHSTORE_DEPTH;  // products that `dot` adds to each lane
+constexpr bool kWide = kLanes == 16;
 constexpr Index kCacheLine = 64;
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
