@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from morphstore.progress import log
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 import json
 import time
+import timeit
 from pathlib import Path
 
 import pandas as pd
@@ -67,9 +68,9 @@ def test_long_sentences_cost_no_more_than_short_ones():
         sentences = [(f"s{i}", *["w"] * (length - 1)) for i in range(40_000 // length)]
         examples = tuple(Example(words, i, "X") for words in sentences for i in range(length))
         task = Task("tagged", examples, examples[:9], examples[:9], tagging=True)
-        start = time.process_time()
-        flaws.repeats(task), flaws.shared_forms(task), ending_lookup(task)
-        return time.process_time() - start
+        checks = flaws.repeats, flaws.shared_forms, ending_lookup
+        # timeit holds off the garbage collector, whose pauses grow with the whole suite's heap.
+        return timeit.timeit(lambda: [c(task) for c in checks], timer=time.process_time, number=1)
 
     assert seconds(2000) < 3 * seconds(10) + 0.1
 

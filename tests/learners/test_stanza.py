@@ -255,7 +255,7 @@ def test_a_language_is_downloaded_once_and_only_to_tag(published, full, german, 
     morphstore.extract(german, model="stanza")
     assert published.requests == [("GET", INDEX)]
     table = morphstore.sweep(german, model="stanza,stanza:de,stanza:DE,stanza:German")
-    assert len(tagged) == len({e.words for e in read(german).dev + read(german).test})
+    assert len(tagged) == len({e.words for e in (*read(german).dev, *read(german).test)})
     assert table["test_accuracy"].tolist() == [accuracy(german, f"stanza:{full}/pos/toy.pt")] * 4
     assert len(published.requests) == 5
 
