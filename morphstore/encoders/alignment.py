@@ -51,7 +51,7 @@ class Aligner:
         before, own = words.starts[targets] - starts, words.sizes[targets]
 
         long, windows = np.flatnonzero(sizes > self._room), []
-        for row in long:
+        for row in long.tolist():
             pieces = [table.pieces.line(word).tolist() for word in sentences.line(row)]
             pieces, target = _window(
                 pieces, requests.targets[row], requests.poolings[row], self._room

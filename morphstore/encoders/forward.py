@@ -92,7 +92,7 @@ class Encoder:
         while start < len(lengths):
             end = start + max(1, self._batch_tokens // lengths[start])
             if not self.forward.mixes_lengths:
-                end = start + np.count_nonzero(lengths[start:end] == lengths[start])
+                end = start + int(np.count_nonzero(lengths[start:end] == lengths[start]))
             yield longest_first[start:end]
             start = end
 

@@ -50,8 +50,9 @@ class _Linear:
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
         if self._laid_out:
-            then = ("gelu", [], "none") if gelu else ("none", [], "")
-            result: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *then)
+            then, variant = ("gelu", "none") if gelu else ("none", "")
+            linear = torch.ops.mkldnn._linear_pointwise
+            result: Tensor = linear(x, self._weight, self._bias, then, [], variant)
             return result
         result = functional.linear(x, self._weight, self._bias)
         return functional.gelu(result) if gelu else result
@@ -122,7 +123,7 @@ class PackedPass:
         contexts = []
         for query, key_value in zip(_runs(queries, shapes), _runs(others, shapes), strict=True):
             heads = (
-                part.unflatten(2, (self._heads, -1)).transpose(1, 2)
+                torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
                 for part in (query, *key_value.chunk(2, 2))
             )
             context = functional.scaled_dot_product_attention(*heads)
@@ -132,5 +133,5 @@ class PackedPass:
 
 def _runs(tokens: Tensor, shapes: list[tuple[int, int]]) -> Iterator[Tensor]:
     """(sentences, length, ...) for each length."""
-    parts = tokens.split([count * size for count, size in shapes])
-    return (part.unflatten(0, shape) for part, shape in zip(parts, shapes, strict=True))
+    parts = torch.split(tokens, [count * size for count, size in shapes])
+    return (torch.unflatten(part, 0, shape) for part, shape in zip(parts, shapes, strict=True))

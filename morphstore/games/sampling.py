@@ -46,4 +46,5 @@ def _determines(coalitions: Members, players: int) -> bool:
     members = (coalitions[:, None] >> np.arange(players)) & 1
     bases, singular, _ = np.linalg.svd(members - members.mean(axis=1, keepdims=True), False)
     spanning = bases[:, singular > 1e-9]
-    return spanning.shape[1] == players - 1 and (spanning**2).sum(axis=1).max() < 1 - 1e-9
+    leverage = float((spanning**2).sum(axis=1).max())
+    return len(spanning.T) == players - 1 and leverage < 1 - 1e-9

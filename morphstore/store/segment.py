@@ -75,9 +75,8 @@ class SegmentWriter:
         self._files = files
         self._folder = shelf / f"{random_name()}.zarr"
         self._layers = list(layers)
-        self._tail = np.empty(
-            (0, len(layers), dim), STORAGES[storage]
-        )  # rows short of a whole chunk
+        # Rows short of a whole chunk.
+        self._tail = np.empty((0, len(layers), dim), STORAGES[storage])
         self._pieces: list[Piece] = []
         self._keys: list[Keys] = []
         self._scales: list[Any] = []

@@ -33,7 +33,7 @@ def test_zeros_and_huge_values_survive():
 
 @pytest.mark.parametrize("backend", ["cpu", "torch"])
 def test_int8_has_rows_and_results_of_its_own_and_its_probes_export(task, thorough, backend):
-    flags = thorough | {"backend": backend, "seeds": 1}
+    flags = thorough | {"backend": backend, "seeds": 1, "perturb": "keep:01000"}
     plain = morphstore.sweep(task, **flags)
     assert morphstore.sweep(task, **flags, storage="int8", dry_run=True)["probes_to_train"][0] == 1
     rounded = morphstore.sweep(task, **flags, storage="int8")
