@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from contextlib import ContextDecorator
+import sys
+from collections.abc import Iterator
+from contextlib import ContextDecorator, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,10 @@ from morphstore.errors import InputError, NoRoomError
 if TYPE_CHECKING:
     import torch
 
+_GROUPS, _GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# For control groups of versions 2 and 1: the limit's file, and the line of memory.stat that counts.
+_GROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+
 
 def cores() -> int:
     """The cores that this process may use, which on a cluster are fewer than the machine has."""
@@ -22,7 +28,36 @@ def cores() -> int:
 
 
 def free_memory() -> int:
-    return psutil.virtual_memory().available
+    """On a cluster, a job's control group has less than the machine."""
+    return max(0, min(psutil.virtual_memory().available, *_group_rooms(), sys.maxsize))
+
+
+def _group_rooms() -> Iterator[int]:
+    """Under the limit of this process's group, and of each above it. Caches count as free."""
+    with suppress(OSError):
+        for line in _GROUPS.read_text().splitlines():
+            _, controller, name = line.split(":", 2)
+            if controller in _GROUP_FILES:
+                limit, used = _GROUP_FILES[controller]
+                for group in (Path(name), *Path(name).parents):
+                    folder = _GROUP_ROOT / controller / group.relative_to("/")
+                    with suppress(OSError, ValueError, KeyError):  # as when there is no limit
+                        uses = dict(
+                            map(str.split, (folder / "memory.stat").read_text().splitlines())
+                        )
+                        yield int((folder / limit).read_text()) - int(uses[used])
+
+
+def gpus() -> list[str]:
+    """What CUDA_VISIBLE_DEVICES calls each GPU that this process may use. This imports torch."""
+    import torch
+
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        [name.strip() for name in visible.split(",")[:count]]
+        if visible
+        else [*map(str, range(count))]
+    )
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich import progress
@@ -30,10 +31,16 @@ _bars = progress.Progress(
 )
 
 
+_sink: ContextVar[Callable[[int, str], None] | None] = ContextVar("sink", default=None)
+
+
 class _Handler(logging.Handler):
     """Prints through the console, so that a notice lands above the bars."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if sink := _sink.get():
+            sink(record.levelno, record.getMessage())
+            return
         style = "yellow" if record.levelno >= logging.WARNING else None
         _console.print(record.getMessage(), style=style, soft_wrap=True)
 
@@ -48,11 +55,21 @@ Advance = Callable[[int], None]
 
 
 @contextmanager
+def redirected(sink: Callable[[int, str], None]) -> Iterator[None]:
+    """This thread's notices go to `sink`, with their levels."""
+    token = _sink.set(sink)
+    try:
+        yield
+    finally:
+        _sink.reset(token)
+
+
+@contextmanager
 def bar(description: str, total: int) -> Iterator[Advance]:
     """Yield a function that counts work done toward `total`."""
     if total == 0 or not log.isEnabledFor(logging.INFO):
         yield lambda _: None
-    elif not _console.is_terminal:
+    elif not _console.is_terminal or _sink.get():
         yield _lines(description, total)
     else:
         task = _bars.add_task(description, total=total)

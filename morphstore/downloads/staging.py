@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from morphstore.errors import MorphstoreError
-from morphstore.store.files import random_name, remove, sync
+from morphstore.store.files import random_name
+from morphstore.store.folder import remove, sync
 
 _PREFIX = ".partial-"
 # No download takes this long, so an older folder was left by a process that was killed.

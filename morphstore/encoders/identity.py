@@ -1,6 +1,7 @@
 """From a model's name to an encoder's fingerprint, offline whenever the store has seen the name."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,12 @@ def recorded_model(name: Name, precision: str, catalog: Catalog, storage: str) -
 
 
 def resolve_model(
-    name: Name, precision: str, device: str, catalog: Catalog, storage: str = "float16"
+    name: Name,
+    precision: str,
+    device: str,
+    catalog: Catalog,
+    storage: str = "float16",
+    fastest: Callable[[], str] | None = None,
 ) -> Model:
     """The model as the store knows it or, failing that, as the hub or its folder describes it."""
     source = find_source(name.place, catalog)
@@ -51,7 +57,7 @@ def resolve_model(
     layers, dim = read_shape(source)
     if precision == "auto":  # a repair may have set aside the record of rows that are still there
         held = [p for p in PRECISIONS if catalog.has_rows(_fingerprint(name, source, p, storage))]
-        precision = held[0] if held else fastest_precision(device)
+        precision = held[0] if held else fastest() if fastest else fastest_precision(device)
     identity = _identity(name, source, precision, storage)
     title = _title(source, identity)
     return Model(source, EncoderRecord(identity, title, layers, dim, False, time.time()))

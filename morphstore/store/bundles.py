@@ -10,6 +10,7 @@ from pathlib import Path
 from morphstore.errors import InputError, StoreError, first_line
 from morphstore.store import upkeep
 from morphstore.store.files import random_name
+from morphstore.store.medium import Place
 from morphstore.store.root import MARKER_NAME, Store
 
 _REMEDY = "Give a file from `morphstore store export`, or a store's folder."
@@ -31,8 +32,8 @@ def packing(path: Path) -> Iterator[Store]:
             store.create()
             yield store
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-                for member in sorted(filter(Path.is_file, store.root.rglob("*"))):
-                    archive.write(member, member.relative_to(store.root))
+                for member in sorted(filter(Path.is_file, Path(folder).rglob("*"))):
+                    archive.write(member, member.relative_to(folder))
         temporary.replace(path)
     except OSError as error:
         raise InputError(
@@ -52,16 +53,16 @@ def _is_bundle(path: Path) -> bool:
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Store]:
-    """A bundle or a store's folder, with every record but the features' checked."""
-    if not path.exists():
+def unpacked(path: Place) -> Iterator[Store]:
+    """A bundle or another store, with every record but the features' checked."""
+    if isinstance(path, Path) and not path.exists():
         raise InputError(f"{path}: there is no such file or folder. {_REMEDY}")
     with tempfile.TemporaryDirectory() as folder:
-        root = path if path.is_dir() else _extract(path, Path(folder))
+        root = path if isinstance(path, str) or path.is_dir() else _extract(path, Path(folder))
         try:
-            if not (root / MARKER_NAME).exists():
+            marked = isinstance(root, str) or (root / MARKER_NAME).exists()
+            if not marked or not (store := Store(root)).exists:
                 raise InputError(f"{path}: this holds no store. {_REMEDY}")
-            store = Store(root)
             if problem := next(upkeep.problems(store), None):
                 raise StoreError(
                     f"{problem}, so nothing was imported. Copy it again, or repair the store that "

@@ -2,14 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from morphstore import hashing
 from morphstore.store.files import Files, Record
-from morphstore.store.parts import read_parts, write_part
+from morphstore.store.parts import read_tables, write_part
 from morphstore.store.rows import STORAGES
 
 
@@ -37,37 +36,51 @@ class EncoderRecord:
 
 
 class Catalog:
-    def __init__(self, files: Files) -> None:
-        self._files = files
+    """The store's own records come before its base's, and it gets a copy of each that it uses."""
+
+    def __init__(self, own: Files, *bases: Files) -> None:
+        self._own, self._all = own, (own, *bases)
 
     def name(self, name: str) -> Record | None:
         """What a model's name resolved to when it was last used."""
-        return self._files.read_record(self._name_path(name))
+        return self._record(f"names/{hashing.digest(name)}.json")
 
     def add_name(self, name: str, resolution: Record) -> None:
-        self._ensure(self._name_path(name), {"name": name, **resolution})
+        path = self._own.root / "names" / f"{hashing.digest(name)}.json"
+        if self._own.read_record(path) != (record := {"name": name, **resolution}):
+            self._own.publish(path, record)
 
     def encoder(self, fingerprint: str) -> EncoderRecord | None:
-        record = self._files.read_record(self._encoder_path(fingerprint))
+        record = self._record(f"encoders/{fingerprint}.json")
         return None if record is None else EncoderRecord(**record)
 
     def has_rows(self, fingerprint: str) -> bool:
-        return bool(self._files.listing(self._files.root / "features" / fingerprint))
+        return any(files.listing(files.root / "features" / fingerprint) for files in self._all)
 
     def add_encoder(self, encoder: EncoderRecord) -> None:
-        if self.encoder(encoder.fingerprint) is None:
-            self._files.publish(self._encoder_path(encoder.fingerprint), asdict(encoder))
+        path = self._own.root / "encoders" / f"{encoder.fingerprint}.json"
+        if self._own.read_record(path) is None:
+            self._own.publish(path, asdict(encoder))
+
+    def agree(self, question: object, answer: Record) -> Record:
+        """The answer of whichever process gave one first."""
+        path = self._own.root / "choices" / f"{hashing.digest(question)}.json"
+        while (first := self._own.read_record(path)) is None:
+            self._own.publish(path, answer, replace=False)
+        return first
 
     def task_record(self, digest: str) -> Record | None:
-        paths = self._files.records(self._task_folder(digest))
-        return self._files.read_record(paths[0]) if paths else None
+        return next(filter(None, (_task_record(files, digest) for files in self._all)), None)
+
+    def owns_task(self, digest: str) -> bool:
+        return _task_record(self._own, digest) is not None
 
     def examples(self, digest: str) -> pa.Table | None:
-        return next(iter(read_parts(self._files, self._task_folder(digest)).values()), None)
+        return next(iter(read_tables(self._all, f"tasks/{digest}")), None)
 
     def add_task(self, digest: str, examples: pa.Table, about: Record) -> None:
-        if self.task_record(digest) is None:
-            write_part(self._files, self._task_folder(digest), examples, about)
+        if not self.owns_task(digest):
+            write_part(self._own, f"tasks/{digest}", examples, about)
 
     def names(self) -> list[Record]:
         return self._records("names")
@@ -77,22 +90,20 @@ class Catalog:
 
     def tasks(self) -> dict[str, Record]:
         """By digest."""
-        digests = (folder.name for folder in self._files.listing(self._files.root / "tasks"))
+        digests = self._names("tasks")
         return {digest: record for digest in digests if (record := self.task_record(digest))}
 
+    def _record(self, path: str) -> Record | None:
+        return next(filter(None, (f.read_record(f.root / path) for f in self._all)), None)
+
     def _records(self, folder: str) -> list[Record]:
-        paths = self._files.records(self._files.root / folder)
-        return list(filter(None, map(self._files.read_record, paths)))
+        paths = (f"{folder}/{name}" for name in self._names(folder) if name.endswith(".json"))
+        return list(filter(None, map(self._record, paths)))
 
-    def _ensure(self, path: Path, record: Record) -> None:
-        if self._files.read_record(path) != record:
-            self._files.publish(path, record)
+    def _names(self, folder: str) -> list[str]:
+        return sorted({path.name for f in self._all for path in f.listing(f.root / folder)})
 
-    def _name_path(self, name: str) -> Path:
-        return self._files.root / "names" / f"{hashing.digest(name)}.json"
 
-    def _encoder_path(self, fingerprint: str) -> Path:
-        return self._files.root / "encoders" / f"{fingerprint}.json"
-
-    def _task_folder(self, digest: str) -> Path:
-        return self._files.root / "tasks" / digest
+def _task_record(files: Files, digest: str) -> Record | None:
+    paths = files.records(files.root / "tasks" / digest)
+    return files.read_record(paths[0]) if paths else None

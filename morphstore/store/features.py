@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import PurePath
 from types import TracebackType
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import hashing
+from morphstore import hashing, interrupts
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import Files, VanishedError
 from morphstore.store.rows import Indices, Keys, Rows, find
@@ -51,64 +52,64 @@ class Lookup:
 
 
 class Features:
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self._shelves: dict[Path, Sentences] = {}  # immutable, so never stale
+    def __init__(self, own: Files, *bases: Files) -> None:
+        self._own, self._all = own, (own, *bases)
+        # Both are immutable, so never stale. Of the segments, only the last lookup's are kept.
+        self._shelves: dict[PurePath, Sentences] = {}
+        self._segments: dict[PurePath, Segment] = {}
 
     def lookup(
         self, encoder: EncoderRecord, sentences: Sentences, keys: Keys, layers: Sequence[int]
     ) -> Lookup:
         segments, stored = [], [np.empty((0, 2), np.uint64)]
-        for shelf in self._shelves_sharing(encoder, sentences):
-            for path in self._files.records(shelf):
-                record = self._files.read_record(path)
-                if record is not None and (segment := Segment(self._files, path, record)).holds(
-                    layers
-                ):
-                    try:
-                        stored.append(segment.keys)
-                    except VanishedError:
-                        continue
-                    segments.append(segment)
+        for files in self._all:
+            for shelf in self._shelves_sharing(files, encoder, sentences):
+                for path in files.records(shelf):
+                    segment = self._segments.get(path) or Segment.open(files, path)
+                    if segment and segment.holds(layers):
+                        with suppress(VanishedError):
+                            stored.append(segment.keys)
+                            segments.append(segment)
+        self._segments = {segment.path: segment for segment in segments}
         return Lookup(segments, layers, find(keys, np.concatenate(stored)))
 
     def writer(self, encoder: EncoderRecord, sentences: Sentences) -> "ShelfWriter":
-        shelf = self._shelf(encoder, sentences)
-        if self._sentences(shelf) is None:
-            self._files.publish(shelf.with_suffix(".json"), {"sentences": _text(sentences)})
-        return ShelfWriter(self._files, shelf, encoder)
+        shelf = self._own.root / "features" / encoder.fingerprint / shelf_name(sentences)
+        if self._sentences(self._own, shelf) is None:
+            self._own.publish(shelf.with_suffix(".json"), {"sentences": _text(sentences)})
+        return ShelfWriter(self._own, shelf, encoder)
 
-    def _shelves_sharing(self, encoder: EncoderRecord, sentences: Sentences) -> list[Path]:
+    def _shelves_sharing(
+        self, files: Files, encoder: EncoderRecord, sentences: Sentences
+    ) -> list[PurePath]:
         """A shelf whose record a repair set aside might share any sentence."""
-        listing = self._files.listing(self._shelf(encoder, sentences).parent)
         return [
             shelf
-            for shelf in listing
-            if not shelf.suffix
-            and (
-                (theirs := self._sentences(shelf)) is None
-                or np.intersect1d(sentences, theirs, assume_unique=True).size
-            )
+            for shelf in files.folders(files.root / "features" / encoder.fingerprint)
+            if (theirs := self._sentences(files, shelf)) is None or _share(sentences, theirs)
         ]
 
-    def _sentences(self, shelf: Path) -> Sentences | None:
+    def _sentences(self, files: Files, shelf: PurePath) -> Sentences | None:
         if shelf not in self._shelves:
-            record = self._files.read_record(shelf.with_suffix(".json"))
+            record = files.read_record(shelf.with_suffix(".json"))
             if record is None:
                 return None
             self._shelves[shelf] = np.frombuffer(bytes.fromhex(record["sentences"]), "<u8")
         return self._shelves[shelf]
 
-    def _shelf(self, encoder: EncoderRecord, sentences: Sentences) -> Path:
-        return (
-            self._files.root / "features" / encoder.fingerprint / hashing.digest(_text(sentences))
-        )
+
+def shelf_name(sentences: Sentences) -> str:
+    return hashing.digest(_text(sentences))
+
+
+def _share(ours: Sentences, theirs: Sentences) -> bool:
+    return bool((theirs.take(np.searchsorted(theirs, ours), mode="clip") == ours).any())
 
 
 class ShelfWriter:
     """Cuts rows into segments. Leaving its `with` block, even by Ctrl-C, publishes the last."""
 
-    def __init__(self, files: Files, shelf: Path, encoder: EncoderRecord) -> None:
+    def __init__(self, files: Files, shelf: PurePath, encoder: EncoderRecord) -> None:
         self._new = partial(
             SegmentWriter, files, shelf, range(encoder.layers), encoder.dim, encoder.storage
         )
@@ -120,7 +121,8 @@ class ShelfWriter:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._publish()
+        with interrupts.deferred():
+            self._publish()
 
     def append(self, keys: Keys, rows: Rows, origins: Sequence[Origin]) -> None:
         # While it is half-written, the segment is out of reach of `__exit__`.

@@ -5,23 +5,21 @@ gives the size and checksum of each piece of each data file. Data without a reco
 """
 
 import errno
-import fcntl
 import json
-import os
 import secrets
 import shlex
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import google_crc32c
 
 from morphstore import hashing
 from morphstore.errors import DamageError, StoreError
+from morphstore.store.medium import Medium, Place, Stat
 
 Record = dict[str, Any]
 Piece = tuple[int, int]  # size and CRC-32C
@@ -29,6 +27,10 @@ Piece = tuple[int, int]  # size and CRC-32C
 
 class VanishedError(StoreError):
     """What was being read has been unpublished meanwhile. The reader should look again."""
+
+
+class UnusableError(StoreError):
+    """The store is full, read-only or out of reach, so no task can go on."""
 
 
 def piece_of(data: bytes) -> Piece:
@@ -41,101 +43,115 @@ def random_name() -> str:
 
 @dataclass(frozen=True)
 class Files:
-    root: Path
+    medium: Medium
 
-    def records(self, folder: Path) -> list[Path]:
+    @property
+    def root(self) -> PurePath:
+        return self.medium.root
+
+    @property
+    def name(self) -> str:
+        return self.medium.show(self.root)
+
+    def records(self, folder: PurePath) -> list[PurePath]:
         return [path for path in self.listing(folder) if path.suffix == ".json"]
 
-    def listing(self, folder: Path) -> list[Path]:
-        """In a fixed order, without hidden files such as those that macOS leaves."""
-        with self.reading(), suppress(FileNotFoundError, NotADirectoryError):
-            return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-        return []
+    def folders(self, folder: PurePath) -> list[PurePath]:
+        """Those that digests name."""
+        return [path for path in self.listing(folder) if not path.suffix]
 
-    def read_record(self, path: Path) -> Record | None:
+    def listing(self, folder: PurePath) -> list[PurePath]:
+        """In a fixed order, without hidden files such as those that macOS leaves."""
+        with self.reading():
+            names = sorted(self.medium.names(folder))
+        return [folder / name for name in names if not name.startswith(".")]
+
+    def walk(self, folder: PurePath) -> list[Stat]:
+        with self.reading():
+            return list(self.medium.walk(folder))
+
+    def exists(self, path: PurePath) -> bool:
         with self.reading(), suppress(FileNotFoundError):
-            text = path.read_bytes()
-            with suppress(ValueError, KeyError, TypeError):
-                sealed = json.loads(text)
-                if sealed["crc32c"] == self._seal(path, sealed["record"]):
-                    return dict(sealed["record"])
-            raise self.damage(path, "fails its checksum")
-        if path.is_symlink():
-            raise self.damage(path, "is a broken link")
+            return self.medium.size(path) >= 0
+        return False
+
+    def read_unchecked(self, path: PurePath) -> bytes | None:
+        with self.reading(), suppress(FileNotFoundError):
+            return self.medium.read(path)
         return None
 
+    def read_record(self, path: PurePath) -> Record | None:
+        if (text := self.read_unchecked(path)) is None:
+            if isinstance(path, Path) and path.is_symlink():
+                raise self.damage(path, "is a broken link")
+            return None
+        with suppress(ValueError, KeyError, TypeError):
+            sealed = json.loads(text)
+            if sealed["crc32c"] == self._seal(path, sealed["record"]):
+                return dict(sealed["record"])
+        raise self.damage(path, "fails its checksum")
+
     def read_pieces(
-        self, path: Path, record: Record, name: str, numbers: Iterable[int] | None = None
+        self, path: PurePath, record: Record, name: str, numbers: Iterable[int] | None = None
     ) -> Iterator[bytes]:
         """Checked pieces (by default all) of the file that the record at `path` calls `name`."""
-        pieces = record["files"][name]
+        pieces, data_path = record["files"][name], path.parent / name
         offsets = [0, *accumulate(size for size, _ in pieces)]
-        data_path = path.parent / name
+        wanted = range(len(pieces)) if numbers is None else list(numbers)
         with self.reading():
             try:
-                file = data_path.open("rb")
-            except FileNotFoundError:
-                if path.exists():
-                    raise self.damage(data_path, "is missing") from None
-                raise VanishedError(f"{data_path} was removed while in use. Run again.") from None
-            with file:
-                size = os.fstat(file.fileno()).st_size
+                whole = [self.medium.read(data_path)] if len(pieces) == 1 else None
+                size = len(whole[0]) if whole else self.medium.size(data_path)
                 if size != offsets[-1]:
                     raise self.damage(data_path, f"has {size:,} bytes, not {offsets[-1]:,}")
-                for number in range(len(pieces)) if numbers is None else numbers:
-                    file.seek(offsets[number])
-                    data = file.read(pieces[number][0])
+                spans = [(offsets[number], pieces[number][0]) for number in wanted]
+                blocks = whole or self.medium.read_spans(data_path, spans)
+                for number, data in zip(wanted, blocks, strict=True):
                     if piece_of(data) != tuple(pieces[number]):
                         raise self.damage(
                             data_path, f"fails its checksum at byte {offsets[number]}"
                         )
                     yield data
+            except (OSError, DamageError) as error:
+                # Servers fail in many ways on an object that is removed while they send it.
+                if not self.exists(path):
+                    raise self.vanished(data_path) from None
+                if isinstance(error, FileNotFoundError):
+                    raise self.damage(data_path, "is missing") from None
+                raise
 
-    def read(self, path: Path, record: Record, name: str) -> bytes:
+    def read(self, path: PurePath, record: Record, name: str) -> bytes:
         return b"".join(self.read_pieces(path, record, name))
 
-    def write(self, path: Path, data: bytes) -> Piece:
-        """Replace a file atomically, and make that durable."""
-        temporary = path.with_name(f".{random_name()}.tmp")
+    def write(self, path: PurePath, data: bytes, replace: bool = True) -> Piece:
         with self.writing():
-            self.make_folder(path.parent)
-            try:
-                temporary.write_bytes(data)
-                sync(temporary)
-                temporary.replace(path)
-            finally:
-                temporary.unlink(missing_ok=True)
-            sync(path.parent)
+            self.medium.write(path, data, replace)
         return piece_of(data)
 
-    def publish(self, path: Path, record: Record) -> None:
-        self.write(path, hashing.canonical({"crc32c": self._seal(path, record), "record": record}))
+    def publish(self, path: PurePath, record: Record, replace: bool = True) -> None:
+        sealed = {"crc32c": self._seal(path, record), "record": record}
+        self.write(path, hashing.canonical(sealed), replace)
 
-    def unpublish(self, path: Path) -> None:
+    def unpublish(self, path: PurePath) -> None:
         """Delete a record and then its data."""
         with self.writing():
-            path.unlink(missing_ok=True)
-            sync(path.parent)
-            for data in data_of(path):
-                remove(data)
+            for each in (path, *data_of(path)):
+                self.medium.remove(each)
 
-    def make_folder(self, folder: Path) -> None:
-        if not folder.is_dir():
-            self.make_folder(folder.parent)
-            folder.mkdir(exist_ok=True)
-            sync(folder.parent)
+    def damage(self, path: PurePath, cause: str) -> DamageError:
+        return DamageError(f"{self.medium.show(path)} {cause}", repair_advice(self.name))
 
-    def damage(self, path: Path, cause: str) -> DamageError:
-        return DamageError(f"{path} {cause}", repair_advice(self.root))
+    def vanished(self, path: PurePath) -> VanishedError:
+        return VanishedError(f"{self.medium.show(path)} was removed while in use. Run again.")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise StoreError(
-                f"Cannot read {error.filename or self.root} ({error.strerror}). "
-                "Check the store's permissions and its disk."
+            raise (UnusableError if error.errno == errno.EHOSTUNREACH else StoreError)(
+                f"Cannot read {error.filename or self.name} ({error.strerror}). "
+                "Check the store's permissions, and that it can be reached."
             ) from error
 
     @contextmanager
@@ -144,45 +160,28 @@ class Files:
             yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise StoreError(
-                    f"The disk that holds {self.root} is full. What the store already held is "
-                    "intact. Free some space and run the command again, or choose another --store."
+                raise UnusableError(
+                    f"{self.medium.disk} is full. What the store already held is intact. Free "
+                    "some space, as `morphstore store prune` does, and run the command again, or "
+                    "choose another --store."
                 ) from error
-            raise StoreError(
-                f"Cannot write to the store {self.root} ({error.strerror}). "
-                "Check its permissions, or choose another --store."
+            raise UnusableError(
+                f"Cannot write to the store {self.name} ({error.strerror}). Check its "
+                "permissions. To only read it, give it as --base, with a --store of your own."
             ) from error
 
-    def _seal(self, path: Path, record: Record) -> int:
+    def _seal(self, path: PurePath, record: Record) -> int:
         """The checksum covers the record's place too, so that one copied over another fails."""
         return piece_of(hashing.canonical([path.relative_to(self.root).as_posix(), record]))[1]
 
 
-def repair_advice(root: Path) -> str:
+def repair_advice(store: Place) -> str:
     return (
-        f"Run `morphstore store verify --repair --store {shlex.quote(str(root))}`; "
+        f"Run `morphstore store verify --repair --store {shlex.quote(str(store))}`; "
         "the next sweep then redoes only what was damaged."
     )
 
 
-def data_of(record: Path) -> list[Path]:
+def data_of(record: PurePath) -> list[PurePath]:
     """Where a record's data may be."""
     return [record.with_suffix(".zarr"), record.with_suffix(".parquet")]
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-        if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync stops at the drive's cache
-            with suppress(OSError):  # network file systems lack it
-                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    finally:
-        os.close(descriptor)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from morphstore.store.files import Files
-from morphstore.store.parts import read_parts, write_part
+from morphstore.store.parts import read_parts, read_tables, write_part
 
 
 @dataclass(frozen=True)
@@ -113,26 +112,26 @@ class Results(Mapping[str, Result]):
 
 
 class Ledger:
-    def __init__(self, files: Files) -> None:
-        self._files = files
+    def __init__(self, own: Files, *bases: Files) -> None:
+        self._own, self._all = own, (own, *bases)
 
     def add(self, task: str, entries: Sequence[Entry]) -> None:
         rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
         self.add_table(task, pa.Table.from_pylist(rows, _SCHEMA))
 
     def add_table(self, task: str, table: pa.Table) -> None:
-        write_part(self._files, self._folder(task), table, {})
+        write_part(self._own, f"ledger/{task}", table, {})
 
     def results(self, task: str, backend: str | None = None) -> Results:
         return Results(self.table(task), backend)
 
     def table(self, task: str) -> pa.Table:
         """Every entry, the oldest first."""
-        return _oldest_first(list(read_parts(self._files, self._folder(task)).values()))
+        return _oldest_first(read_tables(self._all, f"ledger/{task}"))
 
     def compact(self, task: str) -> None:
         """Merge a task's parts. The merged part is published before the old ones go."""
-        parts = read_parts(self._files, self._folder(task))
+        parts = read_parts(self._own, f"ledger/{task}")
         if len(parts) < 2:
             return
         table = _oldest_first(list(parts.values()))
@@ -142,10 +141,7 @@ class Ledger:
             first.setdefault(name, i)
         self.add_table(task, table.take(list(first.values())))
         for path in parts:
-            self._files.unpublish(path)
-
-    def _folder(self, task: str) -> Path:
-        return self._files.root / "ledger" / task
+            self._own.unpublish(path)
 
 
 def _oldest_first(tables: list[pa.Table]) -> pa.Table:

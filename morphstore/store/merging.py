@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -99,15 +99,14 @@ def _merge_results(table: pa.Table, target: Store, task: str, name: str) -> int:
     return len(set(_names(table.take(new))) - oldest.keys())
 
 
-def merge_studies(source: Store, target: Store) -> list[Path]:
+def merge_studies(source: Store, target: Store) -> list[PurePath]:
     """The target's paths of the source's study files. Another of the same name is kept."""
     paths = []
     for file in source.files.listing(source.root / STUDIES):
-        with source.files.reading():
-            data, path = file.read_bytes(), target.root / STUDIES / file.name
-            if path.exists() and path.read_bytes() != data:
-                path = path.with_stem(f"{path.stem}-{hashing.digest_bytes(data)[:8]}")
-        if not path.exists():
+        data, path = source.files.read_unchecked(file) or b"", target.root / STUDIES / file.name
+        if target.files.read_unchecked(path) not in (None, data):
+            path = path.with_stem(f"{path.stem}-{hashing.digest_bytes(data)[:8]}")
+        if not target.files.exists(path):
             target.files.write(path, data)
         paths.append(path)
     return paths

@@ -6,14 +6,16 @@ which needs no 512 MB buffer and checks each chunk against the record.
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import PurePath
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from morphstore.store.files import Files, Piece, Record, piece_of, random_name, remove, sync
+from morphstore.errors import StoreError
+from morphstore.store.files import Files, Piece, Record, piece_of, random_name
 from morphstore.store.rows import STORAGES, Indices, Keys, Rows
 
 # Large enough to read at the disk's speed, and so small that a view reads little besides itself.
@@ -32,8 +34,13 @@ class Origin(NamedTuple):
 @dataclass(frozen=True)
 class Segment:
     files: Files
-    path: Path  # of the record
+    path: PurePath  # of the record
     record: Record
+
+    @classmethod
+    def open(cls, files: Files, path: PurePath) -> "Segment | None":
+        record = files.read_record(path)
+        return None if record is None else cls(files, path, record)
 
     @cached_property
     def keys(self) -> Keys:
@@ -70,13 +77,14 @@ class SegmentWriter:
     """Append rows, and then `publish` or `discard`."""
 
     def __init__(
-        self, files: Files, shelf: Path, layers: Sequence[int], dim: int, storage: str
+        self, files: Files, shelf: PurePath, layers: Sequence[int], dim: int, storage: str
     ) -> None:
         self._files = files
         self._folder = shelf / f"{random_name()}.zarr"
         self._layers = list(layers)
         # Rows short of a whole chunk.
         self._tail = np.empty((0, len(layers), dim), STORAGES[storage])
+        self._shard: IO[bytes] | None = None
         self._pieces: list[Piece] = []
         self._keys: list[Keys] = []
         self._scales: list[Any] = []
@@ -106,7 +114,8 @@ class SegmentWriter:
 
         pieces = {_SHARD: self._pieces}
         with self._files.writing():
-            sync(self._folder / _SHARD)
+            assert self._shard is not None
+            self._files.medium.finish(self._folder / _SHARD, self._shard)
         for member, data in self._describe(chunk_rows, chunks).items():
             pieces[member] = [self._files.write(self._folder / member, data)]
         record = {
@@ -119,17 +128,21 @@ class SegmentWriter:
         self._files.publish(self._folder.with_suffix(".json"), record)
 
     def discard(self) -> None:
-        if not self._folder.with_suffix(".json").exists():
-            remove(self._folder)
+        """What cannot be removed now has no record, and a repair clears it."""
+        with suppress(OSError):
+            if self._shard:
+                self._shard.close()
+        with suppress(OSError, StoreError):
+            if not self._files.exists(self._folder.with_suffix(".json")):
+                self._files.medium.remove(self._folder)
 
     def _write(self, data: bytes) -> None:
         """Append data and its checksum, as Zarr's crc32c codec lays out a chunk or the index."""
         piece = piece_of(data)
         checksum = piece[1].to_bytes(4, "little")
         with self._files.writing():
-            self._files.make_folder((self._folder / _SHARD).parent)
-            with (self._folder / _SHARD).open("ab") as shard:
-                shard.writelines([data, checksum])
+            self._shard = self._shard or self._files.medium.begin(self._folder / _SHARD)
+            self._shard.writelines([data, checksum])
         self._pieces += [piece, piece_of(checksum)]
 
     def _describe(self, chunk_rows: int, chunks: int) -> dict[str, bytes]:

@@ -1,41 +1,31 @@
-"""Listing, verifying and repairing a store."""
+"""Verifying and repairing a store, which other processes may be writing to."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import PurePath
 
 from morphstore import progress
 from morphstore.errors import DamageError
-from morphstore.store.files import Record, VanishedError, data_of, remove
+from morphstore.store.files import Files, VanishedError, data_of
+from morphstore.store.medium import Stat
 from morphstore.store.root import Store
 
 # Unpublished data may belong to a running writer, but not if it has lain untouched this long.
 _ABANDONED_SECONDS = 24 * 60 * 60
 
+DAMAGED = "damaged"
 _FOLDERS = {
     "name": "names",
     "encoder": "encoders",
+    "choice": "choices",
     "shelf": "features/*",
     "segment": "features/*/*",
     "ledger part": "ledger/*",
     "task": "tasks/*",
     "statistics": "statistics/*/*",
 }
-
-
-@dataclass(frozen=True)
-class Holding:
-    """The features of one encoder, or the results of one task."""
-
-    kind: str
-    name: str | None
-    id: str
-    precision: str | None
-    rows: int
-    parts: int
-    bytes: int
 
 
 @dataclass(frozen=True)
@@ -46,69 +36,80 @@ class Check:
     problem: str | None
 
 
-def holdings(store: Store) -> Iterator[Holding]:
-    for path in store.files.records(store.root / "encoders"):
-        if encoder := store.catalog.encoder(path.stem):
-            totals = _totals(store, _records(store, f"features/{path.stem}/*"))
-            yield Holding(
-                "features", encoder.name, path.stem, encoder.identity["precision"], *totals
-            )
-    for folder in store.files.listing(store.root / "ledger"):
-        about = store.catalog.task_record(folder.name) or {}
-        totals = _totals(store, store.files.records(folder))
-        yield Holding("results", about.get("name"), folder.name, None, *totals)
-
-
 def verify(store: Store, repair: bool) -> list[Check]:
     """Check every published byte. A repair moves what fails into damaged/, and deletes nothing
     but rows that were never published."""
-    records = [(kind, path) for kind, where in _FOLDERS.items() for path in _records(store, where)]
+    files = store.files
+    found = [(kind, path) for kind, where in _FOLDERS.items() for path in records(files, where)]
     checks = []
-    with progress.bar("Verifying", len(records)) as advance:
-        for kind, path in records:
-            problem = _problem(store, path)
+    with progress.bar("Verifying", len(found)) as advance:
+        for kind, path in found:
+            problem = _problem(files, path)
             status = "ok" if problem is None else "set aside" if repair else "damaged"
             if status == "set aside":
-                _set_aside(store, path)
+                _set_aside(files, path)
             checks.append(Check(kind, path.relative_to(store.root).as_posix(), status, problem))
             advance(1)
-    _tidy(store, repair)
+    tidy(files, repair)
     return checks
 
 
 def problems(store: Store) -> Iterator[str]:
     """What is damaged, features aside."""
     patterns = (where for where in _FOLDERS.values() if not where.startswith("features"))
-    found = (_problem(store, path) for where in patterns for path in _records(store, where))
-    return filter(None, found)
+    paths = (path for where in patterns for path in records(store.files, where))
+    return filter(None, (_problem(store.files, path) for path in paths))
 
 
-def _folders(store: Store, pattern: str) -> list[Path]:
-    """Like a glob, but a folder that cannot be read is an error."""
-    folders = [store.root]
+def records(files: Files, pattern: str) -> list[PurePath]:
+    """In the folders that match. Unlike a glob, a folder that cannot be read is an error."""
+    folders = [files.root]
     for part in pattern.split("/"):
         if part == "*":
-            folders = [p for folder in folders for p in store.files.listing(folder) if p.is_dir()]
+            folders = [inner for folder in folders for inner in files.folders(folder)]
         else:
             folders = [folder / part for folder in folders]
-    return folders
+    return [path for folder in folders for path in files.records(folder)]
 
 
-def _records(store: Store, pattern: str) -> list[Path]:
-    return [path for folder in _folders(store, pattern) for path in store.files.records(folder)]
+def unpublished(files: Files) -> dict[PurePath, list[Stat]]:
+    """Each segment, table or temporary file that has no record, with its files."""
+    found: dict[PurePath, list[Stat]] = defaultdict(list)
+    for top in dict.fromkeys(where.partition("/")[0] for where in _FOLDERS.values()):
+        stats = files.walk(files.root / top)
+        present = {stat.path for stat in stats}
+        for stat in stats:
+            parts = stat.path.relative_to(files.root).parts
+            data = files.root.joinpath(*parts[:4])  # a segment's files lie deeper
+            is_data = data.suffix in (".zarr", ".parquet") and not data.name.startswith(".")
+            if data.suffix == ".tmp" or (is_data and data.with_suffix(".json") not in present):
+                found[data].append(stat)
+    return found
 
 
-def _totals(store: Store, paths: list[Path]) -> tuple[int, int, int]:
-    records: list[Record] = list(filter(None, map(store.files.read_record, paths)))
-    sizes = (size for r in records for pieces in r["files"].values() for size, _ in pieces)
-    return sum(record["rows"] for record in records), len(records), sum(sizes)
+def tidy(files: Files, clear: bool) -> None:
+    """Report data without a record, and perhaps clear what no writer can still own."""
+    for path, stats in unpublished(files).items():
+        record, touched = path.with_suffix(".json"), max(stat.modified for stat in stats)
+        if files.exists(record):  # published since the listing
+            continue
+        if not clear or time.time() - touched <= _ABANDONED_SECONDS:
+            fate = "is ignored; a repair or a prune clears it once it is a day old"
+        elif path.suffix == ".parquet":  # results whose record was lost are still readable
+            _set_aside(files, record)
+            fate = "is set aside"
+        else:
+            with files.writing():
+                files.medium.remove(path)
+            fate = "is deleted"
+        progress.log.info(f"{files.medium.show(path)} has no record, and {fate}.")
 
 
-def _problem(store: Store, path: Path) -> str | None:
+def _problem(files: Files, path: PurePath) -> str | None:
     try:
-        record = store.files.read_record(path) or {}
+        record = files.read_record(path) or {}
         for name in record.get("files", {}):
-            for _ in store.files.read_pieces(path, record, name):
+            for _ in files.read_pieces(path, record, name):
                 pass
     except DamageError as error:
         return error.problem
@@ -117,30 +118,7 @@ def _problem(store: Store, path: Path) -> str | None:
     return None
 
 
-def _set_aside(store: Store, record: Path) -> None:
-    with store.files.writing():
+def _set_aside(files: Files, record: PurePath) -> None:
+    with files.writing():
         for path in (record, *data_of(record)):
-            place = store.root / "damaged" / path.relative_to(store.root)
-            store.files.make_folder(place.parent)
-            with suppress(FileNotFoundError):
-                path.replace(place)
-
-
-def _tidy(store: Store, repair: bool) -> None:
-    """Report data without a record. A repair clears what no writer can still own."""
-    folders = [folder for pattern in _FOLDERS.values() for folder in _folders(store, pattern)]
-    for path in (path for folder in folders for path in folder.glob("*")):
-        record = path.with_suffix(".json")
-        if path.suffix != ".tmp" and (path not in data_of(record) or record.exists()):
-            continue
-        with store.files.writing(), suppress(FileNotFoundError):
-            touched = max(p.stat().st_mtime for p in (path, *path.rglob("*")))
-            if not repair or time.time() - touched <= _ABANDONED_SECONDS:
-                fate = "is ignored; --repair clears it once it is a day old"
-            elif path.suffix == ".parquet":  # results whose record was lost are still readable
-                _set_aside(store, record)
-                fate = "is set aside"
-            else:
-                remove(path)
-                fate = "is deleted"
-            progress.log.info(f"{path} has no record, and {fate}.")
+            files.medium.move(path, files.root / DAMAGED / path.relative_to(files.root))

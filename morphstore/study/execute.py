@@ -1,99 +1,97 @@
-"""Carrying out a plan in this process."""
+"""Running a study with the executor that it asks for."""
 
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
 
-import numpy as np
-
-from morphstore import progress
-from morphstore.learners.learner import Condition
+from morphstore import interrupts, progress
 from morphstore.progress import Advance, counted, log
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices
-from morphstore.study import budget
-from morphstore.study.carry import Carry
+from morphstore.study import sharding
+from morphstore.study.executors import dispatch, failures
+from morphstore.study.executors.cluster import Cluster
+from morphstore.study.executors.here import register, run_here
+from morphstore.study.executors.processes import Processes
 from morphstore.study.extraction import Extractor
+from morphstore.study.grid import Grid, grids_of, pair_up
+from morphstore.study.models import Learners
 from morphstore.study.plan import Work
-from morphstore.study.rowset import RowSet
+from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
-from morphstore.study.supply import Supplier
-from morphstore.study.training import run_unit
-from morphstore.study.units import needs_of
-from morphstore.tasks.stored import store_task
 
 
-def run_extraction(plan: Sequence[Work], study: Study, store: Store) -> None:
-    start = time.monotonic()
-    with progress.bar("Encoding rows", sum(work.encode for work in plan)) as advance:
-        extractor = Extractor(store, study.device, study.threads, advance)
-        for work in plan:
-            register(work, store)
-            if work.encode:
-                _store_rows(work, work.conditions, store, extractor)
-    log.info(f"Encoded {counted(extractor.encoded, 'row')} in {time.monotonic() - start:.1f} s.")
+@dataclass
+class Execution:
+    study: Study
+    store: Store
+    crew: dispatch.Crew | None
+    failed: list[failures.Failure] = field(default_factory=list)
+    tried: set[tuple[str, str]] = field(default_factory=set)
 
+    def grids(self) -> list[Grid]:
+        """Those of its shard."""
+        tasks = sharding.own_tasks(tasks_by_grid(self.study), self.study)
+        learners = Learners(self.study, self.store.catalog, False, cache(self._fastest_precision))
+        return grids_of(pair_up(self.study, tasks, learners))
 
-def run_sweep(plan: Sequence[Work], study: Study, store: Store) -> None:
-    start = time.monotonic()
-    probes = sum(work.probes for work in plan)
-    with (
-        progress.bar("Encoding rows", sum(work.encode for work in plan)) as encoded,
-        progress.bar("Training probes", probes) as trained,
-    ):
-        extractor = Extractor(store, study.device, study.threads, encoded)
-        units = [unit for work in plan for unit in work.units]
-        with closing(Supplier(units, store, extractor, study.missing_rows)) as supplier:
-            for work in plan:
-                register(work, store)
-                _run_work(work, study, store, extractor, supplier, trained)
-                if work.units:
-                    store.ledger.compact(work.task.digest)
-    log.info(
-        f"Encoded {counted(extractor.encoded, 'row')} and trained {counted(probes, 'probe')} "
-        f"in {time.monotonic() - start:.1f} s."
-    )
+    def run(self, plan: Sequence[Work], training: bool) -> None:
+        start, study, store = time.monotonic(), self.study, self.store
+        busy = [work for work in plan if work.encode or work.pending]
+        self.tried.update((work.task.name, work.label) for work in busy)
+        done: Counter[str] = Counter()
 
+        def counting(noun: str, bar: Advance, amount: int) -> None:
+            done[noun] += amount
+            bar(amount)
 
-def _run_work(
-    work: Work,
-    study: Study,
-    store: Store,
-    extractor: Extractor,
-    supplier: Supplier,
-    advance: Advance,
-) -> None:
-    carry = None
-    # Two poolings of a large tagging task are two units, and each would encode its sentences.
-    if work.encode and (work.task.tagging or study.missing_rows == "stream"):
-        pending = [condition for unit in work.units for condition in unit.conditions]
-        rowset, layers, streamed = _store_rows(work, pending, store, extractor)
-        carry = (
-            Carry(rowset, work.units, layers, streamed) if len(streamed) and work.carried else None
+        with (
+            progress.bar("Encoding rows", sum(work.encode for work in plan)) as rows,
+            progress.bar("Training probes", sum(work.probes for work in plan)) as probes,
+        ):
+            encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
+            if self.crew:
+                for work in plan:
+                    register(work, store)
+                found = dispatch.dispatch(busy, self.crew, encoded, trained)
+            else:
+                extractor = Extractor(store, study.device, study.threads, encoded)
+                found = run_here(plan, study, store, extractor, trained)
+            for failure in found:
+                self.failed.append(failure)
+                if len(self.tried) > 1:
+                    cause = failure.cause.splitlines()[-1]
+                    log.warning(f"{failure.task} with {failure.label} failed: {cause}")
+        text = f" and trained {counted(done['probe'], 'probe')}" if training else ""
+        log.info(
+            f"Encoded {counted(done['row'], 'row')}{text} in {time.monotonic() - start:.1f} s."
         )
-    for unit in work.units:
-        run_unit(unit, store, supplier, carry, advance)
-        if carry:
-            carry.end_unit()
+
+    def _fastest_precision(self) -> str:
+        """For a model that is new to the store. Shards must agree, or they would split a study."""
+        study = self.study
+        if self.crew:
+            own = "float32" if study.dry_run else dispatch.fastest_precision(self.crew)
+        else:
+            from morphstore.encoders.precision import fastest_precision
+
+            own = fastest_precision(study.device)
+        if not study.shard or study.dry_run:
+            return own
+        self.store.create()
+        question = ["precision", sorted({m for grid in study.grids for m in grid.model})]
+        return str(self.store.catalog.agree(question, {"precision": own})["precision"])
 
 
-def _store_rows(
-    work: Work, conditions: Sequence[Condition], store: Store, extractor: Extractor
-) -> tuple[RowSet, tuple[int, ...], Indices]:
-    """As many as the plan has room for. Also returns the layers, and the rows that are left."""
-    model = work.learner.model
-    assert model is not None
-    sizes, layers = needs_of(work.learner, conditions)
-    rowset = RowSet.of(work.task, model.encoder, sizes)
-    missing = rowset.lookup(store, layers).missing
-    kept = budget.best(rowset, missing, work.disk // model.encoder.row_bytes())
-    extractor.to_store(model, rowset, kept)
-    return rowset, layers, np.setdiff1d(missing, kept, assume_unique=True)
-
-
-def register(work: Work, store: Store) -> None:
-    """Record the task's examples, and a model that need not run, unless the store has them."""
-    store.create()
-    if not work.encode:
-        work.learner.register(store.catalog)
-    store_task(work.task, store.catalog)
+@contextmanager
+def executing(study: Study, store: Store) -> Iterator[Execution]:
+    """It ends with an error that lists the tasks that failed, if any did."""
+    with interrupts.unwinding():
+        if study.has_workers:
+            with closing(Processes(study) if study.scheduler is None else Cluster(study)) as crew:
+                yield (execution := Execution(study, store, crew))
+        else:
+            yield (execution := Execution(study, store, None))
+    failures.raise_any(execution.failed, len(execution.tried))

@@ -11,6 +11,7 @@ import numpy as np
 from morphstore import machine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.requests import Requests
+from morphstore.errors import ModelError
 from morphstore.progress import Advance, log
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, Rows, TensorRows
@@ -51,7 +52,8 @@ class Extractor:
         self._threads = threads
         self._advance = advance
         self._loaded: dict[str, Encoder | WordVectors] = {}
-        self.encoded = 0
+        self._registered: set[object] = set()
+        self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):
@@ -105,17 +107,24 @@ class Extractor:
             with machine.DeviceMemory("a batch of rows"):
                 rows = TensorRows.of(activations[:, list(layers)], model.encoder.storage)
             yield indices, rows
-            self.encoded += len(indices)
             self._advance(len(indices))
 
     def _encoder(self, model: Model) -> "Encoder | WordVectors":
         fingerprint = model.encoder.fingerprint
+        if fingerprint in self._broken:
+            raise self._broken[fingerprint]
         if fingerprint not in self._loaded:
             self._loaded.clear()
             log.info(f"Loading {model.title} in {model.encoder.identity['precision']}.")
-            self._loaded[fingerprint] = self._load(model)
+            try:
+                self._loaded[fingerprint] = self._load(model)
+            except ModelError as error:
+                self._broken[fingerprint] = error
+                raise
         # Only now that it has run: a record settles what `--precision auto` means for the model.
-        model.register(self._store.catalog)
+        if model.source not in self._registered or fingerprint not in self._registered:
+            model.register(self._store.catalog)
+            self._registered |= {model.source, fingerprint}
         return self._loaded[fingerprint]
 
     def _load(self, model: Model) -> "Encoder | WordVectors":

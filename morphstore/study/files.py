@@ -44,7 +44,9 @@ def _keys(table: Keys, folder: Path) -> Keys:
     if (models := keys.get("model")) is not None:
         whole = isinstance(models, str) and is_one_path(models, folder)
         keys["model"] = [_model(str(m), folder) for m in ([models] if whole else listed(models))]
-    return keys | {key: _beside(keys[key], folder) for key in ("store", "out") if key in keys}
+    paths = [key for key in ("store", "base", "out") if keys.get(key)]
+    paths += ["scheduler"] if str(keys.get("scheduler")).lower().endswith(".json") else []
+    return keys | {key: _beside(keys[key], folder) for key in paths}
 
 
 def _beside(value: Any, folder: Path) -> Any:

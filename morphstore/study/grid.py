@@ -175,8 +175,12 @@ def load_pairs(
     study: Study, store: Store, offline: bool = False, extra: Sequence[str] = ()
 ) -> list[Pair]:
     """Each of the study's grids with each of its tasks, and its own models and the `extra` ones."""
-    learners = Learners(study, store.catalog, offline)
-    tasks = tasks_by_grid(study)
+    return pair_up(study, tasks_by_grid(study), Learners(study, store.catalog, offline), extra)
+
+
+def pair_up(
+    study: Study, tasks: Sequence[Sequence[Task]], learners: Learners, extra: Sequence[str] = ()
+) -> list[Pair]:
     return [
         (grid, task, label, learner)
         for grid, own in zip(study.grids, tasks, strict=True)

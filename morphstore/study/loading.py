@@ -20,6 +20,8 @@ Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
 StudySource = Location | pd.DataFrame | Iterable[Location | pd.DataFrame] | Study
 
+_RUNNING = ("extract", "sweep")  # the verbs that shards and workers are for
+
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
@@ -31,8 +33,7 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     if isinstance(source, FileStudy):
         return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):
-        own = source.model_dump(exclude={"tasks"}, exclude_defaults=True)
-        return validate(Study, {"tasks": source.tasks, **own, **given})
+        return validate(Study, {**dict(source), "base": source.base or "", **given})
     places = _places(source)
     files = [place for place in places if isinstance(place, Path) and _is_study_file(place)]
     tasks = [place for place in places if not any(place is file for file in files)]
@@ -52,8 +53,8 @@ def _is_study_file(path: Path) -> bool:
 
 def _from_file(path: Path, given: dict[str, Any]) -> Study:
     top, grids = read_study_file(path)
-    if given.get("dry_run", top.get("dry_run")):
-        top.pop("out", None)  # or the plan would replace the results
+    if given.get("dry_run", top.get("dry_run")) or "shard" in given:
+        top.pop("out", None)  # or the plan, or a share of the results, would replace them all
     members = []
     for title, own in (grids or {"": {}}).items():
         where = f"{path}: {title}" if title else str(path)
@@ -71,6 +72,7 @@ def _from_file(path: Path, given: dict[str, Any]) -> Study:
     except ValueError as error:
         raise InputError(f"{path}: model: {error}.") from error
     first = {name: getattr(members[0], name) for name in ("tasks", *SHARED)}
+    first["base"] = first["base"] or ""  # so that the variable does not fill it in again
     return FileStudy(**first, path=path, arguments=given, members=tuple(members))
 
 
@@ -120,6 +122,11 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         if name in names
         and (only is None or name in only)
         and name not in ("tasks", "dry_run", "out")
+        and (
+            name not in ("shard", "scheduler", "workers")
+            or (verb in _RUNNING and isinstance(value, str))
+        )
+        and value is not None
         and (name, value) != ("extract", "never")
     }
     paths = [place for place in places if isinstance(place, Path)]

@@ -1,6 +1,6 @@
 """From the values of --model to learners."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +28,15 @@ _LANGUAGE = "{language}"
 class Learners:
     """Resolves each model once. Offline, a model that is new to the store is None."""
 
-    def __init__(self, study: Study, catalog: Catalog, offline: bool) -> None:
+    def __init__(
+        self,
+        study: Study,
+        catalog: Catalog,
+        offline: bool,
+        fastest: Callable[[], str] | None = None,
+    ) -> None:
+        """`fastest` gives the precision for a new model, if this machine is not to choose it."""
+        self._fastest = fastest
         self._study, self._catalog, self._offline = study, catalog, offline
         self._resolved: dict[Name, Learner | None] = {}
         self._taggers: dict[str, Tagger | None] = {}
@@ -42,7 +50,7 @@ class Learners:
                 yield name.label, task, self._for_task(name, task)
             except UnsuitedError as error:
                 refusals.append(error)
-        if len(refusals) == len(tasks):
+        if refusals and len(refusals) == len(tasks) and not self._study.shard:
             raise refusals[0]
         for refusal in refusals:
             log.warning(f"Skipping a task: {refusal}")
@@ -82,7 +90,7 @@ class Learners:
         if self._offline:
             model = recorded_model(name, precision, catalog, storage)
         else:
-            model = resolve_model(name, precision, study.device, catalog, storage)
+            model = resolve_model(name, precision, study.device, catalog, storage, self._fastest)
         if model and tuned:
             return FineTuneLearner(model, *where)
         return ProbeLearner(model, study.backend, *where) if model else None

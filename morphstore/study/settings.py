@@ -27,6 +27,9 @@ from morphstore.errors import InputError
 from morphstore.games import game, sampling
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
+from morphstore.store.bucket import bucket_url
+from morphstore.store.medium import Place
+from morphstore.store.root import Store
 from morphstore.tasks import perturbations
 
 T = TypeVar("T")
@@ -83,13 +86,44 @@ def _perturbations(names: tuple[str, ...]) -> tuple[str, ...]:
     return _once(tuple(perturbations.parse(name).name for name in expanded))
 
 
-def store_path(value: str | os.PathLike[str] | None = None) -> Path:
-    place = value or os.environ.get("MORPHSTORE_STORE") or "morphstore.zarr"
-    if not isinstance(place, str | os.PathLike):
-        raise ValueError(f"{place!r} is no path. Give a folder's name, in quotes")
-    if "://" in os.fspath(place):
-        raise ValueError("a URL cannot be a store yet. Give a folder")
-    return user_path(place)
+def store_path(value: str | os.PathLike[str] | None = None) -> Place:
+    return _place(value or os.environ.get("MORPHSTORE_STORE") or "morphstore.zarr")
+
+
+def _base_path(value: str | os.PathLike[str] | None) -> Place | None:
+    place = os.environ.get("MORPHSTORE_BASE") if value is None else value
+    return _place(place) if place else None
+
+
+def _place(value: Any) -> Place:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError(f"{value!r} is no path. Give a folder's name, in quotes")
+    text = os.fspath(value)
+    if text.lower().startswith("s3:/"):  # a Path has folded the two slashes into one
+        text = "s3://" + text[4:].lstrip("/")
+    return bucket_url(text) if "://" in text else user_path(value)
+
+
+def _shard(value: Any) -> str:
+    match = re.fullmatch(r"\s*([0-9]+)\s*/\s*([0-9]+)\s*", str(value))
+    if not match or not int(match[1]) <= int(match[2]) > 0:
+        raise ValueError(f"{value!r} is not I/N, with I from 1 to N or from 0 to N - 1. Try 1/8")
+    return f"{int(match[1])}/{int(match[2])}"
+
+
+def _workers(value: Any) -> str:
+    text = str(value).strip().lower()
+    if not re.fullmatch("gpus|[1-9][0-9]{0,2}", text):
+        raise ValueError(f"{value!r} is neither gpus nor a number from 1 to 999. Give one of those")
+    return text
+
+
+def _scheduler(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value).strip() or None
+    if value is not None and not hasattr(value, "subscribe_topic"):
+        raise ValueError(f"a {type(value).__name__} is no scheduler. Give an address or a Client")
+    return value
 
 
 def _task(value: Any) -> Path | pd.DataFrame:
@@ -112,12 +146,12 @@ def _out(path: Path) -> Path:
 def _size(value: Any) -> str:
     text = str(value).strip()
     with suppress(ValidationError):
-        if _bytes(text) == 0 or not text.replace(".", "").isdecimal():
+        if size_bytes(text) == 0 or not text.replace(".", "").isdecimal():
             return text
     raise ValueError(f"{text!r} is no size. Give a number and its unit, such as 20GB or 1.5TiB")
 
 
-def _bytes(size: str) -> int:
+def size_bytes(size: str) -> int:
     return int(TypeAdapter(ByteSize).validate_python(size))
 
 
@@ -130,6 +164,7 @@ Many = Annotated[Filter[T], Field(min_length=1)]
 TaskPlace = Annotated[Path | pd.DataFrame, PlainValidator(_task)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Bounded = Annotated[int, Field(ge=1, le=100_000)]
+Size = Annotated[str, BeforeValidator(_size)]
 Rate = Annotated[float, Field(ge=0, le=0.99)]
 StepSize = Annotated[float, Field(gt=0, le=10)]
 
@@ -168,8 +203,11 @@ class Study(ProbeSettings):
             "google-bert/bert-base-multilingual-cased",
         )
     )
-    store: Annotated[Path, BeforeValidator(store_path)] = _about(
-        "A folder. Default: $MORPHSTORE_STORE, else ./morphstore.zarr."
+    store: Annotated[Place, BeforeValidator(store_path)] = _about(
+        "A folder, or s3://BUCKET/FOLDER. Default: $MORPHSTORE_STORE, else ./morphstore.zarr."
+    )
+    base: Annotated[Place | None, BeforeValidator(_base_path)] = _about(
+        "Another store, whose rows and results are read too. Default: $MORPHSTORE_BASE."
     )
     language: Filter[str] = _about("Only tasks in these languages.", ())
     pos: Filter[str] = _about("Only tasks on these parts of speech.", ())
@@ -205,9 +243,18 @@ class Study(ProbeSettings):
     extract: Literal["keep", "stream", "never"] = _about(
         "Rows that a sweep lacks: keep (encode and store), stream (encode only) or never.", "keep"
     )
-    disk_budget: Annotated[str, BeforeValidator(_size)] | None = _about(
+    disk_budget: Size | None = _about(
         "Let the store's rows grow to this size, such as 20GB. The most reused are kept, and the "
         "rest streamed."
+    )
+    shard: Annotated[str, BeforeValidator(_shard)] | None = _about(
+        "I/N: run only the Ith of N shares of the tasks, as one job of an array."
+    )
+    scheduler: Annotated[Any, BeforeValidator(_scheduler)] = _about(
+        "Run on Dask: a scheduler's address or file, or local for a cluster on this machine."
+    )
+    workers: Annotated[str, BeforeValidator(_workers)] | None = _about(
+        "Run in this many processes, or with gpus in one for each GPU. Default: in this process."
     )
     dry_run: bool = _about("Show the plan, and change nothing.", False)
     out: Annotated[Path, AfterValidator(_out)] | None = _about(
@@ -216,12 +263,34 @@ class Study(ProbeSettings):
 
     @property
     def disk_bytes(self) -> int | None:
-        return None if self.disk_budget is None else _bytes(self.disk_budget)
+        return None if self.disk_budget is None else size_bytes(self.disk_budget)
 
     @property
     def missing_rows(self) -> str:
         """What a unit does about them. Under a budget, those that fit are stored beforehand."""
         return "stream" if self.disk_budget and self.extract == "keep" else self.extract
+
+    @property
+    def has_workers(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
+
+    def open_store(self) -> Store:
+        return Store(self.store, self.base)
+
+    def for_worker(self, threads: int) -> "Study":
+        """Only how to run, for a process that may have another folder and other variables."""
+        store, base = (p.absolute() if isinstance(p, Path) else p for p in (self.store, self.base))
+        names = ("extract", "disk_budget", "backend", "device")
+        own = {name: getattr(self, name) for name in names} | {"threads": self.threads or threads}
+        return Study.model_validate({"tasks": ["."], "store": store, "base": base or "", **own})
+
+    @field_validator("workers")
+    @classmethod
+    def _own_workers(cls, workers: str | None, known: ValidationInfo) -> str | None:
+        scheduler = known.data.get("scheduler")
+        if workers and scheduler is not None and (scheduler != "local" or workers == "gpus"):
+            raise ValueError("the --scheduler has workers of its own. Leave one of the two out")
+        return workers
 
     @field_validator("coalitions")
     @classmethod
@@ -239,6 +308,7 @@ class Study(ProbeSettings):
 # How and where a study runs, as opposed to what it asks for. All of a file's grids share these.
 SHARED = (
     "store",
+    "base",
     "sample",
     "nfc",
     "precision",
@@ -248,6 +318,9 @@ SHARED = (
     "backend",
     "device",
     "threads",
+    "shard",
+    "scheduler",
+    "workers",
     "dry_run",
     "out",
 )

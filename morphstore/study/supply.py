@@ -56,6 +56,7 @@ class _Load:
             if extract == "keep":
                 extractor.to_store(self._model, self._rowset, missing)
                 self.read(never)
+                extract = "stream"  # what a prune has taken at once, it may take again
             elif extract == "stream":
                 blocks = extractor.stream(self._model, self._rowset, missing, self._layers)
                 self._append(blocks, never)

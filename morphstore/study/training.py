@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from morphstore import hashing
+from morphstore import hashing, interrupts
 from morphstore.errors import NoRoomError
 from morphstore.learners.learner import Condition
 from morphstore.progress import Advance, log
@@ -29,8 +29,9 @@ def run_unit(
     def publish() -> None:
         nonlocal published
         if entries:
-            store.ledger.add(unit.task.digest, entries)
-            entries.clear()
+            with interrupts.deferred():
+                store.ledger.add(unit.task.digest, entries)
+                entries.clear()
         published = time.monotonic()
 
     def finished(condition: Condition, result: Result) -> None:

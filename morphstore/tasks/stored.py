@@ -22,7 +22,7 @@ PREFIX = "stored:"
 
 
 def store_task(task: Task, catalog: Catalog) -> None:
-    if catalog.task_record(task.digest):
+    if catalog.owns_task(task.digest):
         return
     every = task.examples
     examples: dict[str, list[Any]] = {

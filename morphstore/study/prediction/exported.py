@@ -15,7 +15,8 @@ from morphstore.downloads.staging import publish_folder
 from morphstore.errors import InputError
 from morphstore.probes.weights import Weights
 from morphstore.progress import log
-from morphstore.store.files import random_name, remove
+from morphstore.store.files import random_name
+from morphstore.store.folder import remove
 
 FORMAT = 1
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"

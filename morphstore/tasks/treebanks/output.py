@@ -16,7 +16,7 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.store.files import sync
+from morphstore.store.folder import sync
 
 
 @dataclass

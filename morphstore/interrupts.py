@@ -1,0 +1,72 @@
+"""Ctrl-C, and the SIGTERM with which a cluster ends a job. Both let finished work be published."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A signal often comes twice: to the whole process group, and from a parent that passes it on.
+_ECHO_SECONDS = 5
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def _once(kind: type[KeyboardInterrupt]) -> Callable[[int, object], None]:
+    raised = -float("inf")
+
+    def handle(number: int, frame: object) -> None:
+        nonlocal raised
+        if time.monotonic() - raised > _ECHO_SECONDS:
+            raised = time.monotonic()
+            raise kind
+
+    return handle
+
+
+def install() -> None:
+    """For a process of morphstore's own. A shell's background job goes on ignoring Ctrl-C."""
+    handle = _once(KeyboardInterrupt)
+    signal.signal(signal.SIGTERM, handle)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, handle)
+
+
+@contextmanager
+def unwinding() -> Iterator[None]:
+    """In a user's program, SIGTERM still ends the process, but only once the block has unwound."""
+    if not _is_main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, _once(_Terminated))
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGTERM)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """A signal waits for the end of the block."""
+    caught: list[int] = []
+    ours = [n for n in _SIGNALS if _is_main_thread() and callable(signal.getsignal(n))]
+    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in ours}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()

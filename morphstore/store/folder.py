@@ -1,0 +1,131 @@
+"""A store in a folder, on a local disk or a network file system. Files take the umask."""
+
+import errno
+import fcntl
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO
+
+from morphstore import machine
+from morphstore.store.medium import Span, Stat
+
+
+@contextmanager
+def _gone_as_missing() -> Iterator[None]:
+    """NFS calls a file stale once another machine has removed it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ESTALE, errno.ENOTDIR):
+            raise FileNotFoundError(errno.ENOENT, error.strerror, error.filename) from error
+        raise
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def disk(self) -> str:
+        return f"The disk that holds {self.root}"
+
+    def show(self, path: PurePath) -> str:
+        return str(path)
+
+    def free(self) -> int:
+        return machine.free_disk(self.root)
+
+    def names(self, folder: PurePath) -> list[str]:
+        with suppress(FileNotFoundError), _gone_as_missing():
+            return [path.name for path in Path(folder).iterdir()]
+        return []
+
+    def walk(self, folder: PurePath) -> Iterator[Stat]:
+        for path in (Path(folder, name) for name in self.names(folder)):
+            if path.is_dir():
+                yield from self.walk(path)
+                continue
+            with suppress(FileNotFoundError), _gone_as_missing():
+                status = path.stat()
+                yield Stat(path, status.st_size, status.st_mtime)
+
+    def size(self, path: PurePath) -> int:
+        with _gone_as_missing():
+            return Path(path).stat().st_size
+
+    def read(self, path: PurePath) -> bytes:
+        with _gone_as_missing():
+            return Path(path).read_bytes()
+
+    def read_spans(self, path: PurePath, spans: Sequence[Span]) -> Iterator[bytes]:
+        with _gone_as_missing(), Path(path).open("rb") as file:
+            for offset, size in spans:
+                file.seek(offset)
+                yield file.read(size)
+
+    def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
+        temporary = Path(path).with_name(f".{secrets.token_hex(12)}.tmp")
+        _make_folder(temporary.parent)
+        try:
+            temporary.write_bytes(data)
+            sync(temporary)
+            if replace:
+                temporary.replace(path)
+            else:
+                with suppress(FileExistsError):
+                    Path(path).hardlink_to(temporary)
+        finally:
+            temporary.unlink(missing_ok=True)
+        sync(temporary.parent)
+
+    def begin(self, path: PurePath) -> IO[bytes]:
+        _make_folder(Path(path).parent)
+        return Path(path).open("wb")
+
+    def finish(self, path: PurePath, file: IO[bytes]) -> None:
+        file.close()
+        sync(Path(path))
+        sync(Path(path).parent)
+
+    def remove(self, path: PurePath) -> None:
+        with suppress(FileNotFoundError), _gone_as_missing():
+            remove(Path(path))
+            sync(Path(path).parent)
+
+    def move(self, path: PurePath, place: PurePath) -> None:
+        _make_folder(Path(place).parent)
+        with suppress(FileNotFoundError), _gone_as_missing():
+            shutil.move(path, place)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync(folder.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+        if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync stops at the drive's cache
+            with suppress(OSError):  # network file systems lack it
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    except OSError as error:
+        if error.errno != errno.EINVAL or not path.is_dir():  # some of them sync no folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)  # NFS keeps a file that is open elsewhere
+    else:
+        path.unlink(missing_ok=True)
