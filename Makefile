@@ -11,7 +11,7 @@ NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test lint format benchmark clean
+.PHONY: install demo test test-full lint format benchmark clean
 
 install: .venv/installed
 
@@ -32,6 +32,11 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)
+
+# Many more kills, writers and kinds of damage, and then the figures that those must not cost.
+test-full: install
+	MORPHSTORE_TEST_FULL=1 $(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python tools/benchmark.py workers planning
 
 # clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
 # the emulation compiles it.

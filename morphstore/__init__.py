@@ -19,7 +19,7 @@ from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
 from morphstore.api.predictions import predict
 from morphstore.api.reports import figures, report, tables
-from morphstore.api.stores import store_ls, store_verify
+from morphstore.api.stores import store_ls, store_prune, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
 from morphstore.api.transfers import store_export, store_import
@@ -47,6 +47,7 @@ __all__ = [
     "store_export",
     "store_import",
     "store_ls",
+    "store_prune",
     "store_verify",
     "sweep",
     "tables",

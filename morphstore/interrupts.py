@@ -28,12 +28,16 @@ def _once(kind: type[KeyboardInterrupt]) -> Callable[[int, object], None]:
     return handle
 
 
-def install() -> None:
+@contextmanager
+def handled() -> Iterator[None]:
     """For a process of morphstore's own. A shell's background job goes on ignoring Ctrl-C."""
-    handle = _once(KeyboardInterrupt)
-    signal.signal(signal.SIGTERM, handle)
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, handle)
+    handle, ignoring = _once(KeyboardInterrupt), signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    before = {n: signal.signal(n, handle) for n in _SIGNALS if n == signal.SIGTERM or not ignoring}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 import logging
 import os
+import secrets
 import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import models, tasks
+from support import buckets, models, tasks
 
 from morphstore.probes.cuda import discovery
 from morphstore.progress import log
@@ -28,6 +29,7 @@ def _no_hardware(request, monkeypatch):
 def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, so the default store is its own."""
     monkeypatch.delenv("MORPHSTORE_STORE", raising=False)
+    monkeypatch.delenv("MORPHSTORE_BASE", raising=False)
     monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
@@ -46,6 +48,36 @@ def roberta(tmp_path_factory):
 @pytest.fixture
 def task(tmp_path):
     return tasks.write_task(tmp_path / "case_noun" / "Toy")
+
+
+@pytest.fixture
+def three(tmp_path):
+    """A folder of tasks."""
+    for seed, language in enumerate(("Aa", "Bb", "Cc")):
+        tasks.write_task(tmp_path / "tasks" / "case_noun" / language, seed)
+    return tmp_path / "tasks"
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with buckets.server(tmp_path_factory.mktemp("seaweedfs")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The URL of a store that does not exist yet."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in buckets.environment(s3_server).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{buckets.NAME}/{secrets.token_hex(4)}/lab.zarr"
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def place(request):
+    """Of a store, on each medium."""
+    return request.getfixturevalue("bucket") if request.param == "bucket" else Path("lab.zarr")
 
 
 @pytest.fixture

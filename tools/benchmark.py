@@ -12,12 +12,23 @@ import tempfile
 from pathlib import Path
 
 import torch
-from benchmarks import avx2, cold, encoding, int8, kernel, sampling, scaling, warm
+from benchmarks import (
+    avx2,
+    cold,
+    encoding,
+    int8,
+    kernel,
+    planning,
+    sampling,
+    scaling,
+    warm,
+    workers,
+)
 from benchmarks.timing import Options
 
 from morphstore import machine
 
-_GENERATED = (kernel, avx2, warm, scaling)
+_GENERATED = (kernel, avx2, warm, scaling, workers, planning)
 _REAL = (encoding, int8, cold, sampling)
 
 

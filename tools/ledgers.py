@@ -12,7 +12,7 @@ from morphstore.learners.majority import MajorityLearner, majority_result
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
 from morphstore.study import pooling
-from morphstore.study.execute import register
+from morphstore.study.executors.here import register
 from morphstore.study.grid import Grid, identity_of, load_grids
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.plan import Work

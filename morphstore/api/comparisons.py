@@ -7,7 +7,6 @@ import pandas as pd
 from morphstore.api.studies import sweep
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.store.root import Store
 from morphstore.study.gathering import gather
 from morphstore.study.loading import StudySource, load_study, validate
 from morphstore.study.rivals import Against, check_complete, rivals_of
@@ -40,7 +39,7 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     if flags.get("dry_run"):
         return sweep(settings)
     rivals = rivals_of(settings, options.against)
-    gathered = gather(settings, Store(settings.store), rivals.extra, references_only=True)
+    gathered = gather(settings, settings.open_store(), rivals.extra, references_only=True)
     check_complete(gathered, rivals)
     tasks = comparison.between_models(gathered.scores, rivals.labels, options.seed_test)
     if tasks.empty:

@@ -53,4 +53,5 @@ def _store_state(location: Location | None) -> str:
     except (MorphstoreError, ValueError) as error:
         return str(error)
     state = "opens" if store.exists else "does not exist yet"
-    return f"{store.root} {state}; {decimal(machine.free_disk(store.root))} free"
+    free = store.files.medium.free()
+    return f"{store.files.name} {state}" + ("" if free is None else f"; {decimal(free)} free")

@@ -115,7 +115,7 @@ def _from_study(study: Study, options: _Options) -> pd.DataFrame:
         choice.check_has_probe(study)
     if options.export:
         exported.check_destination(options.export)
-    store = Store(study.store)
+    store = study.open_store()
     grids = load_grids(study, store)
     if needs_weights:
         choice.check_single(grids)

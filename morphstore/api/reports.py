@@ -8,7 +8,6 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
-from morphstore.store.root import Store
 from morphstore.study.gathering import gather
 from morphstore.study.loading import Location, StudySource, load_study, validate
 from morphstore.study.rivals import Against, rivals_of
@@ -50,7 +49,7 @@ def contents(study: StudySource, flags: dict[str, Any], out: Location | None = N
     # As in any dry run, a study file's `out` keeps the results of its sweep.
     settings = load_study(study, flags | {"dry_run": True})
     rivals = rivals_of(settings, against)
-    built = build_report(gather(settings, Store(settings.store), rivals.extra), rivals)
+    built = build_report(gather(settings, settings.open_store(), rivals.extra), rivals)
     if gap := built.gap:
         log.warning(f"{gap.title}. {gap.cause}\n  " + str(gap.command).replace("\n", "\n  "))
     return built

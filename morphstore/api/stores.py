@@ -1,20 +1,58 @@
 """The verbs that look after a store."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 
 import pandas as pd
 
 from morphstore.errors import InputError, StoreError
-from morphstore.store import upkeep
+from morphstore.store import space, upkeep
 from morphstore.store.root import Store
-from morphstore.study.loading import Location
+from morphstore.study import pruning
+from morphstore.study.loading import Location, validate
 from morphstore.study.settings import store_path
 
 
-def store_ls(store: Location | None = None) -> pd.DataFrame:
-    """Return a row for each encoder's features and for each task's results."""
-    holdings = map(vars, upkeep.holdings(existing_store(store)))
-    return pd.DataFrame(holdings, columns=[field.name for field in fields(upkeep.Holding)])
+def store_ls(store: Location | None = None, *, by_task: bool = False) -> pd.DataFrame:
+    """Return a row for each encoder's features and for each task's results, with their bytes.
+
+    With `by_task`, return a row for the features of each model and task, the largest first.
+    """
+    if by_task:
+        shelves = pruning.Shelves(existing_store(store))
+        return shelves.table(shelves.segments)
+    holdings = map(vars, space.holdings(existing_store(store)))
+    return pd.DataFrame(holdings, columns=[field.name for field in fields(space.Holding)])
+
+
+def store_prune(
+    store: Location | None = None,
+    *,
+    model: Location | Iterable[Location] | None = None,
+    task: str | Iterable[str] | None = None,
+    older_than: str | None = None,
+    max_size: str | None = None,
+    dry_run: bool = False,
+) -> pd.DataFrame:
+    """Remove features, and never a result. Return a row for each model and task that lost some.
+
+    A segment goes if it matches all of `model`, `task` and `older_than` (such as "30d") that are
+    given. With `max_size` (such as "100GB"), the oldest of those go until the features fit.
+    """
+    flags = {"model": model, "task": task, "older_than": older_than, "max_size": max_size}
+    given = {name: value for name, value in flags.items() if value is not None}
+    choice = validate(pruning.Choice, given)
+    # An unset variable in a script must not widen the choice to everything.
+    if not given or any(getattr(choice, name) in ((), ("",)) for name in given):
+        raise InputError(
+            "Say which features to remove, with a value for --model, --task, --older-than or "
+            "--max-size. For all of them, give --max-size 0."
+        )
+    shelves = pruning.Shelves(opened := existing_store(store))
+    table = shelves.table(doomed := shelves.chosen(choice))
+    if not dry_run:
+        space.remove(opened, doomed)
+    return table
 
 
 def store_verify(store: Location | None = None, *, repair: bool = False) -> pd.DataFrame:
@@ -37,5 +75,5 @@ def store_at(location: Location | None) -> Store:
 def existing_store(location: Location | None) -> Store:
     store = store_at(location)
     if not store.exists:
-        raise StoreError(f"--store: there is no store at {store.root}. Check the path.")
+        raise StoreError(f"--store: there is no store at {store.files.name}. Check the path.")
     return store

@@ -6,8 +6,9 @@ import pandas as pd
 
 from morphstore.progress import log
 from morphstore.store.root import Store
-from morphstore.study import attribution, execute, plan, pooling, tables
-from morphstore.study.grid import Grid, load_grids
+from morphstore.study import attribution, plan, pooling, tables
+from morphstore.study.execute import executing
+from morphstore.study.grid import Grid
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.settings import Study
 
@@ -20,13 +21,14 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     takes one value or a list.
     """
     settings = load_study(study, flags)
-    store = Store(settings.store)
-    grids = _decided(load_grids(settings, store), store)
-    work = plan.plan_extraction([each for grid in grids for each in pooling.either(grid)], store)
-    plan.announce(work, training=False)
-    if not settings.dry_run:
-        plan.check_feasible(work, settings, training=False)
-        execute.run_extraction(work, settings, store)
+    store = settings.open_store()
+    with executing(settings, store) as execution:
+        decided = _decided(execution.grids(), store)
+        work = plan.plan_extraction([own for g in decided for own in pooling.either(g)], store)
+        plan.announce(work, training=False)
+        if not settings.dry_run:
+            plan.check_feasible(work, settings, store, training=False)
+            execution.run(work, training=False)
     return _deliver(tables.plan_table(work, training=False), settings)
 
 
@@ -36,21 +38,22 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     The arguments are those of `extract`. With `dry_run=True`, return the plan instead.
     """
     settings = load_study(study, flags)
-    store = Store(settings.store)
-    grids = _decided(load_grids(settings, store), store)
-    trials = pooling.trials(grids)
-    work = plan.plan_sweep(trials + grids, store)
-    plan.announce(work, training=True)
-    if settings.dry_run:
-        return _deliver(tables.plan_table(work, training=True), settings)
-    plan.check_feasible(work, settings, training=True)
-    if trials:
-        log.info("Choosing the best pooling.")
-        execute.run_sweep(plan.plan_sweep(trials, store), settings, store)
-        grids = _decided(grids, store)
-        work = plan.plan_sweep(grids, store)
-        plan.check_feasible(work, settings, training=True)  # the first plan took `last`
-    execute.run_sweep(work, settings, store)
+    store = settings.open_store()
+    with executing(settings, store) as execution:
+        grids = _decided(execution.grids(), store)
+        trials = pooling.trials(grids)
+        work = plan.plan_sweep(trials + grids, store)
+        plan.announce(work, training=True)
+        if settings.dry_run:
+            return _deliver(tables.plan_table(work, training=True), settings)
+        plan.check_feasible(work, settings, store, training=True)
+        if trials:
+            log.info("Choosing the best pooling.")
+            execution.run(plan.plan_sweep(trials, store), training=True)
+            grids = _decided(grids, store)
+            work = plan.plan_sweep([grid for grid in grids if not pooling.undecided(grid)], store)
+            plan.check_feasible(work, settings, store, training=True)  # the first plan took `last`
+        execution.run(work, training=True)
     return _deliver(tables.sweep_table(grids, store), settings)
 
 
@@ -65,7 +68,7 @@ def shapley(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         settings = load_study(settings, {"shapley": "positions"})
     if settings.dry_run:
         return sweep(settings)
-    return _deliver(attribution.shapley_table(settings, Store(settings.store)), settings)
+    return _deliver(attribution.shapley_table(settings, settings.open_store()), settings)
 
 
 def _decided(grids: list[Grid], store: Store) -> list[Grid]:

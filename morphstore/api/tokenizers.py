@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BaseModel
 from morphstore.encoders.statistics import AGREEMENTS
 from morphstore.machine import user_path
 from morphstore.progress import log
-from morphstore.store.root import Store
 from morphstore.study.loading import StudySource, load_study, validate
 from morphstore.study.settings import Many, check_spared
 from morphstore.study.tables import write_table
@@ -45,7 +44,7 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     segmentation = read_segmentation(path) if path else None
     if path:
         check_spared(study.out, [path], "is the segmentation")
-    store = Store(study.store)
+    store = study.open_store()
     texts = load_texts(study)
     sources = tokenizer_sources(study, store)
     table = tokenizer_table(texts, sources, segmentation, None if options.dry_run else store)

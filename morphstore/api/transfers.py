@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,10 @@ from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store import bundles, merging
+from morphstore.store.medium import Place
 from morphstore.study.exporting import export_study
 from morphstore.study.loading import Location, StudySource, flag, load_study
+from morphstore.study.settings import store_path
 
 
 def store_export(
@@ -32,7 +35,10 @@ def store_export(
             "every task in the store."
         )
     settings = None if study is None else load_study(study, flags | {"dry_run": True})
-    source = existing_store(settings.store if settings else flags.get("store"))
+    if settings and settings.base:
+        source = settings.open_store()
+    else:
+        source = existing_store(settings.store if settings else flags.get("store"))
     with bundles.packing(path) as bundle:
         if settings:
             merged = export_study(settings, source, bundle, path.stem)
@@ -43,17 +49,30 @@ def store_export(
 
 
 def store_import(source: Location, /, *, store: Location | None = None) -> pd.DataFrame:
-    """Merge an export, or another store's folder, into a store, and return a row for each task.
+    """Merge an export, or another store, into a store, and return a row for each task.
 
     Features are not copied, and nothing is added unless all of the source passes its checksums.
     """
     target = store_at(store)
-    with bundles.unpacked(user_path(source)) as bundle:
+    with bundles.unpacked(_source(source)) as bundle:
         merged = merging.merge(bundle, target)
         studies = merging.merge_studies(bundle, target)
     for study in studies:
-        log.info(f"For the study's report, run:\n  morphstore report {shlex.quote(str(study))}")
+        if isinstance(study, Path):
+            log.info(f"For the study's report, run:\n  morphstore report {shlex.quote(str(study))}")
+        else:
+            log.info(
+                f"For the study's report, download {target.files.medium.show(study)} and run:\n  "
+                + shlex.join(["morphstore", "report", study.name, "--store", target.files.name])
+            )
     return _table(merged)
+
+
+def _source(location: Location) -> Place:
+    try:
+        return store_path(location or ".")
+    except ValueError as error:
+        raise InputError(f"The source: {error}.") from error
 
 
 def _table(merged: list[merging.Merged]) -> pd.DataFrame:

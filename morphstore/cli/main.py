@@ -2,13 +2,13 @@
 
 import gc
 import io
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 import morphstore
+from morphstore import interrupts
 from morphstore.api import diagnosis, studies
 from morphstore.cli import show, stores
 from morphstore.cli.audits import audit
@@ -63,7 +63,7 @@ def extract(study: Study) -> None:
 def sweep(study: Study) -> None:
     """Train the probes that the ledger lacks, and print mean accuracies."""
     results = studies.sweep(study)
-    if study.dry_run:
+    if study.dry_run or results.empty:  # as for a shard with no task
         show.table(results)
         return
     asked = {name for grid in study.grids for name in grid.perturb}
@@ -95,10 +95,10 @@ def doctor(store: StoreOption = None) -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a cluster ends a job
     gc.set_threshold(_YOUNG_OBJECTS)
     try:
-        app(prog_name="morphstore")
+        with interrupts.handled():
+            app(prog_name="morphstore")
     except MorphstoreError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

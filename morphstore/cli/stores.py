@@ -8,10 +8,10 @@ from rich.filesize import decimal
 
 from morphstore.api import stores, transfers
 from morphstore.cli import show
-from morphstore.cli.flags import StoreOption, with_study_flags
+from morphstore.cli.flags import StoreOption, Value, Values, joined, text_option, with_study_flags
 from morphstore.errors import DamageError
 from morphstore.machine import user_path
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.store.files import repair_advice
 from morphstore.study.settings import store_path
 from morphstore.tasks.text import visible
@@ -20,10 +20,44 @@ app = typer.Typer(no_args_is_help=True, help="Look after a store, and move resul
 
 
 @app.command()
-def ls(store: StoreOption = None) -> None:
-    """List each encoder's features and each task's results."""
-    holdings = stores.store_ls(store)
-    show.table(holdings.assign(id=[digest[:8] for digest in holdings["id"]]))
+def ls(
+    store: StoreOption = None,
+    by_task: Annotated[
+        bool, typer.Option("--by-task", help="List the features of each model and task instead.")
+    ] = False,
+) -> None:
+    """Show what takes the space: each encoder's features and each task's results."""
+    holdings = stores.store_ls(store, by_task=by_task)
+    _show_sizes(holdings)
+    log.info(f"In all: {decimal(holdings['bytes'].sum())}.")
+
+
+@app.command()
+def prune(
+    store: StoreOption = None,
+    model: Annotated[
+        Values, text_option("Names or ids, as `store ls` shows them.", "A,B,...")
+    ] = None,
+    task: Annotated[Values, text_option("Names, their folders, or ids.", "A,B,...")] = None,
+    older_than: Annotated[Value, text_option("Written this long ago, such as 30d.", "AGE")] = None,
+    max_size: Annotated[
+        Value, text_option("Remove the oldest until all features fit, such as 100GB.", "SIZE")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go.")] = False,
+) -> None:
+    """Remove the features that match every flag. Results always stay."""
+    lists = joined({"model": model, "task": task})
+    table = stores.store_prune(
+        store, **lists, older_than=older_than, max_size=max_size, dry_run=dry_run
+    )
+    if len(table):
+        _show_sizes(table)
+    verb = "Would free" if dry_run else "Freed"
+    show.console.print(f"{verb} {decimal(table['bytes'].sum())}. Every result stays.")
+
+
+def _show_sizes(table: pd.DataFrame) -> None:
+    show.table(table.assign(id=[digest[:8] for digest in table["id"]]))
 
 
 @app.command()
@@ -42,7 +76,7 @@ def verify(
             f"{counted(len(faults), 'record')} failed", repair_advice(store_path(store))
         )
     if len(faults):
-        place = store_path(store) / "damaged"
+        place = f"{store_path(store)}/damaged"
         show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
 
 
@@ -69,7 +103,7 @@ def export(
 def import_(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Exported files, or other stores' folders.", metavar="SOURCE..."),
+        typer.Argument(help="Exported files, or other stores.", metavar="SOURCE..."),
     ],
     store: StoreOption = None,
 ) -> None:

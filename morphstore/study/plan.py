@@ -1,24 +1,25 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 from rich.filesize import decimal
 
-from morphstore import machine
+from morphstore import hashing, machine
 from morphstore.errors import StoreError
 from morphstore.games.game import MAX_RADIUS
 from morphstore.learners.learner import Condition, Learner
 from morphstore.probes.backends import Choice
 from morphstore.progress import counted, log
-from morphstore.store import upkeep
+from morphstore.store import space
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study import budget
 from morphstore.study.carry import Lifetimes
-from morphstore.study.grid import Grid
+from morphstore.study.grid import Grid, identity_of
 from morphstore.study.loading import command
 from morphstore.study.rowset import RowSet
 from morphstore.study.settings import Study
@@ -39,7 +40,8 @@ class Work:
     label: str
     learner: Learner
     conditions: tuple[Condition, ...]  # one for each result that is asked for
-    units: tuple[Unit, ...] = ()
+    pending: tuple[Condition, ...] = ()  # those to train, which the ledger lacks
+    units: tuple[Unit, ...] = ()  # of the pending ones; a worker cuts its own
     views: int = 0
     rows: int = 0  # distinct ones that the units read
     encode: int = 0
@@ -54,7 +56,7 @@ class Work:
 
     @property
     def probes(self) -> int:
-        return sum(len(unit.conditions) for unit in self.units)
+        return len(self.pending)
 
 
 def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
@@ -63,9 +65,9 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
     for group in _grouped(grids):
         asked = _asked(group)
         claimed.update(grid.keys[condition] for grid in group for condition in grid.stored(store))
-        pending = [condition for key, condition in asked.items() if key not in claimed]
+        pending = tuple(condition for key, condition in asked.items() if key not in claimed)
         claimed.update(asked)
-        plan.append(_with_units(_work(group), pending, store, group[0].study))
+        plan.append(_with_units(replace(_work(group), pending=pending), store, group[0].study))
     return _within_budget(plan, grids, store)
 
 
@@ -75,11 +77,53 @@ def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     return [replace(w, encode=w.disk // w.row_bytes) for w in _within_budget(plan, grids, store)]
 
 
+def plan_again(work: Work, store: Store, study: Study) -> Work:
+    """By the worker that is to run it, perhaps after another has done some."""
+    task, learner = work.task, work.learner
+    if work.pending:
+        results = store.ledger.results(task.digest)
+        heads = {condition.head for condition in work.pending}
+        held = {head: results.of(learner.required_backend(task, head)) for head in heads}
+        pending = tuple(
+            condition
+            for condition in work.pending
+            if hashing.digest(identity_of(task, learner, condition)) not in held[condition.head]
+        )
+        own = _with_units(Work(task, work.label, learner, pending, pending), store, study)
+    else:
+        own = _with_rows(work, store, study)
+    if study.disk_budget is None:
+        return own
+    stored_since = max(0, sum(work.worths.values()) - own.encode) * work.row_bytes
+    return replace(own, disk=max(0, work.disk - stored_since))
+
+
+def halves(work: Work) -> tuple[Work, Work] | None:
+    """Two that share few rows to encode. None if it has no such halves, or a disk budget."""
+    conditions = work.pending or work.conditions
+    groups: dict[object, list[Condition]] = defaultdict(list)
+    if work.encode:  # all poolings of a sentence come from one pass
+        views = by_view(work.learner, conditions)
+        for view in _sharing_order(views):
+            groups[view.perturbation] += views[view]
+    else:
+        groups.update((condition, [condition]) for condition in conditions)
+    if len(groups) < 2 or work.worths:
+        return None
+    lists, middle = list(groups.values()), len(groups) // 2
+    first, second = (
+        replace(work, conditions=own, pending=own if work.pending else ())
+        for own in (tuple(chain(*lists[:middle])), tuple(chain(*lists[middle:])))
+    )
+    return first, second
+
+
 def _within_budget(plan: list[Work], grids: Sequence[Grid], store: Store) -> list[Work]:
     if not any(work.worths for work in plan):
         return plan
-    held = sum(each.bytes for each in upkeep.holdings(store) if each.kind == "features")
-    room = max(0, (grids[0].study.disk_bytes or 0) - held)
+    study = grids[0].study
+    shards = int(study.shard.partition("/")[2]) if study.shard else 1
+    room = max(0, (study.disk_bytes or 0) - space.feature_bytes(store)) // shards
     shares = budget.share_out(room, [w.worths for w in plan], [w.row_bytes for w in plan])
     return [replace(w, disk=rows * w.row_bytes) for w, rows in zip(plan, shares, strict=True)]
 
@@ -96,37 +140,45 @@ def announce(plan: Sequence[Work], training: bool) -> None:
         total = sum(len(work.conditions) for work in plan)
         text += f"; {sum(work.probes for work in plan):,} of {counted(total, 'probe')} to train"
     log.info(f"{text}.")
+    warn_of_backends(plan)
+
+
+def warn_of_backends(plan: Sequence[Work]) -> None:
     for notice in filter(None, dict.fromkeys(c.notice for work in plan for c in work.memory)):
         log.warning(notice)
 
 
-def check_feasible(plan: Sequence[Work], study: Study, training: bool) -> None:
+def check_feasible(plan: Sequence[Work], study: Study, store: Store, training: bool) -> None:
     encode, disk = sum(work.encode for work in plan), sum(work.disk for work in plan)
     if training and encode and study.extract == "never":
         raise StoreError(
             f"--extract is never, and the store lacks {counted(encode, 'row')}. "
             f"Encode them with:\n  {command('extract', study)}"
         )
-    if disk > (free := machine.free_disk(study.store)):
+    if (free := store.files.medium.free()) is not None and disk > free:
         raise StoreError(
             f"The rows need {decimal(disk)}, and the disk that holds {study.store} has "
             f"{decimal(free)} free. Choose another --store, set a --disk-budget, or sweep with "
             "--extract stream, which stores only results."
         )
     for work in plan:
-        if work.carried > (free := machine.free_memory() // 2):
+        check_memory(work)
+
+
+def check_memory(work: Work) -> None:
+    if work.carried > (free := machine.free_memory() // 2):
+        raise StoreError(
+            f"Streaming {work.task.name} would hold {decimal(work.carried)} of rows in memory "
+            f"for later views, and {decimal(free)} can be spared. Use fewer --coalitions, a "
+            "smaller --train-size, or --extract keep with no --disk-budget."
+        )
+    for (backend, _), memory in work.memory.items():
+        if memory > (free := backend.free_memory()):
             raise StoreError(
-                f"Streaming {work.task.name} would hold {decimal(work.carried)} of rows in memory "
-                f"for later views, and {decimal(free)} can be spared. Use fewer --coalitions, a "
-                "smaller --train-size, or --extract keep with no --disk-budget."
+                f"One view of {work.task.name} takes {decimal(memory)} of memory, and the "
+                f"{backend.name} backend has {decimal(free)} free. Choose one layer with "
+                "--layers, a smaller --train-size, or another --backend."
             )
-        for (backend, _), memory in work.memory.items():
-            if memory > (free := backend.free_memory()):
-                raise StoreError(
-                    f"One view of {work.task.name} takes {decimal(memory)} of memory, and the "
-                    f"{backend.name} backend has {decimal(free)} free. Choose one layer with "
-                    "--layers, a smaller --train-size, or another --backend."
-                )
 
 
 def _grouped(grids: Sequence[Grid]) -> list[list[Grid]]:
@@ -165,18 +217,22 @@ def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work
     )
 
 
-def _with_units(work: Work, pending: Sequence[Condition], store: Store, study: Study) -> Work:
-    task, learner = work.task, work.learner
+def _with_units(work: Work, store: Store, study: Study) -> Work:
+    task, learner, pending = work.task, work.learner, work.pending
     if not pending:
         return work
     if learner.model is None:
-        return replace(work, units=(Unit(task, learner, tuple(pending)),))
+        return replace(work, units=(Unit(task, learner, pending),))
 
     encoder = learner.model.encoder
     sizes, layers = needs_of(learner, pending)
     rowset = RowSet.of(task, encoder, sizes)
     missing = rowset.lookup(store, layers).missing
     row_bytes = encoder.row_bytes(len(layers))
+    work = _counted(work, rowset, missing, study)
+    work = replace(work, disk=0) if study.missing_rows == "stream" else work
+    if study.has_workers:  # whose backends and memory may not be this machine's
+        return work
 
     choices = {head: learner.choice(task, head) for head in dict.fromkeys(c.head for c in pending)}
     units: list[Unit] = []
@@ -189,10 +245,10 @@ def _with_units(work: Work, pending: Sequence[Condition], store: Store, study: S
         for views, rows in _pack(rowset, _sharing_order(conditions), room // row_bytes):
             units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
             memory[choice] = max(memory.get(choice, 0), len(rows) * row_bytes)
-    work = replace(_counted(work, rowset, missing, study), units=tuple(units), memory=memory)
+    work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":
         return work
-    return replace(work, disk=0, carried=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
+    return replace(work, carried=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
 
 
 def _sharing_order(views: Iterable[View]) -> list[View]:

@@ -60,7 +60,7 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
         causes.append(f"lacks the results of {counted(gathered.lacking_probes, 'probe')}")
     if gathered.unknown:
         causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
-    absent = "" if study.store.exists() else " There is no such store yet."
+    absent = "" if study.open_store().exists else " There is no such store yet."
     return StoreError(
         f"The ledger of {study.store} {' and '.join(causes)}.{absent}{misspelt(gathered)} Give the "
         "flags that the sweep had, or compute them with:\n  "

@@ -5,7 +5,6 @@ from pathlib import Path
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.store.root import Store
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study, check_spared
 from morphstore.tasks.folders import find_groups
@@ -54,7 +53,7 @@ def _sources(study: Study) -> list[list[Source | StoredTask]]:
     if not any(places):
         return [list(own) for own in found]
     taken = {source.name for own in found for source in own}
-    stored = find_stored(places, Store(study.store).catalog, taken)
+    stored = find_stored(places, study.open_store().catalog, taken)
     return [[*own, *more] for own, more in zip(found, stored, strict=True)]
 
 

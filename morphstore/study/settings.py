@@ -122,7 +122,7 @@ def _scheduler(value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value).strip() or None
     if value is not None and not hasattr(value, "subscribe_topic"):
-        raise ValueError(f"a {type(value).__name__} is no scheduler. Give an address or a Client")
+        raise ValueError(f"{value!r} is no scheduler. Give an address or a Client")
     return value
 
 

@@ -21,6 +21,8 @@ _INTEGERS = {"seed", "seeds", "epochs", "batch_size", "max_epochs"}
 
 
 def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
+    if not plan:
+        return pd.DataFrame(columns=["task", "model"])
     table = pd.DataFrame(
         {
             "task": work.task.name,
@@ -40,6 +42,8 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
 
 
 def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
+    if not grids:
+        return pd.DataFrame(columns=["task", "model", "perturbation", "seed", *SCORES])
     rows = []
     shown: set[tuple[Task, str, Condition, str]] = set()  # two grids may ask for the same
     timed = any(condition.optimizer for grid in grids for condition in grid.settings)

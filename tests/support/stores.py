@@ -70,3 +70,14 @@ def flip(path, at=None):
     data = bytearray(path.read_bytes())
     data[len(data) // 2 if at is None else at] ^= 1
     path.write_bytes(data)
+
+
+def assert_alike(table, wanted):
+    """Two sweeps of toy tasks, whose rows may have been encoded in other batches.
+
+    That moves a value by a rounding at most, which may tip one example: of 20 in dev, 40 in test.
+    """
+    scores = ["dev_accuracy", "test_accuracy", "test_f1"]
+    assert table.drop(columns=scores).equals(wanted.drop(columns=scores))
+    assert (table["dev_accuracy"] - wanted["dev_accuracy"]).abs().max() <= 1.001 / 20
+    assert (table["test_accuracy"] - wanted["test_accuracy"]).abs().max() <= 1.001 / 40

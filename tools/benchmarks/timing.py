@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+from morphstore.study.loading import flag
+
 MBERT = "google-bert/bert-base-multilingual-cased"
 DISTIL = "distilbert/distilbert-base-multilingual-cased"
 
@@ -52,7 +54,7 @@ def in_turns(sides: Mapping[str, Callable[[], float]], rounds: int) -> dict[str,
 def sweep(tasks: Path, **flags: Any) -> Process:
     """`morphstore sweep` on the CPU."""
     command = [sys.executable, "-m", "morphstore", "sweep", str(tasks), "--device=cpu"]
-    command += [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+    command += [flag(name) + ("" if own is True else f"={own}") for name, own in flags.items()]
     done = subprocess.run([sys.executable, "-c", _WATCH, *command], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)

@@ -102,10 +102,9 @@ class Processes:
 
 def serve(descriptor: int, parent: int) -> None:
     """A worker's whole life."""
-    interrupts.install()
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     connection = Connection(descriptor)
-    with suppress(KeyboardInterrupt, EOFError, ConnectionError):
+    with interrupts.handled(), suppress(KeyboardInterrupt, EOFError, ConnectionError):
         worker = Worker(connection.recv(), connection.send, lambda: False)
         while True:
             connection.send(worker.run(connection.recv()))

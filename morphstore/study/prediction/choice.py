@@ -99,8 +99,9 @@ def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
     work = plan.plan_sweep(grids, store)
     if any(each.probes for each in work):
         plan.announce(work, training=True)
-        plan.check_feasible(work, study, training=True)
-        execute.run_sweep(work, study, store)
+        plan.check_feasible(work, study, store, training=True)
+        with execute.executing(study, store) as execution:
+            execution.run(work, training=True)
 
 
 def _task_lines(tasks: set[Task]) -> list[str]:

@@ -71,7 +71,7 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     if work.encode:
         work = replace(work, disk=0) if study.missing_rows == "stream" else work
         plan.announce([work], training=False)
-        plan.check_feasible([work], study, training=True)
+        plan.check_feasible([work], study, reader.store, training=True)
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
     with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
