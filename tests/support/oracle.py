@@ -76,7 +76,7 @@ def clear_of_kinks(pool, probe, rounding):
             if not any(close):
                 break
             moved = values[rows[close]] * chance.uniform(0.9, 1.1, values[rows[close]].shape)
-        values[rows[close]] = moved.clip(-128, 127) if values.dtype == np.int8 else moved
+            values[rows[close]] = moved.clip(-128, 127) if values.dtype == np.int8 else moved
     return replace(pool, values=values)
 
 
