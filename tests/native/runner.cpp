@@ -43,7 +43,7 @@ class Arrays {
     for (const std::vector<char>& array : outputs_) {
       const auto bytes = static_cast<int64_t>(array.size());
       std::fwrite(&bytes, sizeof bytes, 1, stdout);
-      std::fwrite(array.data(), 1, array.size(), stdout);
+      if (bytes > 0) std::fwrite(array.data(), 1, array.size(), stdout);
     }
   }
 

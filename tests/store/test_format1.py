@@ -48,9 +48,10 @@ def test_its_rows_are_found_and_train_to_the_same_scores():
 
 def test_its_scales_and_examples_are_read():
     store = Store(ROOT)
-    (path,) = ROOT.glob(f"features/{stores.ENCODER.fingerprint}/*/*.zarr")
+    (encoder,) = (each for each in store.catalog.encoders() if each.name == "made-up")
+    (path,) = ROOT.glob(f"features/{encoder.fingerprint}/*/*.zarr")
     group = zarr.open_group(path, mode="r")
-    rows = stores.get(store, group["key"][:])
+    rows = stores.get(store, group["key"][:], encoder=encoder)
     assert_array_equal(rows.values, group["activations"][:])
     assert_array_equal(rows.scales, group["scale"][:])
     assert len(store.catalog.examples(next(ROOT.glob("tasks/*")).name)) == ROWS

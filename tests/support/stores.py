@@ -45,8 +45,8 @@ def put(store, keys, activations, sentences=SENTENCES):
         writer.append(keys, stored_form(activations), origins)
 
 
-def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES):
-    lookup = store.features.lookup(ENCODER, sentences, keys, layers)
+def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES, encoder=ENCODER):
+    lookup = store.features.lookup(encoder, sentences, keys, layers)
     assert not len(lookup.missing)
     rows = Rows.empty(len(keys), len(layers), ENCODER.dim)
     for places, block in lookup.read():
