@@ -122,11 +122,11 @@ class PackedPass:
         """Sentences of one length are a batch of their own, which needs no mask."""
         contexts = []
         for query, key_value in zip(_runs(queries, shapes), _runs(others, shapes), strict=True):
-            heads = (
+            queried, keys, values = (
                 torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
                 for part in (query, *key_value.chunk(2, 2))
             )
-            context = functional.scaled_dot_product_attention(*heads)
+            context = functional.scaled_dot_product_attention(queried, keys, values)
             contexts.append(context.transpose(1, 2).reshape(-1, queries.shape[1]))
         return torch.cat(contexts) if contexts[1:] else contexts[0]
 

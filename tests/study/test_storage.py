@@ -42,4 +42,8 @@ def test_int8_has_rows_and_results_of_its_own_and_its_probes_export(task, thorou
     morphstore.predict(task, **flags, storage="int8", export="probe")
     answers = morphstore.predict("probe", input=task / "test.tsv")
     assert (answers["prediction"] == answers["label"]).mean() == rounded["test_accuracy"][0]
-    assert "rounded to int8" in morphstore.report(task, **flags, storage="int8").read_text()
+
+
+def test_a_report_says_that_rows_were_rounded(task, quick):
+    morphstore.sweep(task, **quick, storage="int8")
+    assert "rounded to int8" in morphstore.report(task, **quick, storage="int8").read_text()

@@ -54,7 +54,7 @@ def test_each_sentence_is_encoded_once(corpus, quick, monkeypatch, extract, pool
     monkeypatch.setattr(extraction, "_SLAB_ROWS", 25)
     monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)
     table = morphstore.sweep("ner", **quick, pooling=pooling, extract=extract, backend="cpu")
-    assert len(sentences) == 65
+    assert len(sentences) == 1 + 65  # the first is the model's check when it loads
     assert set(table["train_size"]) == {sum(map(len, corpus["train"]))}
 
 
