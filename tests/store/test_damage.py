@@ -5,14 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import stores
 from support.children import FULL
 from support.runner import need
 
 import morphstore
+from morphstore.store.root import Store
+from morphstore.study.tokenizers import stored_statistics
 
 WHOLE, HURT = Path("whole.zarr"), Path("hurt.zarr")
 DAMAGE = {
@@ -41,8 +45,11 @@ def test_no_damage_gives_a_wrong_number(three, quick, roberta, damage):
         """From stored results, then from stored rows, then from stored examples and statistics."""
         own = flags | {"store": store}
         tables = [morphstore.sweep(three, **own | {"seeds": seeds}) for seeds in (1, 2)]
-        report = morphstore.tables("stored:", **own)
-        return [*tables, report["accuracy_by_task"], report["tokenizers_by_task"]]
+        opened = Store(store)
+        identities = (encoder.identity for encoder in opened.catalog.encoders())
+        pairs = product(opened.catalog.tasks(), sorted(each["tokenizer"] for each in identities))
+        statistics = pd.concat([stored_statistics(opened, *pair) for pair in pairs])
+        return [*tables, morphstore.sweep("stored:", **own), statistics]
 
     morphstore.sweep(three, **flags, store=WHOLE)
     morphstore.tokenizers(three, model=flags["model"], store=WHOLE)

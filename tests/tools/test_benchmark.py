@@ -1,15 +1,16 @@
 """The benchmark's own arithmetic. Nothing here is timed against a target."""
 
-import subprocess
-import sys
 from pathlib import Path
 
+import benchmark
+import ledgers
 import numpy as np
 import pytest
-from benchmarks import sampling, timing
+from benchmarks import planning, sampling, timing
 
 import morphstore
 from morphstore.games.shapley import shapley_values
+from morphstore.store.segment import Segment
 
 
 def test_sides_take_turns_and_each_gets_its_median():
@@ -32,8 +33,23 @@ def test_a_resampled_game_has_the_values_of_a_sampled_sweep(task, quick):
 
 
 @pytest.mark.parametrize(("part", "cause"), [("cold", "needs --tasks"), ("hot", "is no part")])
-def test_a_part_that_cannot_run_is_refused(part, cause):
-    script = Path(timing.__file__).parent.with_name("benchmark.py")
-    done = subprocess.run([sys.executable, script, part], capture_output=True, text=True)
-    assert done.returncode == 2
-    assert f"{part} {cause}" in done.stderr
+def test_a_part_that_cannot_run_is_refused(part, cause, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["benchmark.py", part])
+    with pytest.raises(SystemExit):
+        benchmark.main()
+    assert f"{part} {cause}" in capsys.readouterr().err
+
+
+def test_planning_finds_the_generated_rows_and_reads_only_their_own_keys(three, bert, monkeypatch):
+    flags = {"model": bert, "shapley": "sides", "precision": "float32"}
+    written = planning.write_rows(three, flags, 1000)
+    plan = morphstore.sweep(three, **flags, dry_run=True)
+    assert plan["rows"].sum() - plan["rows_to_encode"].sum() >= written >= 1000
+
+    opened, own = [], Segment.open
+    monkeypatch.setattr(Segment, "open", lambda *place: opened.append(place) or own(*place))
+    other = ledgers.write_task(Path("other", "task"), (20, 8, 8))
+    morphstore.sweep(other, **flags, dry_run=True)
+    assert not opened
+    morphstore.sweep(three, **flags, dry_run=True)
+    assert opened

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from morphstore import interrupts, machine
 from morphstore.errors import InputError
 from morphstore.study.executors.dispatch import Lost, News
-from morphstore.study.executors.worker import Job, Worker
+from morphstore.study.executors.worker import Job, Report, Worker
 from morphstore.study.settings import Study
 
 _NEWS_SECONDS = 1
@@ -104,8 +104,13 @@ def serve(descriptor: int, parent: int) -> None:
     """A worker's whole life."""
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     connection = Connection(descriptor)
+
+    def report(news: Report) -> None:
+        with suppress(ConnectionError):  # SIGTERM follows, and must find no error under way
+            connection.send(news)
+
     with interrupts.handled(), suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        worker = Worker(connection.recv(), connection.send, lambda: False)
+        worker = Worker(connection.recv(), report, lambda: False)
         while True:
             connection.send(worker.run(connection.recv()))
     os._exit(0)  # all is published, and unloading torch takes a second

@@ -1,5 +1,6 @@
 """Real Dask workers, on 127.0.0.1."""
 
+import json
 import os
 import signal
 import subprocess
@@ -88,7 +89,7 @@ def test_ctrl_c_keeps_the_workers_results_and_the_user_s_client(task, slow, monk
             'tasks = "."\n[[grid]]\nmodel = "majority"\n[[grid]]\nmodel = "majority"'
         )
         assert len(morphstore.sweep("s.toml", scheduler=client)) == 1
-        client.write_scheduler_file("scheduler.json")
+        Path("scheduler.json").write_text(json.dumps({"address": place.scheduler_address}))
         flags = {"model": "majority", "scheduler": "scheduler.json", "store": "other"}
         assert len(morphstore.sweep(task, **flags)) == 1
     with pytest.raises(morphstore.MorphstoreError, match="the client is closed"):

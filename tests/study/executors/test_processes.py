@@ -40,7 +40,7 @@ def test_a_worker_has_its_own_gpu_chooses_the_precision_and_sends_notices(
     task, quick, monkeypatch, notices
 ):
     monkeypatch.setattr(machine, "gpus", lambda: ["GPU-none"])
-    monkeypatch.delattr("morphstore.encoders.precision.fastest_precision")
+    monkeypatch.setattr("morphstore.encoders.precision.fastest_precision", None)
     start, seen = processes.Processes.start, []
 
     def spy(crew, worker, job):
