@@ -29,7 +29,7 @@ struct Pool {
   int64_t layer_stride;
   int32_t layers;
   int32_t dim;
-  Element element;
+  Element element = Element::kFloat32;
 };
 
 MORPHSTORE_SHARED int64_t offset_of(const Pool& pool, int64_t row, int64_t layer) {

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from morphstore.probes.spec import Pool, Probe, ProbeSpec, Split
+from morphstore.store.rows import Rows
 from morphstore.tasks.german import write_german_case
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.tsv import read_examples
@@ -43,8 +44,9 @@ def default_probes(count: int, views: int, max_epochs: int) -> list[Probe]:
 
 def own_features(count: int, max_epochs: int = ProbeSpec.max_epochs) -> tuple[Pool, list[Probe]]:
     """Default probes, each on a view of its own."""
-    pool = Pool(np.concatenate([view(seed).numpy() for seed in range(count)]))
-    return pool, default_probes(count, count, max_epochs)
+    values = Rows.empty(count * ROWS, LAYERS, DIM).values
+    np.concatenate([view(seed).numpy() for seed in range(count)], out=values)
+    return Pool(values), default_probes(count, count, max_epochs)
 
 
 def write_model(folder: Path, pieces: Iterable[str], **shape: Any) -> None:

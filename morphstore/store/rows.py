@@ -16,6 +16,7 @@ Indices = NDArray[np.intp]
 
 # The types in which rows can be stored. The first is the default.
 STORAGES: dict[str, np.dtype[Any]] = {"float16": np.dtype("<f2"), "int8": np.dtype("i1")}
+_LINE_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Rows:
 
     @classmethod
     def empty(cls, rows: int, layers: int, dim: int, storage: str = "float16") -> "Rows":
-        values = np.empty((rows, layers, dim), STORAGES[storage])
+        """It begins on a cache line. numpy's arrays do not, which slows the kernel's loads."""
+        size = rows * layers * dim * STORAGES[storage].itemsize
+        memory = np.empty(size + _LINE_BYTES, np.uint8)
+        aligned = memory[-memory.ctypes.data % _LINE_BYTES :][:size]
+        values = aligned.view(STORAGES[storage]).reshape(rows, layers, dim)
         return cls(values, np.ones((rows, layers), np.float32))
 
     def __getitem__(self, index: Any) -> "Rows":

@@ -63,7 +63,9 @@ class Mix {
       if constexpr (kWide) next.advance();
       MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
         const Stored* source = sources_[l * kBlock + row + r] + column;
-        if constexpr (!kWide) __builtin_prefetch(source + 2 * kPerLine);
+        MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kPerLine) {
+          __builtin_prefetch(source + kAhead + i);
+        }
         const Vec factor = broadcast(factors_.at(l * kBlock + row + r));
         MORPHSTORE_UNROLL for (Index v = 0; v < kChunkVecs; ++v) {
           x[r][v] += factor * load(source + v * kLanes);
@@ -121,9 +123,9 @@ class Mix {
   }
 
  private:
-  // A narrow chunk is at most a line from each of many places, which no hardware prefetcher
-  // follows.
+  // A chunk is a line or two from each of many places, which no hardware prefetcher follows.
   static constexpr Index kPerLine = kCacheLine / Index{sizeof(Stored)};
+  static constexpr Index kAhead = 2 * round_up(kChunk, kPerLine);
 
   const Pool& pool_;
   const Probe& probe_;

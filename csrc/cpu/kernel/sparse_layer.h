@@ -14,7 +14,7 @@ class FirstLayer {
         units_(round_up(units, kTileUnits)),
         stride_(round_up(units_, kLanes)),
         // An odd number of blocks spreads a block's chunks over the cache's sets.
-        rows_((round_up(batch, kBlock) / kBlock | 1) * kBlock),
+        rows_(round_up(batch + kBlock, 2 * kBlock) - kBlock),
         weights_(width * units_),
         x_(width * rows_),
         row_terms_(kBlock * units_),
@@ -132,6 +132,7 @@ class FirstLayer {
         MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
           Vec weight = load(w + u * kChunk + column);
 #ifdef __AVX2__
+          // NOLINTNEXTLINE(portability-no-assembler)
           asm("" : "+x"(weight));  // GCC would load it again for each row
 #endif
           MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
