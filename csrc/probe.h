@@ -19,7 +19,7 @@ namespace morphstore {
 constexpr int32_t kMaxClasses = 256;
 
 // Each value is its size in bytes.
-enum class Element : uint8_t { kInt8 = 1, kFloat16 = 2, kFloat32 = 4 };
+enum class Element : uint8_t { kUnset = 0, kInt8 = 1, kFloat16 = 2, kFloat32 = 4 };
 
 // Rows of shape (layers, dim), read in place. Strides count elements; `dim` is contiguous.
 struct Pool {
@@ -29,7 +29,7 @@ struct Pool {
   int64_t layer_stride;
   int32_t layers;
   int32_t dim;
-  Element element = Element::kFloat32;
+  Element element;
 };
 
 MORPHSTORE_SHARED int64_t offset_of(const Pool& pool, int64_t row, int64_t layer) {
