@@ -32,6 +32,7 @@ def dots(
     palette: Palette,
     panel: str | None = None,
     zero: bool = False,
+    one_scale: bool = True,
 ) -> Figure:
     """A line for each `group`, under a heading for each `by`. A single task's mark is hollow."""
     lines: list[tuple[str, str | None]] = []
@@ -42,7 +43,7 @@ def dots(
     models, panels = palette.ordered(table["model"]), _panels(table, panel)
     height = 0.65 + 0.2 * bool(panel) + len(lines) * max(0.17, 0.075 * len(models))
     drawn = Figure(WIDTH if panel else 4.6, max(height, 1.2))
-    row = drawn.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    row = drawn.subplots(1, len(panels), sharex=one_scale, sharey=True, squeeze=False)[0]
     for axes, (name, rows) in zip(row, panels, strict=True):
         for model, shift in zip(models, _shifts(len(models), 0.7), strict=True):
             own = rows[rows["model"] == model]
@@ -62,12 +63,14 @@ def dots(
         axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_locator(MaxNLocator(7 if len(panels) < 3 else 3, steps=[1, 2, 5, 10]))
         axes.set_title(label(name, 60 // len(panels)))
+        scaled = table if one_scale or rows[value].isna().all() else rows
+        axes.set_xlim(_limits(scaled, value, zero))
     counts = table.groupby(["by", "group"])["tasks"].max()
     names = [_BLOCKS[by] if g is None else _group(by, g, counts[by, g]) for by, g in lines]
     row[0].set_yticks(range(len(lines)), names)
     for text, (_, group) in zip(row[0].get_yticklabels(), lines, strict=True):
         text.set_fontweight("bold" if group is None else "normal")
-    row[0].set(ylim=(len(lines) - 0.5, -0.5), xlim=_limits(table, value, zero))
+    row[0].set_ylim(len(lines) - 0.5, -0.5)
     if len(panels) > 1:
         drawn.supxlabel(title, fontsize=8)
     else:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from morphstore import _core
 from morphstore.probes.spec import Outcome
@@ -75,10 +76,12 @@ def configure(folder, options, **environment):
 
 
 def build(folder, options, target):
-    done = configure(folder, options)
-    if done.returncode == 0:
-        command = ["cmake", "--build", folder, "--target", target]
-        done = subprocess.run(command, capture_output=True, text=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):  # against the other test process
+        done = configure(folder, options)
+        if done.returncode == 0:
+            command = ["cmake", "--build", folder, "--target", target]
+            done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -15,8 +15,8 @@ from morphstore.study.loading import command, load_study
 from morphstore.study.rivals import Rivals
 
 MEAN_INTERVALS = (
-    "Lines are 95% intervals over tasks, whose number is in parentheses. A hollow mark is a single "
-    "task, with its interval over test sentences."
+    "Lines are 95% intervals over tasks, whose number is in parentheses; over few, they may run "
+    "off the axis. A hollow mark is a single task, with its interval over test sentences."
 )
 
 

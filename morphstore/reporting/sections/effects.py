@@ -55,11 +55,12 @@ def effects_section(context: Context) -> Section | Missing:
     if len(shown := groups[~groups["by"].isin(["all", "language"])]):
         parts = (names[start : start + _PANELS] for start in range(0, len(names), _PANELS))
         draws = (
-            charts.dots(rows, "effect", _AXIS, palette, "perturbation", zero=True)
+            charts.dots(rows, "effect", _AXIS, palette, "perturbation", zero=True, one_scale=False)
             for part in parts
             if len(rows := shown[shown["perturbation"].isin(part)])
         )
-        section.plot("effects_by_group", f"Mean effects by group. {MEAN_INTERVALS}", *draws)
+        caption = f"Mean effects by group, each panel on its own scale. {MEAN_INTERVALS}"
+        section.plot("effects_by_group", caption, *draws)
     if tasks["task"].nunique() > 1:
         cells = _cells(context, tasks)
         caption = (
