@@ -37,7 +37,7 @@ test: install
 
 # Many more kills, writers and kinds of damage, and then the figures that those must not cost.
 test-full: install
-	MORPHSTORE_TEST_FULL=1 $(BIN)/python -m pytest $(ARGS)
+	MORPHSTORE_TEST_FULL=1 $(PYTEST) $(ARGS)
 	$(BIN)/python tools/benchmark.py workers planning
 
 # clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
