@@ -27,7 +27,7 @@ def read_parts(files: Files, folder: str) -> dict[PurePath, pa.Table]:
     """
     parts: dict[PurePath, pa.Table] = {}
     seen: set[PurePath] = set()
-    listings, new = 0, []
+    listings, new = 0, list[PurePath]()
     while new or listings < 2:
         new = [path for path in files.records(files.root / folder) if path not in seen]
         listings += 1

@@ -69,14 +69,25 @@ class TensorRows:
 
 def distinct(keys: Keys) -> tuple[Indices, Indices]:
     """Where each distinct key first occurs, in order, and each key's number among those."""
-    numbers = _binary(keys).dictionary_encode().indices.to_numpy().astype(np.intp)
-    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1)), numbers
+    # Telling keys apart by their first halves takes a third of the time, and nearly always does.
+    first, numbers = _numbered(pa.array(keys[:, 0]))
+    if np.array_equal(keys[:, 1].take(first).take(numbers), keys[:, 1]):
+        return first, numbers
+    return _numbered(_binary(keys))
 
 
 def find(keys: Keys, among: Keys) -> Indices:
     """Where each key first occurs among others, or -1."""
+    if not len(among):
+        return np.full(len(keys), -1)
     found: Indices = pc.index_in(_binary(keys), _binary(among)).fill_null(-1).to_numpy()
     return found.astype(np.intp)
+
+
+def _numbered(values: pa.Array) -> tuple[Indices, Indices]:
+    numbers = values.dictionary_encode().indices.to_numpy()
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=np.int32(-1)))
+    return first, numbers.astype(np.intp)
 
 
 def _binary(keys: Keys) -> pa.Array:

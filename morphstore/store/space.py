@@ -68,9 +68,9 @@ def segments(store: Store) -> list[Shelved]:
     """The oldest first."""
     written = {stat.path: stat.modified for stat in store.files.walk(store.root / "features")}
     found = (
-        Shelved(part.path, part.rows, part.bytes, *part.path.parts[-3:-1], written[part.path])
-        for part in _parts(store.files, "features/*/*")
-        if part.path in written
+        Shelved(p.path, p.rows, p.bytes, p.path.parts[-3], p.path.parts[-2], written[p.path])
+        for p in _parts(store.files, "features/*/*")
+        if p.path in written
     )
     return sorted(found, key=lambda segment: segment.written)
 

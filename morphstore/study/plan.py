@@ -1,8 +1,9 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -25,6 +26,7 @@ from morphstore.study.rowset import RowSet
 from morphstore.study.settings import Study
 from morphstore.study.units import Unit, by_view, needs_of
 from morphstore.tasks.keys import View
+from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
 
 # About ten of mBERT's views for each thread or block, so that few of them idle at the end of a unit
@@ -67,14 +69,14 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         claimed.update(grid.keys[condition] for grid in group for condition in grid.stored(store))
         pending = tuple(condition for key, condition in asked.items() if key not in claimed)
         claimed.update(asked)
-        plan.append(_with_units(replace(_work(group), pending=pending), store, group[0].study))
-    return _within_budget(plan, grids, store)
+        plan.append(replace(_work(group), pending=pending))
+    return _detailed(plan, _with_units, grids, store)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study that the disk budget allows, whatever results the ledger has."""
-    plan = [_with_rows(_work(group), store, group[0].study) for group in _grouped(grids)]
-    return [replace(w, encode=w.disk // w.row_bytes) for w in _within_budget(plan, grids, store)]
+    plan = _detailed([_work(group) for group in _grouped(grids)], _with_rows, grids, store)
+    return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
 
 
 def plan_again(work: Work, store: Store, study: Study) -> Work:
@@ -118,10 +120,19 @@ def halves(work: Work) -> tuple[Work, Work] | None:
     return first, second
 
 
-def _within_budget(plan: list[Work], grids: Sequence[Grid], store: Store) -> list[Work]:
-    if not any(work.worths for work in plan):
-        return plan
-    study = grids[0].study
+def _detailed(
+    plan: list[Work],
+    detail: Callable[[Work, Store, Study], Work],
+    grids: Sequence[Grid],
+    store: Store,
+) -> list[Work]:
+    """A task at a time, since its models share their rows' keys."""
+    for number in sorted(range(len(plan)), key=lambda number: plan[number].task.digest):
+        plan[number] = detail(plan[number], store, grids[0].study)
+    return _within_budget(plan, grids[0].study, store) if any(w.worths for w in plan) else plan
+
+
+def _within_budget(plan: list[Work], study: Study, store: Store) -> list[Work]:
     shards = int(study.shard.partition("/")[2]) if study.shard else 1
     room = max(0, (study.disk_bytes or 0) - space.feature_bytes(store)) // shards
     shares = budget.share_out(room, [w.worths for w in plan], [w.row_bytes for w in plan])
@@ -244,7 +255,7 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
         for views, rows in _pack(rowset, _sharing_order(conditions), room // row_bytes):
             units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
-            memory[choice] = max(memory.get(choice, 0), len(rows) * row_bytes)
+            memory[choice] = max(memory.get(choice, 0), rows * row_bytes)
     work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":
         return work
@@ -252,35 +263,32 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
 
 
 def _sharing_order(views: Iterable[View]) -> list[View]:
+    return sorted(views, key=lambda view: _sharing_place(view.perturbation))
+
+
+@cache
+def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
     """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows."""
-    offsets = sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
-
-    def place(view: View) -> tuple[object, ...]:
-        perturbation = view.perturbation
-        return (
-            perturbation.order or "",
-            [not perturbation.keeps(n) for n in offsets],
-            perturbation.keep,
-        )
-
-    return sorted(views, key=place)
+    masked = [
+        not perturbation.keeps(n) for n in sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
+    ]
+    return perturbation.order or "", masked, perturbation.keep
 
 
-def _pack(
-    rowset: RowSet, wanted: Iterable[View], limit: int
-) -> Iterator[tuple[list[View], Indices]]:
-    """Runs of views with at most `limit` distinct rows, and those rows. A view is never cut."""
+def _pack(rowset: RowSet, wanted: Iterable[View], limit: int) -> Iterator[tuple[list[View], int]]:
+    """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
     views: list[View] = []
-    held = np.zeros(len(rowset.keys), bool)
-    count = 0
+    # Each row has the number of one of its reads. Those from `start` on are this run's.
+    read_at = np.full(len(rowset.keys), -1)
+    count = start = end = 0
     for view in wanted:
-        rows = np.unique(rowset.rows_of(view))
-        new = int((~held[rows]).sum())
-        if views and count + new > limit:
-            yield views, np.flatnonzero(held)
-            views, count, new = [], 0, len(rows)
-            held[:] = False
+        rows = rowset.rows_of(view)
+        reads, new = np.arange(end, end + len(rows)), read_at[rows] < start
+        read_at[rows] = reads
+        once = read_at[rows] == reads
+        if views and count + np.count_nonzero(once & new) > limit:
+            yield views, count
+            views, count, start, new = [], 0, end, once
         views.append(view)
-        held[rows] = True
-        count += new
-    yield views, np.flatnonzero(held)
+        count, end = count + int(np.count_nonzero(once & new)), end + len(rows)
+    yield views, count

@@ -35,26 +35,7 @@ class RowSet:
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
-        order = _storage_order(task)
-        subsets = {
-            size: order[np.isin(order, np.concatenate(task.splits(size)))]
-            for size in set(train_sizes.values())
-        }
-        examples = [subsets[size] for size in train_sizes.values()]
-        row_keys = RowKeys(task, encoder.causal)
-        keys = np.concatenate(
-            [row_keys.of(v)[e] for v, e in zip(train_sizes, examples, strict=True)]
-        )
-        view_of = np.repeat(np.arange(len(examples)), [len(e) for e in examples])
-        example_of = np.concatenate(examples)
-        first, numbers = distinct(keys)
-        rows = np.full((len(examples), len(order)), -1)
-        rows[view_of, example_of] = numbers
-        by_view = dict(zip(train_sizes, rows, strict=True))
-        sentences = sentence_hashes(task)
-        return cls(
-            task, encoder, sentences, keys[first], by_view, view_of[first], example_of[first]
-        )
+        return cls(task, encoder, *_rows(task, encoder.causal, tuple(train_sizes.items())))
 
     def rows_of(self, view: View) -> Indices:
         """Some may repeat."""
@@ -78,6 +59,27 @@ class RowSet:
             poolings = np.array([view.pooling for view in views])[self.first_view[members]]
             perturbation = views[self.first_view[members[0]]].perturbation
             yield members, _requests(self.task, perturbation, self.first_example[members], poolings)
+
+
+@lru_cache(maxsize=1)  # a task's models have the same rows
+def _rows(
+    task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
+) -> tuple[NDArray[np.uint64], Keys, dict[View, Indices], Indices, Indices]:
+    order, row_keys = _storage_order(task), RowKeys(task, causal)
+    subsets = {
+        size: order[np.isin(order, np.concatenate(task.splits(size)))]
+        for size in {size for _, size in train_sizes}
+    }
+    examples = {view: subsets[size] for view, size in train_sizes}
+    keys = np.concatenate([row_keys.of(view).take(own, axis=0) for view, own in examples.items()])
+    first, numbers = distinct(keys)
+    ends = np.cumsum([len(own) for own in examples.values()])
+    rows = dict(zip(examples, np.full((len(examples), len(order)), -1), strict=True))
+    for (view, own), end in zip(examples.items(), ends, strict=True):
+        rows[view][own] = numbers[end - len(own) : end]
+    first_view = np.repeat(np.arange(len(ends)), np.diff(np.searchsorted(first, ends), prepend=0))
+    first_example = np.concatenate(list(examples.values())).take(first)
+    return sentence_hashes(task), keys.take(first, axis=0), rows, first_view, first_example
 
 
 def _requests(

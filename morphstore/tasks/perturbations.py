@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from morphstore import hashing, rng
@@ -29,7 +30,7 @@ class Perturbation:
     def radius(self) -> int:
         return len(self.keep) // 2
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The canonical name, which `parse` accepts and a result's key hashes."""
         if self.order:

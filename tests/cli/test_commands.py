@@ -54,6 +54,17 @@ def test_verify_fails_on_damage_until_it_is_repaired(run, study):
     assert "0 damaged" in run("store", "verify").out
 
 
+def test_prune_says_what_it_would_free_and_then_frees_it(run, study):
+    run("sweep", *study)
+    assert re.search(r"Toy +120 +1 ", run("store", "ls", "--by-task").out)
+    assert run("store", "prune").status == 2
+    promised = run("store", "prune", "--max-size", "0", "--dry-run").out
+    assert len(stores.segments()) == 1
+    assert run("store", "prune", "--max-size", "0").out == promised.replace("Would free", "Freed")
+    assert "Freed 0 bytes" in run("store", "prune", "--older-than", "0d").out
+    assert (stores.segments(), run("store", "ls", "--by-task").status) == ([], 0)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_says_how_to_resume(run, study, monkeypatch, number):
     def interrupt(*arguments):

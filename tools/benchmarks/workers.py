@@ -12,7 +12,7 @@ def measure(options: Options) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         task, model = workload.write_task_and_model(folder)
-        flags = {"model": model, "perturb": "none,targ,l1,r1", "threads": 1, "train_size": 600}
+        flags = {"model": model, "perturb": "none,targ,l1,r1", "threads": 1}
         for title, executor in (("processes", {}), ("Dask", {"scheduler": "local"})):
             one, two = (
                 sweep(task, **flags, **executor, workers=n, store=folder / f"{title}{n}").seconds
