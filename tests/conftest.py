@@ -31,6 +31,7 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("MORPHSTORE_STORE", raising=False)
     monkeypatch.delenv("MORPHSTORE_BASE", raising=False)
     monkeypatch.delenv("MORPHSTORE_KERNEL", raising=False)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # boto3 would ask there for a role
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
 

@@ -45,7 +45,7 @@ class Store:
 
 
 def _files_at(place: Place) -> Files:
-    return Files(Folder(place) if isinstance(place, Path) else Bucket(place))
+    return Files(Bucket(url) if (url := str(place)).startswith("s3://") else Folder(Path(place)))
 
 
 def _is_store(files: Files, flag: str) -> bool:

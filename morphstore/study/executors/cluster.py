@@ -20,6 +20,7 @@ from morphstore.study.settings import Study
 _NEWS_SECONDS = 0.5
 # With no address for its web pages, Dask serves them on every interface.
 _LOOPBACK = "127.0.0.1"
+_LEFT = Lost("left the cluster")
 
 # In a worker's process: the runs that it serves, by their names and its own address.
 _workers: dict[tuple[str, str], Worker] = {}
@@ -62,7 +63,7 @@ class Cluster:
                     yield worker, Report(*report) if report else self._ending(worker)
         for worker in self._futures.keys() - self._threads.keys():
             self._futures.pop(worker).cancel()
-            yield worker, Lost("left the cluster")
+            yield worker, _LEFT
 
     def close(self) -> None:
         """A client that the user gave stays open, and its workers free the model."""
@@ -80,19 +81,24 @@ class Cluster:
     def _ending(self, worker: str) -> Summary | Lost:
         """Its future is dropped here, before the summary can be lost with its worker."""
         future = self._futures.pop(worker)
-        try:
-            summary: Summary | None = future.result(timeout=STOP_SECONDS)
-        except Exception as error:  # Dask's own, or whatever kept the job from loading
-            future.cancel()
-            return Lost(f"could not run its job ({type(error).__name__}: {first_line(error)})")
-        return summary or Lost("was stopped")
+        while worker in self.workers():
+            try:
+                summary: Summary | None = future.result(timeout=_NEWS_SECONDS)
+            except Exception as error:  # Dask's own, or whatever kept the job from loading
+                if isinstance(error, TimeoutError) and future.status != "error":
+                    continue
+                return Lost(f"could not run its job ({type(error).__name__}: {first_line(error)})")
+            return summary or Lost("was stopped")
+        future.cancel()
+        return _LEFT
 
     @cached_property
     def _client(self) -> Any:
         client = self._study.scheduler
         if isinstance(client, str):
             client = self._owned.enter_context(self._connect(client))
-        client.subscribe_topic(self._run, lambda event: self._news.put(event[1]))
+        if client.status == "running":  # or else `_talking` says what it is
+            client.subscribe_topic(self._run, lambda event: self._news.put(event[1]))
         return client
 
     def _connect(self, address: str) -> Any:

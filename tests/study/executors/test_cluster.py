@@ -41,7 +41,7 @@ def on_first_progress(monkeypatch, act):
 @pytest.fixture
 def slow(quick):
     """A task takes long enough to be caught midway."""
-    return quick | {"seeds": 40, "max_epochs": 200, "batch_size": 1, "backend": "cpu"}
+    return quick | {"seeds": 200, "max_epochs": 200, "batch_size": 1, "backend": "cpu"}
 
 
 def test_worker_processes_give_the_single_process_results_though_one_is_killed(
