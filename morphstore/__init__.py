@@ -14,6 +14,7 @@ if _find_spec("morphstore._core") is None:
 
 from morphstore.api.arrays import train_probes
 from morphstore.api.audits import audit
+from morphstore.api.bundles import store_export, store_import
 from morphstore.api.comparisons import compare
 from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
@@ -22,14 +23,16 @@ from morphstore.api.reports import figures, report, tables
 from morphstore.api.stores import store_ls, store_prune, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
-from morphstore.api.transfers import store_export, store_import
+from morphstore.api.transfer import transfer
 from morphstore.api.treebanks import make_tasks
+from morphstore.encoders.own import Encoder
 from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
 
 __version__ = _version("morphstore")
 
 __all__ = [
     "DamageError",
+    "Encoder",
     "InputError",
     "ModelError",
     "MorphstoreError",
@@ -53,4 +56,5 @@ __all__ = [
     "tables",
     "tokenizers",
     "train_probes",
+    "transfer",
 ]

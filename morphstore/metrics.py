@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from morphstore import rng
+
 # The prediction of a learner whose answer is none of the task's labels. It is always wrong.
 NO_LABEL = -1
+# Puts the ends of a 95% interval within about 3% of its half-width of their limits.
+DRAWS = 2000
 
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:
@@ -91,3 +96,14 @@ def student_factor(freedom: ArrayLike) -> NDArray[np.float64]:
     from scipy.special import stdtrit
 
     return np.asarray(stdtrit(freedom, 0.975))
+
+
+@lru_cache(maxsize=2)
+def bootstrap_weights(sentences: int) -> NDArray[np.float64]:
+    """(draws, sentences): how often each is drawn. They are always the same, and so paired."""
+    weights = np.empty((DRAWS, sentences))
+    for block in np.split(np.arange(DRAWS), 20):  # to bound the memory of a large test split
+        bits = rng.draw(rng.draw(0, block)[:, None], np.arange(sentences))
+        places = (bits * np.int64(sentences) >> 32) + sentences * np.arange(len(block))[:, None]
+        weights[block] = np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
+    return weights

@@ -16,8 +16,9 @@ class Stream(IntEnum):
     ORDER = 1
     INPUT_DROPOUT = 2
     HIDDEN_DROPOUT = 3
-    MIDDLE_DROPOUT = 4  # this and the next have no native twin
+    MIDDLE_DROPOUT = 4  # this and those after it have no native twin
     RANDOM_MODEL = 5
+    CONTROL = 6
 
 
 def draw(key: ArrayLike, counter: ArrayLike) -> Bits:

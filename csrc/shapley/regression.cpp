@@ -53,7 +53,9 @@ std::vector<Pair> pairs_of(const Game& game) {
     const int32_t size = smaller(at);
     double all = 1;
     for (int32_t k = 0; k < size; ++k) all = all * (n - k) / (k + 1);
-    pairs.push_back({z, share - 0.5, 1 / (size * (n - size) * drawn[size]), 1 - drawn[size] / all});
+    const double sizes = 2 * size == n ? 0.5 : 1;  // two halves are of one size, not of two
+    const double weight = sizes / (size * (n - size) * drawn[size]);
+    pairs.push_back({z, share - 0.5, weight, 1 - drawn[size] / (sizes * all)});
   }
   return pairs;
 }

@@ -60,9 +60,9 @@ def layer_weights(scores: pd.DataFrame) -> pd.DataFrame:
     rows = mixes(scores)
     table = pd.DataFrame(
         [
-            (model, layer, layer / max(len(weights) - 1, 1), 100 * weight * len(weights))
-            for model, weights in zip(rows["model"], rows["layer_weights"], strict=True)
-            for layer, weight in enumerate(weights)
+            (row["model"], layer, layer / row["depth"], 100 * weight * len(row["mixed"]))
+            for row in rows.to_dict("records")
+            for layer, weight in zip(row["mixed"], row["layer_weights"], strict=True)
         ],
         columns=["model", "layer", "relative_depth", "weight"],
     )

@@ -33,6 +33,10 @@ def mean_profile(values: pd.DataFrame) -> pd.DataFrame:
     return percent.merge(points, on=by)
 
 
+def mean_interactions(pairs: pd.DataFrame) -> pd.DataFrame:
+    return _means(pairs, [*_GAME, "player", "other"], "points")
+
+
 def _means(values: pd.DataFrame, by: list[str], unit: str) -> pd.DataFrame:
     ends = {"low": f"{unit}_low", "high": f"{unit}_high"}
     own = values.assign(**{end: values[name] for end, name in ends.items()})

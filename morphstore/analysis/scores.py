@@ -12,7 +12,9 @@ Its columns are `ABOUT`, `SETTINGS` and:
     remoteness        its rank by distance from the first paper's protocol
     train_size        in examples. `size` is what was asked for, which is the same for all tasks
     depth             the number of the model's last layer, if it has layers
-    layer_weights, seconds
+    layer_weights     of the layers in `mixed`
+    controls          each seed's value of each measure of the controls
+    seconds
 """
 
 from collections.abc import Collection, Iterable, Sequence

@@ -1,7 +1,6 @@
 """Intervals and tests: within a task over its test sentences, and across tasks over their means."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtr, stdtrit
 
-from morphstore import rng
+from morphstore.metrics import bootstrap_weights
 
 Floats = NDArray[np.float64]
 
 LEVEL = 0.05
-# Puts the ends of a 95% interval within about 3% of its half-width of their limits.
-DRAWS = 2000
 # In points. Scores are ratios of small whole numbers, so anything less is rounding error.
 ZERO = 1e-9
 
@@ -29,19 +26,8 @@ class Estimate(NamedTuple):
 
 def resampled(hits: Floats, totals: Floats) -> Floats:
     """A score in each bootstrap draw. A task's draws are always the same, so they are paired."""
-    weights = _weights(hits.shape[1])
+    weights = bootstrap_weights(hits.shape[1])
     return np.asarray(100 * np.mean(weights @ hits.T / (weights @ totals.T).clip(ZERO), axis=1))
-
-
-@lru_cache(maxsize=2)
-def _weights(sentences: int) -> Floats:
-    """(draws, sentences): how often each is drawn."""
-    weights = np.empty((DRAWS, sentences))
-    for block in np.split(np.arange(DRAWS), 20):  # to bound the memory of a large test split
-        bits = rng.draw(rng.draw(0, block)[:, None], np.arange(sentences))
-        places = (bits * np.int64(sentences) >> 32) + sentences * np.arange(len(block))[:, None]
-        weights[block] = np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
-    return weights
 
 
 def central(value: float, draws: Floats) -> Estimate:

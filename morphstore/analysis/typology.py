@@ -5,7 +5,7 @@ import pandas as pd
 
 from morphstore import rng
 from morphstore.analysis.scores import UNKNOWN
-from morphstore.analysis.statistics import DRAWS, ZERO, Floats
+from morphstore.analysis.statistics import ZERO, Floats
 
 RUNS = 100
 FEWEST_CLUSTERS, MOST_CLUSTERS = 3, 8

@@ -47,7 +47,7 @@ def train_probes(
 
     lists = {
         "layers": dict.fromkeys(
-            x for choice in chosen.layers for x in expand_layers(choice, depth)
+            x for choice in chosen.layers for x in expand_layers(choice, range(depth))
         ),
         **{name: getattr(chosen, name) for name in ("head", *RARELY_VARIED)},
         "batch_size": chosen.batch_size or [ProbeSpec.batch_size],
@@ -55,7 +55,11 @@ def train_probes(
     }
     table = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     specs = (
-        {**row, "layers": layers_read(row["layers"], depth), "concat": row["layers"] == "concat"}
+        {
+            **row,
+            "layers": layers_read(row["layers"], range(depth)),
+            "concat": row["layers"] == "concat",
+        }
         for row in table
     )
     probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]

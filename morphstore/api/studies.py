@@ -4,11 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.progress import log
-from morphstore.store.root import Store
 from morphstore.study import attribution, plan, pooling, tables
 from morphstore.study.execute import executing
-from morphstore.study.grid import Grid
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.settings import Study
 
@@ -23,7 +20,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     settings = load_study(study, flags)
     store = settings.open_store()
     with executing(settings, store) as execution:
-        decided = _decided(execution.grids(), store)
+        decided = execution.decided(execution.grids())
         work = plan.plan_extraction([own for g in decided for own in pooling.either(g)], store)
         plan.announce(work, training=False)
         if not settings.dry_run:
@@ -40,27 +37,17 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     settings = load_study(study, flags)
     store = settings.open_store()
     with executing(settings, store) as execution:
-        grids = _decided(execution.grids(), store)
-        trials = pooling.trials(grids)
-        work = plan.plan_sweep(trials + grids, store)
-        plan.announce(work, training=True)
-        if settings.dry_run:
-            return _deliver(tables.plan_table(work, training=True), settings)
-        plan.check_feasible(work, settings, store, training=True)
-        if trials:
-            log.info("Choosing the best pooling.")
-            execution.run(plan.plan_sweep(trials, store), training=True)
-            grids = _decided(grids, store)
-            work = plan.plan_sweep([grid for grid in grids if not pooling.undecided(grid)], store)
-            plan.check_feasible(work, settings, store, training=True)  # the first plan took `last`
-        execution.run(work, training=True)
+        work, grids = execution.sweep(execution.grids())
+    if settings.dry_run:
+        return _deliver(tables.plan_table(work, training=True), settings)
     return _deliver(tables.sweep_table(grids, store), settings)
 
 
-def shapley(study: StudySource, /, **flags: Any) -> pd.DataFrame:
+def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) -> pd.DataFrame:
     """Return Shapley values from the ledger alone, a row per player.
 
     The arguments are those of `extract`, and the game is `positions` unless `shapley=` names one.
+    With `interactions=True`, return the interaction values instead, a row per pair of players.
     With `dry_run=True`, return the plan of the sweep that would supply the results.
     """
     settings = load_study(study, flags)
@@ -68,11 +55,8 @@ def shapley(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         settings = load_study(settings, {"shapley": "positions"})
     if settings.dry_run:
         return sweep(settings)
-    return _deliver(attribution.shapley_table(settings, settings.open_store()), settings)
-
-
-def _decided(grids: list[Grid], store: Store) -> list[Grid]:
-    return [pooling.decide(grid, store) for grid in grids]
+    table = attribution.shapley_table(settings, settings.open_store(), interactions)
+    return _deliver(table, settings)
 
 
 def _deliver(table: pd.DataFrame, study: Study) -> pd.DataFrame:

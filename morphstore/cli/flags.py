@@ -98,7 +98,7 @@ def _option(name: str, shown: bool) -> inspect.Parameter:
     field = Study.model_fields[name]
     kind: Any = str
     metavar: str | None = "VALUE"
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         kind, metavar = bool, None
     elif get_origin(field.annotation) is tuple:
         kind, metavar = list[str], "A,B,..."

@@ -3,7 +3,7 @@
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,10 +15,11 @@ from morphstore.cli.audits import audit
 from morphstore.cli.comparisons import compare
 from morphstore.cli.demo import demo
 from morphstore.cli.downloads import fetch
-from morphstore.cli.flags import StoreOption, study_command
+from morphstore.cli.flags import StoreOption, StudyArgument, study_command, with_study_flags
 from morphstore.cli.predictions import predict
 from morphstore.cli.reports import report
 from morphstore.cli.tokenizers import tokenizers
+from morphstore.cli.transfer import transfer
 from morphstore.cli.treebanks import tasks
 from morphstore.errors import MorphstoreError
 from morphstore.progress import log
@@ -73,12 +74,21 @@ def sweep(study: Study) -> None:
 
 
 @app.command("shapley")
-@study_command
-def shapley(study: Study) -> None:
+@with_study_flags
+def shapley(
+    study: StudyArgument,
+    interactions: Annotated[
+        bool, typer.Option("--interactions", help="Give each pair of players' interaction instead.")
+    ] = False,
+    **flags: Any,
+) -> None:
     """Print Shapley values, from the ledger alone. The default game is positions."""
-    (show.table if study.dry_run else show.shapley)(studies.shapley(study))
+    table = studies.shapley(study, interactions=interactions, **flags)
+    is_plan = "player" not in table
+    (show.table if is_plan else show.interactions if interactions else show.shapley)(table)
 
 
+app.command()(transfer)
 app.command()(compare)
 app.command()(report)
 app.command()(predict)

@@ -10,10 +10,12 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from morphstore import metrics
+from morphstore.learners import controls
 from morphstore.study.tables import SETTINGS
 from morphstore.tasks.text import visible
 
 _BAR_WIDTH = 24
+_CONTROLS = dict.fromkeys(controls.ACCURACIES, "{:z.3f}") | dict.fromkeys(controls.CODES, "{:.2f}")
 
 # So wide that rich never wraps or cuts a cell.
 console = Console(markup=False, emoji=False, highlight=False, width=10_000)
@@ -71,13 +73,21 @@ def sweep(results: pd.DataFrame) -> None:
         for score in ("test_precision", "test_recall"):
             summary[score] = groups[score].mean().to_numpy()
         add("test_f1", "F1's interval")
+    for name, form in _CONTROLS.items():
+        if name in results:
+            summary[name] = groups[name].mean().map(form.format, na_action="ignore").to_numpy()
     if "seconds" in results:
         summary["seconds"] = groups["seconds"].mean().to_numpy().round(2)
     # What every line shares goes above the table, to keep it narrow.
     shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
     if heading := heading_of(summary.iloc[0], shared):
         console.print(heading, style="bold")
-    table(summary.drop(columns=shared))
+    table(summary.drop(columns=shared), numbers=list(_CONTROLS))
+    if "seen_forms" in results and (results["seen_forms"] == 0).any():
+        console.print(
+            "Where seen_forms is 0, no test target has a train target's form, so control_accuracy "
+            "is chance by construction. Compare the two train accuracies there."
+        )
 
 
 def shapley(values: pd.DataFrame) -> None:
@@ -101,6 +111,22 @@ def shapley(values: pd.DataFrame) -> None:
     console.print("The seed error is the standard error, in points, that comes from training.")
     if "coalitions" in values:
         console.print("Intervals include the margin, in points, from sampling the coalitions.")
+
+
+def interactions(values: pd.DataFrame) -> None:
+    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
+    for _, own in values.groupby(columns, dropna=False, sort=False):
+        console.print(heading_of(own.iloc[0], columns), style="bold")
+        rows = own.sort_values("points", key=abs, ascending=False, kind="stable").to_dict("records")
+        lines = [
+            {"player": row["player"], "other": row["other"], "points": _estimate(row, "points")}
+            for row in rows
+        ]
+        _print([*_lines(list(lines[0]), lines), Text()])
+    console.print(
+        "Below zero, two players carry the same information. Above, each needs the other."
+    )
+    console.print("Intervals (95%) resample the test sentences, with the trained probes fixed.")
 
 
 def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:

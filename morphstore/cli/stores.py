@@ -6,7 +6,7 @@ import pandas as pd
 import typer
 from rich.filesize import decimal
 
-from morphstore.api import stores, transfers
+from morphstore.api import bundles, stores
 from morphstore.cli import show
 from morphstore.cli.flags import StoreOption, Value, Values, joined, text_option, with_study_flags
 from morphstore.errors import DamageError
@@ -93,7 +93,7 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a study's results, without features, to one file."""
-    table = transfers.store_export(study or None, out=out, **flags)
+    table = bundles.store_export(study or None, out=out, **flags)
     show.console.print(
         f"Wrote {_amount(table)} to {visible(out)} ({decimal(user_path(out).stat().st_size)})."
     )
@@ -109,7 +109,7 @@ def import_(
 ) -> None:
     """Merge exported results into a store."""
     for source in sources:
-        table = transfers.store_import(source, store=store)
+        table = bundles.store_import(source, store=store)
         show.console.print(
             f"{visible(source)} has {_amount(table)}, {table['added'].sum():,} of them new."
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.encoders.pieces import Pieces
-from morphstore.encoders.requests import Ragged, Requests, Vocabulary
+from morphstore.encoders.requests import MASK, Ragged, Requests, Vocabulary
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
 from morphstore.store.rows import Indices
@@ -33,9 +33,13 @@ class _Table(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, tokenizer: Any, limit: int) -> None:
+    def __init__(
+        self, tokenizer: Any, limit: int, substitute: str | None = None, causal: bool = False
+    ) -> None:
         self._tokenizer = tokenizer
         self._pieces = Pieces(tokenizer)
+        self._causal = causal
+        self.mask = [tokenizer.mask_token_id] if substitute is None else self._ids_of(substitute)
         self._counts: Counter[str] = Counter()
         self._prefix, self._suffix = self._frame()
         self._room = limit - len(self._prefix) - len(self._suffix)
@@ -53,6 +57,7 @@ class Aligner:
         long, windows = np.flatnonzero(sizes > self._room), []
         for row in long.tolist():
             pieces = [table.pieces.line(word).tolist() for word in sentences.line(row)]
+            pieces = pieces[: requests.targets[row] + 1] if self._causal else pieces
             pieces, target = _window(
                 pieces, requests.targets[row], requests.poolings[row], self._room
             )
@@ -93,14 +98,26 @@ class Aligner:
 
     def _tabulate(self, vocabulary: Vocabulary) -> _Table:
         self._pieces.learn(vocabulary.words)
-        mask = [self._tokenizer.mask_token_id]
-        pieces = Ragged.of([mask if w is None else self._pieces[w] for w in vocabulary.words])
+        pieces = Ragged.of([self.mask if w is None else self._pieces[w] for w in vocabulary.words])
         unknown = np.logical_or.reduceat(
             pieces.values == self._tokenizer.unk_token_id, pieces.starts
         )
+        unknown[MASK] = False
         return _Table(
             pieces, np.array([w in self._pieces.blank for w in vocabulary.words]), unknown
         )
+
+    def _ids_of(self, substitute: str) -> list[int]:
+        """One of the tokenizer's special tokens, or else a word like any other."""
+        if (special := self._tokenizer.get_added_vocab().get(substitute)) is not None:
+            return [special]
+        self._pieces.learn([substitute])
+        if substitute in self._pieces.blank or self._pieces.unknown in self._pieces[substitute]:
+            raise ModelError(
+                f"--substitute: the tokenizer of {self._tokenizer.name_or_path} does not know "
+                f"{substitute!r}. Choose another word, or one of its special tokens."
+            )
+        return self._pieces[substitute]
 
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special ids around a sentence. Finding them checks the method on running text."""

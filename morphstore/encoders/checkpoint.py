@@ -1,4 +1,4 @@
-"""Loading a masked language model with transformers, and refusing what would mislead."""
+"""Loading a model with transformers, and refusing what would mislead."""
 
 import sys
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 import transformers
-from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
 from morphstore import extras, machine
+from morphstore.encoders.architecture import Architecture, architecture_of, encoder_of, loader_of
 from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.sources import Source
 from morphstore.errors import ModelError, first_line
@@ -19,22 +19,9 @@ from morphstore.errors import ModelError, first_line
 _DEFAULT_LIMIT = 512
 
 
-def read_shape(source: Source) -> tuple[int, int]:
-    """The layers, counting the embeddings, and their width. This reads no weights."""
-    with _loading(source) as (name, options):
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        shape = config.num_hidden_layers + 1, config.hidden_size
-    one_way = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
-    if (
-        config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        or config.is_encoder_decoder
-        or one_way
-    ):
-        raise ModelError(
-            f"--model: {source.name} is a {config.model_type} model that is not a masked language "
-            "model's encoder. Choose one such as BERT, DistilBERT or XLM-R."
-        )
-    return shape
+def read_architecture(source: Source) -> Architecture:
+    """This reads no weights."""
+    return architecture_of(_config(source), source.name)
 
 
 def load_tokenizer(source: Source, masking: bool = True) -> Any:
@@ -49,7 +36,7 @@ def load_tokenizer(source: Source, masking: bool = True) -> Any:
     if masking and tokenizer.mask_token_id is None:
         raise ModelError(
             f"--model: the tokenizer of {source.name} has no mask token. "
-            "Choose a masked language model."
+            "Save it with the one that the model was trained with."
         )
     return tokenizer
 
@@ -60,11 +47,11 @@ def load_network(
     """In evaluation mode, with its weights frozen."""
     dtype = getattr(torch, precision)
     if randomisation and randomisation["kind"] == "random":
-        with _loading(source) as (name, options), torch.random.fork_rng([]):
-            config = transformers.AutoConfig.from_pretrained(name, **options)
-            network = transformers.AutoModel.from_config(config, dtype=dtype)
+        config = _config(source)
+        with _loading(source), torch.random.fork_rng([]):
+            network = encoder_of(loader_of(config).from_config(config, dtype=dtype))
     else:
-        network = _pretrained(source, dtype)
+        network = encoder_of(_pretrained(source, dtype))
     if randomisation:
         randomise(network, randomisation["seed"], embeddings=randomisation["kind"] == "random")
     with machine.DeviceMemory(source.name):
@@ -80,13 +67,20 @@ def token_limit(network: Any, tokenizer: Any) -> int:
     return int(min(positions, tokenizer.model_max_length))
 
 
-def _pretrained(source: Source, dtype: torch.dtype) -> Any:
+def _config(source: Source) -> Any:
     with _loading(source) as (name, options):
-        network, report = transformers.AutoModel.from_pretrained(
+        return transformers.AutoConfig.from_pretrained(name, **options)
+
+
+def _pretrained(source: Source, dtype: torch.dtype) -> Any:
+    loader = loader_of(_config(source))
+    with _loading(source) as (name, options):
+        network, report = loader.from_pretrained(
             name, dtype=dtype, output_loading_info=True, **options
         )
-    # transformers fills missing weights with random ones. The pooler comes after the last layer.
-    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    # transformers fills missing weights with random ones. These come after the last layer.
+    unused = ("pooler.", "decoder.") if hasattr(network, "encoder") else ("pooler.",)
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith(unused))
     if missing:
         raise ModelError(
             f"--model: {source.name} lacks {len(missing)} of its weights, such as {missing[0]}. "

@@ -14,7 +14,7 @@ from morphstore.encoders.alignment import SAMPLE, Aligner, Alignment
 from morphstore.encoders.identity import Model
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import Batch, PlainPass
-from morphstore.encoders.requests import Request, Requests
+from morphstore.encoders.requests import Ragged, Request, Requests
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
 
@@ -34,19 +34,24 @@ class Encoder:
         self._model = model
         self._device = machine.torch_device(device, threads)
         self._batch_tokens = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
-        tokenizer = checkpoint.load_tokenizer(model.source)
+        substitute = model.encoder.identity["mask_token"]
+        tokenizer = checkpoint.load_tokenizer(model.source, masking=substitute is None)
         precision, random = (model.encoder.identity[k] for k in ("precision", "randomisation"))
         network = checkpoint.load_network(model.source, precision, self._device, random)
-        self.aligner = Aligner(tokenizer, checkpoint.token_limit(network, tokenizer))
-        self.mask: str = tokenizer.mask_token
+        self.aligner = Aligner(
+            tokenizer, checkpoint.token_limit(network, tokenizer), substitute, model.encoder.causal
+        )
+        self.mask: str = substitute or tokenizer.mask_token
         aligned = self._sample()
         ids = aligned.ids.take(np.argsort(-aligned.ids.sizes))
         sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
         with self._running():
             self.forward: PlainPass | PackedPass = PlainPass(
-                network, tokenizer.pad_token_id or 0, tokenizer.mask_token_id, sample
+                network, tokenizer.pad_token_id or 0, self.aligner.mask[-1], sample
             )
-            if not plain and PackedPass.suits(network):
+            if model.encoder.causal:
+                self._check_causal(self.forward, sample)
+            elif not plain and PackedPass.suits(network):
                 self.forward = self._packed(self.forward, sample) or self.forward
         self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
 
@@ -64,9 +69,14 @@ class Encoder:
             zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
         ):
             readers.setdefault(values[start:end].tobytes(), []).append(row)
+        if self._model.encoder.causal:  # it stops at the last token that is read
+            sizes = aligned.positions + aligned.lengths
+            for own in readers.values():
+                sizes[own] = sizes[own].max()
+            aligned = aligned._replace(ids=Ragged(values, starts, sizes))
         # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
         # mix long and short, so that the rate so far predicts the rest.
-        longest_first = [readers[ids] for ids in sorted(readers, key=len, reverse=True)]
+        longest_first = sorted(readers.values(), key=lambda own: -sizes[own[0]])
         batches = enumerate(self._batches(longest_first, sizes))
         waiting = deque(batch for _, batch in sorted((i * 0.618034 % 1, b) for i, b in batches))
         while waiting:
@@ -145,6 +155,21 @@ class Encoder:
         aligned = self.aligner.align(Requests.of([Request(s, 0, "first") for s in sentences]))
         self.aligner.forget()
         return aligned
+
+    def _check_causal(self, plain: PlainPass, sample: Batch) -> None:
+        """Its rows' keys leave out what follows the target, which must then change nothing."""
+        ids, encoder = sample.sentences.line(0), self._model.encoder
+        wanted = np.arange(len(ids) // 2)
+        whole, cut = (
+            self._states(plain, Batch(Ragged.of([own]), wanted), encoder.layers).float()
+            for own in (ids.tolist(), ids[wanted].tolist())
+        )
+        limit = _AGREEMENT[encoder.identity["precision"]] * whole.norm(dim=(0, 2))
+        if ((whole - cut).norm(dim=(0, 2)) > limit).any():
+            raise ModelError(
+                f"--model: {self._model.source.name} is listed as a causal model, but its tokens "
+                "see those after them. Wrap it as your own encoder."
+            )
 
     def _packed(self, plain: PlainPass, sample: Batch) -> PackedPass | None:
         """If it gives what the plain pass does. torch's oneDNN operators are not on every CPU."""

@@ -11,6 +11,9 @@ from morphstore.encoders.sources import Source, find_source, local_source
 from morphstore.store.catalog import Catalog, EncoderRecord
 
 PRECISIONS = ("float32", "bfloat16", "float16")
+# For a model with no mask token: a blank, as in a gap-filling exercise. An end-of-text token would
+# tell a decoder to forget all that came before it.
+SUBSTITUTE = "_"
 
 # Raise it when alignment.py would give the same words other ids, or read another piece.
 ALIGNMENT_VERSION = 1
@@ -22,6 +25,15 @@ RANDOMISATION_VERSION = 1
 class Model:
     source: Source
     encoder: EncoderRecord
+    kept: tuple[int, ...] = ()  # the layers that a study stores and reads, if not all
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return self.kept or tuple(range(self.encoder.layers))
+
+    @property
+    def row_bytes(self) -> int:
+        return self.encoder.row_bytes(len(self.layers))
 
     @property
     def title(self) -> str:
@@ -32,10 +44,12 @@ class Model:
         self.source.register(catalog)
 
 
-def recorded_model(name: Name, precision: str, catalog: Catalog, storage: str) -> Model | None:
+def recorded_model(
+    name: Name, precision: str, catalog: Catalog, storage: str, substitute: str = SUBSTITUTE
+) -> Model | None:
     """The model as the store knows it, with no network and no import of torch."""
     source = local_source(name.place, catalog)
-    return _recorded(name, source, precision, storage, catalog) if source else None
+    return _recorded(name, source, precision, storage, substitute, catalog) if source else None
 
 
 def resolve_model(
@@ -45,30 +59,36 @@ def resolve_model(
     catalog: Catalog,
     storage: str = "float16",
     fastest: Callable[[], str] | None = None,
+    substitute: str = SUBSTITUTE,
 ) -> Model:
     """The model as the store knows it or, failing that, as the hub or its folder describes it."""
     source = find_source(name.place, catalog)
-    if model := _recorded(name, source, precision, storage, catalog):
+    if model := _recorded(name, source, precision, storage, substitute, catalog):
         return model
 
-    from morphstore.encoders.checkpoint import read_shape
+    from morphstore.encoders.checkpoint import load_tokenizer, read_architecture
     from morphstore.encoders.precision import fastest_precision
 
-    layers, dim = read_shape(source)
+    layers, dim, masked, causal, uneven = read_architecture(source)
+    has_mask = masked or load_tokenizer(source, masking=False).mask_token_id is not None
+    mask = None if has_mask else substitute
+    identities = {p: _identity(name, source, p, storage, mask) for p in PRECISIONS}
     if precision == "auto":  # a repair may have set aside the record of rows that are still there
-        held = [p for p in PRECISIONS if catalog.has_rows(_fingerprint(name, source, p, storage))]
+        held = [p for p, own in identities.items() if catalog.has_rows(hashing.digest(own))]
         precision = held[0] if held else fastest() if fastest else fastest_precision(device)
-    identity = _identity(name, source, precision, storage)
+    identity = identities[precision]
     title = _title(source, identity)
-    return Model(source, EncoderRecord(identity, title, layers, dim, False, time.time()))
+    return Model(source, EncoderRecord(identity, title, layers, dim, causal, time.time(), uneven))
 
 
-def _identity(name: Name, source: Source, precision: str, storage: str) -> dict[str, Any]:
+def _identity(
+    name: Name, source: Source, precision: str, storage: str, mask: str | None
+) -> dict[str, Any]:
     randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
     identity = {
         "weights": source.content,
         "tokenizer": source.content,
-        "mask_token": None,  # the tokenizer's own
+        "mask_token": mask,  # None is the tokenizer's own
         "randomisation": randomisation if name.kind in RANDOM else None,
         "precision": precision,
         "storage": storage,
@@ -85,16 +105,15 @@ def _title(source: Source, identity: dict[str, Any]) -> str:
     return Name("", random["kind"], source.name, random["seed"]).text if random else source.name
 
 
-def _fingerprint(name: Name, source: Source, precision: str, storage: str) -> str:
-    return hashing.digest(_identity(name, source, precision, storage))
-
-
 def _recorded(
-    name: Name, source: Source, precision: str, storage: str, catalog: Catalog
+    name: Name, source: Source, precision: str, storage: str, substitute: str, catalog: Catalog
 ) -> Model | None:
-    precisions = PRECISIONS if precision == "auto" else (precision,)
-    encoders = filter(
-        None, (catalog.encoder(_fingerprint(name, source, p, storage)) for p in precisions)
+    """A model either has a mask token or takes the substitute, so only one of them is recorded."""
+    identities = (
+        _identity(name, source, own, storage, mask)
+        for own in (PRECISIONS if precision == "auto" else (precision,))
+        for mask in (None, substitute)
     )
+    encoders = filter(None, (catalog.encoder(hashing.digest(each)) for each in identities))
     oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
     return Model(source, oldest) if oldest else None

@@ -13,7 +13,7 @@ RANDOM = ("random", "random-layers")
 _ALONE = ("majority", "chlstm", "stanza")
 _PREFIX = re.compile(
     r"(?:(?P<random>random|random-layers)(?::(?P<seed>[0-9]{1,9}))?"
-    r"|(?P<other>finetune|fasttext|stanza)):(?!\Z)",
+    r"|(?P<other>finetune|fasttext|stanza|encoder)):(?!\Z)",
     re.IGNORECASE,
 )
 _ABSOLUTE = r"/.*|[\w./-]+@[0-9a-f]{40}"
@@ -21,8 +21,8 @@ _BEFORE_ABSOLUTE = re.compile(
     rf"(.+?)=(?P<model>(?:{_PREFIX.pattern})?(?:{_ABSOLUTE}))", re.IGNORECASE
 )
 _FORMS = (
-    "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, a model, "
-    "or a model after one of random:, random-layers: and finetune:"
+    "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, "
+    "encoder:FILE.py:NAME, a model, or a model after one of random:, random-layers: and finetune:"
 )
 
 
@@ -54,7 +54,7 @@ def parse_name(text: str, folder: Path = Path()) -> Name:
         kind = (match["random"] or match["other"]).lower()
         name = Name(label, kind, model[match.end() :], int(match["seed"] or 0))
     unfinished = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
-    if unfinished and not _exists(folder / name.place):
+    if unfinished and name.kind != "encoder" and not _exists(folder / name.place):
         raise ValueError(f"{model!r} is no model. {_FORMS}")
     return name
 

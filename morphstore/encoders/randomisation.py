@@ -4,6 +4,7 @@ They come from morphstore's own generator. Those of torch and transformers may c
 versions, and one fingerprint would then stand for two models.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from morphstore import hashing, rng
 
 _CHUNK = 1 << 20  # draws at a time: an embedding table has hundreds of millions
 _BERT_DEVIATION = 0.02
+# BERT's `embeddings`, XLM's `layer_norm_emb`, Llama's `embed_tokens`, GPT-2's `wte`, T5's `shared`.
+_EMBEDDINGS = re.compile(r"(decoder\.)?\w*emb|(wte|wpe|shared)\.")
 
 
 def randomise(network: Any, seed: int, embeddings: bool) -> None:
@@ -20,8 +23,7 @@ def randomise(network: Any, seed: int, embeddings: bool) -> None:
     config = network.config
     deviation = getattr(config, "initializer_range", getattr(config, "init_std", _BERT_DEVIATION))
     for name, weights in network.named_parameters():
-        # BERT has `embeddings.*`. XLM has `position_embeddings` and `layer_norm_emb` beside that.
-        if not weights.requires_grad or (not embeddings and "emb" in name.partition(".")[0]):
+        if not weights.requires_grad or (not embeddings and _EMBEDDINGS.match(name)):
             continue
         if name.endswith("bias"):
             weights.data = torch.zeros_like(weights)

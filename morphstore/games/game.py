@@ -5,47 +5,84 @@ from dataclasses import dataclass
 
 # 15 players already make 32,768 coalitions.
 MAX_RADIUS = 7
+SYNTAX = "syntax"
+
+_SYNTAX_PLAYERS = (
+    "head/determiners=det/adpositions=case/"
+    "modifiers=amod+nummod+nmod+advmod+acl+advcl+appos+compound/dependents"
+)
+_RELATION = r"[a-z]+(?::[a-z]+)*"
+_PLAYER = re.compile(rf"(?:([^\W\d][\w-]*)=)?({_RELATION}(?:\+{_RELATION})*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Game:
-    """A player for each offset from -radius to radius. The outermost include everything beyond."""
+    """Its players are either offsets from -radius to radius, of which the outermost include
+    everything beyond, or else the target, each group of relations, and the rest."""
 
     name: str
-    radius: int
+    players: tuple[str, ...]
+    relations: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def radius(self) -> int:
+        return len(self.players) // 2
 
     @property
     def offsets(self) -> range:
         return range(-self.radius, self.radius + 1)
 
     @property
-    def players(self) -> tuple[str, ...]:
-        if self.name == "sides":
-            return ("left", "target", "right")
-        return tuple(str(offset) for offset in self.offsets)
-
-    @property
     def coalitions(self) -> range:
-        return range(2 ** len(self.offsets))
+        return range(2 ** len(self.players))
 
     def played(self, budget: int | None) -> int:
         """How many coalitions a budget pays for. They come in pairs."""
         return min(budget // 2 * 2, len(self.coalitions)) if budget else len(self.coalitions)
 
     def members(self, coalition: int) -> list[bool]:
-        return [bool(coalition >> player & 1) for player in range(len(self.offsets))]
+        return [bool(coalition >> player & 1) for player in range(len(self.players))]
 
     def seeds(self, coalition: int) -> int:
         """More for the smallest and largest coalitions, whose scores weigh most in the values."""
         size = coalition.bit_count()
-        return {0: 10, 1: 3}.get(min(size, len(self.offsets) - size), 1)
+        return {0: 10, 1: 3}.get(min(size, len(self.players) - size), 1)
+
+
+def is_syntactic(name: str) -> bool:
+    return name.partition(":")[0] == SYNTAX
 
 
 def parse(name: str) -> Game:
+    if is_syntactic(name):
+        return _syntactic(name)
+    if name == "sides":
+        return Game(name, ("left", "target", "right"))
     match = re.fullmatch(r"window:([0-9]+)", name)
-    radius = int(match[1]) if match else {"positions": 4, "sides": 1}.get(name, 0)
+    radius = int(match[1]) if match else 4 * (name == "positions")
     if not 1 <= radius <= MAX_RADIUS:
         raise ValueError(
-            f"{name!r} is no game. Use positions, sides, or window:N with N from 1 to {MAX_RADIUS}"
+            f"{name!r} is no game. Use positions, sides, window:N with N from 1 to {MAX_RADIUS}, "
+            "syntax, or syntax:PLAYER/PLAYER/..."
         )
-    return Game(name, radius)
+    return Game(name, tuple(map(str, range(-radius, radius + 1))))
+
+
+def _syntactic(name: str) -> Game:
+    players, groups = ["target"], list[tuple[str, ...]]()
+    for text in (_SYNTAX_PLAYERS if name == SYNTAX else name.partition(":")[2]).split("/"):
+        if not (match := _PLAYER.fullmatch(text.replace(" ", ""))):
+            raise ValueError(
+                f"{text!r} is no player. Write a game like syntax:head/det+nummod/subject=nsubj"
+            )
+        players.append(match[1] or match[2])
+        groups.append(tuple(match[2].lower().split("+")))
+    players.append("rest")
+    for names in (players, [relation for group in groups for relation in group]):
+        if twice := [own for own in names if names.count(own) > 1]:
+            raise ValueError(
+                f"{name} has {twice[0]} twice. Name each once; every game has target and rest"
+            )
+    if len(players) > 2 * MAX_RADIUS + 1:
+        raise ValueError(f"{name} has over {2 * MAX_RADIUS + 1} players. Join some with +")
+    return Game(name, tuple(players), tuple(groups))

@@ -36,9 +36,10 @@ def sample(players: int, budget: int, seed: int) -> Members:
 
 @cache
 def _halves(players: int) -> list[tuple[int, Members]]:
-    """The smaller of each pair, by size. Games have an odd number of players."""
+    """The smaller of each pair, by size. Of two halves, the one without the last player."""
     coalitions = np.arange(2**players, dtype=np.uint32)
     sizes = np.bitwise_count(coalitions)
+    sizes[(2 * sizes == players) & (coalitions >> (players - 1) == 1)] = 0
     return [(size, coalitions[sizes == size]) for size in range(1, players // 2 + 1)]
 
 

@@ -11,9 +11,6 @@ from numpy.typing import NDArray
 from morphstore import _core, metrics
 from morphstore.games.sampling import Members
 
-# Puts the ends of a 95% interval within about 3% of its half-width of their limits.
-_DRAWS = 2000
-
 
 class Sample(NamedTuple):
     """The coalitions of a game that is not played in full."""
@@ -38,6 +35,15 @@ class Scores:
             int(self.sample.coalitions[-1]) if self.sample else len(self.views) - 1
         ).bit_length()
 
+    def means(self) -> NDArray[np.float64]:
+        """(coalitions, examples): over each coalition's probes, of which most have only one."""
+        starts, seeds = (np.cumsum(self.seeds) - self.seeds)[self.views], self.seeds[self.views]
+        hits: NDArray[np.float64] = self.correct[starts].astype(np.float64)
+        for seed in range(1, seeds.max()):
+            hits[seeds > seed] += self.correct[starts[seeds > seed] + seed]
+        hits[seeds > 1] /= seeds[seeds > 1, None]
+        return hits
+
 
 @dataclass(frozen=True)
 class Values:
@@ -51,7 +57,7 @@ class Values:
 
 def shapley_values(game: Scores) -> Values:
     values, shares, weights, errors = _core.shapley(
-        _means(game), game.sentences, game.players, _DRAWS, *game.sample or ()
+        game.means(), game.sentences, game.players, metrics.DRAWS, *game.sample or ()
     )
     points, percent, margin = 100 * values[:-1], 100 * shares[:-1], np.zeros(game.players)
     if game.sample:
@@ -70,16 +76,6 @@ def _widened(estimates: NDArray[np.float64], margin: NDArray[np.float64]) -> NDA
     value, low, high = estimates.T
     below, above = np.hypot(value - low, margin), np.hypot(high - value, margin)
     return np.column_stack([value, value - below, value + above])
-
-
-def _means(game: Scores) -> NDArray[np.float64]:
-    """(coalitions, examples): over each coalition's probes, of which most have only one."""
-    starts, seeds = (np.cumsum(game.seeds) - game.seeds)[game.views], game.seeds[game.views]
-    hits: NDArray[np.float64] = game.correct[starts].astype(np.float64)
-    for seed in range(1, seeds.max()):
-        hits[seeds > seed] += game.correct[starts[seeds > seed] + seed]
-    hits[seeds > 1] /= seeds[seeds > 1, None]
-    return hits
 
 
 def _seed_variance(game: Scores) -> NDArray[np.float64]:

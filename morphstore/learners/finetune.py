@@ -24,15 +24,16 @@ class FineTuneLearner(Rowless):
     threads: int | None = None
 
     def resolve(self, condition: Condition) -> list[Condition]:
-        choices = expand_layers(str(condition.layers), self.start.encoder.layers)
+        choices = expand_layers(str(condition.layers), self.start.layers)
         batch_size = condition.batch_size or BATCH_SIZE
         return [replace(condition, layers=choice, batch_size=batch_size) for choice in choices]
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         """No row is stored, so the precision and the storage type of rows play no part."""
         start = self.start.encoder.identity
+        keys = ["weights", "tokenizer", "alignment", *["mask_token"] * bool(start["mask_token"])]
         return {
-            "finetune": {key: start[key] for key in ("weights", "tokenizer", "alignment")},
+            "finetune": {key: start[key] for key in keys},
             "layers": self._layers(condition),
             "concat": condition.layers == "concat",
             "optimizer": condition.optimizer,
@@ -63,4 +64,4 @@ class FineTuneLearner(Rowless):
             finished(condition, train_with_head(task, condition, spec, reader, device))
 
     def _layers(self, condition: Condition) -> tuple[int, ...]:
-        return layers_read(str(condition.layers), self.start.encoder.layers)
+        return layers_read(str(condition.layers), self.start.layers)

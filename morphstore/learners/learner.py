@@ -31,6 +31,7 @@ class Condition:
     optimizer: str | None = None
     encoder_lr: float | None = None
     seed: int | None = None
+    control: str | None = None  # as in learners/controls.py
 
     @property
     def view(self) -> View:

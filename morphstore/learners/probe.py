@@ -1,16 +1,20 @@
 """Probes on an encoder's rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from morphstore import metrics
 from morphstore.encoders.identity import Model
 from morphstore.errors import InputError
+from morphstore.learners import controls
 from morphstore.learners.learner import Condition, Finished, Need, Supply
 from morphstore.probes.backends import Choice, choose_backend
+from morphstore.probes.scaling import layer_scales
 from morphstore.probes.spec import (
     PROTOCOL_VERSION,
     Backend,
@@ -37,22 +41,25 @@ class ProbeLearner:
     backend: str = "auto"
     device: str = "auto"
     threads: int | None = None
+    standardize: bool = False
 
     def resolve(self, condition: Condition) -> list[Condition]:
-        choices = expand_layers(str(condition.layers), self.model.encoder.layers)
+        choices = expand_layers(str(condition.layers), self.model.layers)
         return [replace(as_probe(condition), layers=choice) for choice in choices]
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         need = self.need(condition)
+        unusual = {"standardize": self.standardize, "control": condition.control}
         return {
             "encoder": self.model.encoder.fingerprint,
             "layers": need.layers,
             "concat": condition.layers == "concat",
             **settings_identity(condition, need.view),
+            **{name: value for name, value in unusual.items() if value},
         }
 
     def need(self, condition: Condition) -> Need:
-        return Need(condition.view, layers_read(str(condition.layers), self.model.encoder.layers))
+        return Need(condition.view, layers_read(str(condition.layers), self.model.layers))
 
     def choice(self, task: Task, head: str | None) -> Choice:
         return choose_backend(self.backend, len(task.classes), self.device, self.threads, str(head))
@@ -74,26 +81,62 @@ class ProbeLearner:
         """The conditions' heads must have one backend."""
         assert supply is not None
         backend = self.choice(task, conditions[0].head).backend
-        probes = self.probes(task, conditions, supply)
+        groups = self.probes(task, conditions, supply)
+        owners = [(n, place) for n, group in enumerate(groups) for place in range(len(group))]
+        done: dict[int, dict[int, Outcome]] = defaultdict(dict)
 
         def report(index: int, outcome: Outcome) -> None:
-            result = result_of(probes[index], outcome, backend)
-            finished(conditions[index], replace(result, test_f1=task.f1(result.predictions)))
+            number, place = owners[index]
+            done[number][place] = outcome
+            if len(done[number]) == len(groups[number]):
+                outcomes = [own for _, own in sorted(done.pop(number).items())]
+                condition, last = conditions[number], groups[number][-1]
+                finished(condition, _result(task, condition, last, outcomes, backend))
 
-        backend.train(supply.pool, probes, report)
+        backend.train(supply.pool, [probe for group in groups for probe in group], report)
 
-    def probes(self, task: Task, conditions: Sequence[Condition], supply: Supply) -> list[Probe]:
+    def probes(
+        self, task: Task, conditions: Sequence[Condition], supply: Supply
+    ) -> list[list[Probe]]:
+        """Those of each condition. Only an online code has more than one."""
         splits: dict[tuple[View, int], list[Split]] = {}  # shared, so that a GPU gets one copy
-        probes = []
+        scales: dict[tuple[bytes, tuple[int, ...]], NDArray[np.float32]] = {}
+
+        def standardized(probe: Probe) -> Probe:
+            if (key := (probe.train.rows.tobytes(), probe.spec.layers)) not in scales:
+                scales[key] = layer_scales(supply.pool, probe.train.rows, probe.spec.layers)
+            return replace(probe, layer_scales=scales[key])
+
+        groups = []
         for condition in conditions:
-            need = self.need(condition)
-            if (key := (need.view, condition.train_size)) not in splits:
+            need, size = self.need(condition), condition.train_size
+            if (need.view, size) not in splits:
                 rows = supply.rows[need.view].astype(np.int32)
-                splits[key] = [Split(rows[s], task.labels[s]) for s in task.splits(key[1])]
+                splits[need.view, size] = [
+                    Split(rows[s], task.labels[s]) for s in task.splits(size)
+                ]
             spec = spec_of(condition, tuple(supply.layers.index(layer) for layer in need.layers))
-            train, dev, test = splits[key]
-            probes.append(Probe(spec, len(task.classes), train, dev, test))
-        return probes
+            train, dev, test = splits[need.view, size]
+            group = [Probe(spec, len(task.classes), train, dev, test)]
+            if condition.control:
+                group = controls.probes_for(condition.control, group[0], task, size)
+            groups.append(list(map(standardized, group)) if self.standardize else group)
+        return groups
+
+
+def _result(
+    task: Task, condition: Condition, last: Probe, outcomes: Sequence[Outcome], backend: Backend
+) -> Result:
+    test = slice(-len(task.test), None)
+    probe = replace(last, test=Split(last.test.rows[test], last.test.labels[test]))
+    outcome = replace(outcomes[-1], predictions=outcomes[-1].predictions[test])
+    result = result_of(probe, outcome, backend)
+    if condition.control is None:
+        return replace(result, test_f1=task.f1(result.predictions))
+    if controls.CONTROLS[condition.control].score != "code":
+        return result
+    bits = controls.codelength(outcomes, condition.train_size, len(task.classes))
+    return replace(result, codelength=bits, seconds=sum(own.seconds for own in outcomes))
 
 
 def as_probe(condition: Condition) -> Condition:

@@ -132,14 +132,16 @@ class Backend(Protocol):
         """Call `finished` with each probe's index and outcome, in any order."""
 
 
-def expand_layers(choice: str, count: int) -> list[str]:
-    """What one value of --layers asks of `count` layers: mix, concat or numbers."""
+def expand_layers(choice: str, held: Sequence[int]) -> list[str]:
+    """What one value of --layers asks of the layers that there are: mix, concat or numbers."""
     if choice == "each":
-        return [str(layer) for layer in range(count)]
-    if choice.isdecimal() and int(choice) >= count:
-        raise InputError(f"--layers: there is no layer {choice}. Choose from 0 to {count - 1}.")
+        return [str(layer) for layer in held]
+    if choice.isdecimal() and int(choice) not in held:
+        every = list(held) == list(range(len(held)))
+        some = f"0 to {held[-1]}" if every else f"--keep-layers {','.join(map(str, held))}"
+        raise InputError(f"--layers: there is no layer {choice}. Choose from {some}.")
     return [choice]
 
 
-def layers_read(choice: str, count: int) -> tuple[int, ...]:
-    return (int(choice),) if choice.isdecimal() else tuple(range(count))
+def layers_read(choice: str, held: Sequence[int]) -> tuple[int, ...]:
+    return (int(choice),) if choice.isdecimal() else tuple(held)

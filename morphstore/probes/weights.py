@@ -14,7 +14,8 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weights:
-    """`mix` has the layers' shares, unless they are concatenated. `linear1` to `linear3` follow."""
+    """`scale` standardises the layers, if any does, and `mix` has their shares, unless they are
+    concatenated. `linear1` to `linear3` follow."""
 
     tensors: dict[str, Floats]
     relu: bool
@@ -22,7 +23,8 @@ class Weights:
 
     def logits(self, rows: Rows) -> NDArray[np.float64]:
         """Sums are in float64, so they differ from a kernel's only by the kernel's own rounding."""
-        inputs = self._inputs(rows.values * rows.scales[:, :, None])
+        scales = rows.scales * self.tensors.get("scale", np.float32(1))
+        inputs = self._inputs(rows.values * scales[:, :, None])
         x = (_bfloat16(inputs) if self.bfloat16_input else inputs).astype(np.float64)
         for n in takewhile(lambda n: f"linear{n}.weight" in self.tensors, count(1)):
             x = np.maximum(x, 0) if self.relu and n > 1 else x
@@ -47,6 +49,7 @@ def weights_of(probe: Probe, outcome: Outcome, dim: int, backend: Backend) -> We
     hidden = [spec.hidden] * (bool(spec.hidden) + spec.deep)
     widths = [dim * len(spec.layers) if spec.concat else dim, *hidden, probe.classes]
     tensors = {} if spec.concat else {"mix": np.array(outcome.layer_weights)}
+    tensors |= {} if probe.layer_scales is None else {"scale": probe.layer_scales}
     rest = outcome.weights[len(spec.layers) :]  # in the order of `Layout` in csrc/probe.h
     for n, (inputs, outputs) in enumerate(pairwise(widths), 1):
         matrix, bias, rest = np.split(rest, [outputs * inputs, outputs * (inputs + 1)])

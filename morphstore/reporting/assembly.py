@@ -8,8 +8,10 @@ from morphstore.reporting.methods import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
 from morphstore.reporting.sections import ablations, accuracy, effects
 from morphstore.reporting.sections.context import Context
+from morphstore.reporting.sections.controls import controls_section
 from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
+from morphstore.reporting.sections.transfer import transfer_section
 from morphstore.study import rivals
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
@@ -41,6 +43,8 @@ def build_report(gathered: Gathered, against: rivals.Rivals) -> Report:
         effects.effects_section(context),
         effects.typology_section(context),
         *shapley_sections(context),
+        controls_section(context),
+        transfer_section(context),
         ablations.layers_section(context),
         ablations.weights_section(context),
         ablations.pooling_section(context),

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
@@ -10,9 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from morphstore.analysis.scores import SETTINGS, described
+from morphstore.games.game import is_syntactic, parse
 from morphstore.metrics import NO_LABEL
 from morphstore.reporting.phrases import Row, estimate, number
 from morphstore.reporting.sections.context import Context
+from morphstore.tasks.roles import roles_of
 from morphstore.tasks.task import Task
 
 Data = dict[str, Any]
@@ -27,6 +30,7 @@ _MOST_GAMES = 6  # for a task and a model, under different settings
 
 def browser_data(context: Context) -> list[Data]:
     tasks = {grid.task.name: grid.task for grid in context.gathered.grids}
+    causal = {(grid.task.name, grid.label): grid.causal for grid in context.gathered.grids}
     values = context.gathered.values
     games = dict(list(values.groupby(["task", "model"]))) if len(values) else {}
     rows = context.references.assign(
@@ -39,12 +43,14 @@ def browser_data(context: Context) -> list[Data]:
         wrong = [np.flatnonzero(row["predictions"] != task.test_labels) for row in results]
         examples = _examples(task)
         sentences = _sentences(task, examples, wrong, budget)
-        models = [
+        models: list[Data] = [
             _result(task, row, errors, sentences)
             | {"colour": context.palette.colour(row["model"])}
             | {"games": _games(games.get((name, row["model"])))}
             for row, errors in zip(results, wrong, strict=True)
         ]
+        for model in models:
+            _add_roles(model["games"], task, causal[str(name), model["model"]], sentences)
         about = {key: results[0][key] for key in ("task", "language", "pos", "feature")}
         data.append(about | {"examples": examples, "sentences": sentences, "models": models})
     return data
@@ -123,13 +129,24 @@ def _confusion(
 
 
 def _games(values: pd.DataFrame | None) -> list[Data]:
-    """The game with the most players first, as it shades the sentences."""
+    """The first shades the sentences: one of syntax, or else that with the most players."""
     games = (
         []
         if values is None
         else [own for _, own in values.groupby(["game", *SETTINGS], sort=False)]
     )
-    return [_game(own) for own in sorted(games, key=len, reverse=True)[:_MOST_GAMES]]
+    games.sort(key=lambda own: (is_syntactic(own["game"].iloc[0]), len(own)), reverse=True)
+    return [_game(own) for own in games[:_MOST_GAMES]]
+
+
+def _add_roles(games: list[Data], task: Task, causal: bool, places: Iterable[int]) -> None:
+    """For each sentence, a hexadecimal digit for each word's player, and f for none."""
+    if games and (relations := parse(games[0]["name"]).relations):
+        roles, first = roles_of(task, relations, causal), len(task.labels) - len(task.test)
+        games[0]["roles"] = {
+            place: "".join(f"{min(player, 15):x}" for player in roles.of(first + place))
+            for place in places
+        }
 
 
 def _game(values: pd.DataFrame) -> Data:

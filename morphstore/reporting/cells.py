@@ -17,6 +17,9 @@ _HUNDREDTHS = {
     "mean_by_task",
     "relative_depth",
     "seconds_against",
+    "value",
+    "compression",
+    "shuffled_compression",
     *STATISTICS,
 }
 _HEADINGS = {

@@ -95,8 +95,16 @@ def bars(
 ) -> Figure:
     categories = list(table[x].unique())
     models, panels = palette.ordered(table["model"]), _panels(table, panel)
+    longest = max(len(label(category)) for category in categories)
     wide = max(len(categories) * max(0.3, 0.1 * len(models)), 1.9)
-    drawn, grid = _grid(len(panels), wide if panel else max(wide + 0.8, 3.2), 1.7 if panel else 2.2)
+    tilted: dict[str, Any] = (
+        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if longest > 6 else {}
+    )
+    drawn, grid = _grid(
+        len(panels),
+        wide if panel else max(wide + 0.8, 3.2),
+        (1.7 if panel else 2.2) + 0.035 * longest * bool(tilted),
+    )
     for axes, (name, rows) in zip(grid, panels, strict=True):
         for model, shift in zip(models, _shifts(len(models), 0.8), strict=True):
             own = rows[rows["model"] == model]
@@ -105,7 +113,9 @@ def bars(
             axes.vlines(places, own["low"], own["high"], "#222222", lw=0.8)
         axes.axhline(0, color=GREY, lw=0.7)
         axes.set_xticks(
-            range(len(categories)), [label(c).replace("-", "\N{MINUS SIGN}") for c in categories]
+            range(len(categories)),
+            [label(c).replace("-", "\N{MINUS SIGN}") for c in categories],
+            **tilted,
         )
         axes.set(
             title=label(name, 28),

@@ -10,9 +10,10 @@ import pandas as pd
 from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import departures, varying
-from morphstore.analysis.statistics import DRAWS
 from morphstore.encoders.names import parse_name
+from morphstore.games.game import parse
 from morphstore.learners.stanza import StanzaLearner
+from morphstore.metrics import DRAWS
 from morphstore.probes.spec import HEADS
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
@@ -31,7 +32,16 @@ _KINDS = {
         "a BiLSTM of 100 units over 30-dimensional character embeddings, trained with its head"
     ),
     "majority": "the most frequent train label, with the expected score on a tie",
+    "encoder": "a custom encoder",
     "stanza": "Stanza's tagger on the tokenised sentence",
+}
+_FACTS = {
+    "revision": "revision {}",
+    "precision": "run in {}",
+    "storage": "with activations rounded to {}",
+    "substitute": "with the substitute {} for a mask token, which it lacks",
+    "kept_layers": "of which only layers {} were read",
+    "standardized": "with each layer divided by its median root mean square over train examples",
 }
 _POOLINGS = {
     "first": "first subword",
@@ -54,7 +64,8 @@ def methods_section(context: Context) -> Section:
         _about_tasks(tasks, context),
         _about_models(models),
         *_about_probes(context.gathered.scores),
-        *_about_variations(context),
+        *_about_variations(context, models),
+        *_about_additions(context),
         f"Intervals are at 95%. Within a task they come from {DRAWS:,} bootstrap draws of the test "
         "sentences, paired between conditions, on scores averaged over seeds, and so are "
         "conditional on the trained probes. Across tasks they are Student intervals, which treat "
@@ -95,15 +106,24 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
             "model": grid.label,
             "kind": _KINDS.get(name.kind, "pretrained").format(seed=name.seed),
         }
-        if model := model_of(grid.learner):
+        if (model := model_of(grid.learner)) and name.kind == "encoder":
+            row |= {"source": model.source.content}
+        elif model:
             source = model.source
             place = folders[source.name] if source.stamp else source.location[0]
             precision = model.encoder.identity["precision"]
             row |= {"source": place, "revision": source.content, "precision": precision}
-            row |= {"storage": "int8"} if model.encoder.storage == "int8" else {}
         elif isinstance(grid.learner, StanzaLearner):
             source = grid.learner.tagger.files["pos"]
             row |= {"source": Path(source.name).name, "revision": source.content}
+        if model:
+            unusual = {
+                "storage": model.encoder.storage == "int8" and "int8",
+                "substitute": model.encoder.identity.get("mask_token"),
+                "kept_layers": ", ".join(map(str, model.kept)),
+                "standardized": getattr(grid.learner, "standardize", False) and "yes",
+            }
+            row |= {key: value for key, value in unusual.items() if value}
         rows.append(row)
     return pd.DataFrame(rows).drop_duplicates(ignore_index=True)
 
@@ -133,11 +153,11 @@ def _about_models(models: pd.DataFrame) -> str:
             )
         elif "source" in row:
             facts += [row["source"]] if row["source"] != label else []
-            facts.append(f"revision {row['revision']}")
-        if "precision" in row:
-            facts.append(f"run in {row['precision']}")
-        if "storage" in row:
-            facts.append(f"with activations rounded to {row['storage']}")
+        facts += [
+            text.format(row[key])
+            for key, text in _FACTS.items()
+            if key in row and (len(own) == 1 or key != "revision")
+        ]
         each.append(f"{label} ({', '.join(facts)})")
     return f"The model{' was' if len(each) == 1 else 's were'} {series(each, None)}."
 
@@ -169,7 +189,7 @@ def _protocol(rows: pd.DataFrame) -> str:
     vector = "the target's vector"
     if first["layers"]:
         vector = (
-            f"the target's {either('pooling', _POOLINGS)} in "
+            f"the target's {either('pooling', _POOLINGS | {'': 'vector'})} in "
             f"{either('layers', _LAYERS, 'layer {}')}"
         )
     elif first["pooling"]:
@@ -206,7 +226,7 @@ def _head(name: str) -> str:
     return f"a classifier with {layers} of {head.hidden} {'ReLU' if head.relu else 'linear'} units"
 
 
-def _about_variations(context: Context) -> Iterable[str]:
+def _about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
     values = context.gathered.values
     perturbed = varying(context.scores, "perturbation")
     if len(context.effects):
@@ -237,16 +257,52 @@ def _about_variations(context: Context) -> Iterable[str]:
     masked = context.scores[
         context.scores["model"].isin([*perturbed["model"], *values.get("model", [])])
     ]
+    subwords = (masked["layers"] != "") & (masked["pooling"] != "")
+    substituted = masked["model"].isin(
+        models["model"][models["substitute"].notna()] if "substitute" in models else []
+    )
     kinds = {
-        "one mask token": masked["layers"] != "",
+        "one mask token": subwords & ~substituted,
+        "the substitute in a model with no mask token": substituted,
+        "whatever a custom encoder makes of it": (masked["layers"] != "") & ~subwords,
         "a run of one unused character in the BiLSTM": (masked["layers"] == "")
         & (masked["pooling"] != ""),
-        "a vector of zeros in fastText": masked["pooling"] == "",
+        "a vector of zeros in fastText": (masked["layers"] == "") & (masked["pooling"] == ""),
     }
     if len(masked):
         yield f"A masked word became {series(text for text, rows in kinds.items() if rows.any())}."
     if any(grid.task.name.endswith(SAMPLE_SUFFIX) for grid in context.gathered.grids):
         yield f"Tasks named {SAMPLE_SUFFIX} are fixed samples of a tagging task's words."
+
+
+def _about_additions(context: Context) -> Iterable[str]:
+    gathered, measures = context.gathered, set().union(*context.scores["controls"])
+    for name in gathered.values["game"].unique() if len(gathered.values) else ():
+        if (game := parse(name)).relations:
+            groups = zip(game.players[1:], game.relations, strict=False)
+            each = (
+                own if (own,) == group else f"{own} ({', '.join(group)})" for own, group in groups
+            )
+            yield f"The players of {name} were the target, its {series(each, None)}, and the rest."
+    if len(gathered.interactions):
+        yield "Pairs of players have the Shapley interaction index (Grabisch and Roubens, 1999)."
+    if "selectivity" in measures:
+        yield (
+            "Control tasks (Hewitt and Liang, 2019) drew a label for each word form from the train "
+            "labels, anew for each seed. For fits on the train split, that split stopped training."
+        )
+    if "compression" in measures:
+        yield (
+            "Description lengths are of the online code (Voita and Titov, 2020), with blocks that "
+            "end at 0.1% to 100% of the train split in a random order."
+        )
+    if "shuffled_accuracy" in measures:
+        yield "Shuffled labels were permuted within train and within dev, and tested on true ones."
+    if len(gathered.crossings):
+        yield (
+            "For transfer, probes were trained and stopped on one task and tested on another, both "
+            "cut to the labels that they share."
+        )
 
 
 def _departures(rows: pd.DataFrame, *varied: str) -> str:

@@ -22,6 +22,8 @@ class EncoderRecord:
     dim: int
     causal: bool
     created: float
+    uneven: bool = False  # its layers differ widely in scale, so probes standardise them
+    sample: list[float] | None = None  # of a user's own encoder's values, to notice a change
 
     @cached_property
     def fingerprint(self) -> str:

@@ -73,11 +73,13 @@ class Features:
         self._segments = {segment.path: segment for segment in segments}
         return Lookup(segments, layers, find(keys, np.concatenate(stored)))
 
-    def writer(self, encoder: EncoderRecord, sentences: Sentences) -> "ShelfWriter":
+    def writer(
+        self, encoder: EncoderRecord, sentences: Sentences, layers: Sequence[int] = ()
+    ) -> "ShelfWriter":
         shelf = self._own.root / "features" / encoder.fingerprint / shelf_name(sentences)
         if self._sentences(self._own, shelf) is None:
             self._own.publish(shelf.with_suffix(".json"), {"sentences": _text(sentences)})
-        return ShelfWriter(self._own, shelf, encoder)
+        return ShelfWriter(self._own, shelf, encoder, layers or range(encoder.layers))
 
     def _shelves_sharing(
         self, files: Files, encoder: EncoderRecord, sentences: Sentences
@@ -109,10 +111,10 @@ def _share(ours: Sentences, theirs: Sentences) -> bool:
 class ShelfWriter:
     """Cuts rows into segments. Leaving its `with` block, even by Ctrl-C, publishes the last."""
 
-    def __init__(self, files: Files, shelf: PurePath, encoder: EncoderRecord) -> None:
-        self._new = partial(
-            SegmentWriter, files, shelf, range(encoder.layers), encoder.dim, encoder.storage
-        )
+    def __init__(
+        self, files: Files, shelf: PurePath, encoder: EncoderRecord, layers: Sequence[int]
+    ) -> None:
+        self._new = partial(SegmentWriter, files, shelf, layers, encoder.dim, encoder.storage)
         self._open: SegmentWriter | None = None
 
     def __enter__(self) -> "ShelfWriter":

@@ -29,6 +29,7 @@ class Result:
     build: str | None = None
     seconds: float = 0.0
     created: float = field(default_factory=time.time)
+    codelength: float | None = None  # of the train labels, in bits, for a control that codes them
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ _SCHEMA = pa.schema(
         "build": pa.string(),
         "seconds": pa.float64(),
         "created": pa.float64(),
+        "codelength": pa.float64(),
     }
 )
 
@@ -68,7 +70,9 @@ class Results(Mapping[str, Result]):
         self._indices: dict[str | None, dict[str, int]] = {}
 
     def __getitem__(self, key: str) -> Result:
-        place = self._index(self._backend)[key]
+        return self.at(self._index(self._backend)[key])
+
+    def at(self, place: int) -> Result:
         return Result(predictions=self._predictions[place], **self._fields[place])
 
     def __iter__(self) -> Iterator[str]:
@@ -145,7 +149,8 @@ class Ledger:
 
 
 def _oldest_first(tables: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables(tables or [_SCHEMA.empty_table()])
+    """A part that lacks a column has nulls there."""
+    table = pa.concat_tables(tables or [_SCHEMA.empty_table()], promote_options="default")
     order = pc.sort_indices(table, [(name, "ascending") for name in ("created", "key", "backend")])
     merged = np.array_equal(order, np.arange(len(table)))  # as after `compact`: spare the copy
     return (table if merged else table.take(order)).combine_chunks()

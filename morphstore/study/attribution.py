@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from morphstore import machine
 from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.games import game as games
+from morphstore.games.interactions import interaction_values
 from morphstore.games.shapley import Scores, shapley_values
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import majority_result
@@ -18,8 +20,9 @@ from morphstore.progress import counted, log
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study import pooling
-from morphstore.study.grid import Grid, Pair, coalitions_of, grids_of, load_pairs
-from morphstore.study.loading import command
+from morphstore.study.coalitions import existence
+from morphstore.study.grid import Grid, Pair, grids_of, load_pairs
+from morphstore.study.loading import command, load_study
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
@@ -28,13 +31,19 @@ from morphstore.study.tables import SETTINGS, frame, settings_of
 class Played(NamedTuple):
     rows: list[tuple[Condition, dict[str, Any]]]  # for each player of each game that is complete
     lacking: int  # coalitions
+    pairs: list[tuple[Condition, dict[str, Any]]]  # for each two players of each exact game
 
 
-def shapley_table(study: Study, store: Store) -> pd.DataFrame:
+def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.DataFrame:
     pairs = _maskable_pairs(study, store)
     unresolved = [(own, label) for own, _, label, learner in pairs if own.shapley and not learner]
     grids = [grid for grid in grids_of(pairs) if grid.study.shapley]
-    played = read_each(grids, store, partial(play, Finder()), study.threads or machine.cores())
+    played = read_each(
+        grids,
+        store,
+        partial(play, Finder(), interactions=interactions),
+        study.threads or machine.cores(),
+    )
     missing = sum(each.lacking for each in played)
     if missing := missing + sum(coalition_count(own) for own, _ in unresolved):
         unknown = ", ".join(dict.fromkeys(label for _, label in unresolved))
@@ -45,22 +54,35 @@ def shapley_table(study: Study, store: Store) -> pd.DataFrame:
             f"Compute them with:\n  {command('sweep', study)}"
         )
     rows = [row for each in played for _, row in each.rows]
+    if interactions:
+        _check_exact(rows, study)
+        rows = [row for each in played for _, row in each.pairs]
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
-    if not any(grid.coalitions for grid in study.grids):
+    if not interactions and not any(grid.coalitions for grid in study.grids):
         table = table.drop(columns=["coalitions", "sampling_margin"])
     return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
+
+
+def _check_exact(rows: list[dict[str, Any]], study: Study) -> None:
+    for row in rows:
+        if row["coalitions"] < len(every := games.parse(row["game"]).coalitions):
+            raise InputError(
+                f"--interactions needs all {len(every):,} coalitions of {row['game']}, and "
+                f"{row['task']} has a sample. Compute the others with:\n  "
+                + command("sweep", load_study(study, {"coalitions": len(every)}))
+            )
 
 
 def coalition_count(study: Study) -> int:
     return sum(games.parse(name).played(study.coalitions) for name in study.shapley)
 
 
-def play(finder: Finder, grid: Grid, results: Results) -> Played:
+def play(finder: Finder, grid: Grid, results: Results, interactions: bool = False) -> Played:
     if pooling.undecided(grid):
-        return Played([], coalition_count(grid.study))
-    task, rows, missing = grid.task, [], 0
+        return Played([], coalition_count(grid.study), [])
+    task, rows, pairs, missing = grid.task, [], [], 0
     for game in map(games.parse, grid.study.shapley):
-        coalitions = coalitions_of(game, task, grid.study)
+        coalitions = grid.coalitions(game)
         incomplete = np.zeros(len(coalitions.counts), bool)
         for setting in grid.settings:
             places, counts = finder.find(grid, setting, coalitions, results)
@@ -79,8 +101,10 @@ def play(finder: Finder, grid: Grid, results: Results) -> Played:
                 for view in coalitions.views[[0, -1]]
             )
             rows += [(setting, row) for row in _rows(grid, game, setting, scores, empty, full)]
+            if interactions and not scores.sample:
+                pairs += [(setting, row) for row in _pairs(grid, game, setting, scores)]
         missing += int(incomplete[coalitions.views].sum())
-    return Played(rows, missing)
+    return Played(rows, missing, pairs)
 
 
 def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
@@ -101,17 +125,10 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     task, values = grid.task, shapley_values(scores)
     majority = majority_result(task, setting.train_size).test_accuracy
-    left, right = task.context[-len(task.test) :].T
-    offsets = np.array(game.offsets)[:, None]
-    exists = np.mean((-left <= offsets) & (offsets <= right), axis=1)
-    settings = settings_of(grid, setting)
+    exists, about = existence(game, task, grid.causal), _about(grid, game, setting)
     for p, player in enumerate(game.players):
         yield {
-            "task": task.name,
-            "model": grid.label,
-            "game": game.name,
-            **settings,
-            "seeds": grid.study.seeds,
+            **about,
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),
@@ -123,3 +140,21 @@ def _rows(
             "coalitions": len(scores.views),
             "sampling_margin": values.sampling_margin[p],
         }
+
+
+def _pairs(
+    grid: Grid, game: games.Game, setting: Condition, scores: Scores
+) -> Iterator[dict[str, Any]]:
+    about, names = _about(grid, game, setting), ("points", "points_low", "points_high")
+    for pair, values in zip(combinations(game.players, 2), interaction_values(scores), strict=True):
+        yield {
+            **about,
+            "player": pair[0],
+            "other": pair[1],
+            **dict(zip(names, values, strict=True)),
+        }
+
+
+def _about(grid: Grid, game: games.Game, setting: Condition) -> dict[str, Any]:
+    named = {"task": grid.task.name, "model": grid.label, "game": game.name}
+    return named | settings_of(grid, setting) | {"seeds": grid.study.seeds}

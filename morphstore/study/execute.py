@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from morphstore import interrupts, progress
 from morphstore.progress import Advance, counted, log
 from morphstore.store.root import Store
-from morphstore.study import sharding
+from morphstore.study import pooling, sharding
 from morphstore.study.executors import dispatch, failures
 from morphstore.study.executors.cluster import Cluster
 from morphstore.study.executors.here import register, run_here
@@ -18,9 +18,10 @@ from morphstore.study.executors.processes import Processes
 from morphstore.study.extraction import Extractor
 from morphstore.study.grid import Grid, grids_of, pair_up
 from morphstore.study.models import Learners
-from morphstore.study.plan import Work
+from morphstore.study.plan import Work, announce, check_feasible, plan_sweep
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
+from morphstore.tasks.task import Task
 
 
 @dataclass
@@ -31,11 +32,38 @@ class Execution:
     failed: list[failures.Failure] = field(default_factory=list)
     tried: set[tuple[str, str]] = field(default_factory=set)
 
+    @cached_property
+    def tasks(self) -> list[list[Task]]:
+        """By grid, and of every shard."""
+        return tasks_by_grid(self.study)
+
     def grids(self) -> list[Grid]:
         """Those of its shard."""
-        tasks = sharding.own_tasks(tasks_by_grid(self.study), self.study)
+        tasks = sharding.own_tasks(self.tasks, self.study)
         learners = Learners(self.study, self.store.catalog, False, cache(self._fastest_precision))
         return grids_of(pair_up(self.study, tasks, learners))
+
+    def decided(self, grids: Sequence[Grid]) -> list[Grid]:
+        return [pooling.decide(grid, self.store) for grid in grids]
+
+    def sweep(self, grids: Sequence[Grid]) -> tuple[list[Work], list[Grid]]:
+        """Train what the ledger lacks, unless it is a dry run. Return the plan and the grids, with
+        their `best` pooling decided."""
+        study, store = self.study, self.store
+        trials = pooling.trials(grids := self.decided(grids))
+        work = plan_sweep(trials + grids, store)
+        announce(work, training=True)
+        if study.dry_run:
+            return work, grids
+        check_feasible(work, study, store, training=True)
+        if trials:
+            log.info("Choosing the best pooling.")
+            self.run(plan_sweep(trials, store), training=True)
+            grids = self.decided(grids)
+            work = plan_sweep([grid for grid in grids if not pooling.undecided(grid)], store)
+            check_feasible(work, study, store, training=True)  # the first plan took `last`
+        self.run(work, training=True)
+        return work, grids
 
     def run(self, plan: Sequence[Work], training: bool) -> None:
         start, study, store = time.monotonic(), self.study, self.store

@@ -17,11 +17,13 @@ from morphstore.learners.stanza import StanzaLearner
 from morphstore.machine import user_path
 from morphstore.store import merging
 from morphstore.store.root import Store
+from morphstore.study import crossing
 from morphstore.study.gathering import model_of, unknown_models
 from morphstore.study.grid import Grid, grids_of, load_pairs
 from morphstore.study.loading import command
 from morphstore.study.settings import SHARED, Study
 from morphstore.study.tokenizers import statistics_key
+from morphstore.tasks import trees
 from morphstore.tasks.stored import PREFIX, store_task
 from morphstore.tasks.task import Task
 
@@ -35,7 +37,8 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
     """Every result of the study's tasks and models, whatever its settings."""
     pairs = load_pairs(study, source, offline=True)
     by_task: dict[Task, list[Grid]] = {}
-    for grid in (grids := grids_of(pairs)):
+    grids = grids_of(pairs)
+    for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
         by_task.setdefault(grid.task, []).append(grid)
     exported = []
     with progress.bar("Exporting tasks", len(by_task)) as advance:
@@ -57,6 +60,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
 
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:
     store_task(task, target.catalog)
+    merging.copy_statistics(source, target, task.digest, trees.KEY)
     for grid in grids:
         grid.learner.register(target.catalog)
         model = model_of(grid.learner)
@@ -92,6 +96,9 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
     precision = precisions.pop() if len(precisions) == 1 else "auto"
     shared = {"store": "..", "precision": precision, "backend": study.backend, "nfc": study.nfc}
+    usual = Study(tasks=study.tasks, store=study.store)
+    names = ["substitute", "standardize", "keep_layers"]
+    shared |= {n: getattr(study, n) for n in names if getattr(study, n) != getattr(usual, n)}
     shared["storage"] = study.storage
     return shared | {"grid": members}
 
@@ -101,6 +108,8 @@ def _pinned(name: Name, learner: Learner, target: Store) -> str:
     model, place = model_of(learner), name.place
     if "{language}" in place:
         place = str(user_path(place).absolute()) if model and model.source.stamp else place
+    elif model and name.kind == "encoder":  # by its name, so that the file runs no code
+        place = model.source.content
     elif model and model.source.stamp:
         place = model.source.name
     elif model:

@@ -10,6 +10,7 @@ import numpy as np
 
 from morphstore import machine
 from morphstore.encoders.identity import Model
+from morphstore.encoders.own import OwnRows
 from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
 from morphstore.progress import Advance, log
@@ -51,7 +52,7 @@ class Extractor:
         self._device = device
         self._threads = threads
         self._advance = advance
-        self._loaded: dict[str, Encoder | WordVectors] = {}
+        self._loaded: dict[str, Encoder | WordVectors | OwnRows] = {}
         self._registered: set[object] = set()
         self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
 
@@ -60,7 +61,7 @@ class Extractor:
             return
         encoder, record = self._encoder(model), model.encoder
         with (
-            self._store.features.writer(record, rowset.sentences) as writer,
+            self._store.features.writer(record, rowset.sentences, model.layers) as writer,
             _in_background() as submit,
         ):
 
@@ -72,10 +73,10 @@ class Extractor:
                 writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
 
             for members, requests in self._slabs(model, rowset, missing):
-                slab = Rows.empty(len(members), record.layers, record.dim, record.storage)
+                slab = Rows.empty(len(members), len(model.layers), record.dim, record.storage)
                 filled = np.zeros(len(members), bool)
                 try:
-                    for indices, rows in self._encode(model, requests, range(record.layers)):
+                    for indices, rows in self._encode(model, requests, model.layers):
                         slab[indices] = rows.on_host()
                         filled[indices] = True
                 finally:  # after Ctrl-C, keep the part of the slab that is done
@@ -97,7 +98,7 @@ class Extractor:
     def _slabs(
         self, model: Model, rowset: RowSet, missing: Indices
     ) -> Iterator[tuple[Indices, Requests]]:
-        yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.encoder.row_bytes()))
+        yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.row_bytes))
         self._encoder(model).report(rowset.task.name)
 
     def _encode(
@@ -109,7 +110,7 @@ class Extractor:
             yield indices, rows
             self._advance(len(indices))
 
-    def _encoder(self, model: Model) -> "Encoder | WordVectors":
+    def _encoder(self, model: Model) -> "Encoder | WordVectors | OwnRows":
         fingerprint = model.encoder.fingerprint
         if fingerprint in self._broken:
             raise self._broken[fingerprint]
@@ -127,7 +128,9 @@ class Extractor:
             self._registered |= {model.source, fingerprint}
         return self._loaded[fingerprint]
 
-    def _load(self, model: Model) -> "Encoder | WordVectors":
+    def _load(self, model: Model) -> "Encoder | WordVectors | OwnRows":
+        if "encoder" in model.encoder.identity:
+            return OwnRows(model)
         if "vectors" in model.encoder.identity:
             from morphstore.encoders.vectors import WordVectors
 

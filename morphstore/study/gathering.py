@@ -1,8 +1,8 @@
 """A study's results as the tables that analyses start from, from the ledger alone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ import pandas as pd
 from morphstore import machine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.names import parse_name
+from morphstore.errors import InputError
+from morphstore.games.game import SYNTAX
+from morphstore.learners import controls
 from morphstore.learners.finetune import FineTuneLearner
 from morphstore.learners.learner import Condition, Learner
 from morphstore.learners.majority import MajorityLearner, majority_result, tied_answers
@@ -18,8 +21,9 @@ from morphstore.progress import counted
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
-from morphstore.study import attribution, pooling
-from morphstore.study.grid import Grid, Pair, grids_of, load_pairs, seeds_of
+from morphstore.study import attribution, crossing, pooling
+from morphstore.study.coalitions import seeds_of
+from morphstore.study.grid import Grid, Pair, grids_of, load_pairs
 from morphstore.study.points import (
     Point,
     by_size,
@@ -36,6 +40,7 @@ from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
 from morphstore.study.tallies import tally
 from morphstore.study.tokenizers import stored_statistics
+from morphstore.tasks.trees import has_trees
 
 Row = dict[str, Any]
 
@@ -48,6 +53,8 @@ class Gathered:
     grids: list[Grid]
     scores: pd.DataFrame  # as analysis/scores.py describes
     values: pd.DataFrame  # as analysis/profiles.py describes
+    interactions: pd.DataFrame  # the same, with `other`, for each two players
+    crossings: pd.DataFrame  # of transfer, at each source's reference
     tokenizers: pd.DataFrame
     lacking_probes: int
     lacking_coalitions: int
@@ -56,8 +63,10 @@ class Gathered:
 
 @dataclass
 class _Part:
+    grid: Grid  # with its `best` pooling decided
     scores: dict[Point, Row] = field(default_factory=dict)
     values: list[tuple[Point, Row]] = field(default_factory=list)
+    pairs: list[tuple[Point, Row]] = field(default_factory=list)
     lacking: dict[object, int] = field(default_factory=dict)  # probes
     lacking_coalitions: int = 0
 
@@ -82,11 +91,13 @@ def gather(
         )
         return _read(finder, grid, results, only)
 
-    parts = read_each(grids, store, read, study.threads or machine.cores())
+    threads = study.threads or machine.cores()
+    parts = read_each(grids, store, read, threads)
     points = {point for part in parts for point in (*part.scores, *(p for p, _ in part.values))}
     ranks = {rank: n for n, rank in enumerate(sorted(set(map(remoteness, points))))}
     scores: dict[object, Row] = {}
     values: dict[object, Row] = {}
+    interactions: dict[object, Row] = {}
     lacking: dict[object, int] = {}
     for grid, part in zip(grids, parts, strict=True):
         pair = grid.task, grid.label
@@ -102,11 +113,23 @@ def gather(
             )
         for point, row in part.values:
             values.setdefault((*pair, point, row["game"], row["player"]), row)
+        for point, row in part.pairs:
+            interactions.setdefault((*pair, point, row["game"], row["player"], row["other"]), row)
+    crossed = [] if references_only else crossing.stored([part.grid for part in parts], store)
+    at_reference = {
+        (source, target, grid.label): own[point]
+        for (source, target, grid), own in zip(
+            crossed, crossing.read(crossed, store, threads), strict=True
+        )
+        if (point := references[source, grid.label]) in own
+    }
     return Gathered(
         study,
         grids,
         pd.DataFrame(scores.values()),
         pd.DataFrame(values.values()),
+        pd.DataFrame(interactions.values()),
+        pd.DataFrame(at_reference.values()),
         pd.DataFrame() if references_only else _tokenizers(grids, store),
         sum(lacking.values()),
         sum(part.lacking_coalitions for part in parts),
@@ -131,7 +154,7 @@ def model_of(learner: Learner) -> Model | None:
 
 
 def _read(finder: Finder, whole: Grid, results: Results, only: Point | None) -> _Part:
-    part = _Part()
+    part = _Part(whole)
     for grid in by_size(whole):
         for point, setting in points_of(grid):
             if only in (None, point):
@@ -139,7 +162,11 @@ def _read(finder: Finder, whole: Grid, results: Results, only: Point | None) -> 
                 part.lacking[point] = int((places < 0).sum())
                 if (places >= 0).any() and _is_decided(grid, setting):
                     row = _row(grid, point, setting, places, results)
-                    part.scores[point] = row | {"asked": True}
+                    found, lacking = (
+                        ({}, 0) if only else _controls(finder, grid, point, setting, results)
+                    )
+                    part.scores[point] = row | {"asked": True, "controls": found}
+                    part.lacking[point] += lacking
         if not only:
             _add_games(part, finder, grid, results)
     if pooling.undecided(whole):  # the trial's other half
@@ -164,6 +191,26 @@ def _places(
     return finder.find(grid, setting, seeds, results).places
 
 
+def _controls(
+    finder: Finder, grid: Grid, point: Point, setting: Condition, results: Results
+) -> tuple[dict[str, list[float]], int]:
+    """Each seed's measures, asked for or not; and how many results that are asked for lack."""
+    if not grid.learner.model:
+        return {}, 0
+    places = {
+        name: _places(finder, grid, point, replace(setting, control=name), results)
+        for name in (None, *controls.CONTROLS)
+    }
+    found: dict[str, list[float]] = defaultdict(list)
+    for seed, plain in enumerate(places.pop(None)):
+        own = {str(name): results.at(at[seed]) for name, at in places.items() if at[seed] >= 0}
+        if own and plain >= 0:
+            each = controls.measures(results.at(plain), own, grid.task, setting.train_size)
+            for name, value in each.items():
+                found[name].append(100 * value if name in controls.ACCURACIES else value)
+    return found, sum(int((places[name] < 0).sum()) for name in grid.controls)
+
+
 def _add_neighbours(part: _Part, finder: Finder, whole: Grid, results: Results) -> None:
     """Those with as many seeds as the study's own, so that a game's coalitions do not count."""
     seeds = max(len(row["seed_scores"]) for row in part.scores.values())
@@ -174,7 +221,7 @@ def _add_neighbours(part: _Part, finder: Finder, whole: Grid, results: Results) 
                 places = _places(finder, grid, point, setting, results)
                 if (places >= 0).sum() >= seeds:
                     row = _row(grid, point, setting, places, results)
-                    part.scores[point] = row | {"asked": False}
+                    part.scores[point] = row | {"asked": False, "controls": {}}
     played = {sized.settings[0].train_size for sized in by_size(whole)}
     for grid in sizes:
         if grid.settings[0].train_size not in played:
@@ -186,12 +233,19 @@ def _add_games(part: _Part, finder: Finder, grid: Grid, results: Results) -> Non
         return
     asked, masked = grid.study.shapley, seeds_of(("keep:0",), 1)
     begun = any(finder.find(grid, s, masked, results).places[0] >= 0 for s in grid.settings)
-    for game in dict.fromkeys([*asked, *(_GAMES if begun and not is_context_free(grid) else ())]):
-        played = attribution.play(finder, changed(grid, shapley=(game,)), results)
+    usual = (*_GAMES, SYNTAX) if begun and has_trees(grid.task) else _GAMES
+    for game in dict.fromkeys([*asked, *(usual if begun and not is_context_free(grid) else ())]):
+        try:
+            played = attribution.play(finder, changed(grid, shapley=(game,)), results, True)
+        except InputError:  # the trees are not sound, which matters only if they are asked for
+            if game in asked:
+                raise
+            continue
         part.lacking_coalitions += played.lacking if game in asked else 0
-        for setting, row in played.rows:
-            point = point_of(grid, setting, "none")
-            part.values.append((point, row | _about(grid) | point._asdict()))
+        for rows, into in ((played.rows, part.values), (played.pairs, part.pairs)):
+            for setting, row in rows:
+                point = point_of(grid, setting, "none")
+                into.append((point, row | _about(grid) | point._asdict()))
 
 
 def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results: Results) -> Row:
@@ -222,6 +276,7 @@ def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results:
         "predictions": predictions[0].copy(),
         "depth": max(model.encoder.layers - 1, 1) if model else np.nan,
         "layer_weights": np.mean(weights, axis=0) if weights else None,
+        "mixed": model.layers if model else (),
         "weights": "" if identity.get("randomisation") else identity.get("weights", ""),
         "seconds": np.mean(runs["seconds"].to_pylist() or [0]),
         "backends": set(runs["backend"].drop_null().to_pylist()),

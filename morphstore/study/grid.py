@@ -3,20 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from morphstore import hashing
 from morphstore.games import game as games
-from morphstore.games import sampling
-from morphstore.games.shapley import Sample
+from morphstore.learners import controls
 from morphstore.learners.learner import Condition, Learner
 from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices
+from morphstore.study.coalitions import Coalitions, coalitions_of
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
@@ -44,59 +41,6 @@ def identity_of(task: Task, learner: Learner, condition: Condition) -> dict[str,
     return {"task": task.digest, **learner.identity(condition)}
 
 
-@dataclass(frozen=True, eq=False)
-class Seeds:
-    """How many probes each of some perturbations gets. Tasks share one: it hashes by identity."""
-
-    counts: dict[Perturbation, int]
-
-
-@dataclass(frozen=True, eq=False)
-class Coalitions(Seeds):
-    """A game on one task. Coalitions that differ only in absent players are one perturbation."""
-
-    views: Indices  # for each coalition, its perturbation's place in `counts`
-    sample: Sample | None
-
-
-@cache
-def seeds_of(names: tuple[str, ...], count: int) -> Seeds:
-    return Seeds({perturbations.parse(name): count for name in names})
-
-
-def coalitions_of(game: games.Game, task: Task, study: Study) -> Coalitions:
-    """Each task has a sample of its own, so that sampling errors cancel in a mean over tasks."""
-    low, high = task.reach
-    reach = max(low, -game.radius), min(high, game.radius)
-    if game.played(study.coalitions) == len(game.coalitions):
-        return _exact(game, reach, study.seeds)
-    members = sampling.sample(
-        len(game.players), game.played(study.coalitions), int(task.digest[:8], 16)
-    )
-    present = sum(1 << p for p, offset in enumerate(game.offsets) if low <= offset <= high)
-    return _coalitions(game, members.tolist(), reach, study.seeds, Sample(members, present))
-
-
-@cache
-def _exact(game: games.Game, reach: tuple[int, int], seeds: int | None) -> Coalitions:
-    return _coalitions(game, game.coalitions, reach, seeds, None)
-
-
-def _coalitions(
-    game: games.Game,
-    played: Sequence[int],
-    reach: tuple[int, int],
-    seeds: int | None,
-    sample: Sample | None,
-) -> Coalitions:
-    each = [perturbations.masking(game.members(c)).within(reach) for c in played]
-    counts: dict[Perturbation, int] = {}
-    for coalition, perturbation in zip(played, each, strict=True):
-        counts[perturbation] = max(counts.get(perturbation, 0), seeds or game.seeds(coalition))
-    place = {perturbation: i for i, perturbation in enumerate(counts)}
-    return Coalitions(counts, np.array([place[perturbation] for perturbation in each]), sample)
-
-
 @dataclass(frozen=True)
 class Grid:
     """What a study asks of one task and one model."""
@@ -121,18 +65,37 @@ class Grid:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        seeds = {perturbations.parse(p): len(self.study.seed_range) for p in self.study.perturb}
-        for name in self.study.shapley:
-            game = coalitions_of(games.parse(name), self.task, self.study)
+        study, count = self.study, len(self.study.seed_range)
+        named = {perturbations.parse(name): count for name in study.perturb}
+        seeds = dict(named)
+        for name in study.shapley:
+            game = self.coalitions(games.parse(name))
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.counts.items()}
+        asked = [(None, seeds), *((control, named) for control in self.controls)]
         return list(
             dict.fromkeys(
                 condition
-                for perturbation, count in seeds.items()
-                for setting in self.settings
+                for control, counts in asked
+                for settings in [[replace(own, control=control) for own in self.settings]]
+                for perturbation, count in counts.items()
+                for setting in settings
                 for condition in self.seeded(setting, perturbation, count)
             )
         )
+
+    @property
+    def controls(self) -> list[str]:
+        """Only probes on rows have any, and a game's coalitions have none."""
+        study = self.study
+        names = controls.asked(study.selectivity, study.shuffled, study.mdl)
+        return names if self.learner.model and len(self.task.train) > 1 else []
+
+    @property
+    def causal(self) -> bool:
+        return bool(self.learner.model and self.learner.model.encoder.causal)
+
+    def coalitions(self, game: games.Game) -> Coalitions:
+        return coalitions_of(game, self.task, self.study, self.causal)
 
     def seeded(self, setting: Condition, perturbation: Perturbation, seeds: int) -> list[Condition]:
         return self._resolved(

@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from morphstore.encoders.identity import recorded_model, resolve_model
+from morphstore.encoders import own
+from morphstore.encoders.identity import Model, recorded_model, resolve_model
 from morphstore.encoders.names import Name, is_language, parse_name
 from morphstore.encoders.vectors import vector_model
-from morphstore.errors import UnsuitedError
+from morphstore.errors import InputError, UnsuitedError
 from morphstore.learners.chlstm import ChLstmLearner
 from morphstore.learners.fasttext import FastTextLearner
 from morphstore.learners.finetune import FineTuneLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.majority import MajorityLearner
+from morphstore.learners.own import OwnLearner
 from morphstore.learners.probe import ProbeLearner
 from morphstore.learners.stanza import StanzaLearner, feature_of
 from morphstore.learners.tagger.defaults import default_tagger
@@ -22,7 +24,7 @@ from morphstore.store.catalog import Catalog
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
 
-_LANGUAGE = "{language}"
+LANGUAGE = "{language}"
 
 
 class Learners:
@@ -56,8 +58,8 @@ class Learners:
             log.warning(f"Skipping a task: {refusal}")
 
     def _for_task(self, name: Name, task: Task) -> Learner | None:
-        if _LANGUAGE in name.place:
-            name = replace(name, place=name.place.replace(_LANGUAGE, _language_of(task, name)))
+        if LANGUAGE in name.place:
+            name = replace(name, place=name.place.replace(LANGUAGE, _language_of(task, name)))
         if name.kind == "stanza":
             return self._stanza(name, task)
         if name not in self._resolved:
@@ -83,17 +85,42 @@ class Learners:
             return ChLstmLearner(*where)
         if name.kind == "fasttext":
             model = vector_model(name.place, catalog, self._offline)
-            return FastTextLearner(model, study.backend, *where) if model else None
+            return (
+                FastTextLearner(model, study.backend, *where, bool(study.standardize))
+                if model
+                else None
+            )
+        if name.kind == "encoder":
+            if study.has_workers and not own.is_importable(name.place):
+                raise InputError(
+                    f"--model: workers cannot be sent the object {name.place}. Put it in a file "
+                    "that they can read, and give encoder:FILE.py:NAME."
+                )
+            model = own.own_model(name.place, catalog, study.storage, self._offline)
+            return self._probing(OwnLearner, model, name) if model else None
         # A step of 2e-5 is lost in the rounding of a 16-bit weight.
         tuned = name.kind == "finetune"
         precision, storage = ("float32", "float16") if tuned else (study.precision, study.storage)
         if self._offline:
-            model = recorded_model(name, precision, catalog, storage)
+            model = recorded_model(name, precision, catalog, storage, study.substitute)
         else:
-            model = resolve_model(name, precision, study.device, catalog, storage, self._fastest)
+            model = resolve_model(
+                name, precision, study.device, catalog, storage, self._fastest, study.substitute
+            )
         if model and tuned:
             return FineTuneLearner(model, *where)
-        return ProbeLearner(model, study.backend, *where) if model else None
+        return self._probing(ProbeLearner, model, name) if model else None
+
+    def _probing(self, kind: type[ProbeLearner], model: Model, name: Name) -> Learner:
+        study, count = self._study, model.encoder.layers
+        if max(study.keep_layers, default=0) >= count:
+            raise InputError(
+                f"--keep-layers: {name.label} has no layer {max(study.keep_layers)}. Choose from 0 "
+                f"to {count - 1}."
+            )
+        standardize = model.encoder.uneven if study.standardize is None else study.standardize
+        model = replace(model, kept=study.keep_layers)
+        return kind(model, study.backend, study.device, study.threads, standardize)
 
 
 def _language_of(task: Task, name: Name) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -54,7 +54,7 @@ class Work:
 
     @property
     def row_bytes(self) -> int:
-        return self.learner.model.encoder.row_bytes() if self.learner.model else 1
+        return self.learner.model.row_bytes if self.learner.model else 1
 
     @property
     def probes(self) -> int:
@@ -266,7 +266,7 @@ def _sharing_order(views: Iterable[View]) -> list[View]:
     return sorted(views, key=lambda view: _sharing_place(view.perturbation))
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
     """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows."""
     masked = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study.grid import LISTS, Grid
-from morphstore.study.settings import Study
+from morphstore.study.settings import PLAIN, Study
 
 _RIVALS = ("last", "first")  # the earlier wins a tie
 
@@ -24,7 +24,7 @@ def trial(grid: Grid) -> Grid:
     varied = [n for n in LISTS if len(getattr(study, n)) > 1 or getattr(study, n) == ("each",)]
     varied += [n for n in (*LISTS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
     changes = {name: getattr(defaults, name) for name in varied}
-    changes |= {"pooling": _RIVALS, "perturb": ("none",), "shapley": ()}
+    changes |= {"pooling": _RIVALS, "perturb": ("none",), **PLAIN}
     return replace(grid, study=study.model_copy(update=changes))
 
 

@@ -13,7 +13,8 @@ from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study import pooling
-from morphstore.study.grid import Grid, Seeds
+from morphstore.study.coalitions import Seeds
+from morphstore.study.grid import Grid
 from morphstore.tasks.task import Task
 
 T = TypeVar("T")

@@ -88,9 +88,15 @@ def _requests(
     """What `perturbation.apply` makes of each example."""
     vocabulary, every, targets = _coded(task, Perturbation(order=perturbation.order))
     (words, starts, sizes), radius = every.take(examples), perturbation.radius
-    offsets = np.arange(len(words)) - np.repeat(starts + targets[examples], sizes)
-    kept = np.array(list(perturbation.keep)) == "1"
-    words = np.where(kept[offsets.clip(-radius, radius) + radius], words, MASK)
+    places = np.arange(len(words)) - np.repeat(starts, sizes)
+    if roles := perturbation.roles:
+        kept = perturbation.keeps_roles(
+            roles.numbers[places + roles.starts[examples].repeat(sizes)]
+        )
+    else:
+        offsets = (places - targets[examples].repeat(sizes)).clip(-radius, radius)
+        kept = (np.array(list(perturbation.keep)) == "1")[offsets + radius]
+    words = np.where(kept, words, MASK)
     return Requests(vocabulary, Ragged(words, starts, sizes), targets[examples], poolings)
 
 

@@ -1,5 +1,6 @@
 """The tasks that a study selects."""
 
+from functools import cache
 from pathlib import Path
 
 from morphstore.downloads.cache import fetched_folder, is_fetched
@@ -12,6 +13,7 @@ from morphstore.tasks.sources import Source
 from morphstore.tasks.stored import StoredTask, find_stored, is_stored
 from morphstore.tasks.task import Task
 from morphstore.tasks.treebanks.languages import language_key
+from morphstore.tasks.trees import with_kept_trees
 
 
 def load_tasks(study: Study) -> list[Task]:
@@ -23,12 +25,14 @@ def tasks_by_grid(study: Study) -> list[list[Task]]:
     """A task that several grids have is read once, and is the same object in each."""
     read: dict[object, Task] = {}
     samples: dict[Task, Task] = {}
-    by_grid = []
+    by_grid, store = [], cache(study.open_store)
     for grid, found in zip(study.grids, _sources(study), strict=True):
         tasks = []
         for source in _selected(found, grid):
             if (key := (source.name, *source.files)) not in read:
-                read[key] = source.read().in_nfc() if grid.nfc else source.read()
+                task = source.read().in_nfc() if grid.nfc else source.read()
+                is_kept = isinstance(source, StoredTask)
+                read[key] = with_kept_trees(task, store().statistics) if is_kept else task
             task = read[key]
             if needs_sample(task, grid):
                 task = samples[task] = samples.get(task) or sampled(task, grid)

@@ -22,7 +22,9 @@ from pydantic import (
     field_validator,
 )
 
+from morphstore.encoders.identity import SUBSTITUTE
 from morphstore.encoders.names import Name, is_one_path, parse_name
+from morphstore.encoders.own import as_text
 from morphstore.errors import InputError
 from morphstore.games import game, sampling
 from morphstore.machine import user_path
@@ -45,8 +47,8 @@ def listed(value: Any) -> Any:
 
 
 def listed_models(value: Any) -> Any:
-    whole = isinstance(value, str) and is_one_path(value)
-    return [str(model) for model in ([value] if whole else listed(value))]
+    whole = is_one_path(value) if isinstance(value, str) else hasattr(value, "encode")
+    return [as_text(model) for model in ([value] if whole else listed(value))]
 
 
 def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:
@@ -73,6 +75,22 @@ def _layers(value: Any) -> str:
     if not re.fullmatch("mix|each|concat|[0-9]+", text):
         raise ValueError(f"{text!r} is not mix, each, concat or a layer's number from 0")
     return str(int(text)) if text.isdecimal() else text
+
+
+def _layer_numbers(value: Any) -> list[int]:
+    numbers: set[int] = set()
+    for text in map(str, listed(value)):
+        match = re.fullmatch(r"([0-9]{1,4})(?: *- *([0-9]{1,4}))?", text)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"{text!r} is no layer's number and no range. Write them as 0,6,10-12")
+        numbers.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return sorted(numbers)
+
+
+def _word(value: Any) -> str:
+    if not isinstance(value, str) or len(value.split()) != 1:
+        raise ValueError(f"{value!r} is not one word. Give a word or a special token, in quotes")
+    return value.strip()
 
 
 def _head(name: str) -> str:
@@ -199,7 +217,8 @@ class Study(ProbeSettings):
     model: Annotated[Many[str], BeforeValidator(listed_models), AfterValidator(check_labels)] = (
         _about(
             "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
-            "finetune:; majority, chlstm, fasttext:FILE or stanza; any of them after LABEL=.",
+            "finetune:; majority, chlstm, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
+            "them after LABEL=.",
             "google-bert/bert-base-multilingual-cased",
         )
     )
@@ -216,7 +235,9 @@ class Study(ProbeSettings):
         "none, targ, lN, rN, bN, permute, shuffle, or paper for the paper's six.", "none"
     )
     shapley: Filter[Annotated[str, AfterValidator(lambda name: game.parse(name).name)]] = _about(
-        "Add a game's coalitions: positions, sides or window:N.", ()
+        "Add a game's coalitions: positions, sides, window:N, syntax, or syntax:PLAYER/PLAYER/... "
+        "with players such as head, det+nummod or subject=nsubj.",
+        (),
     )
     coalitions: Count | None = _about(
         "Estimate a game's values from this many of its coalitions. Default: all."
@@ -226,6 +247,9 @@ class Study(ProbeSettings):
         "last",
     )
     train_size: Filter[Count] = _about("Train on nested subsets of these sizes.", ())
+    selectivity: bool = _about("Add a control task, with a random label for each word form.", False)
+    mdl: bool = _about("Add the labels' minimum description length, and compression.", False)
+    shuffled: bool = _about("Add probes that are trained on shuffled labels.", False)
     optimizer: Many[Literal["adam", "adamw"]] = _about("For fine-tuning: adam, adamw.", "adamw")
     encoder_lr: Many[StepSize] = _about("For fine-tuning: the encoder's learning rate.", 2e-5)
     sample: Count | None = _about(
@@ -233,6 +257,15 @@ class Study(ProbeSettings):
         "Default: all, or 2000 with a perturbation or a game."
     )
     nfc: bool = _about("Normalise the words to Unicode NFC.", False)
+    substitute: Annotated[str, BeforeValidator(_word)] = _about(
+        "What a masked word becomes in a model that has no mask token.", SUBSTITUTE
+    )
+    standardize: bool | None = _about(
+        "Scale each layer by the train rows. Default: where layers differ widely in scale."
+    )
+    keep_layers: Annotated[tuple[int, ...], BeforeValidator(_layer_numbers)] = _about(
+        "Store and read only these layers, such as 0,6,10-12. Default: all.", ()
+    )
     precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
         "For encoding: auto, float32, bfloat16 or float16.", "auto"
     )
@@ -305,12 +338,18 @@ class Study(ProbeSettings):
         return (self,)
 
 
+# Flags that take away a study's games and controls.
+PLAIN: dict[str, Any] = {"shapley": (), "selectivity": False, "mdl": False, "shuffled": False}
+
 # How and where a study runs, as opposed to what it asks for. All of a file's grids share these.
 SHARED = (
     "store",
     "base",
     "sample",
     "nfc",
+    "substitute",
+    "standardize",
+    "keep_layers",
     "precision",
     "storage",
     "extract",

@@ -1,12 +1,14 @@
 """The tables of a plan and of a sweep, and writing a table to a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from morphstore.errors import InputError, StoreError
+from morphstore.learners import controls
 from morphstore.learners.learner import Condition
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid
@@ -44,20 +46,26 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
 def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
     if not grids:
         return pd.DataFrame(columns=["task", "model", "perturbation", "seed", *SCORES])
-    rows = []
-    shown: set[tuple[Task, str, Condition, str]] = set()  # two grids may ask for the same
+    rows: list[dict[str, Any]] = []
+    shown: dict[tuple[Task, str, Condition, str], int] = {}  # two grids may ask for the same
     timed = any(condition.optimizer for grid in grids for condition in grid.settings)
     for grid in grids:
         task, stored = grid.task, grid.stored(store)
         for condition, key in grid.keys.items():
-            if (task, grid.label, condition, key) in shown:
-                continue
-            shown.add((task, grid.label, condition, key))
             result = stored.get(condition)
             if result is None:
                 raise StoreError(
                     f"Results of {task.name} left the store during the sweep. Run it again."
                 )
+            if condition.control:
+                continue
+            own = {name: stored.get(replace(condition, control=name)) for name in grid.controls}
+            found = {name: each for name, each in own.items() if each}
+            extra = controls.measures(result, found, task, condition.train_size)
+            if (name := (task, grid.label, condition, key)) in shown:
+                rows[shown[name]] |= extra
+                continue
+            shown[name] = len(rows)
             entities = task.entity_scores(result.predictions)
             rows.append(
                 {
@@ -70,6 +78,7 @@ def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
                     **settings_of(grid, condition),
                     "seed": condition.seed,
                     **{name: getattr(result, name) for name in SCORES},
+                    **extra,
                 }
             )
             if timed:

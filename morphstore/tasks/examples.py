@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -70,6 +70,16 @@ def _cut(columns: Columns) -> tuple[Example, ...]:
 
 def labels_of(examples: Sequence[Example]) -> list[str]:
     return examples.labels if isinstance(examples, Columns) else [e.label for e in examples]
+
+
+def with_labels(examples: Sequence[Example], labels: Container[str]) -> Sequence[Example]:
+    kept = [n for n, label in enumerate(labels_of(examples)) if label in labels]
+    if len(kept) == len(examples):
+        return examples
+    if not isinstance(examples, Columns) or not kept:
+        return tuple(examples[n] for n in kept)
+    arrays = examples.sentences.take(kept), examples.lengths[kept], examples.targets[kept]
+    return Columns(*arrays, [examples.labels[n] for n in kept])
 
 
 def context_of(examples: Sequence[Example]) -> NDArray[np.int64]:

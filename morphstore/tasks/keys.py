@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from morphstore.store.rows import Indices, Keys
 from morphstore.tasks.examples import Example, sentence_starts, without_repeats
 from morphstore.tasks.perturbations import Perturbation
+from morphstore.tasks.roles import Roles
 from morphstore.tasks.task import Task
 
 
@@ -76,8 +77,13 @@ class _Terms:
         self._plain = sums[self._ends] - sums[self._starts] + _at(_hash(b"target", [""]), targets)
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}
+        self._players: dict[tuple[Roles, int], Keys] = {}
 
     def keys(self, view: View) -> Keys:
+        if roles := view.perturbation.roles:
+            masked = (n for n, digit in enumerate(view.perturbation.keep) if digit == "0")
+            plain = self._plain + _hash(b"pooling", [view.pooling])
+            return sum((self._player(roles, n) for n in masked), plain)
         # Each side needs a digit of its own, to stand for all the words beyond.
         keep = view.perturbation.keep * (1 if view.perturbation.radius else 3)
         radius = len(keep) // 2
@@ -88,6 +94,15 @@ class _Terms:
         if right not in self._right:
             self._right[right] = self._change("1" * (radius + 1) + right)
         return self._left[left] + self._right[right]
+
+    def _player(self, roles: Roles, player: int) -> Keys:
+        """What masking its words adds to each key."""
+        if (roles, player) not in self._players:
+            at = np.arange(len(roles.numbers)) + np.repeat(self._starts - roles.starts, roles.sizes)
+            own = (roles.numbers == player) & (at < np.repeat(self._ends, roles.sizes))
+            changes = (self._masking[at + 1] - self._masking[at]) * own[:, None]
+            self._players[roles, player] = np.add.reduceat(changes, roles.starts)
+        return self._players[roles, player]
 
     def _change(self, keep: str) -> Keys:
         """What masking the words at the zeros of `keep` adds to each key."""

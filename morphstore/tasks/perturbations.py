@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from morphstore import hashing, rng
 from morphstore.tasks.examples import Example
+from morphstore.tasks.roles import Roles
 
 PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
 _MAX_RADIUS = 1000
@@ -20,11 +24,13 @@ class Perturbation:
     """Build one with `masking` or `parse`, so that equal perturbations compare equal.
 
     `keep` has a digit for each offset from -radius to radius: 1 keeps the word and 0 masks it.
-    The outermost digits also cover every word beyond them.
+    The outermost digits also cover every word beyond them. With `roles`, it has a digit for each
+    of their players instead, and suits only their task.
     """
 
     keep: str = "1"
     order: Literal["permute", "shuffle"] | None = None
+    roles: Roles | None = None
 
     @property
     def radius(self) -> int:
@@ -32,7 +38,9 @@ class Perturbation:
 
     @cached_property
     def name(self) -> str:
-        """The canonical name, which `parse` accepts and a result's key hashes."""
+        """The canonical name, which a result's key hashes. `parse` accepts all but `roles:`."""
+        if self.roles:
+            return f"roles:{self.keep}:{self.roles.digest[:16]}"
         if self.order:
             return self.order
         n = self.radius - 1
@@ -40,6 +48,9 @@ class Perturbation:
         return next((name for name in names if _digits(name) == self.keep), f"keep:{self.keep}")
 
     def keeps(self, offset: int) -> bool:
+        """With roles, the rest stand for every word but the target."""
+        if self.roles:
+            return self.keep[-1 if offset else 0] == "1"
         return self.keep[max(-self.radius, min(offset, self.radius)) + self.radius] == "1"
 
     def within(self, reach: tuple[int, int]) -> "Perturbation":
@@ -62,13 +73,34 @@ class Perturbation:
         moved = tuple(sorted(map(order.index, masked)))
         return Example(tuple(words[i] for i in order), order.index(target), label, moved)
 
-    def apply(self, example: Example) -> tuple[Sentence, int]:
-        """What the encoder reads, and where the target is in it."""
+    def apply(self, example: Example, number: int | None = None) -> tuple[Sentence, int]:
+        """What the encoder reads, and where the target is in it. Roles need its number."""
         words, target, _, masked = self.reorder(example)
         if self.keep == "1" and not masked:
             return words, target
-        kept = (self.keeps(i - target) and i not in masked for i in range(len(words)))
-        return tuple(w if keep else None for w, keep in zip(words, kept, strict=True)), target
+        if self.roles:
+            assert number is not None
+            kept = self.keeps_roles(self.roles.of(number)).tolist()
+        else:
+            kept = [self.keeps(i - target) for i in range(len(words))]
+        return tuple(
+            w if kept[i] and i not in masked else None for i, w in enumerate(words)
+        ), target
+
+    def keeps_roles(self, numbers: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        return np.isin(
+            numbers, [n for n, digit in enumerate(self.keep) if digit == "0"], invert=True
+        )
+
+
+def by_role(roles: Roles, present: Sequence[bool], kept: Sequence[bool]) -> Perturbation:
+    """One that treats all of the context alike is an ordinary one, and shares its results."""
+    context = {own for own, there in zip(kept[1:], present[1:], strict=True) if there}
+    if len(context) < 2:
+        around = context.pop() if context else kept[0]
+        return masking([around, kept[0], around])
+    digits = ("1" if own or not there else "0" for own, there in zip(kept, present, strict=True))
+    return Perturbation("".join(digits), roles=roles)
 
 
 def masking(kept: Sequence[bool]) -> Perturbation:

@@ -95,7 +95,9 @@ def _one_of(files: Sequence[Path]) -> Path:
 
 def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool = False) -> Task:
     train, dev, test = (splits[split] for split in SPLITS)
-    task = Task(source.name, train, dev, test, tagging=tagging, **source.metadata.model_dump())
+    folder = source.path.absolute() if isinstance(source, TaskFolder) else None
+    about = source.metadata.model_dump()
+    task = Task(source.name, train, dev, test, tagging=tagging, trees=folder, **about)
     spellings: dict[str, str] = {}
     for label in task.classes:
         first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)

@@ -33,7 +33,15 @@ def store_task(task: Task, catalog: Catalog) -> None:
     }
     if any(example.masked for example in every):
         examples["masked"] = [example.masked for example in every]
-    names = ("name", "language", "family", "pos", "feature", "tagging")
+    names = (
+        "name",
+        "language",
+        "family",
+        "pos",
+        "feature",
+        "tagging",
+        *["between"] * bool(task.between),
+    )
     catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})
 
 
@@ -77,7 +85,13 @@ def find_stored(
     """For each group, the tasks of its places. Where names are alike, digests tell them apart."""
     records = dict(sorted(catalog.tasks().items(), key=lambda item: item[1]["name"]))
     names = {digest: record["name"] for digest, record in records.items()}
-    found = [dict.fromkeys(d for place in own for d in _matches(place, names)) for own in groups]
+    # A sweep derives a tagging task's sample again, and transfer its pairs, so a folder stands for
+    # the tasks alone.
+    samples = {name + SAMPLE_SUFFIX for name in names.values()}
+    derived = {d for d, record in records.items() if names[d] in samples or "between" in record}
+    found = [
+        dict.fromkeys(d for place in own for d in _matches(place, names, derived)) for own in groups
+    ]
     uses = Counter([*taken, *(names[digest] for digest in set().union(*found))])
 
     def task(digest: str) -> StoredTask:
@@ -88,16 +102,14 @@ def find_stored(
     return [[task(digest) for digest in own] for own in found]
 
 
-def _matches(place: Path, names: dict[str, str]) -> list[str]:
+def _matches(place: Path, names: dict[str, str], derived: set[str]) -> list[str]:
     wanted = str(place).removeprefix(PREFIX)
     is_digest = re.fullmatch("[0-9a-f]{8,32}", wanted)
-    # A sweep derives a tagging task's sample again, so a folder stands for the task alone.
-    samples = {name + SAMPLE_SUFFIX for name in names.values()}
     matches = [
         digest
         for digest, name in names.items()
         if name == wanted
-        or (name not in samples and (not wanted or name.startswith(f"{wanted}/")))
+        or (digest not in derived and (not wanted or name.startswith(f"{wanted}/")))
         or (is_digest and digest.startswith(wanted))
     ]
     if not matches:

@@ -4,8 +4,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from morphstore import hashing, metrics, rng
@@ -35,6 +37,8 @@ class Task:
     feature: str | None = None
     family: str | None = None
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
+    trees: Path | pa.Table | None = None  # as trees.py reads them
+    between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
 
     @property
     def examples(self) -> tuple[Example, ...]:

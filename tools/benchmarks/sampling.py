@@ -11,7 +11,7 @@ from morphstore.games import game as games
 from morphstore.games import sampling
 from morphstore.games.shapley import Sample, Scores, shapley_values
 from morphstore.store.root import Store
-from morphstore.study.grid import coalitions_of, load_grids
+from morphstore.study.grid import load_grids
 from morphstore.study.loading import StudySource, load_study
 from morphstore.study.reading import Finder
 
@@ -24,7 +24,7 @@ def exact_game(source: StudySource, flags: dict[str, Any]) -> Scores:
     store = Store(study.store)
     (grid,) = load_grids(study, store)
     task, results = grid.task, store.ledger.results(grid.task.digest)
-    coalitions = coalitions_of(games.parse(study.shapley[0]), task, study)
+    coalitions = grid.coalitions(games.parse(study.shapley[0]))
     places, counts = Finder().find(grid, grid.settings[0], coalitions, results)
     correct = results.predictions(places) == task.test_labels
     return Scores(correct, counts, coalitions.views, task.test_sentences)

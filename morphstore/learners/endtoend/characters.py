@@ -38,7 +38,7 @@ class CharacterReader(Reader):
         if index not in self._spelled:
             example, perturbation = self._examples[index], self._view.perturbation
             words = perturbation.reorder(example).words
-            visible, target = perturbation.apply(example)
+            visible, target = perturbation.apply(example, index)
             ids: list[int] = []
             for word, seen in zip(words, visible, strict=True):
                 ids += [self._alphabet.get(c, UNKNOWN) if seen else MASK for c in word]

@@ -21,7 +21,10 @@ class TransformerReader(Reader):
     ) -> None:
         super().__init__()
         self._encoder = Encoder(model, device, plain=True)
-        self._requests = [Request(*view.perturbation.apply(e), view.pooling) for e in task.examples]
+        self._requests = [
+            Request(*view.perturbation.apply(e, n), view.pooling)
+            for n, e in enumerate(task.examples)
+        ]
         self._layers = list(layers)
         self._encoder.aligner.align(Requests.of(self._requests))
         self._encoder.report(task.name)

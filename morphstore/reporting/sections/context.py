@@ -10,7 +10,7 @@ from morphstore.analysis import accuracy, effects
 from morphstore.analysis.scores import UNKNOWN, departures, references
 from morphstore.reporting.parts import Missing
 from morphstore.reporting.style import Palette
-from morphstore.study.gathering import Gathered
+from morphstore.study.gathering import Gathered, model_of
 from morphstore.study.loading import command, load_study
 from morphstore.study.rivals import Rivals
 
@@ -55,6 +55,22 @@ class Context:
     @property
     def axis(self) -> str:
         return f"{self.metric[0].upper()}{self.metric[1:]} (%)"
+
+    def caveats(self, rows: pd.DataFrame) -> list[str]:
+        """For an analysis that masks words, what is special about its rows' models."""
+        models = {grid.label: model_of(grid.learner) for grid in self.gathered.grids}
+        sentences = []
+        for label in rows["model"].unique():
+            record = model.encoder if (model := models[label]) else None
+            if record and (substitute := record.identity.get("mask_token")):
+                sentences.append(
+                    f"{label} has no mask token, so a masked word became the substitute "
+                    f"\N{LEFT DOUBLE QUOTATION MARK}{substitute}\N{RIGHT DOUBLE QUOTATION MARK}, "
+                    "which it was not trained to read as one."
+                )
+            if record and record.causal:
+                sentences.append(f"{label} is causal, and cannot see the words after the target.")
+        return sentences
 
     def departures(self, rows: pd.DataFrame, *varied: str) -> list[str]:
         """A sentence for each model whose rows have other settings than its scores above."""

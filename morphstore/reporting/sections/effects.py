@@ -40,6 +40,7 @@ def effects_section(context: Context) -> Section | Missing:
         f"The perturbation with the largest mean effect is {series(each, None)}."
     )
     section.findings += context.departures(varying(context.scores, "perturbation"), "perturbation")
+    section.findings += context.caveats(context.effects)
     if len(sides):
         section.about += f" {family(sides['p'])}"
     section.findings += map(_sides, sides.to_dict("records"))

@@ -2,17 +2,26 @@
 
 import pandas as pd
 
+from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import ABOUT, SETTINGS, described
+from morphstore.games.game import SYNTAX, is_syntactic
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import estimate, number, series
 from morphstore.reporting.sections.context import Context, by_language
+from morphstore.reporting.sections.interactions import add_interactions
 from morphstore.study.loading import command
 
+_POSITIONS = (
+    "A player is a position relative to the target, and the outermost include everything beyond."
+)
+_ROLES = (
+    "A player is the target, the words with some relation to it in the dependency tree, or the "
+    "rest. One that a sentence lacks adds nothing there, so read a value with how often it exists."
+)
 _ABOUT = (
-    "A player is a position relative to the target, and the outermost include everything beyond. "
     "A probe is trained for each coalition, with the other players' words masked. Values share out "
     "the accuracy that is gained from all masked to none masked, in points and in percent of that "
     "gain. A task's intervals resample its test sentences, with the trained probes fixed."
@@ -29,9 +38,11 @@ def shapley_sections(context: Context) -> list[Section | Missing]:
     gathered = context.gathered
     sections: list[Section | Missing] = []
     if len(gathered.values):
-        sections += [
-            _game(context, str(g), own) for g, own in gathered.values.groupby("game", sort=False)
-        ]
+        for game, own in gathered.values.groupby("game", sort=False):
+            name = str(game).replace(":", "_")
+            if is_syntactic(str(game)) and game != SYNTAX:  # the rest of its name is a user's text
+                name = f"{SYNTAX}_{hashing.digest(game)[:6]}"
+            sections.append(_game(context, f"shapley_{name}", str(game), own))
     if gathered.lacking_coalitions:
         cause = (
             f"The ledger lacks {counted(gathered.lacking_coalitions, 'coalition')}, and a game "
@@ -43,21 +54,28 @@ def shapley_sections(context: Context) -> list[Section | Missing]:
     return sections or [context.missing("Shapley values", cause, "head", shapley="sides")]
 
 
-def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
-    name, values = f"shapley_{game.replace(':', '_')}", profiles.comparable(every)
+def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Section:
+    values, by_role = profiles.comparable(every), is_syntactic(game)
     settings = " or ".join(dict.fromkeys(described(own) for _, own in values.groupby("model")))
-    section = Section(name, f"Shapley values: {game}", f"{_ABOUT} Settings: {settings}.")
+    section = Section(
+        name,
+        f"Shapley values: {game}",
+        f"{_ROLES if by_role else _POSITIONS} {_ABOUT} Settings: {settings}.",
+    )
     if is_sampled := (every["coalitions"] < 2 ** every["player"].nunique()).any():
         section.about += " Coalitions are sampled, and a task's intervals include that error."
-    profile, shares = profiles.mean_profile(values), profiles.shares(values)
-    sides, distances = profiles.mean_shares(shares), profiles.distances(values)
+    profile, distances = profiles.mean_profile(values), profiles.distances(values)
     for model, own in values.groupby("model", sort=False):
         few = own["task"].nunique() <= _FEW
         for rows in [rows for _, rows in own.groupby("task", sort=False)] if few else [own]:
-            section.findings.append(_shares(str(model), game, rows))
-    section.findings += context.departures(values)
+            tasks = rows["task"].unique()
+            scope = (
+                f"{model} ({game}, {tasks[0] if len(tasks) == 1 else counted(len(tasks), 'task')})"
+            )
+            section.findings.append((_roles if by_role else _shares)(scope, rows))
+    section.findings += context.departures(values) + context.caveats(values)
 
-    axis = "Player" if game == "sides" else "Position relative to the target"
+    axis = "Player" if by_role or game == "sides" else "Position relative to the target"
     if values["task"].nunique() > _FEW:
         for unit, title in (("percent", "%"), ("points", "points")):
             shown = _in(profile, unit).dropna(subset=unit)
@@ -71,12 +89,15 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
                         f" It leaves out up to {counted(left_out, 'task')} with no clear gain."
                     )
                 section.plot(f"{name}_{unit}", caption, drawn)
-        for side in profiles.SIDES if values["task"].nunique() > _PANELS else ():
-            _add_map(section, context, shares[shares["side"] == side].dropna(subset="share"), side)
+    if values["task"].nunique() > _PANELS and not by_role:
+        for side, shares in profiles.shares(values).groupby("side", sort=False):
+            _add_map(section, context, shares.dropna(subset="share"), str(side))
     _add_tasks(section, context, values, distances, axis)
 
     section.table(f"{name}_profile", "The mean profile, in percent and in points.", profile)
-    section.table(f"{name}_shares", "Mean shares (%) of the target and of each side.", sides)
+    if not by_role:
+        sides = profiles.mean_shares(profiles.shares(values))
+        section.table(f"{name}_shares", "Mean shares (%) of the target and of each side.", sides)
     sampling = ["coalitions", "sampling_margin"] if is_sampled else []
     varied = [setting for setting in SETTINGS if every[setting].replace("", None).nunique() > 1]
     table = every[[*ABOUT, "game", *varied, "player", *_VALUES, *sampling]].reset_index(drop=True)
@@ -89,6 +110,7 @@ def _game(context: Context, game: str, every: pd.DataFrame) -> Section:
     section.table(
         f"{name}_between_models", "L1 distances between models' profiles, in fractions.", between
     )
+    add_interactions(section, context, values)
     return section
 
 
@@ -96,10 +118,21 @@ def _in(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     return table.assign(low=table[f"{unit}_low"], high=table[f"{unit}_high"])
 
 
-def _shares(model: str, game: str, values: pd.DataFrame) -> str:
+def _roles(scope: str, values: pd.DataFrame) -> str:
+    exists = values.groupby("player")["exists"].mean()
+    rows = _in(profiles.mean_profile(values), "points").nlargest(3, "points").to_dict("records")
+    each = (
+        f"{row['player']} ({estimate(row, 'points', ' points')}"
+        + ("" if row["player"] == "target" else f", in {exists[row['player']]:.0%} of sentences")
+        + ")"
+        for row in rows
+    )
+    return f"In {scope}, the largest players are {series(each)}."
+
+
+def _shares(scope: str, values: pd.DataFrame) -> str:
     left, target, right = profiles.mean_shares(profiles.shares(values)).to_dict("records")
-    tasks, left_out = values["task"].unique(), target["left_out"]
-    scope = f"{model} ({game}, {tasks[0] if len(tasks) == 1 else counted(len(tasks), 'task')})"
+    left_out = target["left_out"]
     if not target["tasks"]:
         return (
             f"In {scope}, unmasked and fully masked accuracy do not clearly differ, so the values "

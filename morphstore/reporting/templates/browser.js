@@ -68,10 +68,14 @@ function bars({ players }) {
   return table("values", [element("th", {}, "player"), element("th", {}), ...head], rows);
 }
 
-function shade(game, offset) {
-  if (!game) return {};
+function playerOf(game, place, index, target) {
+  if (game.roles) return game.players[parseInt(game.roles[place][index], 16)];
   const radius = (game.players.length - 1) / 2;
-  const player = game.players[Math.max(-radius, Math.min(offset, radius)) + radius];
+  return game.players[Math.max(-radius, Math.min(index - target, radius)) + radius];
+}
+
+function shade(game, player) {
+  if (!player) return {};
   const largest = Math.max(...game.players.map(({ points }) => Math.abs(points[0]))) || 1;
   const value = player.points[0];
   return {
@@ -80,11 +84,15 @@ function shade(game, offset) {
   };
 }
 
-function example({ text, target, label, rtl, masked = [] }, game, prediction) {
+function example(sentences, place, game, prediction) {
+  const { text, target, label, rtl, masked = [] } = sentences[place];
   const words = text.split(" ").flatMap((word, index) => {
     const kinds = [index === target && "target", masked.includes(index) && "masked"];
     const className = kinds.filter(Boolean).join(" ");
-    return [element("span", { className, ...shade(game, index - target) }, word), " "];
+    const player = game && playerOf(game, place, index, target);
+    const shaded = element("span", { className, ...shade(game, player) }, word);
+    const hasRole = game?.roles && player && index !== target && player !== game.players.at(-1);
+    return [hasRole ? element("ruby", {}, shaded, element("rt", {}, player.name)) : shaded, " "];
   });
   const answer = prediction === undefined ? [] : [", predicted ", named(prediction)];
   return element(
@@ -103,7 +111,7 @@ function show(result) {
   const [game] = games;
   const whose = seed === null ? "" : ` From the probe of seed ${seed}.`;
   const shading = game
-    ? `Each word has the shade of its player in ${game.name}: teal helps and brown hurts. An outermost player's value is for all of its words together.`
+    ? `Each word has the shade of its player in ${game.name}: teal helps and brown hurts. A player's value is for all of its words together.`
     : "With Shapley values for this task and model, each word would be shaded by its position's.";
   const listed = errors.length < wrong ? `, of which ${errors.length} are listed` : "";
   byId("task").replaceChildren(
@@ -112,13 +120,13 @@ function show(result) {
     ...games.flatMap((each) => [heading(`Shapley values: ${each.name}`), aside(each.about), bars(each)]),
     heading("Example sentences"),
     aside(`The target is underlined. ${shading}`),
-    element("div", { id: "examples" }, ...result.examples.map((n) => example(sentences[n], game))),
+    element("div", { id: "examples" }, ...result.examples.map((n) => example(sentences, n, game))),
     heading("Confusion matrix"),
     aside(`A row is the true label, and a column the predicted one.${whose}`),
     confusion(result),
     heading("Errors"),
     aside(`${wrong} of ${size} test examples${listed}.${whose}`),
-    element("div", { id: "errors", tabIndex: 0 }, ...errors.map(([n, answer]) => example(sentences[n], game, answer))),
+    element("div", { id: "errors", tabIndex: 0 }, ...errors.map(([n, answer]) => example(sentences, n, game, answer))),
   );
 }
 

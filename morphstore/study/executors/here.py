@@ -22,6 +22,7 @@ from morphstore.study.supply import Supplier
 from morphstore.study.training import run_unit
 from morphstore.study.units import needs_of
 from morphstore.tasks.stored import store_task
+from morphstore.tasks.trees import keep_trees
 
 
 def run_here(
@@ -77,14 +78,18 @@ def _store_rows(
     sizes, layers = needs_of(work.learner, conditions)
     rowset = RowSet.of(work.task, model.encoder, sizes)
     missing = rowset.lookup(store, layers).missing
-    kept = budget.best(rowset, missing, work.disk // model.encoder.row_bytes())
+    kept = budget.best(rowset, missing, work.disk // model.row_bytes)
     extractor.to_store(model, rowset, kept)
     return rowset, layers, np.setdiff1d(missing, kept, assume_unique=True)
 
 
 def register(work: Work, store: Store) -> None:
-    """Record the task's examples, and a model that need not run, unless the store has them."""
+    """Record the task's examples and trees, and a model that need not run, if they are new."""
     store.create()
     if not work.encode:
         work.learner.register(store.catalog)
     store_task(work.task, store.catalog)
+    if work.task.trees is not None and any(
+        c.perturbation and c.perturbation.roles for c in work.conditions
+    ):
+        keep_trees(work.task, store.statistics)

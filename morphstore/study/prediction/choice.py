@@ -44,7 +44,7 @@ class Chosen:
 def check_has_probe(study: Study) -> None:
     """By name, so that no model loads only to be refused. Of several, one must be chosen first."""
     name, *others = {parse_name(text) for grid in study.grids for text in grid.model}
-    if not others and name.kind not in (PRETRAINED, *RANDOM, "fasttext"):
+    if not others and name.kind not in (PRETRAINED, *RANDOM, "fasttext", "encoder"):
         raise InputError(
             f"--model: {name.label} trains no probe on rows, so there is none to export or apply. "
             "Choose a model, random:, random-layers: or fasttext:, or list its --errors."

@@ -1,7 +1,8 @@
 """Describing a probe's encoder, and finding the same one again."""
 
-from morphstore.encoders.identity import Model, resolve_model
+from morphstore.encoders.identity import SUBSTITUTE, Model, resolve_model
 from morphstore.encoders.names import PRETRAINED, Name, parse_name
+from morphstore.encoders.own import own_model
 from morphstore.encoders.sources import Source
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import ModelError
@@ -12,6 +13,11 @@ from morphstore.study.prediction.exported import EncoderDescription
 
 def describe(model: Model) -> EncoderDescription:
     source, record = model.source, model.encoder
+    if "encoder" in record.identity:
+        shape = record.identity["precision"], record.layers, record.dim, record.fingerprint
+        return EncoderDescription(
+            source.content, "encoder", None, None, None, *shape, record.storage
+        )
     random = record.identity.get("randomisation") or {}
     return EncoderDescription(
         name=source.name,
@@ -24,12 +30,15 @@ def describe(model: Model) -> EncoderDescription:
         dim=record.dim,
         fingerprint=record.fingerprint,
         storage=record.storage,
+        substitute=record.identity.get("mask_token"),
     )
 
 
 def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Catalog) -> Model:
     """At the place that --model gives, or else where it was. The catalog is a scratch one."""
     name = _name(wanted, given)
+    if name.kind == "encoder":
+        return _own(wanted, name.place if given else wanted.name.replace(":", ""), catalog)
     if wanted.commit:  # as a store that has resolved the name keeps to that commit
         for spelling in {wanted.name, wanted.name.partition("@")[0]}:
             Source(spelling, wanted.commit).register(catalog)
@@ -41,7 +50,15 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
         model = vector_model(name.place, catalog, offline=False)
         assert model is not None
     else:
-        model = resolve_model(name, wanted.precision, device, catalog, wanted.storage)
+        model = resolve_model(
+            name,
+            wanted.precision,
+            device,
+            catalog,
+            wanted.storage,
+            None,
+            wanted.substitute or SUBSTITUTE,
+        )
     if model.source.content != (wanted.commit or wanted.hash):
         known = f"the hub's commit {wanted.commit}" if wanted.commit else f"hash {wanted.hash}"
         raise ModelError(
@@ -52,6 +69,18 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
         raise ModelError(
             f"This morphstore encodes with {name.place} by other rules than the one that exported "
             "the probe. Use that version, or export the probe again."
+        )
+    return model
+
+
+def _own(wanted: EncoderDescription, place: str, catalog: Catalog) -> Model:
+    """Only --model can name code to run: a probe's own file never does."""
+    model = own_model(place, catalog, wanted.storage, offline=False)
+    assert model is not None
+    if describe(model) != wanted:
+        raise ModelError(
+            f"--model: {place} is not the encoder that the probe was trained on, which is "
+            f"{wanted.name} with {wanted.layers} layers of {wanted.dim} values."
         )
     return model
 

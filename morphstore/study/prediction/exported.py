@@ -18,14 +18,14 @@ from morphstore.progress import log
 from morphstore.store.files import random_name
 from morphstore.store.folder import remove
 
-FORMAT = 1
+FORMAT = 2  # which adds the tensor `scale`. A probe without one is written in format 1
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"
 
 
 @dataclass(frozen=True)
 class EncoderDescription:
     name: str  # a hub name, or the path that the folder or file had
-    kind: str  # as in --model: pretrained, random, random-layers or fasttext
+    kind: str  # as in --model: pretrained, random, random-layers, fasttext or encoder
     seed: int | None  # of a random model's weights
     commit: str | None  # a hub model's
     hash: str | None  # of a local model's files
@@ -34,6 +34,7 @@ class EncoderDescription:
     dim: int
     fingerprint: str
     storage: str = "float16"
+    substitute: str | None = None  # for a model with no mask token
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def check_destination(folder: Path) -> None:
 def save(probe: Exported, folder: Path) -> None:
     """Both files appear by one rename, which fails if the folder has anything in it."""
     tensors = safetensors.numpy.save(probe.weights.tensors)
-    record = {"format": FORMAT, **asdict(probe.about), "tensors_sha256": _sha256(tensors)}
+    version = FORMAT if "scale" in probe.weights.tensors else 1
+    record = {"format": version, **asdict(probe.about), "tensors_sha256": _sha256(tensors)}
     text = json.dumps(record | {"checksum": hashing.digest(record)}, indent=2, ensure_ascii=False)
     staged = folder.resolve().with_name(f".{random_name()}.tmp")
     try:

@@ -77,7 +77,7 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
         supply = supplier.supply(unit)
     assert supply is not None
-    probe = replace(learner.probes(task, [condition], supply)[0], details=True)
+    probe = replace(learner.probes(task, [condition], supply)[0][0], details=True)
     outcomes: dict[int, Outcome] = {}
     backend.train(supply.pool, [probe], outcomes.__setitem__)
     weights = weights_of(probe, outcomes[0], learner.model.encoder.dim, backend)

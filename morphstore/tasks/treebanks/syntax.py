@@ -1,5 +1,6 @@
 """The side file that keeps the dependency tree of each of a task's sentences."""
 
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def write_syntax(folder: Path, sentences: Iterable[Sentence]) -> None:
             file.write(f"{tree.model_dump_json()}\n")
 
 
+def sentence_key(words: Iterable[str]) -> str:
+    """The same with --nfc as without."""
+    return unicodedata.normalize("NFC", " ".join(words))
+
+
 def read_syntax(folder: Path, examples: Iterable[Example]) -> list[Tree]:
     """Each example's tree."""
     path = folder / SYNTAX_FILE
@@ -54,9 +60,9 @@ def read_syntax(folder: Path, examples: Iterable[Example]) -> list[Tree]:
         inside = all(head is None or ROOT <= head < size for head in tree.heads)
         if not inside or len(tree.heads) != size or len(tree.relations) != size:
             raise InputError(f"{path}:{number}: the tree does not fit its {size} words. {remedy}")
-        trees[tree.words] = tree
+        trees[sentence_key(tree.words)] = tree
     try:
-        return [trees[example.words] for example in examples]
+        return [trees[sentence_key(example.words)] for example in examples]
     except KeyError as error:
-        text = " ".join(error.args[0])
+        text = error.args[0]
         raise InputError(f"{path}: there is no tree for {text!r}. {remedy}") from None

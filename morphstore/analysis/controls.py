@@ -1,0 +1,36 @@
+"""The controls' measures by task, from the `controls` of the table of scores."""
+
+import numpy as np
+import pandas as pd
+
+from morphstore.analysis.scores import ABOUT, SETTINGS, nearest
+from morphstore.analysis.statistics import means, t_test, with_estimates
+
+_COLUMNS = [*ABOUT, *SETTINGS, "departs", "remoteness"]
+
+
+def measures(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each condition and `measure`: its mean `value`, with an interval over seeds."""
+    rows = [
+        ({name: row[name] for name in _COLUMNS} | {"measure": measure}, t_test(values))
+        for row in scores.to_dict("records")
+        for measure, values in row["controls"].items()
+    ]
+    table = pd.DataFrame([about for about, _ in rows], columns=[*_COLUMNS, "measure"])
+    return with_estimates(table, "value", [estimate for _, estimate in rows])
+
+
+def comparable(table: pd.DataFrame) -> pd.DataFrame:
+    """Each task's measures under one setting: the nearest to its reference."""
+    return nearest(table, SETTINGS, ["task", "model", "measure"])
+
+
+def overall(table: pd.DataFrame) -> pd.DataFrame:
+    return means(table, ["model", "measure"], "value")
+
+
+def by_task(table: pd.DataFrame) -> pd.DataFrame:
+    """A column for each measure, and for each setting that varies."""
+    varied = [name for name in SETTINGS if table[name].replace("", np.nan).nunique() > 1]
+    wide = table.pivot_table("value", [*ABOUT, *varied], "measure", sort=False)
+    return wide.reset_index().rename_axis(columns=None)

@@ -1,0 +1,30 @@
+"""Scores of probes that were trained on one task and tested on another."""
+
+import pandas as pd
+
+from morphstore.analysis.scores import SETTINGS
+from morphstore.analysis.statistics import score_interval, with_estimates
+
+
+def by_pair(crossings: pd.DataFrame) -> pd.DataFrame:
+    """With intervals over test sentences, and without the settings that do not vary."""
+    rows = crossings.to_dict("records")
+    estimates = [score_interval(row["score"], row["hits"], row["totals"]) for row in rows]
+    constant = [name for name in SETTINGS if crossings[name].replace("", None).nunique() <= 1]
+    table = crossings.drop(columns=[*constant, "score", "hits", "totals"])
+    return with_estimates(table, "score", estimates)
+
+
+def named(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Of one kind of task, with a `row` and a `column`: the languages, if they tell tasks apart."""
+    ends = [pairs[[end, f"{end}_language"]].to_numpy().tolist() for end in ("source", "target")]
+    languages = dict(ends[0] + ends[1])
+    distinct = len({own for own in languages.values() if pd.notna(own)}) == len(languages)
+    names = languages if distinct else {task: task for task in languages}
+    table = pairs.assign(row=pairs["source"].map(names), column=pairs["target"].map(names))
+    return table.sort_values(["row", "column"], kind="stable")
+
+
+def kinds(pairs: pd.DataFrame) -> "pd.Series[str]":
+    """Such as `NOUN Case`."""
+    return (pairs["pos"].fillna("") + " " + pairs["feature"].fillna("")).str.strip()

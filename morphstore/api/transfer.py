@@ -1,0 +1,59 @@
+"""The verb that trains on one language and tests on others."""
+
+from typing import Any
+
+import pandas as pd
+
+from morphstore import machine
+from morphstore.errors import InputError
+from morphstore.progress import log
+from morphstore.study import crossing, pooling, tables
+from morphstore.study.execute import executing
+from morphstore.study.loading import StudySource, load_study
+from morphstore.study.settings import PLAIN
+from morphstore.tasks.records import some
+
+
+def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
+    """Train on each task, and test on every other that has its feature and part of speech.
+
+    Return a row for each `source`, `target` and model. Its `score` is the accuracy in percent over
+    the labels that the two share, with a 95% interval. The arguments are those of `sweep`.
+    """
+    from morphstore.analysis.transfer import by_pair
+
+    out = flags.get("out")  # a study file's `out` keeps the results of its sweep
+    settings = load_study(study, flags | PLAIN)
+    store = settings.open_store()
+    with executing(settings, store) as execution:
+        tasks = list(dict.fromkeys(task for own in execution.tasks for task in own))
+        grids = execution.grids()
+        pairs = crossing.crossings(grids, tasks)
+        sources = {pair.source for pair in pairs if pair.source is not pair.target}
+        if not sources and not settings.shard:
+            raise InputError(
+                "Transfer needs two tasks with one feature and part of speech and at least two "
+                "labels in common, and a model that reads both. Give a folder such as case_noun."
+            )
+        if alone := [task.name for task in tasks if task not in sources and not settings.shard]:
+            log.warning(
+                f"Leaving out {some(alone)}: no other task shares two labels and a feature."
+            )
+        grids = [grid for grid in grids if grid.task in sources]
+        # The tasks themselves go first, so that their rows are stored and their pooling is chosen.
+        work, grids = execution.sweep(grids)
+        pairs = crossing.crossings(grids, tasks)
+        if settings.dry_run:
+            log.info(f"{len(pairs) - len(grids):,} pairs then train probes on the same rows.")
+            return tables.plan_table(work, training=True)
+        pairs = [pair for pair in pairs if not pooling.undecided(pair.grid)]  # its trial failed
+        execution.sweep([pair.grid for pair in pairs])
+
+    found = crossing.read(pairs, store, settings.threads or machine.cores())
+    rows = [row for own in found for row in own.values()]
+    table = (
+        by_pair(pd.DataFrame(rows)).drop_duplicates(ignore_index=True) if rows else pd.DataFrame()
+    )
+    if out and settings.out:
+        tables.write_table(table, settings.out)
+    return table

@@ -1,0 +1,36 @@
+"""The transfer command: a matrix for each kind of task and model."""
+
+from typing import Any
+
+from morphstore.api import transfer as api
+from morphstore.cli import show
+from morphstore.cli.flags import StudyArgument, with_study_flags
+
+_LEGEND = (
+    "Accuracy in percent, trained on a row and tested on a column, over the labels that both have. "
+    "The majority label's is in parentheses."
+)
+
+
+@with_study_flags
+def transfer(study: StudyArgument, **flags: Any) -> None:
+    """Train on each language, and test on the others that have the same feature."""
+    from morphstore.analysis.scores import SETTINGS
+    from morphstore.analysis.transfer import kinds, named
+
+    pairs = api.transfer(study, **flags)
+    if "source" not in pairs:  # a plan
+        show.table(pairs)
+        return
+    headings = ["tasks", "model", *(name for name in SETTINGS if name in pairs)]
+    for _, own in pairs.assign(tasks=kinds(pairs)).groupby(headings, sort=False):
+        cells = named(own)
+        cells["cell"] = cells["score"].map("{:.1f}".format) + cells["majority"].map(
+            " ({:.0f})".format
+        )
+        matrix = cells.pivot(index="row", columns="column", values="cell")
+        first = own.iloc[0]
+        show.console.print(show.heading_of(first, [n for n in headings if first[n]]), style="bold")
+        show.table(matrix.reset_index(names=" "), numbers=list(matrix.columns))
+        show.console.print()
+    show.console.print(_LEGEND)

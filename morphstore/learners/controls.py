@@ -1,0 +1,134 @@
+"""Controls: the same probe on other labels, or scored in another way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from math import log, log2
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore import hashing, rng
+from morphstore.probes.spec import Outcome, Probe, Split
+from morphstore.store.ledger import Result
+from morphstore.tasks.task import Task
+
+# Voita and Titov's: the shares of the train split after which a new probe takes over the code.
+_BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5)
+
+
+class Control(NamedTuple):
+    labels: str  # true; forms, fixed for each word type; or shuffled
+    score: str  # test; fit, on the train split; or code, its length in an online code
+
+
+CONTROLS = {
+    "forms": Control("forms", "test"),
+    "fit": Control("true", "fit"),
+    "forms_fit": Control("forms", "fit"),
+    "shuffled": Control("shuffled", "test"),
+    "code": Control("true", "code"),
+    "shuffled_code": Control("shuffled", "code"),
+}
+# The columns that `measures` gives.
+ACCURACIES = (
+    "control_accuracy",
+    "selectivity",
+    "seen_forms",
+    "train_accuracy",
+    "control_train_accuracy",
+    "shuffled_accuracy",
+)
+CODES = ("codelength", "compression", "shuffled_compression")
+
+
+def asked(selectivity: bool, shuffled: bool, mdl: bool) -> list[str]:
+    names = ["forms", "fit", "forms_fit"] if selectivity else []
+    flags = {"shuffled": shuffled, "code": mdl, "shuffled_code": shuffled and mdl}
+    return names + [name for name, flag in flags.items() if flag]
+
+
+def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Probe]:
+    """What a control trains in place of a probe. The last one's test split ends in the task's."""
+    labels, score = CONTROLS[name]
+    train, dev, test = probe.train, probe.dev, probe.test
+    key = rng.stream_key(probe.spec.seed, rng.Stream.CONTROL)
+    if labels == "forms":
+        drawn = train.labels[rng.draw(key, _forms(task)) * np.int64(len(train.labels)) >> 32]
+        pairs = zip((train, dev, test), task.splits(train_size), strict=True)
+        train, dev, test = (Split(split.rows, drawn[members]) for split, members in pairs)
+    elif labels == "shuffled":
+        train, dev = (
+            Split(split.rows, split.labels[rng.permutation(rng.draw(key, n), len(split.labels))])
+            for n, split in enumerate((train, dev))
+        )
+    if score != "code":
+        # Stopping by dev would end a probe before it had learned labels that dev cannot share.
+        return [replace(probe, train=train, dev=train if score == "fit" else dev, test=test)]
+
+    order = rng.permutation(rng.draw(key, 2), len(train.labels))
+    blocks = [(_part(train, order[:a]), _part(train, order[a:b])) for a, b in _cuts(len(order))]
+    known, last = blocks.pop()
+    blocks.append((known, Split(np.r_[last.rows, test.rows], np.r_[last.labels, test.labels])))
+    return [replace(probe, train=known, dev=dev, test=coded) for known, coded in blocks]
+
+
+def codelength(outcomes: Sequence[Outcome], train_size: int, classes: int) -> float:
+    """In bits. The first block is sent with the uniform code, and each other with a probe's."""
+    cuts = _cuts(train_size)
+    losses = (
+        o.test_loss[: b - a].sum(dtype=float) for o, (a, b) in zip(outcomes, cuts, strict=True)
+    )
+    return float(cuts[0][0] * log2(classes) + sum(losses) / log(2))
+
+
+def measures(
+    plain: Result, controls: Mapping[str, Result], task: Task, train_size: int
+) -> dict[str, float]:
+    """The columns that these controls give a probe."""
+    found: dict[str, float] = {}
+    if {"forms", "fit", "forms_fit"} <= controls.keys():
+        control = controls["forms"].test_accuracy
+        found |= {
+            "control_accuracy": control,
+            "selectivity": plain.test_accuracy - control,
+            "seen_forms": seen_forms(task, train_size),
+            "train_accuracy": controls["fit"].dev_accuracy,
+            "control_train_accuracy": controls["forms_fit"].dev_accuracy,
+        }
+    uniform = train_size * log2(len(task.classes))
+    if "code" in controls and (bits := controls["code"].codelength):
+        found |= {"codelength": bits, "compression": uniform / bits}
+    if "shuffled" in controls:
+        found["shuffled_accuracy"] = controls["shuffled"].test_accuracy
+    if "shuffled_code" in controls and (bits := controls["shuffled_code"].codelength):
+        found["shuffled_compression"] = uniform / bits
+    return found
+
+
+@lru_cache(maxsize=16)
+def seen_forms(task: Task, train_size: int) -> float:
+    """The share of the test targets whose form is that of a train target."""
+    train, _, test = task.splits(train_size)
+    forms = [example.words[example.target] for example in task.examples]
+    known = {forms[n] for n in train}
+    return float(np.mean([forms[n] in known for n in test]))
+
+
+@lru_cache(maxsize=1)
+def _forms(task: Task) -> NDArray[np.uint32]:
+    """A hash of each example's target."""
+    forms = [example.words[example.target] for example in task.examples]
+    hashes = {form: int(hashing.digest(form)[:8], 16) for form in set(forms)}
+    return np.array([hashes[form] for form in forms], np.uint32)
+
+
+def _cuts(size: int) -> list[tuple[int, int]]:
+    """Where each block but the first begins and ends."""
+    return list(pairwise([*sorted({max(1, int(share * size)) for share in _BLOCKS}), size]))
+
+
+def _part(split: Split, places: NDArray[np.int64]) -> Split:
+    return Split(split.rows[places], split.labels[places])

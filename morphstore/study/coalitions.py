@@ -1,0 +1,88 @@
+"""A game's coalitions on one task, as perturbations with their numbers of seeds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.games import sampling
+from morphstore.games.game import Game
+from morphstore.games.shapley import Sample
+from morphstore.store.rows import Indices
+from morphstore.study.settings import Study
+from morphstore.tasks import perturbations
+from morphstore.tasks.perturbations import Perturbation
+from morphstore.tasks.roles import roles_of
+from morphstore.tasks.task import Task
+
+Masking = Callable[[list[bool]], Perturbation]
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """How many probes each of some perturbations gets. Tasks share one: it hashes by identity."""
+
+    counts: dict[Perturbation, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Coalitions(Seeds):
+    """Those that differ only in players which are absent, or unseen, are one perturbation."""
+
+    views: Indices  # for each coalition, its perturbation's place in `counts`
+    sample: Sample | None
+
+
+@cache
+def seeds_of(names: tuple[str, ...], count: int) -> Seeds:
+    return Seeds({perturbations.parse(name): count for name in names})
+
+
+def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) -> Coalitions:
+    """Each task has a sample of its own, so that sampling errors cancel in a mean over tasks."""
+    if game.relations:
+        roles = roles_of(task, game.relations, causal)
+        present = [bool(roles.exists(player).any()) for player in range(len(game.players))]
+        masking: Masking = partial(perturbations.by_role, roles, present)
+    else:
+        low, high = task.reach
+        reach = max(low, -game.radius), min(high, 0 if causal else game.radius)
+        present = [reach[0] <= offset <= reach[1] for offset in game.offsets]
+        masking = _within(reach)
+    if (budget := game.played(study.coalitions)) >= 2 ** sum(present):
+        exact = _coalitions if game.relations else _shared
+        return exact(game, game.coalitions, masking, study.seeds, None)
+    members = sampling.sample(len(game.players), budget, int(task.digest[:8], 16))
+    sample = Sample(members, sum(own << player for player, own in enumerate(present)))
+    return _coalitions(game, members.tolist(), masking, study.seeds, sample)
+
+
+def existence(game: Game, task: Task, causal: bool) -> NDArray[np.float64]:
+    """For each player, the share of the test examples that have it."""
+    test = slice(-len(task.test), None)
+    if game.relations:
+        roles = roles_of(task, game.relations, causal)
+        return np.array([roles.exists(player)[test].mean() for player in range(len(game.players))])
+    (left, right), offsets = task.context[test].T, np.array(game.offsets)[:, None]
+    return np.asarray(np.mean((-left <= offsets) & (offsets <= right), axis=1))
+
+
+@cache
+def _within(reach: tuple[int, int]) -> Masking:
+    return lambda kept: perturbations.masking(kept).within(reach)
+
+
+def _coalitions(
+    game: Game, played: Sequence[int], masking: Masking, seeds: int | None, sample: Sample | None
+) -> Coalitions:
+    each = [masking(game.members(coalition)) for coalition in played]
+    counts: dict[Perturbation, int] = {}
+    for coalition, perturbation in zip(played, each, strict=True):
+        counts[perturbation] = max(counts.get(perturbation, 0), seeds or game.seeds(coalition))
+    place = {perturbation: i for i, perturbation in enumerate(counts)}
+    return Coalitions(counts, np.array([place[perturbation] for perturbation in each]), sample)
+
+
+_shared = cache(_coalitions)

@@ -1,0 +1,130 @@
+"""Transfer. Training on one task and testing on another is a task of its own, so it is planned,
+run and stored like any other, and reads the rows that the two already have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morphstore.encoders.names import parse_name
+from morphstore.learners.majority import MajorityLearner, majority_result, tied_answers
+from morphstore.store.ledger import Results
+from morphstore.store.root import Store
+from morphstore.study import pooling
+from morphstore.study.coalitions import seeds_of
+from morphstore.study.grid import Grid
+from morphstore.study.models import LANGUAGE
+from morphstore.study.points import Point, by_size, points_of
+from morphstore.study.reading import Finder, read_each
+from morphstore.study.settings import PLAIN
+from morphstore.study.tallies import tally
+from morphstore.tasks.examples import labels_of, with_labels
+from morphstore.tasks.task import Task
+
+
+class Crossing(NamedTuple):
+    source: Task
+    target: Task
+    grid: Grid
+
+
+def crossed(source: Task, target: Task) -> Task | None:
+    """Over the labels that both have. None if those are fewer than two."""
+    if source is target:
+        return source
+    shared = set(labels_of(source.train)) & set(labels_of(target.test))
+    train, dev, test = (with_labels(s, shared) for s in (source.train, source.dev, target.test))
+    if len(shared) < 2 or not len(dev):
+        return None
+    name, between = f"{source.name} to {target.name}", (source.digest, target.digest)
+    return replace(source, name=name, train=train, dev=dev, test=test, trees=None, between=between)
+
+
+def are_alike(source: Task, target: Task) -> bool:
+    kinds = {(task.feature, task.pos) for task in (source, target)}
+    return len(kinds) == 1 and not (source.tagging or target.tagging)
+
+
+def crossings(
+    grids: Sequence[Grid], tasks: Sequence[Task], only: set[tuple[str, str]] | None = None
+) -> list[Crossing]:
+    """Each grid's task against each that is like it, and then against itself."""
+    cross, found = cache(crossed), []
+    for grid in filter(_can_cross, grids):
+        source, plain = grid.task, grid.study.model_copy(update=PLAIN)
+        others = [
+            target
+            for target in tasks
+            if target is not source
+            and are_alike(source, target)
+            and (only is None or (source.digest, target.digest) in only)
+        ]
+        found += [
+            Crossing(source, target, replace(grid, study=plain, task=task))
+            for target in ([*others, source] if others else [])
+            if (task := cross(source, target))
+        ]
+    return found
+
+
+def stored(grids: Sequence[Grid], store: Store) -> list[Crossing]:
+    """Those that have been run. A large study has thousands, and most studies run none."""
+    grids = [pooling.decide(grid, store) for grid in grids]
+    tasks = list(dict.fromkeys(grid.task for grid in grids))
+    records = store.catalog.tasks().values() if len(tasks) > 1 else ()
+    run = {tuple(record["between"]) for record in records if "between" in record}
+    return crossings([g for g in grids if not pooling.undecided(g)], tasks, run) if run else []
+
+
+def read(
+    pairs: Sequence[Crossing], store: Store, threads: int
+) -> list[dict[Point, dict[str, Any]]]:
+    finder, by_grid = Finder(), {id(pair.grid): pair for pair in pairs}
+
+    def scores(grid: Grid, results: Results) -> dict[Point, dict[str, Any]]:
+        return dict(_scores(finder, by_grid[id(grid)], results))
+
+    return read_each([pair.grid for pair in pairs], store, scores, threads)
+
+
+def _scores(
+    finder: Finder, crossing: Crossing, results: Results
+) -> Iterator[tuple[Point, dict[str, Any]]]:
+    """For each condition that has all its seeds."""
+    source, target, whole = crossing
+    task = whole.task
+    for grid in by_size(whole):
+        for point, setting in points_of(grid):
+            if isinstance(grid.learner, MajorityLearner):
+                predictions = tied_answers(task, setting.train_size)
+            else:
+                seeds = seeds_of((point.perturbation,), len(grid.study.seed_range))
+                places = finder.find(grid, setting, seeds, results).places
+                if np.any(places < 0):
+                    continue
+                predictions = results.predictions(places)
+            hits, totals, scores = tally(task, predictions)
+            yield point, {
+                "source": source.name,
+                "target": target.name,
+                "source_language": source.language,
+                "target_language": target.language,
+                "pos": source.pos,
+                "feature": source.feature,
+                "model": grid.label,
+                **point._asdict(),
+                "labels": len(task.classes),
+                "test_examples": len(task.test),
+                "majority": 100 * majority_result(task, setting.train_size).test_accuracy,
+                "score": scores.mean(),
+                "hits": hits,
+                "totals": totals,
+            }  # fmt: skip
+
+
+def _can_cross(grid: Grid) -> bool:
+    """A tagger, or vectors with a file for each language, can read only their own language."""
+    names = (name for name in map(parse_name, grid.study.model) if name.label == grid.label)
+    return any(name.kind != "stanza" and LANGUAGE not in name.place for name in names)
