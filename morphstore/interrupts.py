@@ -10,6 +10,9 @@ from contextlib import contextmanager
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # A signal often comes twice: to the whole process group, and from a parent that passes it on.
 _ECHO_SECONDS = 5
+# One that comes later than that, and within this, is from someone who will not wait.
+_INSISTING_SECONDS = 120
+_heard: list[float] = []  # when the last signal came
 
 
 class _Terminated(KeyboardInterrupt):
@@ -21,6 +24,7 @@ def _once(kind: type[KeyboardInterrupt]) -> Callable[[int, object], None]:
 
     def handle(number: int, frame: object) -> None:
         nonlocal raised
+        _heard[:] = [time.monotonic()]
         if time.monotonic() - raised > _ECHO_SECONDS:
             raised = time.monotonic()
             raise kind
@@ -59,10 +63,19 @@ def unwinding() -> Iterator[None]:
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """A signal waits for the end of the block."""
+    """A signal waits for the end of the block. A second does not, as a server may have stalled."""
     caught: list[int] = []
+
+    def hold(number: int, frame: object) -> None:
+        now = time.monotonic()
+        if any(_ECHO_SECONDS < now - then < _INSISTING_SECONDS for then in _heard):
+            caught.clear()
+            raise KeyboardInterrupt
+        _heard[:] = _heard if caught else [now]
+        caught.append(number)
+
     ours = [n for n in _SIGNALS if _is_main_thread() and callable(signal.getsignal(n))]
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in ours}
+    before = {n: signal.signal(n, hold) for n in ours}
     try:
         yield
     finally:

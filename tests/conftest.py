@@ -34,6 +34,7 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # boto3 would ask there for a role
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("morphstore.interrupts._heard", [])
 
 
 @pytest.fixture(scope="session")

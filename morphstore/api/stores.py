@@ -11,6 +11,7 @@ from morphstore.store.root import Store
 from morphstore.study import pruning
 from morphstore.study.loading import Location, validate
 from morphstore.study.settings import store_path
+from morphstore.tasks.stored import PREFIX
 
 
 def store_ls(store: Location | None = None, *, by_task: bool = False) -> pd.DataFrame:
@@ -43,7 +44,9 @@ def store_prune(
     given = {name: value for name, value in flags.items() if value is not None}
     choice = validate(pruning.Choice, given)
     # An unset variable in a script must not widen the choice to everything.
-    if not given or any(getattr(choice, name) in ((), ("",)) for name in given):
+    names = (text.removeprefix(PREFIX) for text in (*choice.model, *choice.task))
+    blank = not all(name.strip("/ ") for name in names)
+    if not given or blank or any(getattr(choice, name) == () for name in given):
         raise InputError(
             "Say which features to remove, with a value for --model, --task, --older-than or "
             "--max-size. For all of them, give --max-size 0."

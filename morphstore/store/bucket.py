@@ -22,6 +22,7 @@ _REQUESTS_AT_ONCE = 4
 _TRIES = 3  # of a reply that breaks off, which boto3 does not ask for again
 
 _CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+_ATTEMPTS = 12  # with boto3's growing waits, a minute or two
 _REFUSALS = {
     "404": (errno.ENOENT, "there is no such object"),
     "NoSuchKey": (errno.ENOENT, "there is no such object"),
@@ -155,11 +156,25 @@ class Bucket:
 
     @cached_property
     def _client(self) -> Any:
+        """A wrong address fails at once. A server that has answered gets time to recover."""
         import boto3
+        import botocore.session
         from botocore.config import Config
+        from botocore.exceptions import ClientError
 
-        config = Config(connect_timeout=10, retries={"mode": "standard"})
-        return boto3.Session().client("s3", config=config)
+        core = botocore.session.get_session()
+        session, chosen = (
+            boto3.Session(botocore_session=core),
+            core.get_config_variable("max_attempts"),
+        )
+
+        def client(attempts: int) -> Any:
+            retries = {"mode": "standard", "total_max_attempts": chosen or attempts}
+            return session.client("s3", config=Config(connect_timeout=10, retries=retries))
+
+        with suppress(ClientError):
+            client(3).head_bucket(Bucket=self.root.parts[0])
+        return client(_ATTEMPTS)
 
     @contextmanager
     def _talking(self) -> Iterator[Any]:
@@ -171,7 +186,9 @@ class Bucket:
             yield self._client
         except exceptions.ClientError as error:
             code = error.response.get("Error", {}).get("Code")
-            raise OSError(*_REFUSALS.get(code, (errno.EIO, f"the server says {code}"))) from None
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            number = errno.EHOSTUNREACH if status >= 500 else errno.EIO
+            raise OSError(*_REFUSALS.get(code, (number, f"the server says {code}"))) from None
         except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
             raise OSError(errno.EACCES, f"there are no credentials: {_CREDENTIALS}") from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:

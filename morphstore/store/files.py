@@ -165,6 +165,11 @@ class Files:
                     "some space, as `morphstore store prune` does, and run the command again, or "
                     "choose another --store."
                 ) from error
+            if error.errno == errno.EHOSTUNREACH:
+                raise UnusableError(
+                    f"Cannot write to the store {self.name} ({error.strerror}). Run the command "
+                    "again when it is back. A higher AWS_MAX_ATTEMPTS waits longer."
+                ) from error
             raise UnusableError(
                 f"Cannot write to the store {self.name} ({error.strerror}). Check its "
                 "permissions. To only read it, give it as --base, with a --store of your own."

@@ -127,5 +127,7 @@ def sync(path: Path) -> None:
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)  # NFS keeps a file that is open elsewhere
+        if forbidden := [p for p, _, _ in os.walk(path) if not os.access(p, os.W_OK)]:
+            raise PermissionError(errno.EACCES, f"{forbidden[0]} is write-protected")
     else:
         path.unlink(missing_ok=True)

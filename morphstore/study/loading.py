@@ -53,7 +53,7 @@ def _is_study_file(path: Path) -> bool:
 
 def _from_file(path: Path, given: dict[str, Any]) -> Study:
     top, grids = read_study_file(path)
-    if given.get("dry_run", top.get("dry_run")) or "shard" in given:
+    if given.get("dry_run", top.get("dry_run")) or "shard" in given | top:
         top.pop("out", None)  # or the plan, or a share of the results, would replace them all
     members = []
     for title, own in (grids or {"": {}}).items():

@@ -1,7 +1,10 @@
 """Workers of a Dask cluster. Each gets one job at a time, which uses all its threads."""
 
 import logging
+import os
 import queue
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -25,6 +28,8 @@ _LEFT = Lost("left the cluster")
 # In a worker's process: the runs that it serves, by their names and its own address.
 _workers: dict[tuple[str, str], Worker] = {}
 _stopped: set[str] = set()
+_busy = threading.Event()
+_signals: list[int] = []
 
 
 class Cluster:
@@ -49,6 +54,7 @@ class Cluster:
         """Tied to its worker, so that Dask runs no two on one. `news` reports the worker's end."""
         study, key = self._study.for_worker(self._threads[worker]), f"morphstore-{random_name()}"
         with self._talking():
+            self._client.run(_heed_signals, workers=[worker], on_error="ignore")
             future = self._client.submit(_serve, self._run, study, job, key=key, workers=[worker])
         self._futures[worker] = future
         future.add_done_callback(lambda _: self._news.put((key, None)))
@@ -72,6 +78,7 @@ class Cluster:
         with self._owned, suppress(MorphstoreError), self._talking():
             if self._client.status == "running":
                 self._client.run(_stop, self._run, on_error="ignore")
+                self._told_of_waiting = True
                 deadline = time.monotonic() + STOP_SECONDS
                 while self._futures and time.monotonic() < deadline:
                     self.workers()
@@ -113,6 +120,11 @@ class Cluster:
                 return self._dask.Client(scheduler_file=str(file), set_as_default=False)
             return self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
+            if address == "local":
+                raise InputError(
+                    f"--scheduler: the local cluster did not start ({first_line(error)}). A script "
+                    'needs `if __name__ == "__main__":` round the call. workers= alone does not.'
+                ) from error
             raise InputError(
                 f"--scheduler: cannot use {address} ({first_line(error)}). Give local, the address "
                 "that `dask scheduler` printed, or its --scheduler-file. A tls:// address needs "
@@ -154,17 +166,40 @@ def _serve(run: str, study: Study, job: Job) -> Summary | None:
         host.log_event(run, (host.get_current_task(), tuple(report)))
 
     def stopping() -> bool:
-        return run in _stopped or host.status.name not in ("running", "paused")
+        return bool(_signals) or run in _stopped or host.status.name not in ("running", "paused")
 
     if (run, host.address) not in _workers:
         _workers[run, host.address] = Worker(study, send, stopping)
+    _busy.set()
     try:
         return None if stopping() else _workers[run, host.address].run(job)
     except KeyboardInterrupt:
         return None
     finally:
+        _busy.clear()
         if run in _stopped:
             _stop(run)
+        if signal.SIGTERM in _signals:
+            os.kill(os.getpid(), signal.SIGTERM)
+        _signals.clear()
+
+
+def _heed_signals() -> None:
+    """SLURM and terminals signal every process, and a worker would die with its results in hand.
+    A job now stops first. Handlers that another has set stay."""
+
+    def handle(number: int, frame: object) -> None:
+        if _busy.is_set():
+            _signals.append(number)
+        elif number == signal.SIGTERM:
+            signal.signal(number, signal.SIG_DFL)
+            os.kill(os.getpid(), number)
+
+    usual = {signal.SIGTERM: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
+    for number, handler in usual.items():
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(number) == handler:
+            signal.signal(number, handle)
 
 
 def _stop(run: str) -> None:

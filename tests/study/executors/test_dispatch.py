@@ -10,7 +10,7 @@ from support import stores
 import morphstore
 from morphstore.study import execute
 from morphstore.study.executors.dispatch import Lost
-from morphstore.study.executors.worker import Worker
+from morphstore.study.executors.worker import Report, Summary, Worker
 from morphstore.study.extraction import Extractor
 
 
@@ -130,3 +130,17 @@ def test_a_broken_model_is_tried_once_and_the_other_runs(three, quick, bert, mon
         morphstore.sweep(three, **flags)
     assert len(crew.loads) == 2
     assert not morphstore.sweep(three, **quick, dry_run=True)["probes_to_train"].any()
+
+
+@pytest.mark.parametrize("fault", [Lost("ended with status 1"), None], ids=["dies", "fails"])
+def test_a_faulty_worker_fails_no_task_and_soon_gets_none(
+    three, quick, roberta, monkeypatch, fault
+):
+    failure = Summary(Report(), error=morphstore.ModelError("Its GPU is busy."))
+    crew = Crew(monkeypatch, lambda _, run: fault or failure if crew.jobs[-1][0] == "w0" else run())
+    crew.news = lambda: [crew._news.pop(crew._news.index(min(crew._news, key=lambda n: n[0])))]
+    assert (
+        len(morphstore.sweep(three, **quick | {"model": [quick["model"], roberta]}, workers=2))
+        == 12
+    )
+    assert [worker for worker, _ in crew.jobs].count("w0") == 2

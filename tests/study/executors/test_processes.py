@@ -87,20 +87,21 @@ def test_a_wrong_choice_of_workers_is_refused(task, flags, message):
 
 
 @pytest.mark.parametrize(
-    ("number", "workers", "program", "status"),
+    ("number", "executor", "program", "status"),
     [
-        (signal.SIGTERM, None, False, 130),
-        (signal.SIGINT, 2, False, 130),
-        (signal.SIGTERM, None, True, -signal.SIGTERM),
-        (signal.SIGKILL, 1, False, -signal.SIGKILL),
+        (signal.SIGTERM, {}, False, 130),
+        (signal.SIGINT, {"workers": 2}, False, 130),
+        (signal.SIGTERM, {"scheduler": "local"}, False, 130),
+        (signal.SIGTERM, {}, True, -signal.SIGTERM),
+        (signal.SIGKILL, {"workers": 1}, False, -signal.SIGKILL),
     ],
 )
 def test_a_signal_publishes_finished_work_and_leaves_no_process(
-    task, quick, number, workers, program, status
+    task, quick, number, executor, program, status
 ):
     flags = quick | {"seeds": 10_000, "max_epochs": 200, "batch_size": 1, "backend": "cpu"}
     morphstore.extract(task, **quick)
-    flags |= {"workers": workers} if workers else {}
+    flags |= executor
     words = ["sweep", str(task), *(f"--{n.replace('_', '-')}={v}" for n, v in flags.items())]
     script = "import morphstore.cli.main as m; m.morphstore.progress._LINE_SECONDS = 0.2; " + (
         f"m.morphstore.sweep({str(task)!r}, **{flags!r})" if program else "m.main()"
@@ -113,6 +114,8 @@ def test_a_signal_publishes_finished_work_and_leaves_no_process(
         time.sleep(0.05)
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
+    for member in family if number == signal.SIGTERM else ():  # as SLURM does
+        member.send_signal(number)
     time.sleep(0.01)
     process.send_signal(number)
     assert process.wait(PATIENCE) == status
