@@ -21,8 +21,7 @@ void check_sentences(const Array<int32_t>& sentences) {
 
 void check_sample(const shapley::Game& game, uint32_t full) {
   const uint32_t* coalitions = game.coalitions;
-  require(game.players % 2 == 1 && game.present != 0 && game.present <= full,
-          "an odd number of players, of which some are present");
+  require(game.present != 0 && game.present <= full, "some of the players to be present");
   require(game.count > 0 && game.count % 2 == 0 && coalitions[0] == 0 &&
               coalitions[game.count - 1] == full,
           "pairs between the empty coalition and the full one");

@@ -9,8 +9,8 @@ struct Game {
   // (count, examples): each test example's score under each coalition.
   const double* scores;
   // (count). Null stands for all 2^players, in the order of their numbers. A sample has the empty
-  // coalition, then pairs of one and its complement, then the full one. Its players are odd in
-  // number, and its pairs are drawn at random within each size, and determine every value.
+  // coalition, then pairs of one and its complement, then the full one. Its pairs are drawn at
+  // random within each size, and determine every value.
   const uint32_t* coalitions;
   const int32_t* sentences;  // (examples), numbered from 0: the units that the bootstrap draws
   int32_t players;

@@ -6,6 +6,7 @@ import pandas as pd
 from morphstore import rng
 from morphstore.analysis.scores import UNKNOWN
 from morphstore.analysis.statistics import ZERO, Floats
+from morphstore.metrics import DRAWS
 
 RUNS = 100
 FEWEST_CLUSTERS, MOST_CLUSTERS = 3, 8

@@ -195,7 +195,7 @@ def _rows(
         rows = np.array(given.detach().float().cpu().numpy() if is_tensor else given, np.float32)
     if rows.ndim != 3 or not rows.size or rows.shape != (len(requests), *(shape or rows.shape[1:])):
         wanted = ", ".join(map(str, (len(requests), *(shape or ("layers", "dim")))))
-        got = f"the shape {rows.shape}" if rows.size else "no array of numbers"
+        got = f"the shape {rows.shape}" if rows.ndim and rows.size else "no array of numbers"
         raise ModelError(
             f"--model: {encoder.name} returned {got} for {len(requests)} targets. Return an array "
             f"of shape ({wanted}); for one layer, rows[:, None]."

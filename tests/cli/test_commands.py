@@ -43,6 +43,24 @@ def test_the_command_that_shapley_prints_supplies_what_it_lacks(run, study, task
     assert re.findall(r"^(left|target|right) ", shown, re.MULTILINE) == ["left", "target", "right"]
 
 
+def test_controls_transfer_and_interactions_are_printed(run, study, three):
+    controlled = run(
+        "sweep", *study, "--selectivity", "--mdl", "--standardize", "--shapley=sides"
+    ).out
+    assert re.search("selectivity .* compression\n.*\n.*chance by construction", controlled)
+    pairs = run("shapley", *study, "--standardize", "--shapley=sides", "--interactions").out
+    assert len(re.findall(r"^(left|target) +(target|right) +-?\d", pairs, re.MULTILINE)) == 3
+    matrix = run("transfer", three, *study[1:]).out
+    assert len(re.findall(r"^(Aa|Bb|Cc)( +[\d.]+ \(50\)){3}$", matrix, re.MULTILINE)) == 3
+
+
+def test_interactions_of_a_sample_ask_for_the_other_coalitions(run, study):
+    flags = [*study, "--shapley=window:2", "--coalitions=18"]
+    run("sweep", *flags)
+    refused = run("shapley", *flags, "--interactions")
+    assert (refused.status, "--coalitions 32" in refused.err) == (2, True)
+
+
 def test_verify_fails_on_damage_until_it_is_repaired(run, study):
     run("extract", *study)
     assert re.search(r"features .* float32 +120 ", run("store", "ls").out)

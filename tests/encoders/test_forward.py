@@ -97,8 +97,7 @@ def _poison():
     ("spoil", "cause"),
     [
         (lambda: _configure(num_hidden_layers=3), "lacks 16 of its weights"),
-        (lambda: _configure(is_decoder=True), "not a masked language model"),
-        (lambda: transformers.GPT2Config().save_pretrained("m"), "gpt2 model that is not a masked"),
+        (lambda: transformers.ViTConfig().save_pretrained("m"), "vit model, which is not a masked"),
         (lambda: Path("m/model.safetensors").write_text("cut"), "cannot load"),
         (lambda: Path("m/config.json").write_text("{"), "cannot load"),
         (lambda: Path("m/config.json").unlink(), "has no config.json"),

@@ -73,7 +73,7 @@ def test_a_hub_name_is_resolved_once_and_its_commit_identifies_it(monkeypatch):
         return SimpleNamespace(resolved="new" if revision == "v2" else "old")
 
     monkeypatch.setattr(huggingface_hub, "resolve_revision", resolve)
-    monkeypatch.setattr(checkpoint, "read_shape", lambda source: (3, 8))
+    monkeypatch.setattr(checkpoint, "read_architecture", lambda _: (3, 8, True, False, False))
     assert (
         fingerprint("a/b") == fingerprint("a/b") == fingerprint("a/b@v1") != fingerprint("a/b@v2")
     )

@@ -9,7 +9,7 @@ from morphstore.games import sampling
 from morphstore.games.shapley import Sample, Scores, shapley_values
 
 EXAMPLES = 200
-odd = st.sampled_from([5, 7, 9, 15])
+player_counts = st.sampled_from([4, 5, 6, 7, 9, 15])
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -33,7 +33,7 @@ def solve(correct, coalitions=None, present=None):
     return shapley_values(Scores(played, np.ones(len(played), int), views, sentences, sample))
 
 
-@given(odd, st.integers(0, 60), seeds)
+@given(player_counts, st.integers(0, 60), seeds)
 def test_samples_are_paired_nested_and_even_over_sizes(players, more, seed):
     budget, full = sampling.fewest(players) + 2 * more, 2**players - 1
     small, large = (sampling.sample(players, n, seed) for n in (budget, budget + 10))
@@ -43,6 +43,11 @@ def test_samples_are_paired_nested_and_even_over_sizes(players, more, seed):
     assert set(small) <= set(large)
     counts = np.bincount(np.bitwise_count(small))
     everything = np.bincount(np.bitwise_count(np.arange(full + 1)))
+    if players % 2 == 0:  # a pair of halves adds two of that size
+        counts[players // 2], everything[players // 2] = (
+            counts[players // 2] / 2,
+            everything[players // 2] / 2,
+        )
     assert ((counts >= counts.max() - 1) | (counts == everything)).all()
 
 
@@ -75,7 +80,7 @@ def test_the_values_of_all_coalitions_and_of_a_sample_are_shapiq_s():
     assert_allclose(solve(correct, coalitions).points[:, 0], 100 * theirs, atol=1e-4)
 
 
-@given(st.sampled_from([5, 9]), seeds)
+@given(st.sampled_from([5, 6, 9]), seeds)
 def test_values_sum_to_the_total_and_absent_players_get_exactly_zero(players, seed):
     present = 2 ** (players - 1) - 2
     correct = game(players)[np.arange(2**players) & present]

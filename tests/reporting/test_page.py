@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import studies
+from support import languages, studies
 
 import morphstore
 from morphstore.tasks.examples import Example
@@ -46,6 +46,19 @@ def test_filters_narrow_the_tasks_and_a_task_shows_its_results(full_report, ever
     opacity = "spans => spans.map(s => parseFloat(s.style.background.split(',')[3]))"
     shades = page.locator("#examples .sentence").first.locator("span").evaluate_all(opacity)
     assert shades[-1] == 0.8 > 2 * shades[0] > 0
+
+
+def test_a_game_of_syntax_shades_words_by_role(visit):
+    task = languages.write_language(Path("gender_noun/Toy"))
+    flags = languages.learning(languages.Bag())
+    morphstore.sweep(task, **flags, shapley="syntax,sides")
+    page = visit(morphstore.report(task, **flags))
+    assert "the largest players are determiners" in page.inner_text("body")
+    for sentence in page.locator("#examples .sentence").all():
+        assert sentence.locator("rt").all_inner_texts()[:2] == ["head", "determiners"]
+        opacity = "spans => spans.map(s => parseFloat(s.style.background.split(',')[3]))"
+        shades = sentence.locator("span").evaluate_all(opacity)
+        assert shades.pop(2) == 0.8 > 5 * max(shades)
 
 
 @pytest.mark.parametrize("width", [360, 1400])

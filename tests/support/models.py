@@ -102,3 +102,52 @@ def save_xlm(folder):
     shape = {"emb_dim": DIM, "n_layers": LAYERS - 1, "n_heads": 2, "init_std": 0.3}
     shape |= {"max_position_embeddings": LIMIT, "n_langs": 100, "use_lang_emb": False}
     return _save_network(folder, tokenizer, XLMWithLMHeadModel, XLMConfig, **shape)
+
+
+def save_gpt2(folder):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    tokenizer = tokenizers.load(tokenizers.save_byte_level(folder))
+    shape = {"n_embd": DIM, "n_layer": LAYERS - 1, "n_head": 2, "n_positions": LIMIT}
+    shape |= {"initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 0}
+    return _save_network(folder, tokenizer, GPT2LMHeadModel, GPT2Config, **shape)
+
+
+def save_llama(folder):
+    """Unlike GPT-2's, its tokenizer begins a sentence with a special token."""
+    from transformers import GPT2Tokenizer, LlamaConfig, LlamaForCausalLM
+
+    tokenizer = GPT2Tokenizer.from_pretrained(
+        tokenizers.save_byte_level(folder), add_bos_token=True
+    )
+    shape = {"max_position_embeddings": LIMIT, **_SHAPE}
+    return _save_network(folder, tokenizer, LlamaForCausalLM, LlamaConfig, **shape)
+
+
+def save_t5(folder, network="T5ForConditionalGeneration"):
+    import transformers
+
+    letters = [*string.ascii_letters, *string.digits, *string.punctuation]
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *letters, "▁to", "<extra_id_0>"]
+    tokenizer = transformers.T5Tokenizer([(piece, -1.0) for piece in pieces], extra_ids=1)
+    shape = {"d_model": DIM, "d_kv": 8, "d_ff": 32, "num_layers": LAYERS - 1, "num_heads": 2}
+    network = getattr(transformers, network)
+    return _save_network(folder, tokenizer, network, transformers.T5Config, **shape)
+
+
+def save_bart(folder):
+    from transformers import BartConfig, BartForConditionalGeneration
+
+    tokenizer = tokenizers.load(save_roberta(folder))
+    shape = {"d_model": DIM, "encoder_layers": LAYERS - 1, "decoder_layers": 1, "init_std": 0.3}
+    shape |= {f"{half}_ffn_dim": 32 for half in ("encoder", "decoder")}
+    return _save_network(folder, tokenizer, BartForConditionalGeneration, BartConfig, **shape)
+
+
+def save_modernbert(folder):
+    from transformers import ModernBertConfig, ModernBertForMaskedLM
+
+    tokenizer = tokenizers.load(save_roberta(folder))
+    shape = dict.fromkeys(("bos_token_id", "cls_token_id"), 0) | {"pad_token_id": 1, **_SHAPE}
+    shape |= dict.fromkeys(("eos_token_id", "sep_token_id"), 2) | {"local_attention": 8}
+    return _save_network(folder, tokenizer, ModernBertForMaskedLM, ModernBertConfig, **shape)

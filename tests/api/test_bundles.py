@@ -90,7 +90,9 @@ def test_an_import_changes_neither_a_name_s_revision_nor_the_precision(
     cluster, monkeypatch, notices
 ):
     tasks, _ = cluster
-    monkeypatch.setattr("morphstore.encoders.checkpoint.read_shape", lambda source: (3, 8))
+    monkeypatch.setattr(
+        "morphstore.encoders.checkpoint.read_architecture", lambda _: (3, 8, True, False, False)
+    )
     flags = {"model": "org/model", "seeds": 1}
     for store, commit, precision, score in [
         ("a", "a", "float32", 1.0),

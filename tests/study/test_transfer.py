@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support.languages import SIZES, Bag, learning, write_language
+
+import morphstore
+
+
+@pytest.fixture
+def tasks():
+    """Bb has Aa's determiners and a third gender, and Cc has them the other way round."""
+    for seed, (name, determiners) in enumerate(
+        {
+            "gender_noun/Aa": {"Fem": "to", "Masc": "by"},
+            "gender_noun/Bb": {"Com": "at", "Fem": "to", "Masc": "by", "Neut": "of"},
+            "gender_noun/Cc": {"Fem": "by", "Masc": "to"},
+            "gender_noun/Dd": {"Com": "by", "Other": "to"},
+            "gender_adj/Aa": {"Fem": "to", "Masc": "by"},
+        }.items()
+    ):
+        write_language(Path("tasks", name), determiners, seed)
+    return Path("tasks")
+
+
+def test_a_probe_carries_over_as_far_as_the_languages_agree(tasks, notices):
+    encoder = Bag()
+    table = morphstore.transfer(tasks, **learning(encoder), out="t.csv")
+    assert "Leaving out gender_adj/Aa, gender_noun/Dd" in notices.text
+    assert encoder.rows == 3 * sum(SIZES.values()) + 3
+    matrix = table.pivot(index="source_language", columns="target_language", values="score")
+    assert (matrix / 100).round().to_numpy().tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 1]]
+    pair = table.set_index(["source_language", "target_language"]).loc["Aa", "Bb"]
+    assert (pair["labels"], pair["test_examples"], pair["majority"]) == (2, 50, 50)
+    assert pair["low"] <= pair["score"] <= pair["high"]
+    assert len(pd.read_csv("t.csv")) == 9
+
+    own = morphstore.sweep("stored:", **learning(encoder)).groupby("language")["test_accuracy"]
+    assert (100 * own.mean()).tolist() == pytest.approx(matrix.to_numpy().diagonal())
+
+
+def test_shards_and_an_export_give_the_report_the_same_matrix(tasks):
+    flags = learning(Bag()) | {"language": "Aa,Bb,Cc", "pos": "noun"}
+    wanted = morphstore.transfer(tasks, **flags, store="alone")
+    assert sum(len(morphstore.transfer(tasks, **flags, shard=f"{n}/4")) for n in range(4)) == 9
+    morphstore.store_export(tasks, **flags, out="study.zip")
+    morphstore.store_import("study.zip", store="laptop")
+    assert morphstore.tables("laptop/studies/study.toml")["transfer"].equals(wanted)
+    assert "transfer1" in morphstore.figures(tasks, **flags)
+
+
+def test_the_pooling_is_the_source_s_and_baselines_cross_too(three, quick):
+    flags = quick | {"model": [quick["model"], "majority"], "pooling": "best", "train_size": 40}
+    assert len(morphstore.transfer(three, **flags)) == 18
+    assert len(morphstore.tables(three, **flags)["transfer"]) == 18
+    with pytest.raises(morphstore.InputError, match="Transfer needs two tasks"):
+        morphstore.transfer(three, **flags, language="Aa")
