@@ -71,12 +71,12 @@ class Grid:
         for name in study.shapley:
             game = self.coalitions(games.parse(name))
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.counts.items()}
-        asked = [(None, seeds), *((control, named) for control in self.controls)]
+        asked = [(self.settings, seeds)]
+        asked += [([replace(s, control=c) for s in self.settings], named) for c in self.controls]
         return list(
             dict.fromkeys(
                 condition
-                for control, counts in asked
-                for settings in [[replace(own, control=control) for own in self.settings]]
+                for settings, counts in asked
                 for perturbation, count in counts.items()
                 for setting in settings
                 for condition in self.seeded(setting, perturbation, count)

@@ -24,11 +24,12 @@ def prose(page):
 
 def keywords(command):
     _, verb, place, *words = shlex.split(command)
-    return (
-        verb,
-        place,
-        {f[2:].replace("-", "_"): v for f, v in zip(words[::2], words[1::2], strict=True)},
-    )
+    flags = {
+        flag[2:].replace("-", "_"): value.startswith("--") or value
+        for flag, value in zip(words, [*words[1:], "--"], strict=True)
+        if flag.startswith("--")
+    }
+    return verb, place, flags
 
 
 @pytest.fixture
@@ -87,14 +88,15 @@ def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):
 
 def test_each_command_supplies_its_analysis(task, quick):
     flags = quick | {"max_epochs": 1, "pooling": "best"}
+    needing_more = ["Typology", "Transfer"]  # tasks
     morphstore.sweep(task, **flags)
     for missing in contents(task, dict(flags)).missing:
-        if missing.title != "Typology":
+        if missing.title not in needing_more:
             verb, place, own = keywords(missing.command)
             getattr(morphstore, verb)(place, **own)
             if missing.title == "Fine-tuning":
                 flags["model"] += f",{own['model']}"
-    assert [missing.title for missing in contents(task, dict(flags)).missing] == ["Typology"]
+    assert [missing.title for missing in contents(task, dict(flags)).missing] == needing_more
 
 
 def test_the_majority_baseline_alone_needs_no_store(task):
