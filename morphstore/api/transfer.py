@@ -10,7 +10,7 @@ from morphstore.progress import log
 from morphstore.study import crossing, pooling, tables
 from morphstore.study.execute import executing
 from morphstore.study.loading import StudySource, load_study
-from morphstore.study.settings import PLAIN
+from morphstore.study.settings import PLAIN, Study
 from morphstore.tasks.records import some
 
 
@@ -22,7 +22,6 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     from morphstore.analysis.transfer import by_pair
 
-    out = flags.get("out")  # a study file's `out` keeps the results of its sweep
     settings = load_study(study, flags | PLAIN)
     store = settings.open_store()
     with executing(settings, store) as execution:
@@ -45,15 +44,16 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         pairs = crossing.crossings(grids, tasks)
         if settings.dry_run:
             log.info(f"{len(pairs) - len(grids):,} pairs then train probes on the same rows.")
-            return tables.plan_table(work, training=True)
+            return _deliver(tables.plan_table(work, training=True), settings, flags)
         pairs = [pair for pair in pairs if not pooling.undecided(pair.grid)]  # its trial failed
         execution.sweep([pair.grid for pair in pairs])
 
-    found = crossing.read(pairs, store, settings.threads or machine.cores())
-    rows = [row for own in found for row in own.values()]
-    table = (
-        by_pair(pd.DataFrame(rows)).drop_duplicates(ignore_index=True) if rows else pd.DataFrame()
-    )
-    if out and settings.out:
-        tables.write_table(table, settings.out)
+    cells = crossing.read(pairs, store, settings.threads or machine.cores())
+    table = pd.DataFrame(cells.values())
+    return _deliver(by_pair(table) if cells else table, settings, flags)
+
+
+def _deliver(table: pd.DataFrame, study: Study, flags: dict[str, Any]) -> pd.DataFrame:
+    if flags.get("out") and study.out:  # a study file's `out` keeps the results of its sweep
+        tables.write_table(table, study.out)
     return table

@@ -5,6 +5,7 @@ import runpy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakValueDictionary
@@ -12,7 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from morphstore import hashing
+from morphstore import hashing, rng
 from morphstore.encoders.identity import Model
 from morphstore.encoders.requests import Request
 from morphstore.encoders.sources import Source
@@ -28,8 +29,9 @@ PREFIX = "encoder:"
 _BATCH_ROWS = 64
 # Layers differ widely if one is this many times the size of another. mBERT's are within 2.
 _UNEVEN = 5
-# Of the sample's size: more than another processor or precision moves it.
-_SAME = 0.1
+# Of a layer's size: more than another batch moves it in 16 bits, and than another processor does.
+_SAME_HERE, _SAME_ANYWHERE = 0.03, 0.1
+_SKETCH = 16  # numbers that stand for a layer of the sample
 _SAMPLE = [
     Request(("The", "old", "dogs", "sleep", "."), 2, "last"),
     Request(("The", None, "dogs", "sleep", "."), 2, "last"),
@@ -57,7 +59,10 @@ def as_text(model: object) -> str:
     if isinstance(model, str) or not hasattr(model, "encode"):
         return str(model)
     encoder = _checked(model)
-    _given[encoder.name] = encoder
+    try:
+        _given[encoder.name] = encoder
+    except TypeError:
+        raise ValueError(f"{encoder.name} has slots. Add __weakref__ to them") from None
     return f"{encoder.name}={PREFIX}{encoder.name}"
 
 
@@ -112,31 +117,26 @@ class OwnRows:
 
 
 def _find(place: str) -> Encoder | None:
-    """A class or a function is called with no arguments, once while its encoder is in use."""
     if not is_importable(place):
         return _given.get(place)
-    if place not in _imported:
-        _imported.clear()
-        _imported[place] = _import(place)
-    return _imported[place]
-
-
-_imported: dict[str, Encoder] = {}
-
-
-def _import(place: str) -> Encoder:
     module, _, name = place.rpartition(":")
     try:
-        is_file = module.endswith(".py")
-        found = runpy.run_path(str(user_path(module)))[name] if is_file else resolve_name(place)
-        return _checked(
-            found() if isinstance(found, type) or not hasattr(found, "encode") else found
-        )
+        if not module.endswith(".py"):
+            return _imported(module, name, None)
+        file = user_path(module).resolve()
+        return _imported(str(file), name, file.read_bytes())
     except Exception as error:  # whatever the user's code raises
         raise ModelError(
             f"--model: cannot load {place} ({type(error).__name__}: {first_line(error)}). Give "
             f"{PREFIX}FILE.py:NAME or {PREFIX}MODULE:NAME, where NAME is an encoder or its class."
         ) from error
+
+
+@lru_cache(maxsize=1)
+def _imported(module: str, name: str, code: bytes | None) -> Encoder:
+    """A file runs again once its code changes. A class or a function is called."""
+    found = resolve_name(f"{module}:{name}") if code is None else runpy.run_path(module)[name]
+    return _checked(found() if isinstance(found, type) or not hasattr(found, "encode") else found)
 
 
 def _checked(model: Any) -> Encoder:
@@ -154,35 +154,32 @@ def _checked(model: Any) -> Encoder:
 
 def _described(encoder: Encoder, identity: dict[str, Any]) -> EncoderRecord:
     rows, causal = _rows(encoder, _SAMPLE, None), bool(getattr(encoder, "causal", False))
-    if causal and not _near(rows[2], rows[0]):
+    centred = rows - rows.mean(axis=2, keepdims=True) * (rows.shape[2] > 1)
+    if causal and not _near(centred[2], centred[0], _SAME_HERE):
         raise ModelError(
             f"--model: {encoder.name} is called causal, but its row depends on the words after the "
             "target. Take `causal` away."
         )
+    _, layers, dim = rows.shape
     sizes = np.linalg.norm(rows[0], axis=1)
     uneven = bool(sizes.max() > _UNEVEN * sizes[sizes > 0].min(initial=np.inf))
-    # Sums of a few stretches of each row, which change if nearly any of its values does.
-    parts = np.array_split(rows[:2].reshape(2, -1), 32, axis=1)
-    sample = [float(total) for part in parts for total in part.sum(axis=1)]
-    return EncoderRecord(
-        identity,
-        PREFIX + encoder.name,
-        rows.shape[1],
-        rows.shape[2],
-        causal,
-        time.time(),
-        uneven,
-        sample,
-    )
+    # Random directions keep distances, roughly, so a few numbers show whether a layer has changed.
+    directions = rng.signed_unit(rng.draw(0, np.arange(2 * dim * _SKETCH))).reshape(2, dim, -1)
+    sample = np.einsum("rld,rds->ls", centred[:2], directions).ravel().tolist()
+    name = PREFIX + encoder.name
+    return EncoderRecord(identity, name, layers, dim, causal, time.time(), uneven, sample)
 
 
 def _agree(first: EncoderRecord, second: EncoderRecord) -> bool:
     shapes = {(record.layers, record.dim, record.causal) for record in (first, second)}
-    return len(shapes) == 1 and _near(np.array(first.sample), np.array(second.sample))
+    one, other = (np.array(record.sample).reshape(-1, _SKETCH) for record in (first, second))
+    return len(shapes) == 1 and _near(one, other, _SAME_ANYWHERE)
 
 
-def _near(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    return bool(np.linalg.norm(first - second) <= _SAME * np.linalg.norm(second))
+def _near(first: NDArray[Any], second: NDArray[Any], share: float) -> bool:
+    """Layer by layer, or a large one would hide a change in a small one."""
+    apart, sizes = (np.linalg.norm(own, axis=1) for own in (first - second, second))
+    return bool((apart <= share * sizes).all())
 
 
 def _rows(

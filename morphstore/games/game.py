@@ -7,10 +7,12 @@ from dataclasses import dataclass
 MAX_RADIUS = 7
 SYNTAX = "syntax"
 
-_SYNTAX_PLAYERS = (
-    "head/determiners=det/adpositions=case/"
-    "modifiers=amod+nummod+nmod+advmod+acl+advcl+appos+compound/dependents"
-)
+_SYNTAX_PLAYERS = "head/determiners/adpositions/modifiers/dependents"
+_GROUPS = {
+    "determiners": "det",
+    "adpositions": "case",
+    "modifiers": "amod nummod nmod advmod acl advcl appos compound",
+}
 _RELATION = r"[a-z]+(?::[a-z]+)*"
 _PLAYER = re.compile(rf"(?:([^\W\d][\w-]*)=)?({_RELATION}(?:\+{_RELATION})*)", re.IGNORECASE)
 
@@ -76,7 +78,8 @@ def _syntactic(name: str) -> Game:
                 f"{text!r} is no player. Write a game like syntax:head/det+nummod/subject=nsubj"
             )
         players.append(match[1] or match[2])
-        groups.append(tuple(match[2].lower().split("+")))
+        named = match[2].lower().split("+")
+        groups.append(tuple(" ".join(_GROUPS.get(own, own) for own in named).split()))
     players.append("rest")
     for names in (players, [relation for group in groups for relation in group]):
         if twice := [own for own in names if names.count(own) > 1]:

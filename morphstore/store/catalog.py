@@ -1,6 +1,6 @@
 """What is never pruned: model names, encoder records and each task's examples."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -62,7 +62,9 @@ class Catalog:
     def add_encoder(self, encoder: EncoderRecord) -> None:
         path = self._own.root / "encoders" / f"{encoder.fingerprint}.json"
         if self._own.read_record(path) is None:
-            self._own.publish(path, asdict(encoder))
+            usual = {field.name: field.default for field in fields(encoder)}
+            record = {name: own for name, own in asdict(encoder).items() if own is not usual[name]}
+            self._own.publish(path, record)  # without defaults, which older releases do not know
 
     def agree(self, question: object, answer: Record) -> Record:
         """The answer of whichever process gave one first."""

@@ -121,7 +121,9 @@ class Ledger:
 
     def add(self, task: str, entries: Sequence[Entry]) -> None:
         rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
-        self.add_table(task, pa.Table.from_pylist(rows, _SCHEMA))
+        table = pa.Table.from_pylist(rows, _SCHEMA)
+        is_coded = any(entry.result.codelength is not None for entry in entries)
+        self.add_table(task, table if is_coded else table.drop_columns("codelength"))
 
     def add_table(self, task: str, table: pa.Table) -> None:
         write_part(self._own, f"ledger/{task}", table, {})

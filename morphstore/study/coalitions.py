@@ -1,6 +1,6 @@
 """A game's coalitions on one task, as perturbations with their numbers of seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.games import sampling
-from morphstore.games.game import Game
+from morphstore.games.game import SYNTAX, Game, is_syntactic, parse
 from morphstore.games.shapley import Sample
+from morphstore.progress import log
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
 from morphstore.tasks import perturbations
@@ -67,6 +68,19 @@ def existence(game: Game, task: Task, causal: bool) -> NDArray[np.float64]:
         return np.array([roles.exists(player)[test].mean() for player in range(len(game.players))])
     (left, right), offsets = task.context[test].T, np.array(game.offsets)[:, None]
     return np.asarray(np.mean((-left <= offsets) & (offsets <= right), axis=1))
+
+
+def warn_of_absent_players(played: Iterable[tuple[Task, str]]) -> None:
+    """In a game that a user has written, such a player is likely a misspelt relation."""
+    for task, name in played:
+        if is_syntactic(name) and name != SYNTAX:
+            game = parse(name)
+            roles = roles_of(task, game.relations, False)
+            for number, player in enumerate(game.players[:-1]):
+                if not roles.exists(number).any():
+                    log.warning(
+                        f"{task.name}: no target has the player {player}. Check its relations."
+                    )
 
 
 @cache

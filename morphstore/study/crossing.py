@@ -30,6 +30,13 @@ class Crossing(NamedTuple):
     grid: Grid
 
 
+class Cell(NamedTuple):
+    source: Task
+    target: Task
+    model: str
+    point: Point
+
+
 def crossed(source: Task, target: Task) -> Task | None:
     """Over the labels that both have. None if those are fewer than two."""
     if source is target:
@@ -78,15 +85,28 @@ def stored(grids: Sequence[Grid], store: Store) -> list[Crossing]:
     return crossings([g for g in grids if not pooling.undecided(g)], tasks, run) if run else []
 
 
-def read(
-    pairs: Sequence[Crossing], store: Store, threads: int
-) -> list[dict[Point, dict[str, Any]]]:
+def read(pairs: Sequence[Crossing], store: Store, threads: int) -> dict[Cell, dict[str, Any]]:
+    """Of two grids with one cell, that with more seeds. A task's own score needs another's."""
     finder, by_grid = Finder(), {id(pair.grid): pair for pair in pairs}
 
-    def scores(grid: Grid, results: Results) -> dict[Point, dict[str, Any]]:
-        return dict(_scores(finder, by_grid[id(grid)], results))
+    def scores(grid: Grid, results: Results) -> dict[Cell, dict[str, Any]]:
+        source, target, _ = pair = by_grid[id(grid)]
+        return {
+            Cell(source, target, grid.label, p): row for p, row in _scores(finder, pair, results)
+        }
 
-    return read_each([pair.grid for pair in pairs], store, scores, threads)
+    found = read_each([pair.grid for pair in pairs], store, scores, threads)
+    cells = {cell: row for own in found for cell, row in own.items()}
+    for _, own in sorted(
+        zip(pairs, found, strict=True), key=lambda p: len(p[0].grid.study.seed_range)
+    ):
+        cells |= own
+    crossed = {
+        cell._replace(target=cell.source) for cell in cells if cell.target is not cell.source
+    }
+    return {
+        cell: row for cell, row in cells.items() if cell._replace(target=cell.source) in crossed
+    }
 
 
 def _scores(

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
 from morphstore import interrupts, progress
+from morphstore.games.game import is_syntactic
 from morphstore.progress import Advance, counted, log
 from morphstore.store.root import Store
 from morphstore.study import pooling, sharding
+from morphstore.study.coalitions import warn_of_absent_players
 from morphstore.study.executors import dispatch, failures
 from morphstore.study.executors.cluster import Cluster
 from morphstore.study.executors.here import register, run_here
@@ -22,6 +24,7 @@ from morphstore.study.plan import Work, announce, check_feasible, plan_sweep
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
+from morphstore.tasks.trees import keep_trees
 
 
 @dataclass
@@ -53,9 +56,13 @@ class Execution:
         trials = pooling.trials(grids := self.decided(grids))
         work = plan_sweep(trials + grids, store)
         announce(work, training=True)
+        warn_of_absent_players(dict.fromkeys((g.task, n) for g in grids for n in g.study.shapley))
         if study.dry_run:
             return work, grids
         check_feasible(work, study, store, training=True)
+        for task in dict.fromkeys(g.task for g in grids if any(map(is_syntactic, g.study.shapley))):
+            store.create()
+            keep_trees(task, store.statistics)
         if trials:
             log.info("Choosing the best pooling.")
             self.run(plan_sweep(trials, store), training=True)

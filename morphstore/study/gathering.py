@@ -116,20 +116,15 @@ def gather(
         for point, row in part.pairs:
             interactions.setdefault((*pair, point, row["game"], row["player"], row["other"]), row)
     crossed = [] if references_only else crossing.stored([part.grid for part in parts], store)
-    at_reference = {
-        (source, target, grid.label): own[point]
-        for (source, target, grid), own in zip(
-            crossed, crossing.read(crossed, store, threads), strict=True
-        )
-        if (point := references[source, grid.label]) in own
-    }
+    cells = crossing.read(crossed, store, threads)
+    at_reference = [row for c, row in cells.items() if c.point == references[c.source, c.model]]
     return Gathered(
         study,
         grids,
         pd.DataFrame(scores.values()),
         pd.DataFrame(values.values()),
         pd.DataFrame(interactions.values()),
-        pd.DataFrame(at_reference.values()),
+        pd.DataFrame(at_reference),
         pd.DataFrame() if references_only else _tokenizers(grids, store),
         sum(lacking.values()),
         sum(part.lacking_coalitions for part in parts),

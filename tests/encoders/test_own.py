@@ -55,14 +55,17 @@ def test_a_file_serves_study_files_workers_and_exported_probes(language):
         assert (answers["prediction"] == answers["label"]).mean() == wanted[0]
     with pytest.raises(ModelError, match="is not the encoder that the probe was trained on"):
         morphstore.predict("probe", input=language / "test.tsv", model=Bag("other"))
-    Path("study/mine.py").unlink()
+    file = Path("study/mine.py")
+    file.write_text(file.read_text().replace('name="bag"', 'name="bag2"'))
+    assert morphstore.sweep("study/s.toml", dry_run=True)["probes_to_train"][0] == 2
+    file.unlink()
     assert "accuracy_by_task" in morphstore.tables("study/s.toml")
 
 
 def test_a_changed_encoder_needs_a_new_name(language):
-    morphstore.sweep(language, **learning(Bag()))
+    morphstore.sweep(language, **learning(Bag(scale=0.001)))
     with pytest.raises(ModelError, match=r"gives other rows .* Give it a new name"):
-        morphstore.sweep(language, **learning(Bag(scale=2)))
+        morphstore.sweep(language, **learning(Bag(scale=0.002)))
 
 
 class Giving:
@@ -77,7 +80,10 @@ class Giving:
         (Giving(lambda s: None), "no array of numbers"),
         (Giving(lambda s: torch.ones(len(s), 1, len(s))), r"shape \(64, 1, 3\)"),
         (Giving(lambda s: np.full((len(s), 1, 2), np.nan)), "a NaN or an infinity for"),
-        (Giving(lambda s: [[[len(own)]] for own in s], causal=True), "is called causal, but"),
+        (
+            Giving(lambda s: [[[0, 1e6], [99, 99 + len(own)]] for own in s], causal=True),
+            "is called causal, but",
+        ),
         (Giving(list, name="a,b"), "needs an `encode` and a `name`"),
         (SimpleNamespace(encode=list), "this one's name is None"),
         (Bag, "Bag is a class"),

@@ -100,6 +100,13 @@ def test_each_word_has_its_player(monkeypatch, game, wanted):
     assert [game.players[number] for number in found.of(0)] == wanted.split()
 
 
+def test_a_player_that_never_exists_gets_a_notice_and_the_trees_are_kept(language, notices):
+    flags = learning(Bag()) | {"shapley": "syntax:adpositions/dett"}
+    morphstore.sweep(language, **flags)
+    assert "no target has the player dett" in notices.text
+    assert morphstore.shapley("stored:", **flags)["exists"].tolist() == [1, 0, 0, 1]
+
+
 def test_a_model_and_a_baseline_play_on_a_task_from_a_treebank(quick):
     from support import treebanks
 

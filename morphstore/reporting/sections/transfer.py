@@ -4,7 +4,7 @@ from morphstore.analysis import transfer
 from morphstore.progress import counted
 from morphstore.reporting import maps
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import number
+from morphstore.reporting.phrases import number, series
 from morphstore.reporting.sections.context import Context
 from morphstore.study.crossing import are_alike
 from morphstore.study.loading import command
@@ -36,6 +36,8 @@ def transfer_section(context: Context) -> Section | Missing:
                 f"and {number(own['score'][same].mean())}% on a probe's own. It is clearly above "
                 f"the majority label in {beaten} of {counted(len(across), 'pair')}."
             )
+    if lacking := [m for m in context.references["model"].unique() if m not in set(pairs["model"])]:
+        section.notes.append(f"`morphstore transfer` has no results here for {series(lacking)}.")
     for count, (kind, own) in enumerate(pairs.groupby(transfer.kinds(pairs), sort=False), 1):
         cells = transfer.named(own)
         cells = cells.assign(panel=cells["model"].map(context.palette.name), value=cells["score"])

@@ -22,7 +22,6 @@ from morphstore.study.supply import Supplier
 from morphstore.study.training import run_unit
 from morphstore.study.units import needs_of
 from morphstore.tasks.stored import store_task
-from morphstore.tasks.trees import keep_trees
 
 
 def run_here(
@@ -84,12 +83,8 @@ def _store_rows(
 
 
 def register(work: Work, store: Store) -> None:
-    """Record the task's examples and trees, and a model that need not run, if they are new."""
+    """Record the task's examples, and a model that need not run, unless the store has them."""
     store.create()
     if not work.encode:
         work.learner.register(store.catalog)
     store_task(work.task, store.catalog)
-    if work.task.trees is not None and any(
-        c.perturbation and c.perturbation.roles for c in work.conditions
-    ):
-        keep_trees(work.task, store.statistics)

@@ -71,7 +71,6 @@ class Worker:
                 f"A worker does not see the store {study.store} as this process does. Give a "
                 "--store on a file system that all share, or in a bucket."
             )
-        work = replace(work, task=replace(work.task, trees=None))  # its folder may be out of reach
         if hasattr(learner := work.learner, "threads"):
             work = replace(work, learner=replace(learner, threads=study.threads))  # type: ignore[type-var]
         work = plan.plan_again(work, store, study)
