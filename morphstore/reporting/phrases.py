@@ -15,7 +15,7 @@ _LONGEST_LIST = 6
 
 
 def number(value: float, form: str = ".1f") -> str:
-    return format(value, f"z{form}").replace("-", "\N{MINUS SIGN}")
+    return format(value, form.replace(".", "z.")).replace("-", "\N{MINUS SIGN}")
 
 
 def estimate(row: Row, name: str, unit: str = "%", form: str = ".1f") -> str:

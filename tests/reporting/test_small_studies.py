@@ -78,6 +78,15 @@ def test_probes_that_are_always_wrong(one):
     assert "accuracy is 0.0% [0.0, 1.8]" in prose(morphstore.report(tasks, **flags))
 
 
+def test_a_game_of_more_than_three_positions_names_the_largest(one):
+    tasks, flags = one
+    ledgers.fill(
+        tasks, lambda _, c: 0.9 if c.perturbation.keeps(1) else 0.3, **flags, shapley="window:2"
+    )
+    text = prose(morphstore.report(tasks, **flags, shapley="window:2"))
+    assert "Of the context, position +1 supplies most" in text
+
+
 def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):
     tasks, flags = one
     studies.fill(tasks, model=flags["model"], shapley="sides")
