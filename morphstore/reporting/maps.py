@@ -20,12 +20,16 @@ _MOST_COLUMNS, _MOST_PANELS, _MOST_ROWS = 28, 4, 48
 
 
 def heat_maps(
-    cells: pd.DataFrame, title: str, signed: bool, extreme: float = 1
+    cells: pd.DataFrame,
+    title: str,
+    signed: bool,
+    extreme: float = 1,
+    sides: tuple[str, str] | None = None,
 ) -> list[Callable[[], Figure]]:
     """From `panel`, `row`, `column` and `value`: as many figures as it takes, on one scale.
 
     Each keeps its order, or that of its categories. Values that share a cell are averaged.
-    A signed scale reaches at least `extreme`.
+    A signed scale reaches at least `extreme`. `sides` says what the rows and the columns are.
     """
     means = cells.groupby(["panel", "row", "column"], observed=True)["value"].mean()
     extreme = max(means.abs().max(), extreme)
@@ -36,7 +40,7 @@ def heat_maps(
     }
     across = max(1, min(_MOST_PANELS, _MOST_COLUMNS // len(columns)))
     return [
-        _heat({name: panels[name].loc[down] for name in beside}, title, limits, signed)
+        _heat({name: panels[name].loc[down] for name in beside}, title, limits, signed, sides)
         for beside in _parts(names, across)
         for down in _parts(rows, _MOST_ROWS)
     ]
@@ -52,7 +56,13 @@ def _parts(items: list[str], most: int) -> list[list[str]]:
 
 
 @chart
-def _heat(panels: dict[str, pd.DataFrame], title: str, limits: Limits, signed: bool) -> Figure:
+def _heat(
+    panels: dict[str, pd.DataFrame],
+    title: str,
+    limits: Limits,
+    signed: bool,
+    sides: tuple[str, str] | None,
+) -> Figure:
     first = next(iter(panels.values()))
     rows, columns = ([label(name) for name in names] for names in (first.index, first.columns))
     margin = 0.25 + _CHARACTER * max(map(len, rows))
@@ -64,7 +74,7 @@ def _heat(panels: dict[str, pd.DataFrame], title: str, limits: Limits, signed: b
     across = int(cell * len(columns) / 0.07)
     titles = [label(name, across) for name in panels]
     above = 0.15 * max(len(own.splitlines()) for own in titles)
-    height = 0.95 + above + (longest if upright else 0.1) + _ROW * len(rows)
+    height = 0.95 + above + (longest if upright else 0.1) + _ROW * len(rows) + 0.2 * bool(sides)
     drawn = Figure(max(margin + cell * len(columns) * len(panels), 2.8), height)
     grid = drawn.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, name, values in zip(grid, titles, panels.values(), strict=True):
@@ -74,7 +84,8 @@ def _heat(panels: dict[str, pd.DataFrame], title: str, limits: Limits, signed: b
         axes.set_xticks(
             np.arange(len(columns)) + 0.5, columns, rotation=90 if upright else 0, size=7
         )
-        axes.set_title(name)
+        axes.set(title=name, xlabel=sides and sides[1])
+    grid[0].set_ylabel(sides[0] if sides else "")
     grid[0].set_yticks(np.arange(len(rows)) + 0.5, rows, size=7)
     drawn.colorbar(
         mesh,

@@ -29,11 +29,12 @@ def add_interactions(section: Section, context: Context, values: pd.DataFrame) -
                 f"interaction is {estimate(row, 'points', ' points')}, uncorrected for the choice "
                 f"among {len(own)} pairs."
             )
-    players = list(values["player"].unique())
+    shown = {own: own.replace("-", "\N{MINUS SIGN}") for own in values["player"].unique()}
+    players = list(shown.values())
     cells = pairs.assign(
         panel=pairs["model"].map(context.palette.name),
-        row=pd.Categorical(pairs["other"], players[1:]),
-        column=pd.Categorical(pairs["player"], players[:-1]),
+        row=pd.Categorical(pairs["other"].map(shown), players[1:]),
+        column=pd.Categorical(pairs["player"].map(shown), players[:-1]),
         value=pairs["points"],
     )
     drawn = maps.heat_maps(cells, "Interaction (points)", signed=True)

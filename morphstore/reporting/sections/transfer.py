@@ -45,9 +45,7 @@ def transfer_section(context: Context) -> Section | Missing:
         for side in ("row", "column"):
             cells[side] = cells[side].astype("category").cat.set_categories(order)
         caption = f"{kind or 'Transfer'}: accuracy when trained on a row and tested on a column."
-        drawn = maps.heat_maps(
-            cells, "Accuracy (%): trained on row, tested on column", signed=False
-        )
+        drawn = maps.heat_maps(cells, "Accuracy (%)", False, sides=("Trained on", "Tested on"))
         section.plot(f"transfer{count}", caption, *drawn)
     section.table("transfer", "Accuracy (%), with intervals over test sentences.", pairs)
     return section
