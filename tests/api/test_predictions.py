@@ -298,7 +298,7 @@ def test_damaged_and_newer_files(task, flags):
         ("probe.json", lambda data: data[:-9], "not the JSON of an exported probe"),
         ("probe.json", lambda data: b"[]", "not the JSON of an exported probe"),
         ("probe.json", lambda data: data.replace(b'"last"', b'"first"'), "fails its checksum"),
-        ("probe.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("probe.json", lambda data: data.replace(b'"format": 1', b'"format": 3'), "Upgrade"),
         ("probe.json", None, "cannot read it"),
         ("probe.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "is damaged"),
         ("probe.safetensors", None, "cannot read it"),

@@ -59,7 +59,7 @@ def test_a_mistake_in_a_file_names_the_key(text, message):
         ("shapley", "all"),
         ("out", "r.xlsx"),
         ("out", "missing/r.csv"),
-        ("store", "s3://bucket"),
+        ("store", "gs://bucket"),
     ],
 )
 def test_a_bad_value_names_its_flag(name, value):
