@@ -61,11 +61,14 @@ class RowSet:
             yield members, _requests(self.task, perturbation, self.first_example[members], poolings)
 
 
+_row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
+
+
 @lru_cache(maxsize=1)  # a task's models have the same rows
 def _rows(
     task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
 ) -> tuple[NDArray[np.uint64], Keys, dict[View, Indices], Indices, Indices]:
-    order, row_keys = _storage_order(task), RowKeys(task, causal)
+    order, row_keys = _storage_order(task), _row_keys(task, causal)
     subsets = {
         size: order[np.isin(order, np.concatenate(task.splits(size)))]
         for size in {size for _, size in train_sizes}

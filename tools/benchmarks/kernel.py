@@ -41,13 +41,16 @@ def measure(options: Options) -> None:
         sides[f"PyTorch in {name}"] = partial(_baseline, batched)
         if name == "float32" or floors.has_bfloat16():
             sides[name] = partial(floors.matmul_rate, getattr(torch, name))
+    stored = torch.from_numpy(pool.values).view(torch.int32)
+    sides["reading"] = lambda: seconds(stored.amax) / PROBES * (TRAIN + DEV) / workload.ROWS
     medians = in_turns(sides, 3 * options.rounds)
 
     rates = {name: medians.pop(name) for name in ("float32", "bfloat16") if name in medians}
     floor = _PRODUCTS / max(rates.values()) + _MIX / rates["float32"]
-    kernel = medians.pop("kernel")
+    kernel, reading = medians.pop("kernel"), medians.pop("reading")
     show(f"kernel, {CpuBackend().build}", f"{1000 * kernel:.2f} ms")
     for name, taken in medians.items():
         show(name, f"{1000 * taken:.2f} ms", f"the kernel is {taken / kernel:.1f} times as fast")
     basis = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {name}" for name, rate in rates.items())
     show("floor", f"{1000 * floor:.2f} ms", f"the kernel reaches {floor / kernel:.0%}; {basis}")
+    show("reading the rows once", f"{1000 * reading:.2f} ms", "in order, with no arithmetic")
