@@ -1,7 +1,7 @@
 """Measures the figures of docs/performance.md, each beside its baseline and its floor.
 
 Run it on a quiet machine: it uses every core. `warm` needs 18 GB in the temporary folder. On two
-cores `cold` takes half an hour, and `sampling` two hours unless --store has its game.
+cores `cold` takes 20 minutes, and `sampling` two hours unless --store has its game.
 """
 
 import argparse
