@@ -5,6 +5,7 @@ few minutes and 200 MB; --folder keeps it for the next run.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -57,8 +58,11 @@ def study_in(folder: Path) -> list[str]:
 
 
 def seconds(words: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "morphstore", *words], check=True, capture_output=True)
+    """With bytecode cached, as an installed package has it."""
+    start, env = time.perf_counter(), os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(
+        [sys.executable, "-m", "morphstore", *words], check=True, capture_output=True, env=env
+    )
     return time.perf_counter() - start
 
 

@@ -102,6 +102,9 @@ def doctor(store: StoreOption = None) -> None:
     show.table(diagnosis.doctor(store))
 
 
+gc.freeze()  # what the imports made lives to the end, so no collection need search it
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
