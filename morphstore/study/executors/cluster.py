@@ -23,6 +23,12 @@ from morphstore.study.settings import Study
 _NEWS_SECONDS = 0.5
 # With no address for its web pages, Dask serves them on every interface.
 _LOOPBACK = "127.0.0.1"
+# By default malloc would map every large tensor afresh, and Dask's profiler would take CPU time.
+_LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 _LEFT = Lost("left the cluster")
 
 # In a worker's process: the runs that it serves, by their names and its own address.
@@ -132,6 +138,9 @@ class Cluster:
             ) from error
 
     def _local_cluster(self) -> Any:
+        import dask.config
+
+        self._owned.enter_context(dask.config.set(_LOCAL_SETTINGS))
         count = int(self._study.workers or 1)
         return self._dask.LocalCluster(
             n_workers=count,
