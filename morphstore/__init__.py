@@ -3,8 +3,12 @@
 The names here are the public API. The packages below are internal.
 """
 
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
 from importlib.util import find_spec as _find_spec
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
 
 if _find_spec("morphstore._core") is None:
     raise ImportError(
@@ -12,21 +16,19 @@ if _find_spec("morphstore._core") is None:
         "and use .venv/bin/python, or install with `pip install .` and work from another folder."
     )
 
-from morphstore.api.arrays import train_probes
-from morphstore.api.audits import audit
-from morphstore.api.bundles import store_export, store_import
-from morphstore.api.comparisons import compare
-from morphstore.api.diagnosis import doctor
-from morphstore.api.downloads import fetch
-from morphstore.api.predictions import predict
-from morphstore.api.reports import figures, report, tables
-from morphstore.api.stores import store_ls, store_prune, store_verify
-from morphstore.api.studies import extract, shapley, sweep
-from morphstore.api.tokenizers import tokenizers
-from morphstore.api.transfer import transfer
-from morphstore.api.treebanks import make_tasks
-from morphstore.encoders.own import Encoder
-from morphstore.errors import DamageError, InputError, ModelError, MorphstoreError, StoreError
+if _TYPE_CHECKING:
+    from morphstore.api.public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """The verbs need pandas, which takes longer to import than `--help` may."""
+        if name not in __all__:
+            raise AttributeError(f"module 'morphstore' has no attribute {name!r}")
+        return getattr(_import_module("morphstore.api.public"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
 
 __version__ = _version("morphstore")
 

@@ -23,7 +23,6 @@ _Row = Mapping[Hashable, Any]
 
 @inspection_command
 def audit(study: Study) -> None:
-    """Check tasks for imbalance, overlap and repeats, and score them with no model."""
     rows = audits.audit(study).to_dict("records")
     if len(rows) == 1:
         _in_full(rows[0])

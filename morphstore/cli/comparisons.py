@@ -34,7 +34,6 @@ def compare(
     ] = False,
     **flags: Any,
 ) -> None:
-    """Test the differences between models, by task and overall, from the ledger alone."""
     table = api.compare(study, against=against, by=by, seed_test=seed_test, **flags)
     if "scope" not in table:  # a plan
         show.table(table)

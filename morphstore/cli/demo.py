@@ -25,7 +25,6 @@ def demo(
     precision: Annotated[str, typer.Option(help="For encoding.")] = "auto",
     device: Annotated[str, typer.Option(help="For encoding.")] = "auto",
 ) -> None:
-    """Find where a real model reads the case of German nouns. Takes a few minutes."""
     folder = out / "case_noun" / "Generated_German"
     flags = {"store": store or out / "store.zarr", "precision": precision, "device": device}
     study = load_study(folder, {"model": model, "shapley": "sides", **flags})

@@ -38,7 +38,6 @@ def fetch(
         ),
     ] = None,
 ) -> None:
-    """Download the papers' tasks, treebanks or models, and print each one's folder."""
     fetched = downloads.fetch(names or (), model=model or (), cache=cache, mirror=mirror)
     for path in fetched["path"]:
         print(path)

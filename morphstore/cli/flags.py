@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Container, Mapping
-from functools import wraps
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -59,7 +58,7 @@ def study_command(run: Callable[[Study], None]) -> Callable[..., None]:
             )
             raise typer.Exit(130) from None
 
-    return _command(wraps(run)(resumable), Study.model_fields, [_STUDY])
+    return _command(resumable, Study.model_fields, [_STUDY])
 
 
 def inspection_command(run: Callable[[Study], None]) -> Callable[..., None]:
@@ -68,7 +67,7 @@ def inspection_command(run: Callable[[Study], None]) -> Callable[..., None]:
     def dry(study: list[str], **flags: Any) -> None:
         run(load_study(study, flags | {"dry_run": True}))
 
-    return _command(wraps(run)(dry), (*_SELECTING, "out"), [_STUDY])
+    return _command(dry, (*_SELECTING, "out"), [_STUDY])
 
 
 def with_study_flags(run: Callable[..., None]) -> Callable[..., None]:
@@ -89,7 +88,6 @@ def _command(
     options = [_option(name, name in shown) for name in names if name not in taken]
     command.__dict__["__signature__"] = inspect.Signature([*own, *options])
     command.__annotations__ = {p.name: p.annotation for p in (*own, *options)}
-    command.__name__, command.__doc__ = run.__name__, run.__doc__
     return command
 
 

@@ -35,7 +35,6 @@ def predict(
     seed: Annotated[Value, text_option("Which of a condition's probes.", "N", 0)] = None,
     **flags: Any,
 ) -> None:
-    """List a probe's test errors, export it, or apply it to new sentences."""
     table = api.predict(study, errors=errors, export=export, input=input, seed=seed, **flags)
     if "sentence" not in table:  # a plan, or what was exported
         show.table(table.round(4))

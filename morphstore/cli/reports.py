@@ -24,7 +24,6 @@ def report(
     ] = False,
     **flags: Any,
 ) -> None:
-    """Write an HTML report with figures and tables, from the ledger alone."""
     built = api.contents(study, flags | {"against": against}, out)
     page = None if dry_run else api.write(built, out)
     for section in (section for section in built.sections if section.findings):

@@ -16,23 +16,18 @@ from morphstore.store.files import repair_advice
 from morphstore.study.settings import store_path
 from morphstore.tasks.text import visible
 
-app = typer.Typer(no_args_is_help=True, help="Look after a store, and move results between stores.")
 
-
-@app.command()
 def ls(
     store: StoreOption = None,
     by_task: Annotated[
         bool, typer.Option("--by-task", help="List the features of each model and task instead.")
     ] = False,
 ) -> None:
-    """Show what takes the space: each encoder's features and each task's results."""
     holdings = stores.store_ls(store, by_task=by_task)
     _show_sizes(holdings)
     log.info(f"In all: {decimal(holdings['bytes'].sum())}.")
 
 
-@app.command()
 def prune(
     store: StoreOption = None,
     model: Annotated[
@@ -45,7 +40,6 @@ def prune(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go.")] = False,
 ) -> None:
-    """Remove the features that match every flag. Results always stay."""
     lists = joined({"model": model, "task": task})
     table = stores.store_prune(
         store, **lists, older_than=older_than, max_size=max_size, dry_run=dry_run
@@ -60,12 +54,10 @@ def _show_sizes(table: pd.DataFrame) -> None:
     show.table(table.assign(id=[digest[:8] for digest in table["id"]]))
 
 
-@app.command()
 def verify(
     store: StoreOption = None,
     repair: Annotated[bool, typer.Option("--repair", help="Set damaged data aside.")] = False,
 ) -> None:
-    """Check every checksum."""
     checks = stores.store_verify(store, repair=repair)
     faults = checks[checks["status"] != "ok"]
     for problem in faults["problem"]:
@@ -80,7 +72,6 @@ def verify(
         show.console.print(f"Set aside in {place}. The next sweep redoes only what was damaged.")
 
 
-@app.command("export")
 @with_study_flags
 def export(
     out: Annotated[str, typer.Option(help="The zip file to write.", metavar="FILE")],
@@ -92,14 +83,12 @@ def export(
     ] = None,
     **flags: Any,
 ) -> None:
-    """Write a study's results, without features, to one file."""
     table = bundles.store_export(study or None, out=out, **flags)
     show.console.print(
         f"Wrote {_amount(table)} to {visible(out)} ({decimal(user_path(out).stat().st_size)})."
     )
 
 
-@app.command("import")
 def import_(
     sources: Annotated[
         list[str],
@@ -107,7 +96,6 @@ def import_(
     ],
     store: StoreOption = None,
 ) -> None:
-    """Merge exported results into a store."""
     for source in sources:
         table = bundles.store_import(source, store=store)
         show.console.print(

@@ -67,7 +67,6 @@ def tokenizers(
     store: Annotated[Value, _as_in_studies("store", "DIR")] = None,
     out: Annotated[Value, _as_in_studies("out", "FILE")] = None,
 ) -> None:
-    """Measure how tokenizers cut words. This loads no weights."""
     flags = {name: value for name, value in context.params.items() if name != "inputs"}
     table = api.tokenizers(inputs, **joined(flags))
     for (words, unit), rows in table.groupby(["words", "over"]):

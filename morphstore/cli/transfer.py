@@ -14,7 +14,6 @@ _LEGEND = (
 
 @with_study_flags
 def transfer(study: StudyArgument, **flags: Any) -> None:
-    """Train on each language, and test on the others that have the same feature."""
     from morphstore.analysis.scores import SETTINGS
     from morphstore.analysis.transfer import kinds, named
 

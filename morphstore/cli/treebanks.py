@@ -70,7 +70,6 @@ def tasks(
         bool, typer.Option("--overwrite", help="Replace tasks that differ, and keep a copy.")
     ] = False,
 ) -> None:
-    """Sample every feasible task from treebanks, and say why the others fail."""
     flags = {name: context.params[name] for name in Rules.model_fields}
     outcomes = make_tasks(treebanks, out, **flags)
     skipped = outcomes["status"] == SKIPPED

@@ -4,7 +4,7 @@ from pathlib import Path
 from support.servers import archive
 from typer.testing import CliRunner
 
-from morphstore.cli.main import app
+from morphstore.cli.main import build_app
 from morphstore.downloads.sources import PAPERS, UD_RELEASE
 
 
@@ -15,7 +15,9 @@ def test_standard_output_is_a_folder_a_line(server, notices):
         server.offer_model(f"lab/{name}", {"config.json": b"{}", "model.safetensors": b"w"})
     cache = Path("it's [my] $cache").absolute()
     words = ["fetch", "hubert_eval", "UD_Toy-Test", "--model=lab/a,lab/b", "--model=lab/c"]
-    result = CliRunner().invoke(app, [*words, f"--cache={cache}", f"--mirror={server.url}"])
+    result = CliRunner().invoke(
+        build_app("fetch"), [*words, f"--cache={cache}", f"--mirror={server.url}"]
+    )
     assert result.exit_code == 0
     tasks, treebank, *models = map(Path, result.stdout.splitlines())
     assert (tasks / "task").exists()

@@ -103,8 +103,9 @@ def test_a_signal_publishes_finished_work_and_leaves_no_process(
     morphstore.extract(task, **quick)
     flags |= executor
     words = ["sweep", str(task), *(f"--{n.replace('_', '-')}={v}" for n, v in flags.items())]
-    script = "import morphstore.cli.main as m; m.morphstore.progress._LINE_SECONDS = 0.2; " + (
-        f"m.morphstore.sweep({str(task)!r}, **{flags!r})" if program else "m.main()"
+    script = (
+        "import morphstore.cli.main as m, morphstore.progress as p; p._LINE_SECONDS = 0.2; "
+        + (f"m.morphstore.sweep({str(task)!r}, **{flags!r})" if program else "m.main()")
     )
     log, deadline = Path("log"), time.monotonic() + PATIENCE
     with log.open("w") as file:
