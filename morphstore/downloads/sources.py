@@ -88,7 +88,8 @@ def parse_mirror(text: str) -> str:
     try:
         url = urlsplit(text)
         served = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        valid = (served or url.scheme == "file") and not (url.username or url.query or url.fragment)
+        plain = "@" not in url.netloc and not url.query and not url.fragment
+        valid = (served or url.scheme == "file") and plain
     except ValueError:
         valid = False
     if not valid:  # the message leaves the URL out, since it may hold a password

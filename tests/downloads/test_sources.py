@@ -54,7 +54,8 @@ def test_a_wrong_mirror_is_refused(mirror):
         parse_mirror(mirror)
 
 
-def test_a_password_is_not_printed():
+@pytest.mark.parametrize("user", ["me", ""])
+def test_a_password_is_not_printed(user):
     with pytest.raises(InputError, match="no password") as caught:
-        parse_mirror("https://me:secret@127.0.0.1")
+        parse_mirror(f"https://{user}:secret@127.0.0.1")
     assert "secret" not in str(caught.value)
