@@ -30,4 +30,4 @@ def template(record: Mapping[str, object], field: str) -> Template:
 def digests(templates: Iterable[Template], value: object) -> list[str]:
     """The `digest` of each template's record, with this value in its field."""
     between = canonical(value)
-    return [hashlib.blake2b(between.join(parts), digest_size=16).hexdigest() for parts in templates]
+    return [digest_bytes(between.join(parts)) for parts in templates]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from morphstore.errors import InputError, NoRoomError
+from morphstore.errors import InputError, NoRoomError, first_line
 
 if TYPE_CHECKING:
     import torch
@@ -87,7 +87,7 @@ def torch_device(name: str, threads: int | None = None) -> "torch.device":
     try:
         torch.zeros(1, device=name).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        cause = first_line(error).split(". ")[0].rstrip(".")
         raise InputError(
             f"--device: torch cannot use {name!r} here ({cause}). "
             "Use cpu, or run `morphstore doctor` to see the devices."

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 from morphstore.downloads import staging
 from morphstore.downloads.receipts import Receipt, read_receipt, sha256
 from morphstore.downloads.sources import COMMIT
-from morphstore.errors import ModelError
+from morphstore.errors import ModelError, first_line
 from morphstore.progress import log
 
 if TYPE_CHECKING:
@@ -208,10 +208,9 @@ def _asking(model: HubModel) -> Iterator[None]:
     except Exception as error:  # its own errors, and those of whichever HTTP client it uses
         if staging.is_full(error):
             raise
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise ModelError(
-            f"--model: the hub did not supply {model.name} ({cause}). Check the spelling and the "
-            "network; a private or gated model needs `hf auth login`."
+            f"--model: the hub did not supply {model.name} ({first_line(error)}). Check the "
+            "spelling and the network; a private or gated model needs `hf auth login`."
         ) from error
     finally:
         if hide:

@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from morphstore import machine
+from morphstore.store.files import random_name
 from morphstore.store.medium import Span, Stat
 
 
@@ -69,7 +69,7 @@ class Folder:
                 yield file.read(size)
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
-        temporary = Path(path).with_name(f".{secrets.token_hex(12)}.tmp")
+        temporary = Path(path).with_name(f".{random_name()}.tmp")
         _make_folder(temporary.parent)
         try:
             temporary.write_bytes(data)

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from morphstore.store.files import Files
 from morphstore.store.parts import read_parts, read_tables, write_part
 
+EntryId = tuple[str, str | None]  # key and backend. Of entries that share one, the oldest counts.
+
 
 @dataclass(frozen=True)
 class Result:
@@ -141,13 +143,16 @@ class Ledger:
         if len(parts) < 2:
             return
         table = _oldest_first(list(parts.values()))
-        first: dict[tuple[str, str], int] = {}
-        names = zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True)
-        for i, name in enumerate(names):
-            first.setdefault(name, i)
-        self.add_table(task, table.take(list(first.values())))
+        oldest: dict[EntryId, int] = {}
+        for place, entry in enumerate(entry_ids(table)):
+            oldest.setdefault(entry, place)
+        self.add_table(task, table.take(list(oldest.values())))
         for path in parts:
             self._own.unpublish(path)
+
+
+def entry_ids(table: pa.Table) -> list[EntryId]:
+    return list(zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True))
 
 
 def _oldest_first(tables: list[pa.Table]) -> pa.Table:

@@ -1,7 +1,6 @@
 """Copying all but the features from one store into another. Doing so twice adds nothing."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from morphstore import hashing
 from morphstore.progress import counted, log
-from morphstore.store.ledger import Results
+from morphstore.store.ledger import EntryId, Results, entry_ids
 from morphstore.store.root import Store
 
 STUDIES = "studies"
@@ -50,7 +49,7 @@ def merge(source: Store, target: Store) -> list[Merged]:
     for folder in source.files.listing(source.root / "ledger"):
         name, table = tasks.get(folder.name, {}).get("name"), source.ledger.table(folder.name)
         added = _merge_results(table, target, folder.name, name or folder.name)
-        merged.append(Merged(name, folder.name, len(set(_names(table))), added))
+        merged.append(Merged(name, folder.name, len(set(entry_ids(table))), added))
     return sorted(merged, key=lambda each: each.task or "")
 
 
@@ -73,16 +72,17 @@ def copy_statistics(source: Store, target: Store, task: str, key: str) -> None:
             target.statistics.add(task, key, table, {})
 
 
-def _names(table: pa.Table) -> Iterator[tuple[str, str | None]]:
-    return zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True)
-
-
 def _merge_results(table: pa.Table, target: Store, task: str, name: str) -> int:
-    """The oldest result under a key counts, so stores that exchange results come to agree."""
+    """Add those that are new or older than the target's, and return how many are new.
+
+    The oldest result under a key counts, so stores that exchange results come to agree.
+    """
     held = target.ledger.table(task)
-    oldest = dict(reversed(list(zip(_names(held), held["created"].to_pylist(), strict=True))))
-    entries = enumerate(zip(_names(table), table["created"].to_pylist(), strict=True))
-    new = [place for place, (own, created) in entries if created < oldest.get(own, np.inf)]
+    oldest: dict[EntryId, float] = {}
+    for entry, created in zip(entry_ids(held), held["created"].to_pylist(), strict=True):
+        oldest.setdefault(entry, created)
+    entries = enumerate(zip(entry_ids(table), table["created"].to_pylist(), strict=True))
+    new = [place for place, (entry, created) in entries if created < oldest.get(entry, np.inf)]
     if not new:
         return 0
     target.ledger.add_table(task, table.take(new))
@@ -96,7 +96,7 @@ def _merge_results(table: pa.Table, target: Store, task: str, name: str) -> int:
             f"{name}: both stores had {counted(changed, 'result')} that differ, as those of two "
             "backends or processors may. The imported ones are older, and now count."
         )
-    return len(set(_names(table.take(new))) - oldest.keys())
+    return len(set(entry_ids(table.take(new))) - oldest.keys())
 
 
 def merge_studies(source: Store, target: Store) -> list[PurePath]:

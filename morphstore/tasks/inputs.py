@@ -18,14 +18,13 @@ from morphstore.tasks.layout import (
     SAMPLE_LINES,
     SEPARATORS,
     Layout,
-    Line,
     find_layout,
     loose_cells,
     split_cells,
 )
 from morphstore.tasks.records import Record, examples_of, record_of
 from morphstore.tasks.tagging import read_tagging
-from morphstore.tasks.text import filled_lines, refuse_compressed
+from morphstore.tasks.text import Line, filled_lines, refuse_compressed
 from morphstore.tasks.tsv import named_records
 
 Input = Path | pd.DataFrame | Sequence[str]

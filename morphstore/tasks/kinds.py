@@ -9,7 +9,7 @@ from typing import Literal
 from morphstore.errors import InputError
 from morphstore.tasks.columns import NEEDED, recognised
 from morphstore.tasks.layout import SAMPLE_LINES, SEPARATORS, find_layout, loose_cells
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.text import Line, read_lines
 
 Kind = Literal["a sentence", "a word and its tag"]  # what a line holds
 
@@ -77,6 +77,6 @@ def _is_word_and_tags(line: str) -> bool:
     return len(line.split()) > 2 and not ("\t" in line and " " in line)
 
 
-def _has_sentences(sample: list[tuple[int, str]]) -> bool:
+def _has_sentences(sample: list[Line]) -> bool:
     """Whether blank lines part the sample."""
     return sample[-1][0] - sample[0][0] >= len(sample)

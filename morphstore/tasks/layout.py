@@ -10,8 +10,7 @@ from typing import NamedTuple
 from morphstore.errors import InputError
 from morphstore.tasks.columns import UNNAMED, recognised
 from morphstore.tasks.records import whole_number
-
-Line = tuple[int, str]  # its number, and its text
+from morphstore.tasks.text import Line
 
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 # Enough for the examples to outvote a title, a header and a few faulty lines.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from morphstore import hashing
 from morphstore.errors import InputError
-from morphstore.tasks.layout import SAMPLE_LINES, Line, loose_cells, split_cells
-from morphstore.tasks.text import filled_lines
+from morphstore.tasks.layout import SAMPLE_LINES, loose_cells, split_cells
+from morphstore.tasks.text import Line, filled_lines
 
 Morphemes = tuple[str, ...]
 

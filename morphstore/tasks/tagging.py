@@ -11,7 +11,7 @@ from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.examples import Example
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.text import Line, read_lines
 
 UNTAGGED = "_"  # such a word is context, and no target
 
@@ -30,7 +30,7 @@ _LAYOUT = "Put a word, a tab and its tag on each line, and a blank line between 
 Tagged = Sequence[tuple[str, str]]
 
 
-class _Line(NamedTuple):
+class _TaggedWord(NamedTuple):
     number: int
     word: str
     tag: str
@@ -64,8 +64,8 @@ def write_tagging(path: Path, sentences: Iterable[Tagged]) -> None:
             file.writelines([*(f"{word}\t{tag}\n" for word, tag in sentence), "\n"])
 
 
-def _sentences(path: Path) -> Iterator[list[_Line]]:
-    sentence: list[_Line] = []
+def _sentences(path: Path) -> Iterator[list[_TaggedWord]]:
+    sentence: list[_TaggedWord] = []
     tabbed = any("\t" in text for _, text in _body(path))  # a word may then hold a space
     for number, text in _body(path):
         if not text:
@@ -83,7 +83,7 @@ def _sentences(path: Path) -> Iterator[list[_Line]]:
         yield sentence
 
 
-def _body(path: Path) -> Iterator[tuple[int, str]]:
+def _body(path: Path) -> Iterator[Line]:
     """Lines without their padding, a header, or the marks between CoNLL's documents."""
     started, header = False, None
     for number, line in read_lines(path):
@@ -96,7 +96,7 @@ def _body(path: Path) -> Iterator[tuple[int, str]]:
         yield number, "" if bare == header or bare.startswith(_DOCUMENT) else text
 
 
-def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
+def _parse(path: Path, number: int, text: str, tabbed: bool) -> _TaggedWord:
     fields = [f.strip(" ") for f in text.split("\t")] if tabbed else re.findall("[^ ]+", text)
     if len(fields) != 2 or not all(fields):
         found = (
@@ -113,7 +113,7 @@ def _parse(path: Path, number: int, text: str, tabbed: bool) -> _Line:
             f"{path}:{number}: this looks quoted, as a spreadsheet saves it. "
             "Save the file with no quoting."
         )
-    return _Line(number, sys.intern(word.replace(" ", "_")), sys.intern(tag.strip()))
+    return _TaggedWord(number, sys.intern(word.replace(" ", "_")), sys.intern(tag.strip()))
 
 
 def _check_columns(path: Path, examples: Sequence[Example], first_lines: dict[str, int]) -> None:

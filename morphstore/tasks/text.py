@@ -9,14 +9,16 @@ from typing import Any
 from morphstore.errors import InputError
 from morphstore.tasks import limits
 
+Line = tuple[int, str]  # its number from 1, and its text without the line end
+
 _UNDECODED = re.compile("[\0\udc80-\udcff]")  # a NUL means UTF-16, or no text at all
 # A terminal would obey these or break the line at them, and neither XML nor TeX takes them all.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _COMPRESSED = (".tgz", ".gz", ".zip", ".tar", ".xz", ".bz2")
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line's number from 1, and the line without its end. Memory holds one at a time."""
+def read_lines(path: Path) -> Iterator[Line]:
+    """One at a time, so that a huge file is refused before it fills the memory."""
     try:
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = iter(partial(file.readline, limits.LINE_CHARACTERS + 1), "")
@@ -34,7 +36,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
-def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+def filled_lines(path: Path) -> Iterator[Line]:
     """The lines that are not blank, without the byte order marks that joined files keep."""
     bare = ((number, line.lstrip("\ufeff")) for number, line in read_lines(path))
     return ((number, line) for number, line in bare if line.strip())

@@ -15,7 +15,7 @@ from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 
 from morphstore.errors import InputError
 from morphstore.tasks import limits
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.text import Line, read_lines
 
 T = TypeVar("T")
 
@@ -83,8 +83,8 @@ def features(feats: str) -> Mapping[str, str]:
     return {name.strip(): value.strip() for name, value in pairs.items() if value and value.strip()}
 
 
-def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
-    block: list[tuple[int, str]] = []
+def _blocks(path: Path) -> Iterator[list[Line]]:
+    block: list[Line] = []
     for number, raw in read_lines(path):
         line = raw.lstrip("\ufeff ").rstrip("\t ")  # joined files keep their byte order marks
         if line.startswith("#"):
@@ -106,7 +106,7 @@ def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
         yield block
 
 
-def _sentence(lines: Sequence[tuple[int, str]]) -> Sentence:
+def _sentence(lines: Sequence[Line]) -> Sentence:
     """Work goes by column, which is several times faster than by word."""
     rows, numbers, spans = _rows(lines)
     if not rows:
@@ -139,7 +139,7 @@ def _sentence(lines: Sequence[tuple[int, str]]) -> Sentence:
     return _surface(sentence, spans) if spans else sentence
 
 
-def _rows(lines: Sequence[tuple[int, str]]) -> tuple[list[list[str]], list[int], list[_Span]]:
+def _rows(lines: Sequence[Line]) -> tuple[list[list[str]], list[int], list[_Span]]:
     """The words' fields and line numbers, and the multiword tokens."""
     rows: list[list[str]] = []
     numbers: list[int] = []
