@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, model_validator
@@ -42,28 +41,6 @@ class Metadata(BaseModel, str_strip_whitespace=True):
         if not isinstance(keys, dict):
             return keys
         return {key.strip().lower(): value for key, value in keys.items()} | keys
-
-
-class Source(BaseModel, frozen=True):
-    """A treebank that a task was made from."""
-
-    name: str
-    licence: str | None
-    files: tuple[str, ...]
-    shares: tuple[int, ...] | None  # of train, dev and test, if it was split on request
-
-
-class Provenance(Metadata):
-    """All that `morphstore tasks` writes. With no time or path in it, reruns give equal bytes."""
-
-    sources: tuple[Source, ...]
-    seed: int
-    constraints: dict[str, Any] | None = None
-    dropped_classes: list[str] | None = None
-
-    def write(self, folder: Path) -> None:
-        text = self.model_dump_json(indent=2, exclude_unset=True)
-        (folder / "task.json").write_text(f"{text}\n", encoding="utf-8", newline="\n")
 
 
 def family_of(language: str | None) -> str | None:

@@ -6,10 +6,10 @@ from itertools import accumulate
 
 from morphstore import hashing
 from morphstore.progress import Advance, counted, log
-from morphstore.tasks.metadata import Source
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.treebanks.finding import Treebank, printable
 from morphstore.tasks.treebanks.licences import licence_in
+from morphstore.tasks.treebanks.provenance import SourceTreebank
 from morphstore.tasks.treebanks.reader import BLANK, Sentence, read_conllu
 from morphstore.tasks.treebanks.rules import Rules
 
@@ -24,7 +24,7 @@ class Part:
 
     split: str
     sentences: list[Sentence]
-    source: Source
+    source: SourceTreebank
 
 
 def read_corpus(treebanks: Sequence[Treebank], rules: Rules, advance: Advance) -> list[Part]:
@@ -69,8 +69,8 @@ def require_splits(parts: Sequence[Part], what: str = "sentences") -> None:
         )
 
 
-def sources(parts: Sequence[Part]) -> tuple[Source, ...]:
-    return tuple(sorted({part.source for part in parts}, key=Source.model_dump_json))
+def sources(parts: Sequence[Part]) -> tuple[SourceTreebank, ...]:
+    return tuple(sorted({part.source for part in parts}, key=SourceTreebank.model_dump_json))
 
 
 def _parts(treebank: Treebank, held: dict[str | None, list[Sentence]], rules: Rules) -> list[Part]:
@@ -81,7 +81,7 @@ def _parts(treebank: Treebank, held: dict[str | None, list[Sentence]], rules: Ru
         asked = zip(SPLITS, rules.shares, strict=True)
         shares = {split: share for split, share in asked if split == donor or split not in splits}
         splits |= _divide(splits[donor], shares, rules.seed)
-    source = Source(
+    source = SourceTreebank(
         name=treebank.name,
         licence=licence_in(treebank.folder),
         files=tuple(printable(path.name) for _, path in treebank.files),

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
 from morphstore.tasks.examples import Example
-from morphstore.tasks.metadata import Provenance, family_of, folded
+from morphstore.tasks.metadata import family_of, folded
 from morphstore.tasks.tagging import UNTAGGED, write_tagging
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.treebanks import tags
 from morphstore.tasks.treebanks.corpus import InfeasibleError, Part, read_corpus, sources
 from morphstore.tasks.treebanks.finding import Treebank
 from morphstore.tasks.treebanks.output import Output
+from morphstore.tasks.treebanks.provenance import Provenance
 from morphstore.tasks.treebanks.rules import Constraints, Rules
 from morphstore.tasks.treebanks.sampler import sample
 from morphstore.tasks.treebanks.syntax import write_syntax
