@@ -28,14 +28,15 @@ _OPTIONS = (
 
 
 def read_clean(files: Mapping[str, Path]) -> dict[str, Columns] | None:
+    """Each split's examples, or None if the files need the general reader."""
     try:
         splits = {split: _columns(path) for split, path in files.items()}
     except (OSError, ValueError):
         return None
     classes = set().union(*(own.labels for own in splits.values()))
-    bare = all(label.split() == [label] for label in classes)
+    spaceless = all(label.split() == [label] for label in classes)
     complete = classes == set(splits["train"].labels) and 2 <= len(classes) <= limits.CLASSES
-    return splits if bare and complete else None
+    return splits if spaceless and complete else None
 
 
 def _columns(path: Path) -> Columns:

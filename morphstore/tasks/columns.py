@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from morphstore.errors import InputError
 
-Columns = dict[str, int]  # where each one that the table has is among a line's cells
+ColumnPlaces = dict[str, int]  # each column's index among a line's cells
 
-UNNAMED: Columns = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
+# Of a table with no header, as the authors' are.
+UNNAMED: ColumnPlaces = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
 NEEDED = "sentence, label, and index or target"
 NEEDED_TO_PREDICT = "sentence, and index or target unless every word is one"
 
@@ -33,7 +34,7 @@ def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     return {column: cells for column, cells in found.items() if cells}
 
 
-def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> Columns:
+def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> ColumnPlaces:
     found = recognised(header)
     for column, (first, *others) in found.items():
         if others:

@@ -8,17 +8,17 @@ from morphstore.tasks.examples import Example
 from morphstore.tasks.task import Task
 
 # Longer than nearly any chain of suffixes. Beyond it, an ending is the word itself.
-LONGEST = 8
+_LONGEST = 8
 
 _Pairs = Counter[tuple[str, str]]  # how often each form has each label
 
 
-class Lookup(NamedTuple):
+class EndingLookup(NamedTuple):
     length: int  # the longest ending that it uses, chosen on dev
     test_accuracy: float
 
 
-def ending_lookup(task: Task) -> Lookup:
+def ending_lookup(task: Task) -> EndingLookup:
     """Answer with the commonest train label of the target's longest ending that train has.
 
     The empty ending is the majority baseline. As there, a tie scores the mean over its labels.
@@ -26,11 +26,11 @@ def ending_lookup(task: Task) -> Lookup:
     train, dev, test = map(_pairs, (task.train, task.dev, task.test))
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for (form, label), count in train.items():
-        for ending in _endings(form, LONGEST):
+        for ending in _endings(form, _LONGEST):
             labels[ending][label] += count
     answers = {ending: _commonest(counts) for ending, counts in labels.items()}
-    length = max(range(1, LONGEST + 1), key=lambda length: _accuracy(dev, answers, length))
-    return Lookup(length, _accuracy(test, answers, length))
+    length = max(range(1, _LONGEST + 1), key=lambda length: _accuracy(dev, answers, length))
+    return EndingLookup(length, _accuracy(test, answers, length))
 
 
 def _pairs(examples: Sequence[Example]) -> _Pairs:

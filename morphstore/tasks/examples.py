@@ -49,7 +49,8 @@ class Columns(Sequence[Example]):
 
     def canonical(self) -> bytes:
         """What `hashing.canonical` makes of each example's words, target and label."""
-        # Two spaces, which no example has, stand for a quotation mark while the text is escaped.
+        # The JSON's own quotation marks must not be escaped with the text's. So two spaces, which
+        # no example has, stand in for each until the end, and a single space becomes `","`.
         targets = pa.array(self.targets).cast(pa.string())
         parts = "[[  ", self.sentences, "  ],", targets, ",  ", pa.array(self.labels), "  ]"
         rows = pa.ListArray.from_arrays([0, len(self)], pc.binary_join_element_wise(*parts, ""))

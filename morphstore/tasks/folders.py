@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.tasks.kinds import TREEBANK
+from morphstore.tasks.kinds import TREEBANK_REMEDY
 from morphstore.tasks.metadata import Metadata, family_of
 from morphstore.tasks.partition import SPLIT_NAMES
 from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame, split_files
@@ -46,13 +46,15 @@ def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[So
     ]
     frames = [_frames(roots) for roots in groups]
     taken = {frame.name for own in frames for frame in own}
-    stored = {place: task for own in found for place, task in own.items()}
-    for _ in range(max((len(task.path.absolute().parts) for task in stored.values()), default=0)):
-        uses = Counter([*taken, *(task.name for task in stored.values())])
-        for place, task in stored.items():
+    on_disk = {place: task for own in found for place, task in own.items()}
+    # Each round puts one more parent folder in front of every name that is not unique.
+    depth = max((len(task.path.absolute().parts) for task in on_disk.values()), default=0)
+    for _ in range(depth):
+        uses = Counter([*taken, *(task.name for task in on_disk.values())])
+        for place, task in on_disk.items():
             if uses[task.name] > 1:
-                stored[place] = replace(task, name=_tail(task.path, task.name.count("/") + 2))
-    return [[*(stored[p] for p in own), *named] for own, named in zip(found, frames, strict=True)]
+                on_disk[place] = replace(task, name=_tail(task.path, task.name.count("/") + 2))
+    return [[*(on_disk[p] for p in own), *named] for own, named in zip(found, frames, strict=True)]
 
 
 def _frames(roots: Sequence[Path | pd.DataFrame]) -> list[TaskFrame]:
@@ -109,7 +111,7 @@ def _pass_over(error: OSError) -> None:
 
 def _hint(file: Path) -> str | None:
     if file.suffix.lower() == ".conllu":
-        return f" {file} is a treebank. {TREEBANK}"
+        return f" {file} is a treebank. {TREEBANK_REMEDY}"
     if SPLIT_NAMES.keys() & re.split("[^a-z]+", file.name.lower()):
         return f" If {file} is a split, give the three files those names, and unpack any archive."
     if file.suffix.lower() in (".csv", ".tsv"):
@@ -153,5 +155,6 @@ def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:
 
 
 def _tail(path: Path, parts: int) -> str:
+    """The last parts of the absolute path."""
     absolute = os.path.abspath(path)  # noqa: PTH100 (a link keeps the name that the user gave it)
     return os.fsencode(Path(*Path(absolute).parts[-parts:])).decode(errors="replace")

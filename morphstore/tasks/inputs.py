@@ -31,6 +31,7 @@ Input = Path | pd.DataFrame | Sequence[str]
 
 _NAME = "input"
 _TABLES = {".csv": ",", ".tsv": "\t"}
+# Two words with some space between them that does not separate words, such as a no-break one.
 _JOINED = re.compile(r"(?<!\S)\S+[^\S \t\r\n]+\S+")
 _FORMS = (
     f"A table needs a header that names {NEEDED_TO_PREDICT}. Plain text goes in a .txt file, "
@@ -107,7 +108,10 @@ def _is_example(cells: Sequence[str]) -> bool:
 
 
 def _names_sentence(line: str, separator: str, strict: bool) -> bool:
-    """The column's other names, such as `text`, could as well be a title or a word."""
+    """Whether a cell names the sentence column.
+
+    `strict` accepts only `sentence`: other names, such as `text`, could be a title or a word.
+    """
     cells = loose_cells(line, separator)
     return "sentence" in (map(str.casefold, cells) if strict else recognised(cells))
 
@@ -115,8 +119,11 @@ def _names_sentence(line: str, separator: str, strict: bool) -> bool:
 def _records(path: Path, lines: Sequence[Line], layout: Layout) -> list[Record]:
     separator, header = layout
     cells = split_cells(path, [line for line in lines if line[0] >= (header or 0)], separator)
-    found = named_records(path, cells, separator, False) if header else _unnamed(path, cells)
-    if not (records := list(found)):
+    if header:
+        records = list(named_records(path, cells, separator, labelled=False))
+    else:
+        records = list(_unnamed(path, cells))
+    if not records:
         raise InputError(f"{path}: there is only a header. Put a sentence on each line below it.")
     return records
 

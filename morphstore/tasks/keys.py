@@ -66,9 +66,8 @@ class _Terms:
         masks = _at(_hash(b"mask", [""]), positions)
         masked = [start + i for start, s in zip(starts, sentences, strict=True) for i in s.masked]
         words[masked] = masks[masked]
-        sums, self._masking = (
-            np.pad(terms, ((1, 0), (0, 0))).cumsum(axis=0) for terms in (words, masks - words)
-        )
+        sums = _running_sums(words)
+        self._masking = _running_sums(masks - words)  # of what masking a word adds to a key
 
         own, targets = np.cumsum(new) - 1, np.array([example.target for example in examples])
         self._starts: Indices = starts[own]
@@ -80,12 +79,19 @@ class _Terms:
         self._players: dict[tuple[Roles, int], Keys] = {}
 
     def keys(self, view: View) -> Keys:
-        if roles := view.perturbation.roles:
-            masked = (n for n, digit in enumerate(view.perturbation.keep) if digit == "0")
-            plain = self._plain + _hash(b"pooling", [view.pooling])
-            return sum((self._player(roles, n) for n in masked), plain)
-        # Each side needs a digit of its own, to stand for all the words beyond.
-        keep = view.perturbation.keep * (1 if view.perturbation.radius else 3)
+        roles = view.perturbation.roles
+        return self._by_role(view, roles) if roles else self._by_offset(view)
+
+    def _by_role(self, view: View, roles: Roles) -> Keys:
+        masked = (n for n, digit in enumerate(view.perturbation.keep) if digit == "0")
+        plain = self._plain + _hash(b"pooling", [view.pooling])
+        return sum((self._player(roles, n) for n in masked), plain)
+
+    def _by_offset(self, view: View) -> Keys:
+        """The sum of a left part, which includes the target and the pooling, and a right part."""
+        keep = view.perturbation.keep
+        if len(keep) == 1:  # each side needs a digit of its own, to stand for all the words beyond
+            keep *= 3
         radius = len(keep) // 2
         left, right = (keep[: radius + 1], view.pooling), keep[radius + 1 :]
         if left not in self._left:
@@ -116,6 +122,12 @@ class _Terms:
         for run in re.finditer("0+", keep):
             change += self._masking[place(run.end())] - self._masking[place(run.start())]
         return change
+
+
+def _running_sums(terms: Keys) -> Keys:
+    """Item n is the sum of the first n terms."""
+    sums: Keys = np.pad(terms, ((1, 0), (0, 0))).cumsum(axis=0)
+    return sums
 
 
 def _hash(kind: bytes, texts: Iterable[str]) -> Keys:

@@ -48,13 +48,16 @@ class Perturbation:
         return next((name for name in names if _digits(name) == self.keep), f"keep:{self.keep}")
 
     def keeps(self, offset: int) -> bool:
-        """With roles, the rest stand for every word but the target."""
+        """With roles, any offset but the target's counts as the last player, the rest."""
         if self.roles:
             return self.keep[-1 if offset else 0] == "1"
         return self.keep[max(-self.radius, min(offset, self.radius)) + self.radius] == "1"
 
     def within(self, reach: tuple[int, int]) -> "Perturbation":
-        """The one form shared by all that differ from this only where a task has no words."""
+        """A canonical form, for a task whose words lie at offsets from `reach[0]` to `reach[1]`.
+
+        Perturbations that differ only beyond those get the same form, and so share results.
+        """
         low, high = reach
         if self.order or self.radius <= min(-low, high):
             return self
@@ -74,7 +77,10 @@ class Perturbation:
         return Example(tuple(words[i] for i in order), order.index(target), label, moved)
 
     def apply(self, example: Example, number: int | None = None) -> tuple[Sentence, int]:
-        """What the encoder reads, and where the target is in it. Roles need its number."""
+        """What the encoder reads, and where the target is in it.
+
+        `number` is the example's index in its task, which only a perturbation with roles needs.
+        """
         words, target, _, masked = self.reorder(example)
         if self.keep == "1" and not masked:
             return words, target
@@ -83,18 +89,20 @@ class Perturbation:
             kept = self.keeps_roles(self.roles.of(number)).tolist()
         else:
             kept = [self.keeps(i - target) for i in range(len(words))]
-        return tuple(
-            w if kept[i] and i not in masked else None for i, w in enumerate(words)
-        ), target
+        shown = tuple(w if kept[i] and i not in masked else None for i, w in enumerate(words))
+        return shown, target
 
     def keeps_roles(self, numbers: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        return np.isin(
-            numbers, [n for n, digit in enumerate(self.keep) if digit == "0"], invert=True
-        )
+        """Whether each word is kept, given the number of its player."""
+        masked = [player for player, digit in enumerate(self.keep) if digit == "0"]
+        return np.isin(numbers, masked, invert=True)
 
 
 def by_role(roles: Roles, present: Sequence[bool], kept: Sequence[bool]) -> Perturbation:
-    """One that treats all of the context alike is an ordinary one, and shares its results."""
+    """Keep or mask each player. `present` says which of them have any word in the task.
+
+    If all of the context is treated alike, this is a masking by offset, and shares its results.
+    """
     context = {own for own, there in zip(kept[1:], present[1:], strict=True) if there}
     if len(context) < 2:
         around = context.pop() if context else kept[0]

@@ -17,7 +17,7 @@ def count_words(path: Path) -> Counter[str]:
             tabbed, first_tabbed = tabbed + 1, first_tabbed or number
     if not words:
         raise InputError(f"{path}: there are no words. Check that this is the right file.")
-    # Or a task's labels, or a treebank's tags, would count as words.
+    # Read as text, a task's labels or a treebank's tags would count as words.
     if 2 * tabbed > lines:
         raise InputError(
             f"{path}:{first_tabbed}: most lines have tabs, so this is not plain text. Give a "

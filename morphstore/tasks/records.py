@@ -76,6 +76,7 @@ def check_labels(records: Iterable[Record], classes: set[str], train: str) -> No
 
 
 def some(labels: Iterable[str]) -> str:
+    """The first few in order, for a message."""
     ordered = sorted(labels)
     return ", ".join(ordered[:20]) + (", ..." if len(ordered) > 20 else "")
 

@@ -31,30 +31,32 @@ class Roles:
         return self.numbers[self.starts[example] :][: self.sizes[example]]
 
     def exists(self, player: int) -> NDArray[np.bool_]:
-        """For each example."""
+        """For each example, whether the player has a word in it."""
         return np.asarray(np.logical_or.reduceat(self.numbers == player, self.starts))
 
 
 @lru_cache(maxsize=2 * TASKS_AT_HAND)
 def roles_of(task: Task, groups: tuple[tuple[str, ...], ...], causal: bool) -> Roles:
     players = {relation: n for n, group in enumerate(groups, 1) for relation in group}
-    lines = []
+    sentences = []
     for example, tree in zip(task.examples, trees_of(task), strict=True):
-        line, after = _line(tree, example.target, players, len(groups) + 1), example.target + 1
-        lines.append(line[:after] + [UNSEEN] * len(line[after:]) if causal else line)
-    numbers = np.array([number for line in lines for number in line], np.uint8)
+        own = _word_players(tree, example.target, players, rest=len(groups) + 1)
+        if causal:
+            own[example.target + 1 :] = [UNSEEN] * (len(own) - example.target - 1)
+        sentences.append(own)
+    numbers = np.array([number for own in sentences for number in own], np.uint8)
     digest = hashing.digest_bytes(numbers.tobytes())
-    return Roles(digest, numbers, np.array([len(line) for line in lines], np.intp))
+    return Roles(digest, numbers, np.array([len(own) for own in sentences], np.intp))
 
 
-def _line(tree: Tree, target: int, players: dict[str, int], rest: int) -> list[int]:
+def _word_players(tree: Tree, target: int, players: dict[str, int], rest: int) -> list[int]:
     """A subtype such as nmod:poss goes with nmod, unless it is named itself."""
-    line = [rest] * len(tree.words)
+    numbers = [rest] * len(tree.words)
     for word, head in enumerate(tree.heads):
         names: Sequence[str] = ["head"] if word == tree.heads[target] else []
         if head == target:
             relation = (tree.relations[word] or "").lower()
             names = [relation, relation.partition(":")[0], "dependents"]
-        line[word] = next((players[name] for name in names if name in players), rest)
-    line[target] = 0
-    return line
+        numbers[word] = next((players[name] for name in names if name in players), rest)
+    numbers[target] = 0
+    return numbers

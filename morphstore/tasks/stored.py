@@ -33,15 +33,9 @@ def store_task(task: Task, catalog: Catalog) -> None:
     }
     if any(example.masked for example in every):
         examples["masked"] = [example.masked for example in every]
-    names = (
-        "name",
-        "language",
-        "family",
-        "pos",
-        "feature",
-        "tagging",
-        *["between"] * bool(task.between),
-    )
+    names = ["name", "language", "family", "pos", "feature", "tagging"]
+    if task.between:
+        names.append("between")
     catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})
 
 
@@ -85,8 +79,8 @@ def find_stored(
     """For each group, the tasks of its places. Where names are alike, digests tell them apart."""
     records = dict(sorted(catalog.tasks().items(), key=lambda item: item[1]["name"]))
     names = {digest: record["name"] for digest, record in records.items()}
-    # A sweep derives a tagging task's sample again, and transfer its pairs, so a folder stands for
-    # the tasks alone.
+    # `stored:` and `stored:FOLDER` leave out a tagging task's sample and the pairs of a transfer,
+    # since a study derives those again.
     samples = {name + SAMPLE_SUFFIX for name in names.values()}
     derived = {d for d, record in records.items() if names[d] in samples or "between" in record}
     found = [

@@ -37,7 +37,7 @@ class Task:
     feature: str | None = None
     family: str | None = None
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
-    trees: Path | pa.Table | None = None  # as trees.py reads them
+    trees: Path | pa.Table | None = None  # the task's folder, or the copy that a store keeps
     between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
 
     @property
@@ -124,6 +124,7 @@ class Task:
 
     @cached_property
     def _follows(self) -> NDArray[np.bool_]:
+        """For each test example, whether its target is the word after the previous example's."""
         adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1
         return np.asarray(adjacent & ~sentence_starts(self.test))
 

@@ -23,7 +23,7 @@ def has_trees(task: Task) -> bool:
 
 
 def trees_of(task: Task) -> list[Tree]:
-    """Each example's."""
+    """Each example's tree."""
     if task.trees is None:
         raise InputError(
             f"--shapley syntax: {task.name} has no dependency trees. Give a folder that "
@@ -43,7 +43,9 @@ def trees_of(task: Task) -> list[Tree]:
 
 
 def keep_trees(task: Task, statistics: Statistics) -> None:
-    trees, kept = list(dict.fromkeys(trees_of(task))), _newest(task, statistics)
+    """Copy the trees into the store, unless its newest copy equals them."""
+    trees = list(dict.fromkeys(trees_of(task)))
+    kept = _newest(task, statistics)
     if kept is None or _trees(kept) != trees:
         rows = [tree.model_dump() | {"created": time.time()} for tree in trees]
         statistics.add(task.digest, KEY, pa.Table.from_pylist(rows), {})

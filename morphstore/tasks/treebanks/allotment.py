@@ -31,6 +31,7 @@ class Demand:
     imbalance: Fraction
 
     def ceiling(self, floor: int) -> int:
+        """The most that any class may have, if the smallest has `floor`."""
         return floor * self.imbalance.numerator // self.imbalance.denominator
 
     @cached_property

@@ -16,7 +16,8 @@ from morphstore.tasks.treebanks.languages import UD_FOLDER, code_of, language_na
 from morphstore.tasks.walking import walk
 
 _SPLIT = re.compile(
-    r"(?:(.*)[-_. ])?(?:(train(?:ing)?)|(dev(?:el(?:opment)?)?|val(?:id(?:ation)?)?)|test)"
+    r"(?:(?P<stem>.*)[-_. ])?"
+    r"(?:(?P<train>train(?:ing)?)|(?P<dev>dev(?:el(?:opment)?)?|val(?:id(?:ation)?)?)|test)"
     r"(?:[-_. \d].*)?",
     re.IGNORECASE,
 )
@@ -43,6 +44,7 @@ def find_treebanks(
         for path in _search(root):
             paths.setdefault(path.resolve(), path)
             stated[path.resolve()] |= {language} - {""}
+    # A treebank's files share a folder, a stem and a language, and all or none name a split.
     groups: dict[tuple[Path, str, str, bool], list[tuple[str | None, Path]]] = defaultdict(list)
     for real, path in paths.items():
         if len(stated[real]) > 1:
@@ -96,12 +98,12 @@ def _place(path: Path) -> tuple[Path, str, str | None]:
     """A file's treebank, as a folder and the start of the file's name, and its split."""
     folder = Path(os.path.abspath(path.parent))  # noqa: PTH100 (a link keeps its given name)
     if match := _SPLIT.fullmatch(path.stem):
-        stem = match[1] or ""
+        stem = match["stem"] or ""
     elif folder.name.isalpha() and (match := _SPLIT.fullmatch(folder.name)):
         folder, stem = folder.parent, ""
     else:
         return folder, path.stem, None
-    return folder, stem, "train" if match[2] else "dev" if match[3] else "test"
+    return folder, stem, "train" if match["train"] else "dev" if match["dev"] else "test"
 
 
 def _treebank(
@@ -118,7 +120,7 @@ def _treebank(
 
 
 def printable(name: str) -> str:
-    """A file's name need not be UTF-8."""
+    """A file's name with any bytes that are not UTF-8 replaced."""
     return os.fsencode(name).decode(errors="replace")
 
 

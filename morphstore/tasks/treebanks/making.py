@@ -25,7 +25,7 @@ SKIPPED = "skipped"
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """A row of the table. With no task, it stands for all of a language's sampled tasks."""
+    """A line of the table. With no task, it stands for all of a language's sampled tasks."""
 
     task: str | None = None
     language: str

@@ -24,7 +24,7 @@ class Output:
     root: Path
     stage: Path
     overwrite: bool
-    _ready: dict[str, str] = field(default_factory=dict)
+    _ready: dict[str, str] = field(default_factory=dict)  # each accepted task's status
 
     def draft(self, task: str) -> Path:
         """An empty folder for a task's files."""
@@ -56,13 +56,13 @@ class Output:
         return status
 
     def publish(self) -> None:
-        attic = None
+        backup = None
         for task, status in self._ready.items():
             draft, place = self.stage / task, self.root / task
             place.parent.mkdir(exist_ok=True)
             if status == "replaced":
-                attic = attic or self._attic()
-                _replace(place, draft, attic / task)
+                backup = backup or self._new_backup()
+                _replace(place, draft, backup / task)
             elif place.exists():
                 # Without train.tsv a folder is no task, so that goes in last.
                 for file in sorted(draft.iterdir(), key=lambda file: file.name == "train.tsv"):
@@ -71,10 +71,10 @@ class Output:
             else:
                 draft.rename(place)
             sync(place.parent)
-        if attic:
-            log.info(f"The tasks that were replaced are kept in {attic}.")
+        if backup:
+            log.info(f"The tasks that were replaced are kept in {backup}.")
 
-    def _attic(self) -> Path:
+    def _new_backup(self) -> Path:
         (self.root / ".replaced").mkdir(exist_ok=True)
         stamp = time.strftime("%Y%m%d-%H%M%S-")
         return Path(tempfile.mkdtemp(prefix=stamp, dir=self.root / ".replaced"))

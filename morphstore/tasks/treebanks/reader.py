@@ -97,7 +97,7 @@ def _blocks(path: Path) -> Iterator[list[Line]]:
             block.append((number, line))
             # Multiword tokens and empty nodes have lines too. This only bounds the memory.
             if len(block) > 3 * limits.SENTENCE_WORDS:
-                _rows(block)
+                _split_lines(block)  # raises at an earlier line, if one is at fault
                 raise _LineError(number, _too_long())
         elif block:
             yield block
@@ -108,40 +108,40 @@ def _blocks(path: Path) -> Iterator[list[Line]]:
 
 def _sentence(lines: Sequence[Line]) -> Sentence:
     """Work goes by column, which is several times faster than by word."""
-    rows, numbers, spans = _rows(lines)
-    if not rows:
+    words, numbers, spans = _split_lines(lines)
+    if not words:
         raise _LineError(lines[0][0], "the sentence has no words. Add them, or remove this line.")
-    if spans and spans[-1].parts.stop > len(rows):
+    if spans and spans[-1].parts.stop > len(words):
         raise _LineError(
             spans[-1].line,
             f"the multiword token ends at word {spans[-1].parts.stop}, but the sentence has "
-            f"{len(rows)}. Correct its ID, or restore the missing words.",
+            f"{len(words)}. Correct its ID, or restore the missing words.",
         )
-    _, forms, _, upos, xpos, feats, head_ids, relations, _, misc = zip(*rows, strict=True)
+    _, forms, _, upos, xpos, feats, head_ids, relations, _, misc = zip(*words, strict=True)
     _parsed(features, feats, numbers)
     heads = _parsed(_head, head_ids, numbers)
-    if max(heads) >= len(rows):
+    if max(heads) >= len(words):
         raise _LineError(
             numbers[heads.index(max(heads))],
-            f"HEAD is {max(heads) + 1}, but the sentence ends at word {len(rows)}. Correct it, "
+            f"HEAD is {max(heads) + 1}, but the sentence ends at word {len(words)}. Correct it, "
             "or check for a stray blank line or a file that was cut short.",
         )
     tagged = _HAS_ENTITY.search("|".join(misc))
     sentence = Sentence(
-        words=_shared(form.replace(" ", "_") for form in forms),
-        upos=_shared(upos),
-        xpos=_shared(xpos),
-        feats=_shared(feats),
+        words=_interned(form.replace(" ", "_") for form in forms),
+        upos=_interned(upos),
+        xpos=_interned(xpos),
+        feats=_interned(feats),
         heads=heads,
-        relations=_shared(relations),
-        entities=_shared(map(_entity, misc)) if tagged else (BLANK,) * len(rows),
+        relations=_interned(relations),
+        entities=_interned(map(_entity, misc)) if tagged else (BLANK,) * len(words),
     )
     return _surface(sentence, spans) if spans else sentence
 
 
-def _rows(lines: Sequence[Line]) -> tuple[list[list[str]], list[int], list[_Span]]:
+def _split_lines(lines: Sequence[Line]) -> tuple[list[list[str]], list[int], list[_Span]]:
     """The words' fields and line numbers, and the multiword tokens."""
-    rows: list[list[str]] = []
+    words: list[list[str]] = []
     numbers: list[int] = []
     spans: list[_Span] = []
     for number, line in lines:
@@ -150,11 +150,11 @@ def _rows(lines: Sequence[Line]) -> tuple[list[list[str]], list[int], list[_Span
             identifier = _identifier(fields[0])
         except ValueError as error:
             raise _LineError(number, error) from None
-        expected = len(rows) + 1
+        expected = len(words) + 1
         if identifier == expected:
             if expected > limits.SENTENCE_WORDS:
                 raise _LineError(number, _too_long())
-            rows.append(fields)
+            words.append(fields)
             numbers.append(number)
         elif isinstance(identifier, int):
             raise _LineError(
@@ -164,14 +164,14 @@ def _rows(lines: Sequence[Line]) -> tuple[list[list[str]], list[int], list[_Span
             )
         elif identifier[1] == "-":
             first, _, last = identifier
-            if first != expected or (spans and len(rows) in spans[-1].parts):
+            if first != expected or (spans and len(words) in spans[-1].parts):
                 raise _LineError(
                     number,
                     f"the multiword token {fields[0]} is misplaced. Put it just before "
                     f"word {first}, and let it overlap no other.",
                 )
             spans.append(_Span(range(first - 1, last), fields[1], fields[-1], number))
-    return rows, numbers, spans
+    return words, numbers, spans
 
 
 def _fields(line: str) -> list[str]:
@@ -193,6 +193,7 @@ def _fields(line: str) -> list[str]:
 def _parsed(
     parse: Callable[[str], T], column: Sequence[str], numbers: Sequence[int]
 ) -> tuple[T, ...]:
+    """Each cell's value. After an error, the count of values so far gives the faulty line."""
     values: list[T] = []
     try:
         values.extend(map(parse, column))
@@ -201,8 +202,8 @@ def _parsed(
     return tuple(values)
 
 
-def _shared(column: Iterable[str]) -> tuple[str, ...]:
-    """Or a large treebank would hold millions of copies of a few strings."""
+def _interned(column: Iterable[str]) -> tuple[str, ...]:
+    """A large treebank would otherwise hold millions of copies of a few strings."""
     return tuple(map(sys.intern, column))
 
 
