@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import ContextDecorator, suppress
 from pathlib import Path
@@ -29,11 +28,11 @@ def cores() -> int:
 
 def free_memory() -> int:
     """On a cluster, a job's control group has less than the machine."""
-    return max(0, min(psutil.virtual_memory().available, *_group_rooms(), sys.maxsize))
+    return max(0, min([psutil.virtual_memory().available, *_group_rooms()]))
 
 
 def _group_rooms() -> Iterator[int]:
-    """Under the limit of this process's group, and of each above it. Caches count as free."""
+    """The bytes left in this process's group, and in each above it. Caches count as free."""
     with suppress(OSError):
         for line in _GROUPS.read_text().splitlines():
             _, controller, name = line.split(":", 2)
@@ -42,9 +41,8 @@ def _group_rooms() -> Iterator[int]:
                 for group in (Path(name), *Path(name).parents):
                     folder = _GROUP_ROOT / controller / group.relative_to("/")
                     with suppress(OSError, ValueError, KeyError):  # as when there is no limit
-                        uses = dict(
-                            map(str.split, (folder / "memory.stat").read_text().splitlines())
-                        )
+                        statistics = (folder / "memory.stat").read_text().splitlines()
+                        uses = dict(map(str.split, statistics))
                         yield int((folder / limit).read_text()) - int(uses[used])
 
 
@@ -52,12 +50,10 @@ def gpus() -> list[str]:
     """What CUDA_VISIBLE_DEVICES calls each GPU that this process may use. This imports torch."""
     import torch
 
-    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (
-        [name.strip() for name in visible.split(",")[:count]]
-        if visible
-        else [*map(str, range(count))]
-    )
+    count = torch.cuda.device_count()
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return [name.strip() for name in visible.split(",")[:count]]
+    return [str(number) for number in range(count)]
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

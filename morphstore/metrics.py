@@ -12,7 +12,7 @@ from morphstore import rng
 
 # The prediction of a learner whose answer is none of the task's labels. It is always wrong.
 NO_LABEL = -1
-# Puts the ends of a 95% interval within about 3% of its half-width of their limits.
+# Of the bootstrap. Chance then moves the ends of a 95% interval by about 3% of its half-width.
 DRAWS = 2000
 
 
@@ -67,15 +67,18 @@ def entity_counts(
 ) -> NDArray[np.int64]:
     """(2, words): the numerator and the denominator of entity F1, at each entity's first word."""
     true, predicted = (_entities(tags, sequence, follows) for sequence in (labels, predictions))
-    starts = (
-        [start for start, _, _ in own] for own in ([*(true & predicted)] * 2, [*true, *predicted])
-    )
-    return np.array([np.bincount(np.array(own, int), minlength=len(labels)) for own in starts])
+
+    def count(entities: set[tuple[int, int, str]]) -> NDArray[np.intp]:
+        starts = np.array([start for start, _, _ in entities], int)
+        return np.bincount(starts, minlength=len(labels))
+
+    return np.array([2 * count(true & predicted), count(true) + count(predicted)])
 
 
 def _entities(
     tags: Sequence[str], sequence: NDArray[np.int32], follows: NDArray[np.bool_]
 ) -> set[tuple[int, int, str]]:
+    """Each one's first word, last word and type."""
     prefixes = np.where(sequence == NO_LABEL, "O", np.array([tag[0] for tag in tags])[sequence])
     types = np.array([tag[2:] for tag in tags])[sequence]
     joined = np.isin(prefixes[:-1], ["B", "I"]) & np.isin(prefixes[1:], ["I", "E", "L"])

@@ -82,7 +82,7 @@ def fetch_model(
     model: HubModel, is_model_file: Callable[[str], bool]
 ) -> tuple[Path, Receipt, bool]:
     """The checked folder, its receipt, and whether the hub was needed."""
-    with staging.using(model.cache):
+    with staging.explaining_errors(model.cache):
         if held := _held(model):
             snapshot = model.snapshot(held.commit)
             if not (faults := held.missing(snapshot) or held.changed(snapshot)):
@@ -127,7 +127,7 @@ def _listing(model: HubModel, revision: str) -> tuple[str, dict[str, "RepoFile"]
     from huggingface_hub.hf_api import HfApi, RepoFile
 
     hub = HfApi(endpoint=_endpoint())
-    with _asking(model):
+    with _hub_request(model):
         commit = hub.model_info(model.repository, revision=revision).sha or ""
         if not COMMIT.fullmatch(commit) or (COMMIT.fullmatch(revision) and commit != revision):
             raise ValueError(f"it gave the commit as {commit!r}")
@@ -140,10 +140,10 @@ def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
     from huggingface_hub import hf_hub_download
 
     path = model.snapshot(commit) / file.path
-    if path.is_file() and (digest := _checked(path, file)):
+    if path.is_file() and (digest := _verified_sha256(path, file)):
         return digest
     log.info(f"Downloading {file.path} of {model.name} ({file.size:,} bytes)")
-    with _asking(model):
+    with _hub_request(model):
         staged = hf_hub_download(
             model.repository,
             file.path,
@@ -152,7 +152,7 @@ def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
             cache_dir=stage / "cache",  # or it would copy a damaged file from the real one
             endpoint=_endpoint(),
         )
-    if not (digest := _checked(Path(staged), file)):
+    if not (digest := _verified_sha256(Path(staged), file)):
         raise ModelError(
             f"--model: {file.path} of {model.name} does not match the hub's checksum, and was not "
             "kept. Run the command again, or check HF_ENDPOINT."
@@ -162,8 +162,8 @@ def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
     return digest
 
 
-def _checked(path: Path, file: "RepoFile") -> str | None:
-    """The hub lists a large file's SHA-256, and a small one's git object id."""
+def _verified_sha256(path: Path, file: "RepoFile") -> str | None:
+    """None unless the file is as listed: a large one by its SHA-256, a small one by its git id."""
     digest = sha256(path)
     if file.lfs:
         return digest if digest == file.lfs.sha256 else None
@@ -192,7 +192,7 @@ def _endpoint() -> str | None:
 
 
 @contextmanager
-def _asking(model: HubModel) -> Iterator[None]:
+def _hub_request(model: HubModel) -> Iterator[None]:
     """Turn any failure but the disk's into one message, and show bars only beside notices."""
     from huggingface_hub.utils.tqdm import (
         are_progress_bars_disabled,

@@ -17,7 +17,7 @@ _RECEIPT = ".fetched.json"
 def fetch_repository(source: Source, cache: Path, mirror: str) -> tuple[Path, Receipt, bool]:
     """The checked folder, its receipt, and whether anything was downloaded."""
     folder = source.folder(cache)
-    with staging.using(cache):
+    with staging.explaining_errors(cache):
         if held := read_receipt(folder / _RECEIPT):
             _refuse_changes(folder, held)
             if not (missing := held.missing(folder)):

@@ -29,8 +29,8 @@ class Source:
     owner: str
     name: str
     revision: str
-    data: str  # a pattern for the files that are the point of it
-    subfolder: str = ""  # the one that other commands take
+    data: str  # a pattern for its tasks' or treebanks' files
+    subfolder: str = ""  # which holds those, and which other commands are given
 
     @property
     def commit(self) -> str | None:

@@ -60,7 +60,7 @@ def publish_folder(staged: Path, path: Path) -> bool:
 
 
 @contextmanager
-def using(cache: Path) -> Iterator[None]:
+def explaining_errors(cache: Path) -> Iterator[None]:
     """Turn the file system's errors into one message."""
     try:
         yield

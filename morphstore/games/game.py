@@ -60,8 +60,8 @@ def parse(name: str) -> Game:
         return _syntactic(name)
     if name == "sides":
         return Game(name, ("left", "target", "right"))
-    match = re.fullmatch(r"window:([0-9]+)", name)
-    radius = int(match[1]) if match else 4 * (name == "positions")
+    match = re.fullmatch(r"window:([0-9]+)", "window:4" if name == "positions" else name)
+    radius = int(match[1]) if match else 0
     if not 1 <= radius <= MAX_RADIUS:
         raise ValueError(
             f"{name!r} is no game. Use positions, sides, window:N with N from 1 to {MAX_RADIUS}, "

@@ -44,8 +44,11 @@ def _halves(players: int) -> list[tuple[int, Members]]:
 
 
 def _determines(coalitions: Members, players: int) -> bool:
+    """Whether they fix every value, and would still do so without any one of them."""
     members = (coalitions[:, None] >> np.arange(players)) & 1
-    bases, singular, _ = np.linalg.svd(members - members.mean(axis=1, keepdims=True), False)
+    bases, singular, _ = np.linalg.svd(
+        members - members.mean(axis=1, keepdims=True), full_matrices=False
+    )
     spanning = bases[:, singular > 1e-9]
     leverage = float((spanning**2).sum(axis=1).max())
     return len(spanning.T) == players - 1 and leverage < 1 - 1e-9

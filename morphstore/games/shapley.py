@@ -31,9 +31,8 @@ class Scores:
 
     @property
     def players(self) -> int:
-        return (
-            int(self.sample.coalitions[-1]) if self.sample else len(self.views) - 1
-        ).bit_length()
+        everyone = int(self.sample.coalitions[-1]) if self.sample else len(self.views) - 1
+        return everyone.bit_length()
 
     def means(self) -> NDArray[np.float64]:
         """(coalitions, examples): over each coalition's probes, of which most have only one."""
@@ -72,7 +71,7 @@ def shapley_values(game: Scores) -> Values:
 
 
 def _widened(estimates: NDArray[np.float64], margin: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By an independent error."""
+    """Intervals that also cover an independent error of this margin."""
     value, low, high = estimates.T
     below, above = np.hypot(value - low, margin), np.hypot(high - value, margin)
     return np.column_stack([value, value - below, value + above])

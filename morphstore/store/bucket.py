@@ -20,9 +20,9 @@ _GAP_BYTES = 1 << 20
 _REQUEST_BYTES = 16 << 20
 _REQUESTS_AT_ONCE = 4
 _TRIES = 3  # of a reply that breaks off, which boto3 does not ask for again
+_ATTEMPTS = 12  # of a request: with boto3's growing waits, a minute or two
 
 _CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-_ATTEMPTS = 12  # with boto3's growing waits, a minute or two
 _REFUSALS = {
     "404": (errno.ENOENT, "there is no such object"),
     "NoSuchKey": (errno.ENOENT, "there is no such object"),
@@ -163,10 +163,8 @@ class Bucket:
         from botocore.exceptions import ClientError
 
         core = botocore.session.get_session()
-        session, chosen = (
-            boto3.Session(botocore_session=core),
-            core.get_config_variable("max_attempts"),
-        )
+        session = boto3.Session(botocore_session=core)
+        chosen = core.get_config_variable("max_attempts")
 
         def client(attempts: int) -> Any:
             retries = {"mode": "standard", "total_max_attempts": chosen or attempts}
@@ -178,7 +176,7 @@ class Bucket:
 
     @contextmanager
     def _talking(self) -> Iterator[Any]:
-        """boto3's own errors may quote a key, or an endpoint with its password."""
+        """The client, with its errors replaced: they may quote a key or an endpoint's password."""
         extras.require("boto3", "s3", "a bucket", "--store")
         from botocore import exceptions
 

@@ -62,9 +62,14 @@ class Catalog:
     def add_encoder(self, encoder: EncoderRecord) -> None:
         path = self._own.root / "encoders" / f"{encoder.fingerprint}.json"
         if self._own.read_record(path) is None:
-            usual = {field.name: field.default for field in fields(encoder)}
-            record = {name: own for name, own in asdict(encoder).items() if own is not usual[name]}
-            self._own.publish(path, record)  # without defaults, which older releases do not know
+            # A field at its default is left out, since an older release may not know it.
+            defaults = {field.name: field.default for field in fields(encoder)}
+            record = {
+                name: value
+                for name, value in asdict(encoder).items()
+                if value is not defaults[name]
+            }
+            self._own.publish(path, record)
 
     def agree(self, question: object, answer: Record) -> Record:
         """The answer of whichever process gave one first."""

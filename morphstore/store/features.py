@@ -54,7 +54,7 @@ class Lookup:
 class Features:
     def __init__(self, own: Files, *bases: Files) -> None:
         self._own, self._all = own, (own, *bases)
-        # Both are immutable, so never stale. Of the segments, only the last lookup's are kept.
+        # Caches of what never changes. Of the segments, only the last lookup's are kept.
         self._shelves: dict[PurePath, Sentences] = {}
         self._segments: dict[PurePath, Segment] = {}
 
@@ -78,7 +78,7 @@ class Features:
     ) -> "ShelfWriter":
         shelf = self._own.root / "features" / encoder.fingerprint / shelf_name(sentences)
         if self._sentences(self._own, shelf) is None:
-            self._own.publish(shelf.with_suffix(".json"), {"sentences": _text(sentences)})
+            self._own.publish(shelf.with_suffix(".json"), {"sentences": _hex(sentences)})
         return ShelfWriter(self._own, shelf, encoder, layers or range(encoder.layers))
 
     def _shelves_sharing(
@@ -88,7 +88,7 @@ class Features:
         return [
             shelf
             for shelf in files.folders(files.root / "features" / encoder.fingerprint)
-            if (theirs := self._sentences(files, shelf)) is None or _share(sentences, theirs)
+            if (theirs := self._sentences(files, shelf)) is None or _overlap(sentences, theirs)
         ]
 
     def _sentences(self, files: Files, shelf: PurePath) -> Sentences | None:
@@ -101,10 +101,10 @@ class Features:
 
 
 def shelf_name(sentences: Sentences) -> str:
-    return hashing.digest(_text(sentences))
+    return hashing.digest(_hex(sentences))
 
 
-def _share(ours: Sentences, theirs: Sentences) -> bool:
+def _overlap(ours: Sentences, theirs: Sentences) -> bool:
     return bool((theirs.take(np.searchsorted(theirs, ours), mode="clip") == ours).any())
 
 
@@ -148,5 +148,5 @@ class ShelfWriter:
                 raise
 
 
-def _text(sentences: Sentences) -> str:
+def _hex(sentences: Sentences) -> str:
     return sentences.astype("<u8").tobytes().hex()

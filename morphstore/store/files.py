@@ -57,7 +57,7 @@ class Files:
         return [path for path in self.listing(folder) if path.suffix == ".json"]
 
     def folders(self, folder: PurePath) -> list[PurePath]:
-        """Those that digests name."""
+        """A listing has only names. The folders wanted are named by digests, with no suffix."""
         return [path for path in self.listing(folder) if not path.suffix]
 
     def listing(self, folder: PurePath) -> list[PurePath]:
@@ -72,7 +72,8 @@ class Files:
 
     def exists(self, path: PurePath) -> bool:
         with self.reading(), suppress(FileNotFoundError):
-            return self.medium.size(path) >= 0
+            self.medium.size(path)
+            return True
         return False
 
     def read_unchecked(self, path: PurePath) -> bytes | None:
@@ -100,6 +101,7 @@ class Files:
         wanted = range(len(pieces)) if numbers is None else list(numbers)
         with self.reading():
             try:
+                # A file of one piece is read at once, which spares a bucket one request.
                 whole = [self.medium.read(data_path)] if len(pieces) == 1 else None
                 size = len(whole[0]) if whole else self.medium.size(data_path)
                 if size != offsets[-1]:
@@ -146,6 +148,7 @@ class Files:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Turn the medium's OSError into a message with a remedy. `writing` does the same."""
         try:
             yield
         except OSError as error:

@@ -84,10 +84,11 @@ class Results(Mapping[str, Result]):
         return len(self._index(self._backend))
 
     def of(self, backend: str | None) -> "Results":
+        """The same table's results from this backend, or from any."""
         return self if backend == self._backend else Results(self.table, backend)
 
     def places(self, keys: Sequence[str], backend: str | None) -> NDArray[np.intp]:
-        """-1 for a key that has no result."""
+        """Each key's place in the table, or -1 if it has no result."""
         index = self._index(backend)
         return np.array([index.get(key, -1) for key in keys], np.intp)
 
@@ -124,8 +125,8 @@ class Ledger:
     def add(self, task: str, entries: Sequence[Entry]) -> None:
         rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
         table = pa.Table.from_pylist(rows, _SCHEMA)
-        is_coded = any(entry.result.codelength is not None for entry in entries)
-        self.add_table(task, table if is_coded else table.drop_columns("codelength"))
+        has_codelength = any(entry.result.codelength is not None for entry in entries)
+        self.add_table(task, table if has_codelength else table.drop_columns("codelength"))
 
     def add_table(self, task: str, table: pa.Table) -> None:
         write_part(self._own, f"ledger/{task}", table, {})
@@ -159,5 +160,5 @@ def _oldest_first(tables: list[pa.Table]) -> pa.Table:
     """A part that lacks a column has nulls there."""
     table = pa.concat_tables(tables or [_SCHEMA.empty_table()], promote_options="default")
     order = pc.sort_indices(table, [(name, "ascending") for name in ("created", "key", "backend")])
-    merged = np.array_equal(order, np.arange(len(table)))  # as after `compact`: spare the copy
-    return (table if merged else table.take(order)).combine_chunks()
+    in_order = np.array_equal(order, np.arange(len(table)))  # as after `compact`: spare the copy
+    return (table if in_order else table.take(order)).combine_chunks()

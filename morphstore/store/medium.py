@@ -31,7 +31,7 @@ class Medium(Protocol):
         """Bytes, if there is a limit to ask for."""
 
     def names(self, folder: PurePath) -> list[str]:
-        """Of its files and folders. None if there is no such folder."""
+        """Of its files and folders. The list is empty if there is no such folder."""
 
     def walk(self, folder: PurePath) -> Iterator[Stat]:
         """Every file below it."""
@@ -50,7 +50,7 @@ class Medium(Protocol):
         """A large file, which need not be there until `finish`."""
 
     def finish(self, path: PurePath, file: IO[bytes]) -> None:
-        """Make it durable."""
+        """Close a file from `begin`, and make it durable."""
 
     def remove(self, path: PurePath) -> None:
         """A file or a whole folder, durably, if it is there."""

@@ -82,7 +82,7 @@ class SegmentWriter:
         self._files = files
         self._folder = shelf / f"{random_name()}.zarr"
         self._layers = list(layers)
-        # Rows short of a whole chunk.
+        # The rows that do not fill a chunk yet.
         self._tail = np.empty((0, len(layers), dim), STORAGES[storage])
         self._shard: IO[bytes] | None = None
         self._pieces: list[Piece] = []
@@ -110,7 +110,8 @@ class SegmentWriter:
             self._write(np.pad(self._tail, padding).tobytes())
         chunks = len(self._pieces) // 2
         size = self._pieces[0][0] + self._pieces[1][0]
-        self._write(np.array([(i * size, size) for i in range(chunks)], "<u8").tobytes())
+        shard_index = [(i * size, size) for i in range(chunks)]
+        self._write(np.array(shard_index, "<u8").tobytes())
 
         pieces = {_SHARD: self._pieces}
         with self._files.writing():

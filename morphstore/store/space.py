@@ -34,7 +34,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Shelved(Part):
-    """A segment."""
+    """A segment, with where it is shelved and when it was written."""
 
     encoder: str
     shelf: str

@@ -62,7 +62,7 @@ def problems(store: Store) -> Iterator[str]:
 
 
 def records(files: Files, pattern: str) -> list[PurePath]:
-    """In the folders that match. Unlike a glob, a folder that cannot be read is an error."""
+    """Those in the folders that match. A glob would pass over a folder that it cannot read."""
     folders = [files.root]
     for part in pattern.split("/"):
         if part == "*":
