@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from morphstore import machine
-from morphstore.encoders import checkpoint
+from morphstore.encoders import checkpoint, passes
 from morphstore.encoders.alignment import SAMPLE, Aligner, Alignment
 from morphstore.encoders.identity import Model
 from morphstore.encoders.packed import PackedPass
@@ -21,38 +21,44 @@ from morphstore.store.rows import Indices
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 16384
-# How far the two passes may be apart, relative to each layer's size. Each rounds on its own, which
-# moves mBERT's last layer by a quarter of this or less.
-_AGREEMENT = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06}
+_GOLDEN_RATIO = 0.618034
 
 
 class Encoder:
+    """A transformers model, loaded and checked, that turns requests into rows."""
+
     def __init__(
         self, model: Model, device: str = "auto", threads: int | None = None, plain: bool = False
     ) -> None:
-        """Only a `plain` one can be trained."""
+        """`plain` rules out the packed pass, through which the weights cannot be trained."""
         self._model = model
         self._device = machine.torch_device(device, threads)
-        self._batch_tokens = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
-        substitute = model.encoder.identity["mask_token"]
+        on_cpu = self._device.type == "cpu"
+        self._batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
+        identity = model.encoder.identity
+        substitute = identity["mask_token"]
         tokenizer = checkpoint.load_tokenizer(model.source, masking=substitute is None)
-        precision, random = (model.encoder.identity[k] for k in ("precision", "randomisation"))
-        network = checkpoint.load_network(model.source, precision, self._device, random)
+        network = checkpoint.load_network(
+            model.source, identity["precision"], self._device, identity["randomisation"]
+        )
         self.aligner = Aligner(
             tokenizer, checkpoint.token_limit(network, tokenizer), substitute, model.encoder.causal
         )
         self.mask: str = substitute or tokenizer.mask_token
-        aligned = self._sample()
+        aligned = self._aligned_sample()
         ids = aligned.ids.take(np.argsort(-aligned.ids.sizes))
+        # Every other token, ending on the last.
         sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
         with self._running():
             self.forward: PlainPass | PackedPass = PlainPass(
                 network, tokenizer.pad_token_id or 0, self.aligner.mask[-1], sample
             )
             if model.encoder.causal:
-                self._check_causal(self.forward, sample)
+                passes.check_causal(model, self.forward, sample)
             elif not plain and PackedPass.suits(network):
-                self.forward = self._packed(self.forward, sample) or self.forward
+                onednn_tokens = self._batch_tokens if on_cpu else None
+                packed = passes.checked_packed_pass(model, self.forward, sample, onednn_tokens)
+                self.forward = packed or self.forward
         self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
 
     def encode(
@@ -63,22 +69,19 @@ class Encoder:
         A sentence runs once, however many rows it has.
         """
         aligned = self.aligner.align(Requests.of(requests))
-        readers: dict[bytes, list[int]] = {}
-        values, starts, sizes = aligned.ids
-        for row, (start, end) in enumerate(
-            zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
-        ):
-            readers.setdefault(values[start:end].tobytes(), []).append(row)
+        sentences = _rows_by_sentence(aligned.ids)
+        sizes = aligned.ids.sizes
         if self._model.encoder.causal:  # it stops at the last token that is read
             sizes = aligned.positions + aligned.lengths
-            for own in readers.values():
-                sizes[own] = sizes[own].max()
-            aligned = aligned._replace(ids=Ragged(values, starts, sizes))
+            for readers in sentences:
+                sizes[readers] = sizes[readers].max()
+            aligned = aligned._replace(ids=aligned.ids._replace(sizes=sizes))
         # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
         # mix long and short, so that the rate so far predicts the rest.
-        longest_first = sorted(readers.values(), key=lambda own: -sizes[own[0]])
-        batches = enumerate(self._batches(longest_first, sizes))
-        waiting = deque(batch for _, batch in sorted((i * 0.618034 % 1, b) for i, b in batches))
+        longest_first = sorted(sentences, key=lambda readers: -sizes[readers[0]])
+        batches = list(self._batches(longest_first, sizes))
+        order = sorted(range(len(batches)), key=lambda i: i * _GOLDEN_RATIO % 1)
+        waiting = deque(batches[i] for i in order)
         while waiting:
             batch, *rest = self._batches(waiting.popleft(), sizes)  # the limit may have fallen
             waiting.extend(rest)
@@ -108,20 +111,19 @@ class Encoder:
 
     def _run(self, aligned: Alignment, batch: list[list[int]], depth: int) -> Tensor:
         """(rows, depth, dim), in float32. Pieces add up in order, whatever else is in the batch."""
-        sentences, rows = (
-            aligned.ids.take(np.array([own[0] for own in batch])),
-            np.concatenate(batch),
-        )
-        first = np.repeat(sentences.starts, [len(own) for own in batch]) + aligned.positions[rows]
+        sentences = aligned.ids.take(np.array([readers[0] for readers in batch]))
+        rows = np.concatenate(batch)
+        starts = np.repeat(sentences.starts, [len(readers) for readers in batch])
         lengths = aligned.lengths[rows]
+        # (piece, row). A row with fewer pieces repeats its last, which the sum then leaves out.
         offsets = np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
-        wanted, places = np.unique(first + offsets, return_inverse=True)
+        wanted, places = np.unique(starts + aligned.positions[rows] + offsets, return_inverse=True)
         with self._running():
-            states = self._states(self.forward, Batch(sentences, wanted), depth).float()
-            pieces, counts = (
-                torch.from_numpy(a).to(self._device)
-                for a in (places.reshape(offsets.shape), lengths)
+            states = passes.hidden_states(
+                self._model, self.forward, Batch(sentences, wanted), depth
             )
+            pieces = torch.from_numpy(places.reshape(offsets.shape)).to(self._device)
+            counts = torch.from_numpy(lengths).to(self._device)
             sums = states[pieces[0]]
             for offset in range(1, len(pieces)):
                 sums = sums + states[pieces[offset]] * (counts > offset)[:, None, None]
@@ -136,57 +138,13 @@ class Encoder:
             )
         return means
 
-    def _states(self, forward: PlainPass | PackedPass, batch: Batch, depth: int) -> Tensor:
-        """(wanted tokens, depth, dim)"""
-        if isinstance(forward, PackedPass):
-            return torch.stack(list(forward(batch, depth)), dim=1)
-        states, encoder = list(forward(batch)), self._model.encoder
-        if [state.shape[-1] for state in states] != [encoder.dim] * encoder.layers:
-            raise ModelError(
-                f"--model: the layers of {self._model.source.name} do not each give one vector of "
-                f"{encoder.dim} values per token. Choose a model whose layers can be mixed."
-            )
-        return torch.stack(states[:depth], dim=1)
-
-    def _sample(self) -> Alignment:
+    def _aligned_sample(self) -> Alignment:
         """Sentences of two lengths, and masks."""
         words = tuple(SAMPLE.split())
         sentences = words, words[::-1], (None, words[0], None)
         aligned = self.aligner.align(Requests.of([Request(s, 0, "first") for s in sentences]))
         self.aligner.forget()
         return aligned
-
-    def _check_causal(self, plain: PlainPass, sample: Batch) -> None:
-        """Its rows' keys leave out what follows the target, which must then change nothing."""
-        ids, encoder = sample.sentences.line(0), self._model.encoder
-        wanted = np.arange(len(ids) // 2)
-        whole, cut = (
-            self._states(plain, Batch(Ragged.of([own]), wanted), encoder.layers).float()
-            for own in (ids.tolist(), ids[wanted].tolist())
-        )
-        limit = _AGREEMENT[encoder.identity["precision"]] * whole.norm(dim=(0, 2))
-        if ((whole - cut).norm(dim=(0, 2)) > limit).any():
-            raise ModelError(
-                f"--model: {self._model.source.name} is listed as a causal model, but its tokens "
-                "see those after them. Wrap it as your own encoder."
-            )
-
-    def _packed(self, plain: PlainPass, sample: Batch) -> PackedPass | None:
-        """If it gives what the plain pass does. torch's oneDNN operators are not on every CPU."""
-        encoder = self._model.encoder
-        expected = self._states(plain, sample, encoder.layers).float()
-        limit = _AGREEMENT[encoder.identity["precision"]] * expected.norm(dim=(0, 2))
-        for rows in (self._batch_tokens, None) if self._device.type == "cpu" else (None,):
-            try:
-                packed = PackedPass(plain.network, rows)
-                difference = self._states(packed, sample, encoder.layers) - expected
-            except (AttributeError, RuntimeError, TypeError) as error:
-                if machine.is_out_of_memory(error):
-                    raise
-            else:
-                if (difference.norm(dim=(0, 2)) <= limit).all():
-                    return packed
-        return None
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -198,6 +156,15 @@ class Encoder:
                     raise
                 raise ModelError(
                     f"--model: {self._model.source.name} failed to run ({first_line(error)}). "
-                    "Check "
-                    "that its tokenizer belongs to it, or try another --device or --precision."
+                    "Check that its tokenizer belongs to it, or try another --device or "
+                    "--precision."
                 ) from error
+
+
+def _rows_by_sentence(ids: Ragged) -> list[list[int]]:
+    """For each distinct sentence, the rows that read it."""
+    readers: dict[bytes, list[int]] = {}
+    values, starts, ends = ids.values, ids.starts.tolist(), (ids.starts + ids.sizes).tolist()
+    for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        readers.setdefault(values[start:end].tobytes(), []).append(row)
+    return list(readers.values())
