@@ -9,44 +9,67 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from morphstore.encoders.plain import Batch
 
-# Where each part of a layer is, in the order of `_Layer.of`'s arguments.
-_BERT = (
-    "encoder.layer",
-    *("attention.self.query", "attention.self.key", "attention.self.value"),
-    *("attention.output.dense", "attention.output.LayerNorm"),
-    *("intermediate.dense", "output.dense", "output.LayerNorm"),
+
+class _Paths(NamedTuple):
+    """Where transformers keeps a family's list of layers, and each part within a layer."""
+
+    layers: str
+    query: str
+    key: str
+    value: str
+    attended: str
+    first_norm: str
+    up: str
+    down: str
+    second_norm: str
+
+
+_BERT = _Paths(
+    layers="encoder.layer",
+    query="attention.self.query",
+    key="attention.self.key",
+    value="attention.self.value",
+    attended="attention.output.dense",
+    first_norm="attention.output.LayerNorm",
+    up="intermediate.dense",
+    down="output.dense",
+    second_norm="output.LayerNorm",
 )
-_DISTILBERT = (
-    "transformer.layer",
-    *(
-        "attention.q_lin",
-        "attention.k_lin",
-        "attention.v_lin",
-        "attention.out_lin",
-        "sa_layer_norm",
-    ),
-    *("ffn.lin1", "ffn.lin2", "output_layer_norm"),
+_DISTILBERT = _Paths(
+    layers="transformer.layer",
+    query="attention.q_lin",
+    key="attention.k_lin",
+    value="attention.v_lin",
+    attended="attention.out_lin",
+    first_norm="sa_layer_norm",
+    up="ffn.lin1",
+    down="ffn.lin2",
+    second_norm="output_layer_norm",
 )
-_FAMILIES = dict.fromkeys(("bert", "camembert", "roberta", "xlm-roberta"), _BERT) | {
-    "distilbert": _DISTILBERT
+_FAMILIES = {
+    "bert": _BERT,
+    "camembert": _BERT,
+    "distilbert": _DISTILBERT,
+    "roberta": _BERT,
+    "xlm-roberta": _BERT,
 }
 
 
 class _Linear:
     """Several linear layers on one input, side by side."""
 
-    def __init__(self, *parts: Any, rows: int | None) -> None:
-        """With `rows`, oneDNN lays out the weights for a product of about so many."""
+    def __init__(self, parts: Sequence[Any], onednn_tokens: int | None) -> None:
+        """With `onednn_tokens`, oneDNN lays out the weights for a batch of about so many."""
         self._bias = torch.cat([part.bias for part in parts])
         self._weight = torch.cat([part.weight for part in parts]) if parts[1:] else parts[0].weight
-        self._laid_out = rows is not None
+        self._laid_out = onednn_tokens is not None
         if self._laid_out:
-            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, rows)
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, onednn_tokens)
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
         if self._laid_out:
@@ -58,23 +81,18 @@ class _Linear:
         return functional.gelu(result) if gelu else result
 
 
-class _Layer(NamedTuple):
-    query: _Linear
-    key_value: _Linear
-    attended: _Linear
-    first_norm: Callable[[Tensor], Tensor]
-    up: _Linear
-    down: _Linear
-    second_norm: Callable[[Tensor], Tensor]
+class _Layer:
+    def __init__(self, layer: Any, paths: _Paths, onednn_tokens: int | None) -> None:
+        def linear(*names: str) -> _Linear:
+            return _Linear([layer.get_submodule(name) for name in names], onednn_tokens)
 
-    @classmethod
-    def of(cls, parts: Sequence[nn.Module], rows: int | None) -> "_Layer":
-        query, key, value, attended, first_norm, up, down, second_norm = parts
-        groups = [query], [key, value], [attended], [up], [down]
-        linears = [_Linear(*group, rows=rows) for group in groups]
-        return cls(
-            linears[0], linears[1], linears[2], first_norm, linears[3], linears[4], second_norm
-        )
+        self.query = linear(paths.query)
+        self.key_value = linear(paths.key, paths.value)
+        self.attended = linear(paths.attended)
+        self.first_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.first_norm)
+        self.up = linear(paths.up)
+        self.down = linear(paths.down)
+        self.second_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.second_norm)
 
     def finish(self, x: Tensor, context: Tensor) -> Tensor:
         """All that follows attention, which treats each token alone."""
@@ -85,14 +103,13 @@ class _Layer(NamedTuple):
 class PackedPass:
     mixes_lengths = True
 
-    def __init__(self, network: Any, rows: int | None) -> None:
-        stack, *names = _FAMILIES[network.config.model_type]
+    def __init__(self, network: Any, onednn_tokens: int | None) -> None:
+        paths = _FAMILIES[network.config.model_type]
         self._embeddings = network.embeddings
         self._device = next(network.parameters()).device
         self._heads = network.config.num_attention_heads
         self._layers = [
-            _Layer.of([layer.get_submodule(name) for name in names], rows)
-            for layer in network.get_submodule(stack)
+            _Layer(layer, paths, onednn_tokens) for layer in network.get_submodule(paths.layers)
         ]
 
     @staticmethod
@@ -113,15 +130,15 @@ class PackedPass:
             if number < depth:
                 x = layer.finish(x, self._attend(layer.query(x), layer.key_value(x), shapes))
                 yield x[wanted]
-            else:
+            else:  # no later layer reads the other tokens
                 queries = torch.zeros_like(x).index_copy_(0, wanted, layer.query(x[wanted]))
                 context = self._attend(queries, layer.key_value(x), shapes)
                 yield layer.finish(x[wanted], context[wanted])
 
-    def _attend(self, queries: Tensor, others: Tensor, shapes: list[tuple[int, int]]) -> Tensor:
+    def _attend(self, queries: Tensor, key_values: Tensor, shapes: list[tuple[int, int]]) -> Tensor:
         """Sentences of one length are a batch of their own, which needs no mask."""
         contexts = []
-        for query, key_value in zip(_runs(queries, shapes), _runs(others, shapes), strict=True):
+        for query, key_value in zip(_runs(queries, shapes), _runs(key_values, shapes), strict=True):
             queried, keys, values = (
                 torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
                 for part in (query, *key_value.chunk(2, 2))

@@ -59,8 +59,8 @@ def test_other_architectures_and_activations_take_the_plain_pass(bert):
 
 
 def test_one_that_disagrees_is_not_used(bert, monkeypatch):
-    stack, query, key, *rest = packed._BERT
-    monkeypatch.setitem(packed._FAMILIES, "bert", (stack, key, query, *rest))
+    swapped = packed._BERT._replace(query=packed._BERT.key, key=packed._BERT.query)
+    monkeypatch.setitem(packed._FAMILIES, "bert", swapped)
     assert isinstance(encoder_of(bert).forward, PlainPass)
 
 
