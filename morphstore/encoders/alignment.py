@@ -17,7 +17,7 @@ SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разгов
 
 
 class Alignment(NamedTuple):
-    """For each row."""
+    """For each row: the ids of its sentence, and which of them to read."""
 
     ids: Ragged
     positions: Indices  # of the first piece to read
@@ -28,8 +28,8 @@ class _Table(NamedTuple):
     """For each word of a vocabulary."""
 
     pieces: Ragged
-    blank: NDArray[np.bool_]
-    unknown: NDArray[np.bool_]
+    blank: NDArray[np.bool_]  # the tokenizer gives it no piece
+    unknown: NDArray[np.bool_]  # one of its pieces is the unknown token
 
 
 class Aligner:
@@ -47,45 +47,45 @@ class Aligner:
 
     def align(self, requests: Requests) -> Alignment:
         table, sentences = self._table(requests.vocabulary), requests.sentences
-        words, targets = table.pieces.take(sentences.values), sentences.starts + requests.targets
-        starts, sizes = (
-            words.starts[sentences.starts],
-            np.add.reduceat(words.sizes, sentences.starts),
-        )
-        before, own = words.starts[targets] - starts, words.sizes[targets]
+        words = table.pieces.take(sentences.values)
+        targets = sentences.starts + requests.targets
+        # From here on, starts and sizes count pieces.
+        starts = words.starts[sentences.starts]
+        sizes = np.add.reduceat(words.sizes, sentences.starts)
+        before, target_sizes = words.starts[targets] - starts, words.sizes[targets]
 
-        long, windows = np.flatnonzero(sizes > self._room), []
-        for row in long.tolist():
+        too_long, windows = np.flatnonzero(sizes > self._room), []
+        for row in too_long.tolist():
             pieces = [table.pieces.line(word).tolist() for word in sentences.line(row)]
             pieces = pieces[: requests.targets[row] + 1] if self._causal else pieces
             pieces, target = _window(
                 pieces, requests.targets[row], requests.poolings[row], self._room
             )
-            before[row], own[row] = sum(map(len, pieces[:target])), len(pieces[target])
+            before[row], target_sizes[row] = sum(map(len, pieces[:target])), len(pieces[target])
             windows.append([piece for word in pieces for piece in word])
-        # One pool of ids, from which each row takes the prefix, its own stretch and the suffix.
+        # `stretches` has the prefix, the suffix, and then each row's sentence or window.
         extra = Ragged.of([self._prefix, self._suffix, *windows])
-        starts[long], sizes[long] = len(words.values) + extra.starts[2:], extra.sizes[2:]
-        pool = Ragged(
+        starts[too_long], sizes[too_long] = len(words.values) + extra.starts[2:], extra.sizes[2:]
+        stretches = Ragged(
             np.append(words.values, extra.values),
             np.append(len(words.values) + extra.starts[:2], starts),
             np.append(extra.sizes[:2], sizes),
         )
         order = np.column_stack(np.broadcast_arrays(0, 2 + np.arange(len(requests)), 1))
-        ids = Ragged.joined(pool.take(order.ravel()).values, sizes + extra.sizes[:2].sum())
+        ids = Ragged.joined(stretches.take(order.ravel()).values, sizes + extra.sizes[:2].sum())
 
         blank = np.logical_or.reduceat(table.blank[sentences.values], sentences.starts)
+        unknown = table.unknown[sentences.values[targets]]
         self._counts += Counter(
             {
                 "a word has no subwords, and is read as one unknown token": blank.sum(),
-                "the tokenizer does not know the target (--nfc may help)": table.unknown[
-                    sentences.values[targets]
-                ].sum(),
-                "the sentence is too long, so only words near the target are read": len(long),
+                "the tokenizer does not know the target (--nfc may help)": unknown.sum(),
+                "the sentence is too long, so only words near the target are read": len(too_long),
             }
         )
-        positions = len(self._prefix) + before + np.where(requests.poolings == "last", own - 1, 0)
-        return Alignment(ids, positions, np.where(requests.poolings == "mean", own, 1))
+        skipped = np.where(requests.poolings == "last", target_sizes - 1, 0)
+        lengths = np.where(requests.poolings == "mean", target_sizes, 1)
+        return Alignment(ids, len(self._prefix) + before + skipped, lengths)
 
     def report(self, task: str) -> None:
         """Say what was unusual about the rows aligned since the last report."""
@@ -140,9 +140,9 @@ class Aligner:
 def _window(
     pieces: list[list[int]], target: int, pooling: str, room: int
 ) -> tuple[list[list[int]], int]:
-    """The whole words that fit, taken from each side of the target in turn."""
-    own = pieces[target][:room] if pooling == "first" else pieces[target][-room:]
-    room -= len(own)
+    """The whole words that fit, taken from each side in turn, and the target's place among them."""
+    kept = pieces[target][:room] if pooling == "first" else pieces[target][-room:]
+    room -= len(kept)
     start, end = target, target + 1
     grown = True
     while grown:
@@ -151,4 +151,4 @@ def _window(
             start, room, grown = start - 1, room - len(pieces[start - 1]), True
         if end < len(pieces) and len(pieces[end]) <= room:
             end, room, grown = end + 1, room - len(pieces[end]), True
-    return [*pieces[start:target], own, *pieces[target + 1 : end]], target - start
+    return [*pieces[start:target], kept, *pieces[target + 1 : end]], target - start

@@ -28,13 +28,13 @@ class Architecture(NamedTuple):
 
 def architecture_of(config: Any, name: str) -> Architecture:
     kind = config.model_type
-    halved = kind in auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
+    seq2seq = kind in auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
     one_way = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
-    masked = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not (halved or one_way)
-    causal = kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (halved or masked)
+    masked = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not (seq2seq or one_way)
+    causal = kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (seq2seq or masked)
     shape = [getattr(config, field, None) for field in ("num_hidden_layers", "hidden_size")]
     reads_sound = kind in auto.MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES
-    if not (masked or causal or halved) or None in shape or reads_sound:
+    if not (masked or causal or seq2seq) or None in shape or reads_sound:
         raise ModelError(
             f"--model: {name} is a {kind} model, which is not a masked, causal or encoder-decoder "
             "model of text. Choose one such as BERT, GPT-2 or T5, or wrap it as your own encoder."

@@ -23,6 +23,8 @@ RANDOMISATION_VERSION = 1
 
 @dataclass(frozen=True)
 class Model:
+    """Where a model's files are, and the store's record of it. Nothing is loaded."""
+
     source: Source
     encoder: EncoderRecord
     kept: tuple[int, ...] = ()  # the layers that a study stores and reads, if not all
@@ -61,7 +63,10 @@ def resolve_model(
     fastest: Callable[[], str] | None = None,
     substitute: str = SUBSTITUTE,
 ) -> Model:
-    """The model as the store knows it or, failing that, as the hub or its folder describes it."""
+    """The model as the store knows it or, failing that, as the hub or its folder describes it.
+
+    `fastest` gives a new model's `auto` precision, if this machine is not to choose it.
+    """
     source = find_source(name.place, catalog)
     if model := _recorded(name, source, precision, storage, substitute, catalog):
         return model
@@ -74,8 +79,13 @@ def resolve_model(
     mask = None if has_mask else substitute
     identities = {p: _identity(name, source, p, storage, mask) for p in PRECISIONS}
     if precision == "auto":  # a repair may have set aside the record of rows that are still there
-        held = [p for p, own in identities.items() if catalog.has_rows(hashing.digest(own))]
-        precision = held[0] if held else fastest() if fastest else fastest_precision(device)
+        held = [p for p in PRECISIONS if catalog.has_rows(hashing.digest(identities[p]))]
+        if held:
+            precision = held[0]
+        elif fastest:
+            precision = fastest()
+        else:
+            precision = fastest_precision(device)
     identity = identities[precision]
     title = _title(source, identity)
     return Model(source, EncoderRecord(identity, title, layers, dim, causal, time.time(), uneven))
@@ -110,8 +120,8 @@ def _recorded(
 ) -> Model | None:
     """A model either has a mask token or takes the substitute, so only one of them is recorded."""
     identities = (
-        _identity(name, source, own, storage, mask)
-        for own in (PRECISIONS if precision == "auto" else (precision,))
+        _identity(name, source, candidate, storage, mask)
+        for candidate in (PRECISIONS if precision == "auto" else (precision,))
         for mask in (None, substitute)
     )
     encoders = filter(None, (catalog.encoder(hashing.digest(each)) for each in identities))

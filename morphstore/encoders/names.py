@@ -10,7 +10,7 @@ from morphstore.machine import user_path
 PRETRAINED = "pretrained"
 RANDOM = ("random", "random-layers")
 
-_ALONE = ("majority", "chlstm", "stanza")
+_ALONE = ("majority", "chlstm", "stanza")  # the kinds that need no place
 _PREFIX = re.compile(
     r"(?:(?P<random>random|random-layers)(?::(?P<seed>[0-9]{1,9}))?"
     r"|(?P<other>finetune|fasttext|stanza|encoder)):(?!\Z)",
@@ -53,8 +53,9 @@ def parse_name(text: str, folder: Path = Path()) -> Name:
     if match := _PREFIX.match(model):
         kind = (match["random"] or match["other"]).lower()
         name = Name(label, kind, model[match.end() :], int(match["seed"] or 0))
-    unfinished = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
-    if unfinished and name.kind != "encoder" and not _exists(folder / name.place):
+    # An unknown kind, a second kind, or a kind with no place after it.
+    malformed = re.match(r"[\w-]+:(?!//)|(random|random-layers|finetune|fasttext)\Z", name.place)
+    if malformed and name.kind != "encoder" and not _exists(folder / name.place):
         raise ValueError(f"{model!r} is no model. {_FORMS}")
     return name
 

@@ -29,9 +29,11 @@ PREFIX = "encoder:"
 _BATCH_ROWS = 64
 # Layers differ widely if one is this many times the size of another. mBERT's are within 2.
 _UNEVEN = 5
-# Of a layer's size: more than another batch moves it in 16 bits, and than another processor does.
-_SAME_HERE, _SAME_ANYWHERE = 0.03, 0.1
+# Shares of a layer's size within which two rows count as the same.
+_SAME_HERE = 0.03  # more than another batch moves a layer in 16 bits
+_SAME_ANYWHERE = 0.1  # more than another processor does
 _SKETCH = 16  # numbers that stand for a layer of the sample
+# The second differs from the first before the target, and the third only after it.
 _SAMPLE = [
     Request(("The", "old", "dogs", "sleep", "."), 2, "last"),
     Request(("The", None, "dogs", "sleep", "."), 2, "last"),
@@ -55,7 +57,7 @@ _given: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
 
 
 def as_text(model: object) -> str:
-    """A value of --model."""
+    """The value of --model for a name, a path or an encoder object, which is then remembered."""
     if isinstance(model, str) or not hasattr(model, "encode"):
         return str(model)
     encoder = _checked(model)
@@ -91,7 +93,7 @@ def own_model(place: str, catalog: Catalog, storage: str, offline: bool) -> Mode
 
 
 class OwnRows:
-    """Gives an `Encoder` the interface of a transformer's."""
+    """Gives a user's `Encoder` the interface of `forward.Encoder`."""
 
     mask = "[MASK]"
 
@@ -153,6 +155,7 @@ def _checked(model: Any) -> Encoder:
 
 
 def _described(encoder: Encoder, identity: dict[str, Any]) -> EncoderRecord:
+    """From its rows for the sample, which also test its claim to be causal."""
     rows, causal = _rows(encoder, _SAMPLE, None), bool(getattr(encoder, "causal", False))
     centred = rows - rows.mean(axis=2, keepdims=True) * (rows.shape[2] > 1)
     if causal and not _near(centred[2], centred[0], _SAME_HERE):
@@ -178,13 +181,14 @@ def _agree(first: EncoderRecord, second: EncoderRecord) -> bool:
 
 def _near(first: NDArray[Any], second: NDArray[Any], share: float) -> bool:
     """Layer by layer, or a large one would hide a change in a small one."""
-    apart, sizes = (np.linalg.norm(own, axis=1) for own in (first - second, second))
+    apart, sizes = np.linalg.norm(first - second, axis=1), np.linalg.norm(second, axis=1)
     return bool((apart <= share * sizes).all())
 
 
 def _rows(
     encoder: Encoder, requests: Sequence[Request], shape: tuple[int, int] | None
 ) -> NDArray[np.float32]:
+    """The encoder's answer, checked. With no `shape`, any layers and width will do."""
     given: Any = encoder.encode([list(r.words) for r in requests], [r.target for r in requests])
     rows = np.empty(0, np.float32)
     with suppress(TypeError, ValueError):

@@ -36,7 +36,7 @@ class Pieces:
             return
         encoded = self.encode([f" {word}" for word in new], add_special_tokens=False)
         for word, ids in zip(new, encoded, strict=True):
-            plain = [piece for i in ids for piece in self._unspecial(i, word)]
+            plain = [piece for i in ids for piece in self._spell_out(i, word)]
             if not plain:
                 self.blank.add(word)
             self._ids[word] = plain or [self._stand_in(word)]
@@ -47,7 +47,7 @@ class Pieces:
         )
         return list(encoded["input_ids"])
 
-    def _unspecial(self, piece: int, word: str) -> list[int]:
+    def _spell_out(self, piece: int, word: str) -> list[int]:
         """Text that looks like a special token is spelled out, where the tokenizer did not."""
         token = self.special.get(piece)
         if token is None or (piece == self.unknown and token not in word):

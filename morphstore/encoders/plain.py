@@ -21,7 +21,8 @@ class PlainPass:
         self.network = network
         self._device = next(network.parameters()).device
         self._pad = pad
-        # Convolutions and Fourier transforms see past the attention mask.
+        # Convolutions and Fourier transforms see past the attention mask. Sentences of different
+        # lengths can share a batch only if padding with another token changes nothing.
         padded, masked = (torch.stack(list(self._states(sample, token))) for token in (pad, mask))
         self.mixes_lengths = torch.equal(padded, masked)
 

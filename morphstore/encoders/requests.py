@@ -16,6 +16,8 @@ MASK = 0  # a masked word's place in a vocabulary
 
 
 class Request(NamedTuple):
+    """One row to encode."""
+
     words: Sentence
     target: int
     pooling: str
@@ -42,7 +44,7 @@ class Ragged(NamedTuple):
         return self.values[self.starts[index] :][: self.sizes[index]]
 
     def take(self, indices: Indices) -> "Ragged":
-        """These, end to end."""
+        """The sequences at these indices, copied end to end."""
         sizes = self.sizes[indices]
         shifts = self.starts[indices] - (np.cumsum(sizes) - sizes)
         return Ragged.joined(self.values[np.arange(sizes.sum()) + np.repeat(shifts, sizes)], sizes)
@@ -62,6 +64,8 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Requests(Sequence[Request]):
+    """Many requests, with each word as its place in one vocabulary."""
+
     vocabulary: Vocabulary
     sentences: Ragged  # end to end
     targets: Indices

@@ -50,7 +50,7 @@ def is_model_file(name: str) -> bool:
 
 
 def find_source(name: str, catalog: Catalog, whole: bool = True) -> Source:
-    """A model in a folder or on the hub. Unless it must be whole, a tokenizer alone will do."""
+    """A model in a folder or on the hub. Without `whole`, a tokenizer alone will do."""
     return local_source(name, catalog, whole) or Source(name, _hub_commit(name))
 
 

@@ -1,5 +1,6 @@
 import pytest
 from support import encoding, models
+from support.tokenizers import load
 
 from morphstore import ModelError
 from morphstore.encoders.alignment import Aligner
@@ -11,12 +12,6 @@ REAL = [
     "FacebookAI/roberta-base",
 ]
 WORDS = ("Die", "unglücklichsten", "Häuser", ",", "don't", "разговаривают", ".")
-
-
-def load(name):
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(name)
 
 
 @pytest.fixture(
