@@ -45,6 +45,7 @@ CODES = ("codelength", "compression", "shuffled_compression")
 
 
 def asked(selectivity: bool, shuffled: bool, mdl: bool) -> list[str]:
+    """The names of the controls that these flags ask for."""
     names = ["forms", "fit", "forms_fit"] if selectivity else []
     flags = {"shuffled": shuffled, "code": mdl, "shuffled_code": shuffled and mdl}
     return names + [name for name, flag in flags.items() if flag]
@@ -56,7 +57,9 @@ def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Pro
     train, dev, test = probe.train, probe.dev, probe.test
     key = rng.stream_key(probe.spec.seed, rng.Stream.CONTROL)
     if labels == "forms":
-        drawn = train.labels[rng.draw(key, _forms(task)) * np.int64(len(train.labels)) >> 32]
+        # Each form takes a random train example's label. The shift scales 32 bits to an index.
+        donors = (rng.draw(key, _form_hashes(task)) * np.int64(len(train.labels))) >> 32
+        drawn = train.labels[donors]
         pairs = zip((train, dev, test), task.splits(train_size), strict=True)
         train, dev, test = (Split(split.rows, drawn[members]) for split, members in pairs)
     elif labels == "shuffled":
@@ -70,6 +73,7 @@ def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Pro
 
     order = rng.permutation(rng.draw(key, 2), len(train.labels))
     blocks = [(_part(train, order[:a]), _part(train, order[a:b])) for a, b in _cuts(len(order))]
+    # The last probe also predicts the test split, which gives the control's result its scores.
     known, last = blocks.pop()
     blocks.append((known, Split(np.r_[last.rows, test.rows], np.r_[last.labels, test.labels])))
     return [replace(probe, train=known, dev=dev, test=coded) for known, coded in blocks]
@@ -112,15 +116,19 @@ def measures(
 def seen_forms(task: Task, train_size: int) -> float:
     """The share of the test targets whose form is that of a train target."""
     train, _, test = task.splits(train_size)
-    forms = [example.words[example.target] for example in task.examples]
+    forms = _forms(task)
     known = {forms[n] for n in train}
     return float(np.mean([forms[n] in known for n in test]))
 
 
+def _forms(task: Task) -> list[str]:
+    """Each example's target word."""
+    return [example.words[example.target] for example in task.examples]
+
+
 @lru_cache(maxsize=1)
-def _forms(task: Task) -> NDArray[np.uint32]:
-    """A hash of each example's target."""
-    forms = [example.words[example.target] for example in task.examples]
+def _form_hashes(task: Task) -> NDArray[np.uint32]:
+    forms = _forms(task)
     hashes = {form: int(hashing.digest(form)[:8], 16) for form in set(forms)}
     return np.array([hashes[form] for form in forms], np.uint32)
 

@@ -19,7 +19,7 @@ BATCH_SIZE = 8
 
 @dataclass(frozen=True)
 class FineTuneLearner(Rowless):
-    start: Model
+    start: Model  # whose weights each run starts from
     device: str = "auto"
     threads: int | None = None
 
@@ -31,7 +31,9 @@ class FineTuneLearner(Rowless):
     def identity(self, condition: Condition) -> dict[str, Any]:
         """No row is stored, so the precision and the storage type of rows play no part."""
         start = self.start.encoder.identity
-        keys = ["weights", "tokenizer", "alignment", *["mask_token"] * bool(start["mask_token"])]
+        keys = ["weights", "tokenizer", "alignment"]
+        if start["mask_token"]:
+            keys.append("mask_token")
         return {
             "finetune": {key: start[key] for key in keys},
             "layers": self._layers(condition),

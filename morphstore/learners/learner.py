@@ -31,7 +31,7 @@ class Condition:
     optimizer: str | None = None
     encoder_lr: float | None = None
     seed: int | None = None
-    control: str | None = None  # as in learners/controls.py
+    control: str | None = None  # a key of CONTROLS in controls.py
 
     @property
     def view(self) -> View:
@@ -70,7 +70,8 @@ class Learner(Protocol):
     def identity(self, condition: Condition) -> dict[str, Any]:
         """All that decides the result, besides the task's examples."""
 
-    def need(self, condition: Condition) -> Need | None: ...
+    def need(self, condition: Condition) -> Need | None:
+        """The rows that the condition reads, if any."""
 
     def choice(self, task: Task, head: str | None) -> Choice | None:
         """The backend that trains on the rows, if it reads any."""
@@ -83,7 +84,8 @@ class Learner(Protocol):
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
-    ) -> None: ...
+    ) -> None:
+        """Call `finished` with each condition and its result, in any order."""
 
 
 class Rowless:

@@ -49,13 +49,14 @@ class ProbeLearner:
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         need = self.need(condition)
-        unusual = {"standardize": self.standardize, "control": condition.control}
+        # Left out at their defaults, like any setting that is not in _SETTINGS.
+        optional = {"standardize": self.standardize, "control": condition.control}
         return {
             "encoder": self.model.encoder.fingerprint,
             "layers": need.layers,
             "concat": condition.layers == "concat",
             **settings_identity(condition, need.view),
-            **{name: value for name, value in unusual.items() if value},
+            **{name: value for name, value in optional.items() if value},
         }
 
     def need(self, condition: Condition) -> Need:
@@ -89,7 +90,8 @@ class ProbeLearner:
             number, place = owners[index]
             done[number][place] = outcome
             if len(done[number]) == len(groups[number]):
-                outcomes = [own for _, own in sorted(done.pop(number).items())]
+                by_place = done.pop(number)
+                outcomes = [by_place[place] for place in sorted(by_place)]
                 condition, last = conditions[number], groups[number][-1]
                 finished(condition, _result(task, condition, last, outcomes, backend))
 
@@ -98,7 +100,7 @@ class ProbeLearner:
     def probes(
         self, task: Task, conditions: Sequence[Condition], supply: Supply
     ) -> list[list[Probe]]:
-        """Those of each condition. Only an online code has more than one."""
+        """Each condition's probes. Only an online code has more than one."""
         splits: dict[tuple[View, int], list[Split]] = {}  # shared, so that a GPU gets one copy
         scales: dict[tuple[bytes, tuple[int, ...]], NDArray[np.float32]] = {}
 
@@ -127,6 +129,7 @@ class ProbeLearner:
 def _result(
     task: Task, condition: Condition, last: Probe, outcomes: Sequence[Outcome], backend: Backend
 ) -> Result:
+    """A condition's result. The task's test examples are the last that its last probe scored."""
     test = slice(-len(task.test), None)
     probe = replace(last, test=Split(last.test.rows[test], last.test.labels[test]))
     outcome = replace(outcomes[-1], predictions=outcomes[-1].predictions[test])
@@ -136,7 +139,7 @@ def _result(
     if controls.CONTROLS[condition.control].score != "code":
         return result
     bits = controls.codelength(outcomes, condition.train_size, len(task.classes))
-    return replace(result, codelength=bits, seconds=sum(own.seconds for own in outcomes))
+    return replace(result, codelength=bits, seconds=sum(each.seconds for each in outcomes))
 
 
 def as_probe(condition: Condition) -> Condition:

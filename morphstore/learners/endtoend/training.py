@@ -26,6 +26,8 @@ class Reader(nn.Module):
 
 
 class _Classifier(nn.Module):
+    """Is called as `fit` calls a `Network`, with examples' indices in place of their rows."""
+
     def __init__(self, reader: Reader, head: Network) -> None:
         super().__init__()
         self.reader, self.head = reader, head
