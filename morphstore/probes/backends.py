@@ -39,15 +39,15 @@ class Choice(NamedTuple):
 def choose_backend(
     name: str, classes: int, device: str, threads: int | None, head: str = ProbeSpec.head
 ) -> Choice:
-    torch = TorchBackend(threads, device)
+    torch_backend = TorchBackend(threads, device)
     if name == "torch":
-        return Choice(torch)
+        return Choice(torch_backend)
     if classes > _core.MAX_CLASSES:
         why = f"the kernels take up to {_core.MAX_CLASSES} classes, not {classes}"
-        return Choice(torch, f"Using the slower torch backend: {why}.")
+        return Choice(torch_backend, f"Using the slower torch backend: {why}.")
     if HEADS[head].deep:
         why = "the kernels take one hidden layer at most"
-        return Choice(torch, f"Using the slower torch backend for {head}: {why}.")
+        return Choice(torch_backend, f"Using the slower torch backend for {head}: {why}.")
     if name == "cpu":
         return Choice(CpuBackend(threads))
 
@@ -55,7 +55,7 @@ def choose_backend(
     if not isinstance(found, discovery.Obstacle):
         return Choice(found)
     if found.kind == "kernel":
-        return Choice(torch, f"Using the slower torch backend on the GPU: {found.reason}.")
+        return Choice(torch_backend, f"Using the slower torch backend on the GPU: {found.reason}.")
     if name == "cuda":
         raise InputError(f"--backend: cuda cannot run here: {found.reason}. Use --backend auto.")
     notice = f"Training on the CPU: {found.reason}." if found.kind == "setup" else None

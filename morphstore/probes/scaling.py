@@ -1,5 +1,6 @@
 """Standardising: a factor for each layer, from a probe's own train rows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,12 +14,13 @@ _ROWS = 256
 
 
 def layer_scales(pool: Pool, rows: NDArray[np.int32], layers: Sequence[int]) -> NDArray[np.float32]:
-    """They bring the median row to a root mean square of 1.
+    """For each layer, the factor that brings the median row to a root mean square of 1.
 
     A mean would follow the few rows of a sentence's first token, which in a causal model are
     dozens of times as large as the others.
     """
-    chosen = np.ix_(rows[:: -(-len(rows) // _ROWS)].astype(np.intp), np.array(layers, np.intp))
+    sample = rows[:: math.ceil(len(rows) / _ROWS)]
+    chosen = np.ix_(sample.astype(np.intp), np.array(layers, np.intp))
     values = _on_host(pool.values[chosen]).astype(np.float32)
     sizes = np.sqrt(np.einsum("rld,rld->rl", values, values) / values.shape[2])
     if pool.scales is not None:

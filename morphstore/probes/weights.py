@@ -14,8 +14,11 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weights:
-    """`scale` standardises the layers, if any does, and `mix` has their shares, unless they are
-    concatenated. `linear1` to `linear3` follow."""
+    """A probe's tensors, in the order in which they apply.
+
+    `scale` has each layer's factor, if the probe standardises. `mix` has each layer's share, unless
+    it concatenates. Each linear layer then has `linearN.weight` and `linearN.bias`, from N = 1.
+    """
 
     tensors: dict[str, Floats]
     relu: bool

@@ -1,5 +1,5 @@
-// Everything after the first product: bias, ReLU, dropout, the output layer and the loss. It is a
-// small part of the work, and runs in float32 in every build.
+// Everything after the first product: bias, ReLU, dropout and the output layer. It is a small part
+// of the work, and runs in float32 in every build.
 #pragma once
 
 #include "cpu/kernel/adam.h"

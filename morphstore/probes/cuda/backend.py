@@ -64,18 +64,19 @@ class CudaBackend:
         if not isinstance(pool.values, Tensor):
             pool = self.upload(pool)
         launches: deque[_Launch] = deque()
-        landed: deque[tuple[int, dict[str, Any]]] = deque()
+        unreported: deque[tuple[int, dict[str, Any]]] = deque()
 
         def report(leaving: int) -> None:
-            while landed or len(launches) > leaving:
-                if landed:
-                    index, fields = landed.popleft()
+            """The outcomes of all but the last `leaving` launches. It resumes after Ctrl-C."""
+            while unreported or len(launches) > leaving:
+                if unreported:
+                    index, fields = unreported.popleft()
                     finished(index, Outcome(**fields))
                 else:
                     with gpu_errors():
                         launches[0].wait()
                     outcomes = launches[0].batch.unpack(launches[0].host)
-                    landed.extend(zip(launches.popleft().indices, outcomes, strict=True))
+                    unreported.extend(zip(launches.popleft().indices, outcomes, strict=True))
 
         try:
             for indices in self._cut(pool, probes):
@@ -87,6 +88,7 @@ class CudaBackend:
             raise
 
     def _cut(self, pool: Pool, probes: Sequence[Probe]) -> Iterator[range]:
+        """The probes of each launch: about _BLOCK_WORK for each block, and at least one probe."""
         inputs = [len(p.train.rows) * (len(p.spec.layers) if p.spec.concat else 1) for p in probes]
         before = np.cumsum([0, *inputs]) * pool.values.shape[2]
         start = 0

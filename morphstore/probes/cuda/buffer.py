@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 from morphstore import machine
-from morphstore.probes.cuda.gpu import Gpu, gpu_errors
+from morphstore.probes.cuda.gpu import Gpu, Stream, gpu_errors
 from morphstore.probes.spec import Pool
 from morphstore.store.rows import Rows, TensorRows
 
@@ -19,7 +19,7 @@ class DeviceBuffer:
         self._values = gpu.uploads.empty(shape, getattr(torch, storage), "the rows")
         self._scales = gpu.uploads.empty(shape[:2], torch.float32, "the rows")
         self._used = 0
-        gpu.uploads.mark()()  # an abandoned buffer's uploads may be bound for this memory
+        _wait_for(gpu.uploads)  # an abandoned buffer's uploads may be bound for this memory
 
     @gpu_errors()
     def append(self, rows: Rows | TensorRows) -> None:
@@ -36,10 +36,15 @@ class DeviceBuffer:
                 padded = functional.pad(rows.values, (0, self._padding))
             self._gpu.work.copy(values, padded)
             self._gpu.work.copy(scales, rows.scales)
-            self._gpu.work.mark()()  # torch knows only of the other stream's use of this memory
+            _wait_for(self._gpu.work)  # torch knows only of the other stream's use of this memory
         self._used = places.stop
 
     @gpu_errors()
     def pool(self) -> Pool:
-        self._gpu.uploads.mark()()
+        _wait_for(self._gpu.uploads)
         return Pool(self._values[:, :, : self._dim], self._scales)
+
+
+def _wait_for(stream: Stream) -> None:
+    wait = stream.mark()
+    wait()

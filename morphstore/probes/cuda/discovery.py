@@ -19,7 +19,7 @@ _OLDEST = 80  # the first architecture with bfloat16 tensor cores
 
 @dataclass(frozen=True)
 class Obstacle:
-    """There is no GPU, the `setup` cannot reach it, or torch can and the `kernel` cannot."""
+    """A GPU is `absent`, or this `setup` cannot reach it, or torch can and the `kernel` cannot."""
 
     kind: Literal["absent", "setup", "kernel"]
     reason: str

@@ -38,13 +38,14 @@ def mismatch(backend: CudaBackend) -> str | None:
 
 
 def compare(backend: CudaBackend) -> str | None:
+    """How the kernel differs from the torch backend on float16 or int8 rows, if it does."""
     pool, probes = _problem()
     rounded = TensorRows.of(torch.from_numpy(pool.values), "int8").on_host()
     as_int8 = Pool(rounded.values, rounded.scales)
-    return _compare(backend, pool, probes) or _compare(backend, as_int8, probes[-1:])
+    return _compare_on(backend, pool, probes) or _compare_on(backend, as_int8, probes[-1:])
 
 
-def _compare(backend: CudaBackend, pool: Pool, probes: list[Probe]) -> str | None:
+def _compare_on(backend: CudaBackend, pool: Pool, probes: list[Probe]) -> str | None:
     # More probes than blocks, so that every block runs and some take a second probe.
     copies = max(2, backend.workers // len(probes) + 1)
     outcomes: dict[int, Outcome] = {}
