@@ -26,5 +26,5 @@ def shapley(
     draws: int,
     coalitions: NDArray[np.uint32] | None = None,
     present: int = 0,
-) -> tuple[NDArray[np.float64], ...]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """The values, shares, weights and sampling errors of csrc/shapley/solve.h."""

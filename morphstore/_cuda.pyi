@@ -17,9 +17,13 @@ def resident_blocks(device: int) -> int:
 class Batch:
     """The `Probe`s of one launch, on a `Pool` in the device's memory."""
 
-    bytes: int  # of the parcel that carries probes to the device and outcomes back
-    block_bytes: int  # of the workspace that each block needs
     def __init__(self, pool: Any, probes: list[Any]) -> None: ...
+    @property
+    def bytes(self) -> int:
+        """Of the parcel that carries probes to the device and outcomes back."""
+    @property
+    def block_bytes(self) -> int:
+        """Of the workspace that each block needs."""
     def pack(self, host: Tensor, device: Tensor) -> None:
         """Fill `host` with the parcel, as it must lie at `device`."""
     def start(self, parcel: Tensor, workspace: Tensor, device: int, stream: int) -> None:
