@@ -7,9 +7,12 @@ import pandas as pd
 
 from morphstore.learners.majority import majority_result
 from morphstore.progress import bar
-from morphstore.study.loading import StudySource, load_study
+from morphstore.study.loading import (
+    StudySource,
+    load_for_reading,
+)
+from morphstore.study.output import deliver
 from morphstore.study.selection import load_tasks
-from morphstore.study.tables import write_table
 from morphstore.tasks import flaws
 from morphstore.tasks.endings import ending_lookup
 from morphstore.tasks.task import SPLITS, Task
@@ -20,18 +23,14 @@ def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
 
     The arguments are those of `extract`. Only those that select tasks matter, and `out=`.
     """
-    # As in any dry run, a study file's `out` keeps its results.
-    settings = load_study(study, flags | {"dry_run": True})
+    settings = load_for_reading(study, flags)
     tasks = load_tasks(settings)
     rows = []
     with bar("Auditing", len(tasks)) as advance:
         for task in tasks:
             rows.append(_row(task))
             advance(1)
-    table = pd.DataFrame(rows)
-    if settings.out:
-        write_table(table, settings.out)
-    return table
+    return deliver(pd.DataFrame(rows), settings.out)
 
 
 def _row(task: Task) -> dict[str, Any]:

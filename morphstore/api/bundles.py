@@ -1,7 +1,6 @@
 """The verbs that move results between stores."""
 
 import shlex
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,15 @@ from morphstore.progress import log
 from morphstore.store import bundles, merging
 from morphstore.store.medium import Place
 from morphstore.study.exporting import export_study
-from morphstore.study.loading import Location, StudySource, flag, load_study
+from morphstore.study.loading import (
+    Location,
+    StudySource,
+    flag,
+    given_flags,
+    load_for_reading,
+)
 from morphstore.study.settings import store_path
+from morphstore.study.tables import dataclass_table
 
 
 def store_export(
@@ -26,7 +32,7 @@ def store_export(
     With a study, as for `sweep`, these are all the results of its tasks and models. Without one,
     they are the whole store's, and `store=` is the only other keyword.
     """
-    path, given = user_path(out), {name for name, value in flags.items() if value is not None}
+    path, given = user_path(out), set(given_flags(flags))
     if flags.get("dry_run"):
         raise InputError("--dry-run: an export changes nothing in the store. Leave the flag out.")
     if study is None and (unused := sorted(given - {"store"})):
@@ -34,7 +40,7 @@ def store_export(
             f"{flag(unused[0])}: this needs a study. Give its tasks or its file, or stored: for "
             "every task in the store."
         )
-    settings = None if study is None else load_study(study, flags | {"dry_run": True})
+    settings = None if study is None else load_for_reading(study, flags)
     if settings and settings.base:
         source = settings.open_store()
     else:
@@ -45,7 +51,7 @@ def store_export(
         else:
             merged = merging.merge(source, bundle)
             merging.merge_studies(source, bundle)
-    return _table(merged).drop(columns="added")
+    return dataclass_table(merging.Merged, merged).drop(columns="added")
 
 
 def store_import(source: Location, /, *, store: Location | None = None) -> pd.DataFrame:
@@ -65,7 +71,7 @@ def store_import(source: Location, /, *, store: Location | None = None) -> pd.Da
                 f"For the study's report, download {target.files.medium.show(study)} and run:\n  "
                 + shlex.join(["morphstore", "report", study.name, "--store", target.files.name])
             )
-    return _table(merged)
+    return dataclass_table(merging.Merged, merged)
 
 
 def _source(location: Location) -> Place:
@@ -73,7 +79,3 @@ def _source(location: Location) -> Place:
         return store_path(location or ".")
     except ValueError as error:
         raise InputError(f"The source: {error}.") from error
-
-
-def _table(merged: list[merging.Merged]) -> pd.DataFrame:
-    return pd.DataFrame(map(vars, merged), columns=[field.name for field in fields(merging.Merged)])

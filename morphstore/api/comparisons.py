@@ -8,10 +8,14 @@ from morphstore.api.studies import sweep
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.study.gathering import gather
-from morphstore.study.loading import StudySource, load_study, validate
+from morphstore.study.loading import (
+    StudySource,
+    load_for_reading,
+    pop_options,
+)
+from morphstore.study.output import deliver
 from morphstore.study.rivals import Against, check_complete, rivals_of
-from morphstore.study.settings import Filter, Study
-from morphstore.study.tables import write_table
+from morphstore.study.values import Filter
 
 
 class _Options(Against, frozen=True):
@@ -33,9 +37,8 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     from morphstore.analysis import comparison
 
-    own = {name: flags.pop(name, None) for name in _Options.model_fields}
-    options = validate(_Options, {name: value for name, value in own.items() if value is not None})
-    settings = _without_own_out(study, flags)
+    options = pop_options(_Options, flags)
+    settings = load_for_reading(study, flags)
     if flags.get("dry_run"):
         return sweep(settings)
     rivals = rivals_of(settings, options.against)
@@ -48,15 +51,7 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
             "Give the study another --model, or compare it against majority."
         )
     _state_settings(gathered.scores)
-    table = comparison.listed(tasks, options.by)
-    if settings.out:
-        write_table(table, settings.out)
-    return table
-
-
-def _without_own_out(study: StudySource, flags: dict[str, Any]) -> Study:
-    """As in any dry run, a study file's `out` keeps the results of its sweep."""
-    return load_study(study, flags | {"dry_run": True})
+    return deliver(comparison.listed(tasks, options.by), settings.out)
 
 
 def _state_settings(scores: pd.DataFrame) -> None:

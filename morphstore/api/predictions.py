@@ -14,14 +14,21 @@ from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.root import Store
-from morphstore.study import plan, tables
+from morphstore.study import preflight, tables
 from morphstore.study.extraction import Extractor
 from morphstore.study.grid import load_grids
-from morphstore.study.loading import StudySource, flag, load_study, validate
+from morphstore.study.loading import (
+    StudySource,
+    flag,
+    given_flags,
+    load_study,
+    validate,
+)
+from morphstore.study.output import check_spared, deliver
 from morphstore.study.prediction import choice, encoder, exported, mistakes
 from morphstore.study.prediction.application import Reader, predictions_table
 from morphstore.study.prediction.retraining import retrain
-from morphstore.study.settings import Study, check_spared
+from morphstore.study.settings import Study
 from morphstore.tasks.inputs import Input, read_targets
 
 _FOR_EXPORTED = ("input", "model", "device", "threads", "out")
@@ -65,7 +72,7 @@ def predict(study: StudySource, /, **flags: Any) -> pd.DataFrame:
 
     `study` may also be such a folder, with `input=`. That needs no store and no task.
     """
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = given_flags(flags)
     options = validate(_Options, given)
     settings = load_study(study, {k: v for k, v in given.items() if k not in _Options.model_fields})
     out = settings.out if "out" in given else None  # a study file's `out` keeps its results
@@ -78,9 +85,7 @@ def predict(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         table = _from_folder(folder, settings, options, given)
     else:
         table = _from_study(settings, options)
-    if out:
-        tables.write_table(table, out)
-    return table
+    return deliver(table, out)
 
 
 def _exported_folder(study: Study) -> Path | None:
@@ -125,7 +130,7 @@ def _from_study(study: Study, options: _Options) -> pd.DataFrame:
     examples = () if options.input is None else read_targets(options.input, grids[0].task.classes)
     if study.dry_run:
         work = choice.needed_work(grids, options.seed, store)
-        plan.announce(work, training=True)
+        preflight.announce(work, training=True)
         return tables.plan_table(work, training=True)
 
     chosen = choice.results(grids, options.seed, study, store)

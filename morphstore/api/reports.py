@@ -9,7 +9,12 @@ from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.study.gathering import gather
-from morphstore.study.loading import Location, StudySource, load_study, validate
+from morphstore.study.loading import (
+    Location,
+    StudySource,
+    load_for_reading,
+    validate,
+)
 from morphstore.study.rivals import Against, rivals_of
 
 if TYPE_CHECKING:
@@ -46,8 +51,7 @@ def contents(study: StudySource, flags: dict[str, Any], out: Location | None = N
         if flags.get(name):
             raise InputError(f"{name}= does not apply here. `tables` and `figures` write nothing.")
     against = validate(Against, {"against": flags.pop("against", None) or ()}).against
-    # As in any dry run, a study file's `out` keeps the results of its sweep.
-    settings = load_study(study, flags | {"dry_run": True})
+    settings = load_for_reading(study, flags)
     rivals = rivals_of(settings, against)
     built = build_report(gather(settings, settings.open_store(), rivals.extra), rivals)
     if gap := built.gap:

@@ -1,7 +1,6 @@
 """The verbs that look after a store."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 
 import pandas as pd
 
@@ -9,8 +8,9 @@ from morphstore.errors import InputError, StoreError
 from morphstore.store import space, upkeep
 from morphstore.store.root import Store
 from morphstore.study import pruning
-from morphstore.study.loading import Location, validate
+from morphstore.study.loading import Location, given_flags, validate
 from morphstore.study.settings import store_path
+from morphstore.study.tables import dataclass_table
 from morphstore.tasks.stored import PREFIX
 
 
@@ -22,8 +22,7 @@ def store_ls(store: Location | None = None, *, by_task: bool = False) -> pd.Data
     if by_task:
         shelves = pruning.Shelves(existing_store(store))
         return shelves.table(shelves.segments)
-    holdings = map(vars, space.holdings(existing_store(store)))
-    return pd.DataFrame(holdings, columns=[field.name for field in fields(space.Holding)])
+    return dataclass_table(space.Holding, space.holdings(existing_store(store)))
 
 
 def store_prune(
@@ -41,18 +40,18 @@ def store_prune(
     given. With `max_size` (such as "100GB"), the oldest of those go until the features fit.
     """
     flags = {"model": model, "task": task, "older_than": older_than, "max_size": max_size}
-    given = {name: value for name, value in flags.items() if value is not None}
-    choice = validate(pruning.Choice, given)
+    given = given_flags(flags)
+    criteria = validate(pruning.Criteria, given)
     # An unset variable in a script must not widen the choice to everything.
-    names = (text.removeprefix(PREFIX) for text in (*choice.model, *choice.task))
+    names = (text.removeprefix(PREFIX) for text in (*criteria.model, *criteria.task))
     blank = not all(name.strip("/ ") for name in names)
-    if not given or blank or any(getattr(choice, name) == () for name in given):
+    if not given or blank or any(getattr(criteria, name) == () for name in given):
         raise InputError(
             "Say which features to remove, with a value for --model, --task, --older-than or "
             "--max-size. For all of them, give --max-size 0."
         )
     shelves = pruning.Shelves(opened := existing_store(store))
-    table = shelves.table(doomed := shelves.chosen(choice))
+    table = shelves.table(doomed := shelves.chosen(criteria))
     if not dry_run:
         space.remove(opened, doomed)
     return table
@@ -64,8 +63,7 @@ def store_verify(store: Location | None = None, *, repair: bool = False) -> pd.D
     With `repair`, move what is damaged into the store's damaged/ folder, so that the next sweep
     computes just that again.
     """
-    checks = map(vars, upkeep.verify(existing_store(store), repair))
-    return pd.DataFrame(checks, columns=[field.name for field in fields(upkeep.Check)])
+    return dataclass_table(upkeep.Check, upkeep.verify(existing_store(store), repair))
 
 
 def store_at(location: Location | None) -> Store:

@@ -4,10 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.study import attribution, plan, pooling, tables
+from morphstore.study import attribution, plan, pooling, preflight, tables
 from morphstore.study.execute import executing
-from morphstore.study.loading import StudySource, load_study
-from morphstore.study.settings import Study
+from morphstore.study.loading import (
+    StudySource,
+    load_study,
+)
+from morphstore.study.output import deliver
 
 
 def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -22,11 +25,11 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     with executing(settings, store) as execution:
         decided = execution.decided(execution.grids())
         work = plan.plan_extraction([own for g in decided for own in pooling.either(g)], store)
-        plan.announce(work, training=False)
+        preflight.announce(work, training=False)
         if not settings.dry_run:
-            plan.check_feasible(work, settings, store, training=False)
+            preflight.check_feasible(work, settings, store, training=False)
             execution.run(work, training=False)
-    return _deliver(tables.plan_table(work, training=False), settings)
+    return deliver(tables.plan_table(work, training=False), settings.out)
 
 
 def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -39,8 +42,8 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     with executing(settings, store) as execution:
         work, grids = execution.sweep(execution.grids())
     if settings.dry_run:
-        return _deliver(tables.plan_table(work, training=True), settings)
-    return _deliver(tables.sweep_table(grids, store), settings)
+        return deliver(tables.plan_table(work, training=True), settings.out)
+    return deliver(tables.sweep_table(grids, store), settings.out)
 
 
 def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) -> pd.DataFrame:
@@ -56,10 +59,4 @@ def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) 
     if settings.dry_run:
         return sweep(settings)
     table = attribution.shapley_table(settings, settings.open_store(), interactions)
-    return _deliver(table, settings)
-
-
-def _deliver(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    if study.out:
-        tables.write_table(table, study.out)
-    return table
+    return deliver(table, settings.out)

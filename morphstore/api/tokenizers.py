@@ -9,11 +9,15 @@ from pydantic import AfterValidator, BaseModel
 from morphstore.encoders.statistics import AGREEMENTS
 from morphstore.machine import user_path
 from morphstore.progress import log
-from morphstore.study.loading import StudySource, load_study, validate
-from morphstore.study.settings import Many, check_spared
-from morphstore.study.tables import write_table
+from morphstore.study.loading import (
+    StudySource,
+    load_for_reading,
+    pop_options,
+)
+from morphstore.study.output import check_spared, deliver
 from morphstore.study.texts import load_texts
 from morphstore.study.tokenizers import tokenizer_sources, tokenizer_table
+from morphstore.study.values import Many
 from morphstore.tasks.segmentation import read_segmentation
 
 
@@ -36,10 +40,8 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     - `over=` is `tokens`, `types` or both.
     - `by_rank=True` gives a row for each band of frequency ranks instead.
     """
-    own = {name: flags.pop(name, None) for name in _Options.model_fields}
-    options = validate(_Options, {name: value for name, value in own.items() if value is not None})
-    # As in any dry run, a study file's `out` keeps its results.
-    study = load_study(inputs, flags | {"dry_run": True})
+    options = pop_options(_Options, flags)
+    study = load_for_reading(inputs, flags)
     path = options.segmentation
     segmentation = read_segmentation(path) if path else None
     if path:
@@ -50,10 +52,7 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     table = tokenizer_table(texts, sources, segmentation, None if options.dry_run else store)
     if segmentation and not table["segmented"].any():
         log.warning(f"--segmentation: {path} has none of the words, so agreement is unknown.")
-    table = _asked(table, options)
-    if study.out:
-        write_table(table, study.out)
-    return table
+    return deliver(_asked(table, options), study.out)
 
 
 def _asked(table: pd.DataFrame, options: _Options) -> pd.DataFrame:

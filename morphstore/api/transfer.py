@@ -4,13 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore import machine
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.study import crossing, pooling, tables
 from morphstore.study.execute import executing
-from morphstore.study.loading import StudySource, load_study
-from morphstore.study.settings import PLAIN, Study
+from morphstore.study.loading import (
+    StudySource,
+    load_study,
+)
+from morphstore.study.output import deliver
+from morphstore.study.settings import PLAIN
 from morphstore.tasks.records import some
 
 
@@ -23,6 +26,7 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     from morphstore.analysis.transfer import by_pair
 
     settings = load_study(study, flags | PLAIN)
+    out = settings.out if flags.get("out") else None  # a study file's `out` keeps its results
     store = settings.open_store()
     with executing(settings, store) as execution:
         tasks = list(dict.fromkeys(task for own in execution.tasks for task in own))
@@ -44,16 +48,10 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         pairs = crossing.crossings(grids, tasks)
         if settings.dry_run:
             log.info(f"{len(pairs) - len(grids):,} pairs then train probes on the same rows.")
-            return _deliver(tables.plan_table(work, training=True), settings, flags)
+            return deliver(tables.plan_table(work, training=True), out)
         pairs = [pair for pair in pairs if not pooling.undecided(pair.grid)]  # its trial failed
         execution.sweep([pair.grid for pair in pairs])
 
-    cells = crossing.read(pairs, store, settings.threads or machine.cores())
+    cells = crossing.read(pairs, store, settings.threads)
     table = pd.DataFrame(cells.values())
-    return _deliver(by_pair(table) if cells else table, settings, flags)
-
-
-def _deliver(table: pd.DataFrame, study: Study, flags: dict[str, Any]) -> pd.DataFrame:
-    if flags.get("out") and study.out:  # a study file's `out` keeps the results of its sweep
-        tables.write_table(table, study.out)
-    return table
+    return deliver(by_pair(table) if cells else table, out)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, fields
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,8 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import bar, log
-from morphstore.study.loading import Location, validate
+from morphstore.study.loading import Location, given_flags, validate
+from morphstore.study.tables import dataclass_table
 from morphstore.tasks.metadata import folded
 from morphstore.tasks.treebanks.finding import find_treebanks
 from morphstore.tasks.treebanks.making import SKIPPED, Outcome, make_language
@@ -44,12 +44,12 @@ def make_tasks(
         ]
     if unknown := sorted({o.language for o in outcomes if o.status != SKIPPED and not o.family}):
         log.info(f"No family is known for {', '.join(unknown)}. --family LANGUAGE=FAMILY adds one.")
-    table = pd.DataFrame(map(asdict, outcomes), columns=[field.name for field in fields(Outcome)])
+    table = dataclass_table(Outcome, outcomes)
     return table.astype(dict.fromkeys(("classes", "train", "dev", "test"), "Int64"))
 
 
 def _rules(flags: dict[str, Any]) -> Rules:
-    rules = validate(Rules, {name: value for name, value in flags.items() if value is not None})
+    rules = validate(Rules, given_flags(flags))
     if rules.min_words > rules.max_words:
         raise InputError(
             f"--min-words: {rules.min_words} is more than --max-words, {rules.max_words}. "

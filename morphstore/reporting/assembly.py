@@ -15,6 +15,7 @@ from morphstore.reporting.sections.transfer import transfer_section
 from morphstore.study import rivals
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
+from morphstore.study.settings import UNPERTURBED
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _check_enough(context: Context) -> None:
     if gathered.scores.empty or context.scores.empty:
         raise rivals.lacking(gathered, context.rivals)
     if context.references.empty:
-        plain = load_study(gathered.study, {"perturb": "none", "shapley": []})
+        plain = load_study(gathered.study, UNPERTURBED)
         raise StoreError(
             f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
             f"starts from. Compute them with:\n  {command('sweep', plain)}"

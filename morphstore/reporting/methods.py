@@ -19,8 +19,8 @@ from morphstore.progress import counted
 from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import series, span, tails
 from morphstore.reporting.sections.context import Context
-from morphstore.study.gathering import model_of
 from morphstore.study.grid import Grid
+from morphstore.study.models import model_of
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS
 
 _KINDS = {

@@ -10,7 +10,7 @@ from morphstore.reporting import latex
 from morphstore.reporting.assembly import Report
 from morphstore.reporting.page import Picture, page_source
 from morphstore.reporting.parts import Plot
-from morphstore.study.tables import csv_text
+from morphstore.study.output import csv_text
 
 PAGE = "index.html"
 _MANIFEST = ".morphstore-report"  # the files that a report wrote, which the next may replace

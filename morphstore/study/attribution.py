@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from morphstore import machine
 from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.games import game as games
@@ -29,34 +28,32 @@ from morphstore.study.tables import SETTINGS, frame, settings_of
 
 
 class Played(NamedTuple):
-    rows: list[tuple[Condition, dict[str, Any]]]  # for each player of each game that is complete
+    values: list[tuple[Condition, dict[str, Any]]]  # for each player of each game that is complete
     lacking: int  # coalitions
-    pairs: list[tuple[Condition, dict[str, Any]]]  # for each two players of each exact game
+    interactions: list[tuple[Condition, dict[str, Any]]]  # for each two players of each exact game
 
 
 def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.DataFrame:
     pairs = _maskable_pairs(study, store)
-    unresolved = [(own, label) for own, _, label, learner in pairs if own.shapley and not learner]
+    unresolved = [pair for pair in pairs if pair.study.shapley and not pair.learner]
     grids = [grid for grid in grids_of(pairs) if grid.study.shapley]
     played = read_each(
-        grids,
-        store,
-        partial(play, Finder(), interactions=interactions),
-        study.threads or machine.cores(),
+        grids, store, partial(play, Finder(), interactions=interactions), study.threads
     )
     missing = sum(each.lacking for each in played)
-    if missing := missing + sum(coalition_count(own) for own, _ in unresolved):
-        unknown = ", ".join(dict.fromkeys(label for _, label in unresolved))
+    missing += sum(_coalition_count(pair.study) for pair in unresolved)
+    if missing:
+        unknown = ", ".join(dict.fromkeys(pair.label for pair in unresolved))
         hint = f" It has nothing of the model {unknown}." if unknown else ""
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
             f"{hint if store.exists else ' There is no such store yet.'} "
             f"Compute them with:\n  {command('sweep', study)}"
         )
-    rows = [row for each in played for _, row in each.rows]
+    rows = [row for each in played for _, row in each.values]
     if interactions:
         _check_exact(rows, study)
-        rows = [row for each in played for _, row in each.pairs]
+        rows = [row for each in played for _, row in each.interactions]
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
     if not interactions and not any(grid.coalitions for grid in study.grids):
         table = table.drop(columns=["coalitions", "sampling_margin"])
@@ -73,13 +70,14 @@ def _check_exact(rows: list[dict[str, Any]], study: Study) -> None:
             )
 
 
-def coalition_count(study: Study) -> int:
+def _coalition_count(study: Study) -> int:
     return sum(games.parse(name).played(study.coalitions) for name in study.shapley)
 
 
 def play(finder: Finder, grid: Grid, results: Results, interactions: bool = False) -> Played:
+    """The values of each of the grid's games, under each setting that has all its coalitions."""
     if pooling.undecided(grid):
-        return Played([], coalition_count(grid.study), [])
+        return Played([], _coalition_count(grid.study), [])
     task, rows, pairs, missing = grid.task, [], [], 0
     for game in map(games.parse, grid.study.shapley):
         coalitions = grid.coalitions(game)
@@ -100,9 +98,9 @@ def play(finder: Finder, grid: Grid, results: Results, interactions: bool = Fals
                 float(accuracy[starts[view] :][: counts[view]].mean())
                 for view in coalitions.views[[0, -1]]
             )
-            rows += [(setting, row) for row in _rows(grid, game, setting, scores, empty, full)]
+            rows += [(setting, row) for row in _values(grid, game, setting, scores, empty, full)]
             if interactions and not scores.sample:
-                pairs += [(setting, row) for row in _pairs(grid, game, setting, scores)]
+                pairs += [(setting, row) for row in _interactions(grid, game, setting, scores)]
         missing += int(incomplete[coalitions.views].sum())
     return Played(rows, missing, pairs)
 
@@ -117,10 +115,10 @@ def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
     if taggers:
         log.warning(f"Leaving out {', '.join(taggers)}: {cause}.")
     pairs = load_pairs(study, store, offline=True)
-    return [pair for pair in pairs if pair[2] not in taggers]
+    return [pair for pair in pairs if pair.label not in taggers]
 
 
-def _rows(
+def _values(
     grid: Grid, game: games.Game, setting: Condition, scores: Scores, empty: float, full: float
 ) -> Iterator[dict[str, Any]]:
     task, values = grid.task, shapley_values(scores)
@@ -142,7 +140,7 @@ def _rows(
         }
 
 
-def _pairs(
+def _interactions(
     grid: Grid, game: games.Game, setting: Condition, scores: Scores
 ) -> Iterator[dict[str, Any]]:
     about, names = _about(grid, game, setting), ("points", "points_low", "points_high")

@@ -38,7 +38,10 @@ class Cell(NamedTuple):
 
 
 def crossed(source: Task, target: Task) -> Task | None:
-    """Over the labels that both have. None if those are fewer than two."""
+    """The source's train and dev with the target's test, cut to the labels that both have.
+
+    None if they share fewer than two.
+    """
     if source is target:
         return source
     shared = set(labels_of(source.train)) & set(labels_of(target.test))
@@ -77,7 +80,7 @@ def crossings(
 
 
 def stored(grids: Sequence[Grid], store: Store) -> list[Crossing]:
-    """Those that have been run. A large study has thousands, and most studies run none."""
+    """The crossings that have been run. A large study has thousands, and most studies run none."""
     grids = [pooling.decide(grid, store) for grid in grids]
     tasks = list(dict.fromkeys(grid.task for grid in grids))
     records = store.catalog.tasks().values() if len(tasks) > 1 else ()
@@ -85,8 +88,13 @@ def stored(grids: Sequence[Grid], store: Store) -> list[Crossing]:
     return crossings([g for g in grids if not pooling.undecided(g)], tasks, run) if run else []
 
 
-def read(pairs: Sequence[Crossing], store: Store, threads: int) -> dict[Cell, dict[str, Any]]:
-    """Of two grids with one cell, that with more seeds. A task's own score needs another's."""
+def read(
+    pairs: Sequence[Crossing], store: Store, threads: int | None
+) -> dict[Cell, dict[str, Any]]:
+    """If two grids have one cell, the one with more seeds wins.
+
+    A task's score on itself is kept only beside its score on some other task.
+    """
     finder, by_grid = Finder(), {id(pair.grid): pair for pair in pairs}
 
     def scores(grid: Grid, results: Results) -> dict[Cell, dict[str, Any]]:
@@ -101,12 +109,8 @@ def read(pairs: Sequence[Crossing], store: Store, threads: int) -> dict[Cell, di
         zip(pairs, found, strict=True), key=lambda p: len(p[0].grid.study.seed_range)
     ):
         cells |= own
-    crossed = {
-        cell._replace(target=cell.source) for cell in cells if cell.target is not cell.source
-    }
-    return {
-        cell: row for cell, row in cells.items() if cell._replace(target=cell.source) in crossed
-    }
+    wanted = {cell._replace(target=cell.source) for cell in cells if cell.target is not cell.source}
+    return {cell: row for cell, row in cells.items() if cell._replace(target=cell.source) in wanted}
 
 
 def _scores(

@@ -20,7 +20,8 @@ from morphstore.study.executors.processes import Processes
 from morphstore.study.extraction import Extractor
 from morphstore.study.grid import Grid, grids_of, pair_up
 from morphstore.study.models import Learners
-from morphstore.study.plan import Work, announce, check_feasible, plan_sweep
+from morphstore.study.plan import Work, plan_sweep
+from morphstore.study.preflight import announce, check_feasible
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task

@@ -18,9 +18,9 @@ from morphstore.machine import user_path
 from morphstore.store import merging
 from morphstore.store.root import Store
 from morphstore.study import crossing
-from morphstore.study.gathering import model_of, unknown_models
-from morphstore.study.grid import Grid, grids_of, load_pairs
+from morphstore.study.grid import Grid, grids_of, load_pairs, unknown_models
 from morphstore.study.loading import command
+from morphstore.study.models import LANGUAGE, model_of
 from morphstore.study.settings import SHARED, Study
 from morphstore.study.tokenizers import statistics_key
 from morphstore.tasks import trees
@@ -79,14 +79,14 @@ def _owner(identity: dict[str, Any]) -> list[Any]:
 
 
 def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str, Any]:
-    """Its `store` is the one that the file lies in."""
-    rows = [grid.learner.model for grid in grids if grid.learner.model]
-    precisions = {m.encoder.identity["precision"] for m in rows if "weights" in m.encoder.identity}
+    """The keys of the study file. Its `store` is the one that the file lies in."""
+    probed = [grid.learner.model for grid in grids if grid.learner.model]
+    precisions = {
+        m.encoder.identity["precision"] for m in probed if "weights" in m.encoder.identity
+    }
     members = []
     for member in study.grids:
-        usual = Study(tasks=member.tasks, store=member.store)
-        names = [name for name in Study.model_fields if name not in (*SHARED, *_CHOOSING)]
-        keys = {n: getattr(member, n) for n in names if getattr(member, n) != getattr(usual, n)}
+        keys = _changed(member, [n for n in Study.model_fields if n not in (*SHARED, *_CHOOSING)])
         # A model with a file for each language may have results for only some of the tasks.
         by_tasks: dict[tuple[str, ...], list[str]] = {}
         for name in map(parse_name, member.model):
@@ -96,17 +96,21 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
     precision = precisions.pop() if len(precisions) == 1 else "auto"
     shared = {"store": "..", "precision": precision, "backend": study.backend, "nfc": study.nfc}
-    usual = Study(tasks=study.tasks, store=study.store)
-    names = ["substitute", "standardize", "keep_layers"]
-    shared |= {n: getattr(study, n) for n in names if getattr(study, n) != getattr(usual, n)}
+    shared |= _changed(study, ["substitute", "standardize", "keep_layers"])
     shared["storage"] = study.storage
     return shared | {"grid": members}
+
+
+def _changed(study: Study, names: Sequence[str]) -> dict[str, Any]:
+    """Those of these settings that are not at their defaults."""
+    defaults = study.defaults()
+    return {n: getattr(study, n) for n in names if getattr(study, n) != getattr(defaults, n)}
 
 
 def _pinned(name: Name, learner: Learner, target: Store) -> str:
     """A hub name is tied to its commit, which another store may take the bare name not to mean."""
     model, place = model_of(learner), name.place
-    if "{language}" in place:
+    if LANGUAGE in place:
         place = str(user_path(place).absolute()) if model and model.source.stamp else place
     elif model and name.kind == "encoder":  # by its name, so that the file runs no code
         place = model.source.content

@@ -10,7 +10,7 @@ from morphstore.downloads.cache import is_fetched
 from morphstore.encoders.names import is_hub_name, is_language, is_one_path, parse_name
 from morphstore.errors import InputError
 from morphstore.machine import user_path
-from morphstore.study.settings import listed
+from morphstore.study.values import listed
 from morphstore.tasks.stored import is_stored
 from morphstore.tasks.text import read_text
 

@@ -1,16 +1,17 @@
 """A study's grid: its tasks, its learners, and the conditions of each pair."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphstore import hashing
 from morphstore.games import game as games
 from morphstore.learners import controls
 from morphstore.learners.learner import Condition, Learner
+from morphstore.progress import counted
 from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
 from morphstore.study.coalitions import Coalitions, coalitions_of
@@ -131,7 +132,13 @@ class Grid:
         return list(dict.fromkeys(r for c in conditions for r in self.learner.resolve(c)))
 
 
-Pair = tuple[Study, Task, str, Learner | None]
+class Pair(NamedTuple):
+    """A task and a model of one of a study's grids."""
+
+    study: Study
+    task: Task
+    label: str
+    learner: Learner | None  # None if the ledger alone is read, and the store lacks the model
 
 
 def load_pairs(
@@ -145,7 +152,7 @@ def pair_up(
     study: Study, tasks: Sequence[Sequence[Task]], learners: Learners, extra: Sequence[str] = ()
 ) -> list[Pair]:
     return [
-        (grid, task, label, learner)
+        Pair(grid, task, label, learner)
         for grid, own in zip(study.grids, tasks, strict=True)
         for text in (*grid.model, *extra)
         for label, task, learner in learners.pair(text, own)
@@ -153,7 +160,7 @@ def pair_up(
 
 
 def grids_of(pairs: Sequence[Pair]) -> list[Grid]:
-    """Of the pairs that have a learner."""
+    """A grid for each pair that has a learner."""
     peers: dict[tuple[Task, str], tuple[Study, ...]] = defaultdict(tuple)
     for own, task, label, _ in pairs:
         if "best" in own.pooling:
@@ -167,3 +174,17 @@ def grids_of(pairs: Sequence[Pair]) -> list[Grid]:
 
 def load_grids(study: Study, store: Store) -> list[Grid]:
     return grids_of(load_pairs(study, store))
+
+
+def unknown_models(pairs: Sequence[Pair]) -> list[str]:
+    """The labels of the models that the store lacks.
+
+    One with a file for each language may lack only some tasks, and then has their count.
+    """
+    known = {pair.label for pair in pairs if pair.learner}
+    unknown = dict.fromkeys((pair.task, pair.label) for pair in pairs if not pair.learner)
+    lacking = Counter(label for _, label in unknown)
+    return [
+        f"{label} on {counted(n, 'task')}" if label in known else label
+        for label, n in lacking.items()
+    ]

@@ -13,7 +13,8 @@ from pydantic import BaseModel, ValidationError
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.files import read_study_file
-from morphstore.study.settings import SHARED, FileStudy, Study, check_labels
+from morphstore.study.settings import SHARED, FileStudy, Study
+from morphstore.study.values import check_labels
 from morphstore.tasks.folders import frame_name
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -27,9 +28,19 @@ def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
+def given_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """None is no flag."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def pop_options(kind: type[Settings], flags: dict[str, Any]) -> Settings:
+    """Take a verb's own flags out of `flags`, which leaves those of its study."""
+    return validate(kind, given_flags({name: flags.pop(name, None) for name in kind.model_fields}))
+
+
 def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
-    """Flags, and tasks that are given with a file, override its keys. None is no flag."""
-    given = {name: value for name, value in flags.items() if value is not None}
+    """Flags, and tasks that are given with a file, override its keys."""
+    given = given_flags(flags)
     if isinstance(source, FileStudy):
         return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):
@@ -45,6 +56,11 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
             "[[grid]] of one file."
         )
     return _from_file(files[0], given | ({"tasks": tasks} if tasks else {}))
+
+
+def load_for_reading(source: StudySource, flags: Mapping[str, Any]) -> Study:
+    """As a dry run, so that a study file's `out` keeps the results of its sweep."""
+    return load_study(source, {**flags, "dry_run": True})
 
 
 def _is_study_file(path: Path) -> bool:
@@ -113,7 +129,7 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         names = [*study.arguments, "store"]
         places = [study.path, *study.arguments.get("tasks", ())]
     else:
-        defaults = Study(tasks=study.tasks, store=study.store)
+        defaults = study.defaults()
         names = [n for n, value in study if n == "store" or value != getattr(defaults, n)]
         places = list(study.tasks)
     flags = {

@@ -123,6 +123,11 @@ class Learners:
         return kind(model, study.backend, study.device, study.threads, standardize)
 
 
+def model_of(learner: Learner) -> Model | None:
+    """The model whose rows it reads, or that it fine-tunes."""
+    return learner.start if isinstance(learner, FineTuneLearner) else learner.model
+
+
 def _language_of(task: Task, name: Name) -> str:
     if task.language is None:
         raise UnsuitedError(

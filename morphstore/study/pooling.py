@@ -7,9 +7,9 @@ from dataclasses import replace
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study.grid import LISTS, Grid
-from morphstore.study.settings import PLAIN, Study
+from morphstore.study.settings import PLAIN
 
-_RIVALS = ("last", "first")  # the earlier wins a tie
+_CANDIDATES = ("last", "first")  # the earlier wins a tie
 
 
 def undecided(grid: Grid) -> bool:
@@ -20,11 +20,11 @@ def trial(grid: Grid) -> Grid:
     """The unperturbed probes that decide. A setting that varies, within a grid or between grids,
     takes its default, so that an ablation has the pooling of the study that it is compared with."""
     study = grid.study
-    defaults = Study(tasks=study.tasks, store=study.store)
+    defaults = study.defaults()
     varied = [n for n in LISTS if len(getattr(study, n)) > 1 or getattr(study, n) == ("each",)]
     varied += [n for n in (*LISTS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
     changes = {name: getattr(defaults, name) for name in varied}
-    changes |= {"pooling": _RIVALS, "perturb": ("none",), **PLAIN}
+    changes |= {"pooling": _CANDIDATES, "perturb": ("none",), **PLAIN}
     return replace(grid, study=study.model_copy(update=changes))
 
 
@@ -47,11 +47,11 @@ def decide_from(grid: Grid, ledger: Results) -> Grid:
     hits: Counter[str | None] = Counter()  # whole numbers, so that a tie is exact
     for condition, result in results.items():
         hits[condition.pooling] += round(result.dev_accuracy * len(grid.task.dev))
-    return replace(grid, best=max(_RIVALS, key=lambda pooling: hits[pooling]))
+    return replace(grid, best=max(_CANDIDATES, key=lambda pooling: hits[pooling]))
 
 
 def either(grid: Grid) -> list[Grid]:
     """Grids with every row that this one may come to read."""
     if not undecided(grid):
         return [grid]
-    return [trial(grid), *(replace(grid, best=pooling) for pooling in _RIVALS)]
+    return [trial(grid), *(replace(grid, best=pooling) for pooling in _CANDIDATES)]

@@ -16,7 +16,7 @@ from morphstore.store import space
 from morphstore.store.features import shelf_name
 from morphstore.store.root import Store
 from morphstore.store.space import Shelved
-from morphstore.study.settings import Filter, Size, listed_models, size_bytes
+from morphstore.study.values import Filter, ModelFilter, Size, size_bytes
 from morphstore.tasks.keys import sentence_hashes
 from morphstore.tasks.records import some
 from morphstore.tasks.stored import PREFIX, StoredTask, find_stored
@@ -35,12 +35,12 @@ def _age(value: Any) -> float:
     raise ValueError(f"{text!r} is no age. Give a number and min, h, d or w, such as 30d")
 
 
-class Choice(BaseModel):
+class Criteria(BaseModel):
     """A segment must match all that is given."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    model: Annotated[Filter[str], BeforeValidator(listed_models)] = ()
+    model: ModelFilter = ()
     task: Filter[Annotated[str, BeforeValidator(str)]] = ()
     older_than: Annotated[float, BeforeValidator(_age)] | None = None
     max_size: Size | None = None
@@ -52,19 +52,19 @@ class Shelves:
         self.segments = space.segments(store)
         self._models = {each.fingerprint: each.name for each in store.catalog.encoders()}
 
-    def chosen(self, choice: Choice) -> list[Shelved]:
+    def chosen(self, criteria: Criteria) -> list[Shelved]:
         found = self.segments
-        if choice.model:
-            encoders = {each for text in choice.model for each in self._encoders(text)}
+        if criteria.model:
+            encoders = {each for text in criteria.model for each in self._encoders(text)}
             found = [segment for segment in found if segment.encoder in encoders]
-        if choice.task:
-            shelves = set(map(_shelf, self._stored(choice.task)))
+        if criteria.task:
+            shelves = set(map(_shelf, self._stored(criteria.task)))
             found = [segment for segment in found if segment.shelf in shelves]
-        if choice.older_than is not None:
-            found = [each for each in found if time.time() - each.written >= choice.older_than]
-        if choice.max_size is not None:
+        if criteria.older_than is not None:
+            found = [each for each in found if time.time() - each.written >= criteria.older_than]
+        if criteria.max_size is not None:
             held = sum(segment.bytes for segment in self.segments)
-            found = list(space.oldest(found, held - size_bytes(choice.max_size)))
+            found = list(space.oldest(found, held - size_bytes(criteria.max_size)))
         return found
 
     def table(self, segments: Sequence[Shelved]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from morphstore import hashing
+from morphstore import hashing, machine
 from morphstore.learners.learner import Condition, Learner
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
@@ -48,7 +48,7 @@ class Finder:
 
 
 def read_each(
-    grids: Sequence[Grid], store: Store, read: Callable[[Grid, Results], T], threads: int
+    grids: Sequence[Grid], store: Store, read: Callable[[Grid, Results], T], threads: int | None
 ) -> list[T]:
     """Call `read` for each grid, with its `best` pooling decided if the ledger can decide it."""
     by_task: dict[Task, list[int]] = defaultdict(list)
@@ -59,6 +59,6 @@ def read_each(
         results = store.ledger.results(task.digest)
         return {n: read(pooling.decide_from(grids[n], results), results) for n in by_task[task]}
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads or machine.cores()) as pool:
         done = {n: value for part in pool.map(read_task, by_task) for n, value in part.items()}
     return [done[number] for number in range(len(grids))]

@@ -2,20 +2,21 @@
 
 import difflib
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel
 
 from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.progress import counted
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
-from morphstore.study.settings import Filter, Study, listed_models
+from morphstore.study.settings import UNPERTURBED, Study
+from morphstore.study.values import ModelFilter
 
 
 class Against(BaseModel, frozen=True):
-    against: Annotated[Filter[str], BeforeValidator(listed_models)] = ()
+    against: ModelFilter = ()
 
 
 class Rivals(NamedTuple):
@@ -27,13 +28,9 @@ class Rivals(NamedTuple):
         return [parse_name(text).label for text in self.extra]
 
 
-def labels_of(study: Study) -> list[str]:
-    return list(dict.fromkeys(parse_name(text).label for g in study.grids for text in g.model))
-
-
 def rivals_of(study: Study, against: Sequence[str]) -> Rivals:
     """By default the study's first model, or the majority baseline if it has no other."""
-    own = {name.label: name for g in study.grids for name in map(parse_name, g.model)}
+    own = {name.label: name for name in study.named_models}
     labels, extra = [], []
     for text in against or [next(iter(own)) if len(own) > 1 else "majority"]:
         try:
@@ -69,19 +66,22 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
 
 
 def misspelt(gathered: Gathered) -> str:
-    labels = labels_of(gathered.study)
+    """A hint, if an unknown rival is nearly the label of one of the study's models."""
+    labels = [name.label for name in gathered.study.named_models]
     strangers = (label for label in gathered.unknown if label not in labels)
-    close = [c for label in strangers for c in difflib.get_close_matches(label, labels, 1, 0.7)]
+    close = [
+        c for label in strangers for c in difflib.get_close_matches(label, labels, n=1, cutoff=0.7)
+    ]
     return f" Did you mean --against {close[0]}?" if close else ""
 
 
 def sweeps(gathered: Gathered, rivals: Rivals) -> list[str]:
     """The commands that complete the study, its unperturbed results, and its rivals."""
-    study, plain = gathered.study, {"perturb": "none", "shapley": []}
+    study = gathered.study
     studies = [study]
     added = all("none" in grid.study.perturb for grid in gathered.grids)  # as it is for a report
     if added and any("none" not in grid.perturb for grid in study.grids):
-        studies.append(load_study(study, plain))
+        studies.append(load_study(study, UNPERTURBED))
     if extra := [text for text in rivals.extra if parse_name(text).kind != "majority"]:
         studies.append(load_study(study, {"model": extra, "shapley": []}))
     return [command("sweep", each) for each in studies]

@@ -6,8 +6,9 @@ from pathlib import Path
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
+from morphstore.study.output import check_spared
 from morphstore.study.sampling import needs_sample, sampled
-from morphstore.study.settings import Study, check_spared
+from morphstore.study.settings import Study
 from morphstore.tasks.folders import find_groups
 from morphstore.tasks.sources import Source
 from morphstore.tasks.stored import StoredTask, find_stored, is_stored

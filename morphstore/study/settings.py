@@ -1,107 +1,49 @@
 """A study's fields. Each is at once a flag, a key of a study file and a Python keyword."""
 
 import os
-import re
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
-    ByteSize,
     ConfigDict,
     Field,
-    PlainValidator,
-    TypeAdapter,
-    ValidationError,
     ValidationInfo,
     field_validator,
 )
 
 from morphstore.encoders.identity import SUBSTITUTE
-from morphstore.encoders.names import Name, is_one_path, parse_name
-from morphstore.encoders.own import as_text
-from morphstore.errors import InputError
+from morphstore.encoders.names import Name, parse_name
 from morphstore.games import game, sampling
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS, ProbeSpec
 from morphstore.store.bucket import bucket_url
 from morphstore.store.medium import Place
 from morphstore.store.root import Store
-from morphstore.tasks import perturbations
-
-T = TypeVar("T")
-
-OUT_FORMATS = (".csv", ".parquet", ".jsonl")
-
-
-def listed(value: Any) -> Any:
-    """One value, several, or several in a comma-separated string."""
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return list(value) if hasattr(value, "__iter__") else [value]
-
-
-def listed_models(value: Any) -> Any:
-    whole = is_one_path(value) if isinstance(value, str) else hasattr(value, "encode")
-    return [as_text(model) for model in ([value] if whole else listed(value))]
-
-
-def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:
-    """Also checks the form of each."""
-    seen: dict[str, Name] = {}
-    for name in map(parse_name, models):
-        if seen.setdefault(name.label, name) != name:
-            raise ValueError(f"two models are labelled {name.label!r}. Give each its own label")
-    return models
-
-
-def check_spared(out: Path | None, inputs: Iterable[Path], cause: str) -> None:
-    """Refuse an --out that is one of the files that the command reads."""
-    if out and out.exists() and any(file.exists() and file.samefile(out) for file in inputs):
-        raise InputError(f"--out: {out} {cause}, and would be lost. Choose another.")
-
-
-def _once(values: tuple[T, ...]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(values))
-
-
-def _layers(value: Any) -> str:
-    text = str(value)
-    if not re.fullmatch("mix|each|concat|[0-9]+", text):
-        raise ValueError(f"{text!r} is not mix, each, concat or a layer's number from 0")
-    return str(int(text)) if text.isdecimal() else text
-
-
-def _layer_numbers(value: Any) -> list[int]:
-    numbers: set[int] = set()
-    for text in map(str, listed(value)):
-        match = re.fullmatch(r"([0-9]{1,4})(?: *- *([0-9]{1,4}))?", text)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ValueError(f"{text!r} is no layer's number and no range. Write them as 0,6,10-12")
-        numbers.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return sorted(numbers)
-
-
-def _word(value: Any) -> str:
-    if not isinstance(value, str) or len(value.split()) != 1:
-        raise ValueError(f"{value!r} is not one word. Give a word or a special token, in quotes")
-    return value.strip()
-
-
-def _head(name: str) -> str:
-    if name not in HEADS:
-        raise ValueError(f"{name!r} is no head. Use {', '.join(HEADS)}")
-    return name
-
-
-def _perturbations(names: tuple[str, ...]) -> tuple[str, ...]:
-    expanded = (n for name in names for n in (perturbations.PAPER if name == "paper" else [name]))
-    return _once(tuple(perturbations.parse(name).name for name in expanded))
+from morphstore.study.output import OUT_FORMATS
+from morphstore.study.values import (
+    Bounded,
+    Count,
+    Filter,
+    GameName,
+    HeadName,
+    LayerNumbers,
+    Layers,
+    Many,
+    Models,
+    OutFile,
+    Perturbations,
+    Rate,
+    Scheduler,
+    Shard,
+    Size,
+    StepSize,
+    TaskPlace,
+    Word,
+    Workers,
+    size_bytes,
+)
 
 
 def store_path(value: str | os.PathLike[str] | None = None) -> Place:
@@ -122,80 +64,17 @@ def _place(value: Any) -> Place:
     return bucket_url(text) if "://" in text else user_path(value)
 
 
-def _shard(value: Any) -> str:
-    match = re.fullmatch(r"\s*([0-9]+)\s*/\s*([0-9]+)\s*", str(value))
-    if not match or not int(match[1]) <= int(match[2]) > 0:
-        raise ValueError(f"{value!r} is not I/N, with I from 1 to N or from 0 to N - 1. Try 1/8")
-    return f"{int(match[1])}/{int(match[2])}"
-
-
-def _workers(value: Any) -> str:
-    text = str(value).strip().lower()
-    if not re.fullmatch("gpus|[1-9][0-9]{0,2}", text):
-        raise ValueError(f"{value!r} is neither gpus nor a number from 1 to 999. Give one of those")
-    return text
-
-
-def _scheduler(value: Any) -> Any:
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value).strip() or None
-    if value is not None and not hasattr(value, "subscribe_topic"):
-        raise ValueError(f"{value!r} is no scheduler. Give an address or a Client")
-    return value
-
-
-def _task(value: Any) -> Path | pd.DataFrame:
-    if isinstance(value, pd.DataFrame):
-        return value
-    if not isinstance(value, str | os.PathLike):
-        raise ValueError(f"{value!r} is no path. Give a folder's or a table's name, in quotes")
-    return Path(value)
-
-
-def _out(path: Path) -> Path:
-    path = user_path(path)
-    if path.suffix.lower() not in OUT_FORMATS:
-        raise ValueError(f"{path} does not end in {', '.join(OUT_FORMATS)}. Choose one of those")
-    if not path.parent.is_dir():
-        raise ValueError(f"the folder {path.parent} does not exist. Create it first")
-    return path
-
-
-def _size(value: Any) -> str:
-    text = str(value).strip()
-    with suppress(ValidationError):
-        if size_bytes(text) == 0 or not text.replace(".", "").isdecimal():
-            return text
-    raise ValueError(f"{text!r} is no size. Give a number and its unit, such as 20GB or 1.5TiB")
-
-
-def size_bytes(size: str) -> int:
-    return int(TypeAdapter(ByteSize).validate_python(size))
-
-
 def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
-
-
-Filter = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_once)]
-Many = Annotated[Filter[T], Field(min_length=1)]
-TaskPlace = Annotated[Path | pd.DataFrame, PlainValidator(_task)]
-Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
-Bounded = Annotated[int, Field(ge=1, le=100_000)]
-Size = Annotated[str, BeforeValidator(_size)]
-Rate = Annotated[float, Field(ge=0, le=0.99)]
-StepSize = Annotated[float, Field(gt=0, le=10)]
 
 
 class ProbeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
-    layers: Many[Annotated[str, BeforeValidator(_layers)]] = _about(
+    layers: Many[Layers] = _about(
         "mix, each, concat, or a layer's number (0 is the embeddings).", "mix"
     )
-    head: Many[Annotated[str, AfterValidator(_head)]] = _about(
-        f"{', '.join(HEADS)}.", ProbeSpec.head
-    )
+    head: Many[HeadName] = _about(f"{', '.join(HEADS)}.", ProbeSpec.head)
     seeds: Bounded | None = _about("Probes per condition. Default: 10; coalitions get 1 to 10.")
     dropout: Many[Rate] = _about("The dropout rate.", ProbeSpec.dropout)
     lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
@@ -214,13 +93,11 @@ class ProbeSettings(BaseModel):
 
 class Study(ProbeSettings):
     tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
-    model: Annotated[Many[str], BeforeValidator(listed_models), AfterValidator(check_labels)] = (
-        _about(
-            "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
-            "finetune:; majority, chlstm, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
-            "them after LABEL=.",
-            "google-bert/bert-base-multilingual-cased",
-        )
+    model: Models = _about(
+        "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
+        "finetune:; majority, chlstm, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
+        "them after LABEL=.",
+        "google-bert/bert-base-multilingual-cased",
     )
     store: Annotated[Place, BeforeValidator(store_path)] = _about(
         "A folder, or s3://BUCKET/FOLDER. Default: $MORPHSTORE_STORE, else ./morphstore.zarr."
@@ -231,10 +108,10 @@ class Study(ProbeSettings):
     language: Filter[str] = _about("Only tasks in these languages.", ())
     pos: Filter[str] = _about("Only tasks on these parts of speech.", ())
     feature: Filter[str] = _about("Only tasks on these features.", ())
-    perturb: Annotated[Many[str], AfterValidator(_perturbations)] = _about(
+    perturb: Perturbations = _about(
         "none, targ, lN, rN, bN, permute, shuffle, or paper for the paper's six.", "none"
     )
-    shapley: Filter[Annotated[str, AfterValidator(lambda name: game.parse(name).name)]] = _about(
+    shapley: Filter[GameName] = _about(
         "Add a game's coalitions: positions, sides, window:N, syntax, or syntax:PLAYER/PLAYER/... "
         "with players such as head, det+nummod or subject=nsubj.",
         (),
@@ -257,13 +134,13 @@ class Study(ProbeSettings):
         "Default: all, or 2000 with a perturbation or a game."
     )
     nfc: bool = _about("Normalise the words to Unicode NFC.", False)
-    substitute: Annotated[str, BeforeValidator(_word)] = _about(
+    substitute: Word = _about(
         "What a masked word becomes in a model that has no mask token.", SUBSTITUTE
     )
     standardize: bool | None = _about(
         "Scale each layer by the train rows. Default: where layers differ widely in scale."
     )
-    keep_layers: Annotated[tuple[int, ...], BeforeValidator(_layer_numbers)] = _about(
+    keep_layers: LayerNumbers = _about(
         "Store and read only these layers, such as 0,6,10-12. Default: all.", ()
     )
     precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
@@ -280,19 +157,17 @@ class Study(ProbeSettings):
         "Let the store's rows grow to this size, such as 20GB. The most reused are kept, and the "
         "rest streamed."
     )
-    shard: Annotated[str, BeforeValidator(_shard)] | None = _about(
+    shard: Shard | None = _about(
         "I/N: run only the Ith of N shares of the tasks, as one job of an array."
     )
-    scheduler: Annotated[Any, BeforeValidator(_scheduler)] = _about(
+    scheduler: Scheduler = _about(
         "Run on Dask: a scheduler's address or file, or local for a cluster on this machine."
     )
-    workers: Annotated[str, BeforeValidator(_workers)] | None = _about(
+    workers: Workers | None = _about(
         "Run in this many processes, or with gpus in one for each GPU. Default: in this process."
     )
     dry_run: bool = _about("Show the plan, and change nothing.", False)
-    out: Annotated[Path, AfterValidator(_out)] | None = _about(
-        f"Write the table to this file: {', '.join(OUT_FORMATS)}."
-    )
+    out: OutFile | None = _about(f"Write the table to this file: {', '.join(OUT_FORMATS)}.")
 
     @property
     def disk_bytes(self) -> int | None:
@@ -306,6 +181,15 @@ class Study(ProbeSettings):
     @property
     def has_workers(self) -> bool:
         return self.workers is not None or self.scheduler is not None
+
+    @property
+    def named_models(self) -> list[Name]:
+        """The models of all its grids, each once."""
+        return list(dict.fromkeys(parse_name(text) for grid in self.grids for text in grid.model))
+
+    def defaults(self) -> "Study":
+        """The same tasks and store, with every other setting at its default."""
+        return Study(tasks=self.tasks, store=self.store)
 
     def open_store(self) -> Store:
         return Store(self.store, self.base)
@@ -340,6 +224,9 @@ class Study(ProbeSettings):
 
 # Flags that take away a study's games and controls.
 PLAIN: dict[str, Any] = {"shapley": (), "selectivity": False, "mdl": False, "shuffled": False}
+
+# Flags that take away all that masks words.
+UNPERTURBED: dict[str, Any] = {"perturb": "none", "shapley": []}
 
 # How and where a study runs, as opposed to what it asks for. All of a file's grids share these.
 SHARED = (

@@ -1,13 +1,12 @@
-"""The tables of a plan and of a sweep, and writing a table to a file."""
+"""The tables of a plan and of a sweep, and what the verbs' tables have in common."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import pandas as pd
 
-from morphstore.errors import InputError, StoreError
+from morphstore.errors import StoreError
 from morphstore.learners import controls
 from morphstore.learners.learner import Condition
 from morphstore.store.root import Store
@@ -102,26 +101,6 @@ def frame(rows: list[dict[str, Any]], unless_constant: Sequence[str]) -> pd.Data
     return table.astype({name: "Int64" for name in table.columns if name in _INTEGERS})
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    try:
-        match path.suffix.lower():
-            case ".csv":
-                _inert(table).to_csv(path, index=False)
-            case ".parquet":
-                table.to_parquet(path, index=False)
-            case _:
-                table.to_json(path, orient="records", lines=True, double_precision=15)
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write {path} ({error.strerror or error}). Choose another: "
-            "what the store holds is not computed again."
-        ) from error
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    return _inert(table).to_csv(index=False)
-
-
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return table.replace(r"^(?!-[0-9]+\Z)([=+\-@\t\r])", r"'\1", regex=True)
+def dataclass_table(kind: type[Any], records: Iterable[Any]) -> pd.DataFrame:
+    """A column for each field of the dataclass, even if there are no records."""
+    return pd.DataFrame(map(asdict, records), columns=[field.name for field in fields(kind)])

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from morphstore import hashing
 from morphstore.encoders.identity import ALIGNMENT_VERSION
-from morphstore.encoders.names import parse_name
 from morphstore.encoders.sources import Source, find_source
 from morphstore.encoders.statistics import STATISTICS_VERSION, describe_words, summarise
 from morphstore.errors import InputError
@@ -22,7 +21,7 @@ from morphstore.tasks.segmentation import Segmentation
 def tokenizer_sources(study: Study, store: Store) -> dict[str, Source]:
     """By label. A study may list baselines too, which have no tokenizer."""
     sources = {}
-    for name in dict.fromkeys(parse_name(text) for grid in study.grids for text in grid.model):
+    for name in study.named_models:
         if name.is_transformer:
             sources[name.label] = find_source(name.place, store.catalog, whole=False)
         else:

@@ -14,6 +14,7 @@ from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import contrast, family, number, series, span, unequal_training
 from morphstore.reporting.sections.context import MEAN_INTERVALS, Context
 from morphstore.study.loading import command, load_study
+from morphstore.study.settings import UNPERTURBED
 
 _DEPTHS = {"layer": "Layer (0 is the embeddings)", "relative_depth": "Relative depth"}
 _SIZES = (100, 200, 500, 1000)
@@ -241,7 +242,7 @@ def _untuned(title: str, context: Context) -> Missing:
     for grid in context.gathered.study.grids:
         for name in (name for name in map(parse_name, grid.model) if name.kind == PRETRAINED):
             tuned = replace(name, kind="finetune").text
-            study = load_study(grid, {"model": [tuned], "perturb": "none", "shapley": []})
+            study = load_study(grid, {"model": [tuned], **UNPERTURBED})
             cause = (
                 f"No model is both frozen and fine-tuned. After this, add {tuned} to the study's "
                 "models."

@@ -10,9 +10,11 @@ from morphstore.analysis import accuracy, effects
 from morphstore.analysis.scores import UNKNOWN, departures, references
 from morphstore.reporting.parts import Missing
 from morphstore.reporting.style import Palette
-from morphstore.study.gathering import Gathered, model_of
+from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
+from morphstore.study.models import model_of
 from morphstore.study.rivals import Rivals
+from morphstore.study.settings import UNPERTURBED
 
 MEAN_INTERVALS = (
     "Lines are 95% intervals over tasks, whose number is in parentheses; over few, they may run "
@@ -90,7 +92,7 @@ class Context:
         masks = {"perturb", "shapley"} & flags.keys()
         if masks and any(grid.task.tagging for grid in self.gathered.grids):
             cause += " Tagging tasks are sampled for it, so give the report the same flags."
-        study = load_study(self.gathered.study, {"perturb": "none", "shapley": [], **flags})
+        study = load_study(self.gathered.study, UNPERTURBED | flags)
         return Missing(title, cause, command("sweep", study))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from morphstore import progress
 from morphstore.errors import MorphstoreError, StoreError
 from morphstore.store.root import Store
-from morphstore.study import plan
+from morphstore.study import plan, preflight
 from morphstore.study.executors.failures import explained
 from morphstore.study.executors.here import run_here
 from morphstore.study.extraction import Extractor
@@ -74,8 +74,8 @@ class Worker:
         if hasattr(learner := work.learner, "threads"):
             work = replace(work, learner=replace(learner, threads=study.threads))  # type: ignore[type-var]
         work = plan.plan_again(work, store, study)
-        plan.check_memory(work)
-        plan.warn_of_backends([work])
+        preflight.check_memory(work)
+        preflight.warn_of_backends([work])
         for failure in run_here([work], study, store, self._extractor, self._trained):
             raise failure.error
 

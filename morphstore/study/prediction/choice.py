@@ -10,7 +10,7 @@ from morphstore.learners.learner import Condition
 from morphstore.progress import counted
 from morphstore.store.ledger import Result
 from morphstore.store.root import Store
-from morphstore.study import execute, plan, pooling
+from morphstore.study import execute, plan, pooling, preflight
 from morphstore.study.grid import LISTS, Grid
 from morphstore.study.loading import flag
 from morphstore.study.settings import Study
@@ -43,7 +43,7 @@ class Chosen:
 
 def check_has_probe(study: Study) -> None:
     """By name, so that no model loads only to be refused. Of several, one must be chosen first."""
-    name, *others = {parse_name(text) for grid in study.grids for text in grid.model}
+    name, *others = study.named_models
     if not others and name.kind not in (PRETRAINED, *RANDOM, "fasttext", "encoder"):
         raise InputError(
             f"--model: {name.label} trains no probe on rows, so there is none to export or apply. "
@@ -98,8 +98,8 @@ def _with_seed(grid: Grid, seed: int) -> SeedGrid:
 def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
     work = plan.plan_sweep(grids, store)
     if any(each.probes for each in work):
-        plan.announce(work, training=True)
-        plan.check_feasible(work, study, store, training=True)
+        preflight.announce(work, training=True)
+        preflight.check_feasible(work, study, store, training=True)
         with execute.executing(study, store) as execution:
             execution.run(work, training=True)
 

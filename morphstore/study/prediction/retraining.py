@@ -14,7 +14,7 @@ from morphstore.probes.spec import Backend, Outcome
 from morphstore.probes.weights import Weights, weights_of
 from morphstore.progress import counted, log
 from morphstore.store.ledger import Result
-from morphstore.study import plan
+from morphstore.study import plan, preflight
 from morphstore.study.prediction import encoder
 from morphstore.study.prediction.application import Reader, answers, as_task
 from morphstore.study.prediction.choice import Chosen
@@ -70,8 +70,8 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     (work,) = plan.plan_extraction([chosen.grid], reader.store)
     if work.encode:
         work = replace(work, disk=0) if study.missing_rows == "stream" else work
-        plan.announce([work], training=False)
-        plan.check_feasible([work], study, reader.store, training=True)
+        preflight.announce([work], training=False)
+        preflight.check_feasible([work], study, reader.store, training=True)
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
     with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:

@@ -1,0 +1,66 @@
+"""Before a plan runs: saying what it will do, and refusing one that cannot finish."""
+
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+
+from morphstore import machine
+from morphstore.errors import StoreError
+from morphstore.progress import counted, log
+from morphstore.store.root import Store
+from morphstore.study.loading import command
+from morphstore.study.plan import Work
+from morphstore.study.settings import Study
+
+
+def announce(plan: Sequence[Work], training: bool) -> None:
+    tasks, models = ({work.task.name for work in plan}, {work.label for work in plan})
+    disk = sum(work.disk for work in plan)
+    text = (
+        f"Plan: {counted(len(tasks), 'task')}, {counted(len(models), 'model')}; "
+        f"{counted(sum(work.encode for work in plan), 'row')} to encode"
+        + (f" ({decimal(disk)} on disk)" if disk else "")
+    )
+    if training:
+        total = sum(len(work.conditions) for work in plan)
+        text += f"; {sum(work.probes for work in plan):,} of {counted(total, 'probe')} to train"
+    log.info(f"{text}.")
+    warn_of_backends(plan)
+
+
+def warn_of_backends(plan: Sequence[Work]) -> None:
+    for notice in filter(None, dict.fromkeys(c.notice for work in plan for c in work.memory)):
+        log.warning(notice)
+
+
+def check_feasible(plan: Sequence[Work], study: Study, store: Store, training: bool) -> None:
+    encode, disk = sum(work.encode for work in plan), sum(work.disk for work in plan)
+    if training and encode and study.extract == "never":
+        raise StoreError(
+            f"--extract is never, and the store lacks {counted(encode, 'row')}. "
+            f"Encode them with:\n  {command('extract', study)}"
+        )
+    if (free := store.files.medium.free()) is not None and disk > free:
+        raise StoreError(
+            f"The rows need {decimal(disk)}, and the disk that holds {study.store} has "
+            f"{decimal(free)} free. Choose another --store, set a --disk-budget, or sweep with "
+            "--extract stream, which stores only results."
+        )
+    for work in plan:
+        check_memory(work)
+
+
+def check_memory(work: Work) -> None:
+    if work.carried > (free := machine.free_memory() // 2):
+        raise StoreError(
+            f"Streaming {work.task.name} would hold {decimal(work.carried)} of rows in memory "
+            f"for later views, and {decimal(free)} can be spared. Use fewer --coalitions, a "
+            "smaller --train-size, or --extract keep with no --disk-budget."
+        )
+    for (backend, _), memory in work.memory.items():
+        if memory > (free := backend.free_memory()):
+            raise StoreError(
+                f"One view of {work.task.name} takes {decimal(memory)} of memory, and the "
+                f"{backend.name} backend has {decimal(free)} free. Choose one layer with "
+                "--layers, a smaller --train-size, or another --backend."
+            )
