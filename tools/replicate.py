@@ -14,7 +14,8 @@ from replication.scales import SCALES, SHAPLEY
 from morphstore import InputError, MorphstoreError, interrupts
 from morphstore.progress import log
 
-_PASSED_ON = ("store", "device", "precision", "workers", "disk_budget")
+_PASSED_ON = ("store", "device", "precision", "threads", "workers", "disk_budget")
+_OF_THE_GAME: tuple[str, ...] = ("coalitions", "train_size")
 
 
 def parse(words: list[str] | None = None) -> argparse.Namespace:
@@ -55,7 +56,7 @@ def replicate(arguments: argparse.Namespace) -> list[running.Outcome]:
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     flags = {name: given[name] for name in _PASSED_ON if name in given}
-    game = {name: given[name] for name in ("coalitions", "train_size") if name in given}
+    game = {name: given[name] for name in _OF_THE_GAME if name in given}
     runs = [
         replace(run, flags={**run.flags, **game}) if run.study == SHAPLEY else run
         for run in SCALES[arguments.scale]

@@ -69,8 +69,10 @@ def _fertility(outcome: Outcome) -> Figure:
 def _largest(task: str, title: str, player: str) -> Claim:
     def measure(outcome: Outcome) -> Figure | None:
         values = outcome.values[outcome.values["task"] == f"probes/{task}"]
-        points = values.astype({"player": int}).set_index("player")["points"]
-        return (f"{int(points.idxmax()):+}".replace("+0", "0"), 1) if len(points) else None
+        if values.empty:
+            return None
+        first, second = map(int, values.nlargest(2, "points")["player"])
+        return f"{first:+}" if first else f"the target, then {second:+}", 1
 
     return Claim(f"Largest Shapley player, {title}", {"XLM-R": player}, SHAPLEY, measure, tasks=1)
 
@@ -105,6 +107,6 @@ def claims_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     for claim in CLAIMS:
         for model, paper in claim.paper.items():
             outcome = finished.get((claim.study, model))
-            ours, tasks = (outcome and claim.measure(outcome)) or ("not run", 0)
+            ours, tasks = (outcome and claim.measure(outcome)) or ("not measured", 0)
             rows.append((claim.finding, model, paper, ours, f"{tasks} of {claim.tasks}"))
     return pd.DataFrame(rows, columns=["Finding", "Model", "Paper", "Ours", "Tasks"])

@@ -45,7 +45,7 @@ SCALES = {
         Run(ACCURACY, (_GERMAN,), _BOTH),
         # A streamed sweep of the embeddings runs no layer above them, so every task is affordable.
         Run(LAYERS, models=_BOTH, flags={"layers": 0, "seeds": 1, "extract": "stream"}),
-        Run(SHAPLEY, (_GERMAN, _HINDI), ("XLM-R",), {"coalitions": 32, "train_size": 300}),
+        Run(SHAPLEY, (_GERMAN, _HINDI), ("XLM-R",), {"coalitions": 64, "train_size": 300}),
     ],
     "full": [_BY_LAYER, *map(Run, shipped())],
 }
