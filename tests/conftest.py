@@ -2,12 +2,15 @@ import logging
 import os
 import secrets
 import signal
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 from support import buckets, models, tasks
 
+from morphstore.cli.main import main
 from morphstore.probes.cuda import discovery
 from morphstore.progress import log
 
@@ -132,3 +135,18 @@ def data():
     if not os.environ.get("MORPHSTORE_TEST_DATA"):
         pytest.skip("MORPHSTORE_TEST_DATA does not name the folder of real tasks")
     return Path(__file__).parents[1] / os.environ["MORPHSTORE_TEST_DATA"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run the command line. Any exception but an exit fails the test, as a traceback should."""
+
+    def run(*words):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["morphstore", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run

@@ -78,6 +78,14 @@ def save_distilbert(folder):
     return _save_network(folder, tokenizer, DistilBertForMaskedLM, DistilBertConfig, **shape)
 
 
+def save_data2vec(folder):
+    from transformers import AutoTokenizer, Data2VecTextConfig, Data2VecTextForMaskedLM
+
+    tokenizer = AutoTokenizer.from_pretrained(save_roberta(folder))
+    shape = {"max_position_embeddings": LIMIT + 2, **_SHAPE}
+    return _save_network(folder, tokenizer, Data2VecTextForMaskedLM, Data2VecTextConfig, **shape)
+
+
 def save_xlm_roberta(folder):
     from transformers import (
         AddedToken,
