@@ -12,6 +12,7 @@ import pandas as pd
 
 from morphstore.analysis.scores import ABOUT, SETTINGS, UNKNOWN, nearest
 from morphstore.analysis.statistics import means
+from morphstore.games.game import offset
 
 SIDES = ["left", "target", "right"]
 # A task is an outlier if its distance is this many standard deviations above the mean distance.
@@ -45,7 +46,7 @@ def _means(values: pd.DataFrame, by: list[str], unit: str) -> pd.DataFrame:
 
 def shares(values: pd.DataFrame) -> pd.DataFrame:
     """By task, the sums of the percentages on each side of the target."""
-    offsets = values["player"].replace(dict(zip(SIDES, ("-1", "0", "1"), strict=True))).astype(int)
+    offsets = np.fromiter(map(offset, values["game"], values["player"]), int)
     sides = values.assign(side=np.array(SIDES)[np.sign(offsets) + 1])
     groups = sides.groupby([*ABOUT, "game", "side"], sort=False)
     table = groups["percent"].sum(min_count=1).rename("share").to_frame()

@@ -55,6 +55,12 @@ def is_syntactic(name: str) -> bool:
     return name.partition(":")[0] == SYNTAX
 
 
+def offset(game: str, player: str) -> int:
+    """In a game of offsets, whose players may have names."""
+    parsed = parse(game)
+    return parsed.offsets[parsed.players.index(player)]
+
+
 def parse(name: str) -> Game:
     if is_syntactic(name):
         return _syntactic(name)

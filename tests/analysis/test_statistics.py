@@ -64,7 +64,7 @@ def test_the_bootstrap_of_sentences_of_unequal_length_is_scipy_s():
         paired=True,
         method="percentile",
         n_resamples=20_000,
-        rng=0,
+        random_state=0,
     )
     draws = statistics.resampled(hits[None], totals[None])
     # With 2,000 draws, an end's own standard error is 0.06 of the estimate's, and the sd's is 1.6%.

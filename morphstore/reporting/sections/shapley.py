@@ -5,7 +5,7 @@ import pandas as pd
 from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import ABOUT, SETTINGS, described
-from morphstore.games.game import SYNTAX, is_syntactic
+from morphstore.games.game import SYNTAX, is_syntactic, offset
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
@@ -75,7 +75,7 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
             section.findings.append((_roles if by_role else _shares)(scope, rows))
     section.findings += context.departures(values) + context.caveats(values)
 
-    axis = "Player" if by_role or game == "sides" else "Position relative to the target"
+    axis = "Position relative to the target" if "0" in set(values["player"]) else "Player"
     if values["task"].nunique() > _FEW:
         for unit, title in (("percent", "%"), ("points", "points")):
             shown = _in(profile, unit).dropna(subset=unit)
@@ -143,9 +143,10 @@ def _shares(scope: str, values: pd.DataFrame) -> str:
         f"context {estimate(left, 'share')} and the right {estimate(right, 'share')}."
     )
     if values["player"].nunique() > len(profiles.SIDES):
-        around = profiles.mean_profile(values).query("player != '0'")
-        row = _in(around, "percent").nlargest(1, "percent").to_dict("records")[0]
-        position = number(int(row["player"]), "+.0f")
+        around = profiles.mean_profile(values)
+        around["offset"] = list(map(offset, around["game"], around["player"]))
+        row = _in(around.query("offset != 0"), "percent").nlargest(1, "percent").to_dict("records")[0]
+        position = number(row["offset"], "+.0f")
         sentence += (
             f" Of the context, position {position} supplies most: {estimate(row, 'percent')}."
         )
