@@ -145,7 +145,8 @@ def _shares(scope: str, values: pd.DataFrame) -> str:
     if values["player"].nunique() > len(profiles.SIDES):
         around = profiles.mean_profile(values)
         around["offset"] = list(map(offset, around["game"], around["player"]))
-        row = _in(around.query("offset != 0"), "percent").nlargest(1, "percent").to_dict("records")[0]
+        context = _in(around.query("offset != 0"), "percent")
+        row = context.nlargest(1, "percent").to_dict("records")[0]
         position = number(row["offset"], "+.0f")
         sentence += (
             f" Of the context, position {position} supplies most: {estimate(row, 'percent')}."
