@@ -98,12 +98,14 @@ def train(path, *flags):
 def train_with_vectors_and_charlms(folder):
     """Laid out like one language of Stanza's resources folder."""
     from stanza.models.common.char_model import CharacterLanguageModel
-    from stanza.models.common.pretrain import Pretrain, PretrainedWordVocab
+    from stanza.models.common.pretrain import PretrainedWordVocab
     from stanza.models.common.vocab import CharVocab
 
     vocab = PretrainedWordVocab([*_CASES], lower=True)
     vectors = folder / "pretrain" / "toy.pt"
-    Pretrain(vocab=vocab, emb=torch.eye(len(vocab))).save(str(vectors))
+    vectors.parent.mkdir(parents=True)
+    # Stanza's versions agree on this file, but not on the class that writes it.
+    torch.save({"vocab": vocab.state_dict(), "emb": torch.eye(len(vocab))}, vectors)
     flags = [f"--wordvec_pretrain_file={vectors}", "--charlm", "--charlm_shorthand=xx_toy"]
     sizes = {"char_emb_dim": 4, "char_hidden_dim": 4, "char_num_layers": 1}
     sizes |= {"char_dropout": 0, "char_rec_dropout": 0}
