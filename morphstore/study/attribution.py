@@ -20,7 +20,14 @@ from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study import pooling
 from morphstore.study.coalitions import existence
-from morphstore.study.grid import Grid, Pair, grids_of, load_pairs
+from morphstore.study.grid import (
+    Grid,
+    Pair,
+    grids_of,
+    known_models_hint,
+    load_pairs,
+    unknown_models,
+)
 from morphstore.study.loading import command, load_study
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
@@ -43,8 +50,9 @@ def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.
     missing = sum(each.lacking for each in played)
     missing += sum(_coalition_count(pair.study) for pair in unresolved)
     if missing:
-        unknown = ", ".join(dict.fromkeys(pair.label for pair in unresolved))
-        hint = f" It has nothing of the model {unknown}." if unknown else ""
+        hint = ""
+        if unknown := ", ".join(unknown_models(unresolved)):
+            hint = f" It has nothing of the model {unknown}.{known_models_hint(store)}"
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
             f"{hint if store.exists else ' There is no such store yet.'} "

@@ -188,3 +188,9 @@ def unknown_models(pairs: Sequence[Pair]) -> list[str]:
         f"{label} on {counted(n, 'task')}" if label in known else label
         for label, n in lacking.items()
     ]
+
+
+def known_models_hint(store: Store) -> str:
+    """A sentence for someone who has forgotten --model, or misspelt it."""
+    names = sorted(record["name"] for record in store.catalog.names())
+    return f" The store knows {', '.join(names)}." if names else ""

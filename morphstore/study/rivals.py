@@ -10,6 +10,7 @@ from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.progress import counted
 from morphstore.study.gathering import Gathered
+from morphstore.study.grid import known_models_hint
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED, Study
 from morphstore.study.values import ModelFilter
@@ -57,9 +58,11 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
         causes.append(f"lacks the results of {counted(gathered.lacking_probes, 'probe')}")
     if gathered.unknown:
         causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
-    absent = "" if study.open_store().exists else " There is no such store yet."
+    store = study.open_store()
+    hint = misspelt(gathered) or (known_models_hint(store) if gathered.unknown else "")
+    absent = "" if store.exists else " There is no such store yet."
     return StoreError(
-        f"The ledger of {study.store} {' and '.join(causes)}.{absent}{misspelt(gathered)} Give the "
+        f"The ledger of {study.store} {' and '.join(causes)}.{absent}{hint} Give the "
         "flags that the sweep had, or compute them with:\n  "
         + "\n  ".join(sweeps(gathered, rivals))
     )

@@ -45,7 +45,7 @@ def test_coalitions_follow_the_seed_schedule(task, quick):
     assert (seeds.pop("none"), seeds.pop("keep:0"), seeds.tolist()) == (10, 10, [3] * 6)
 
 
-def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, encoded):
+def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, encoded, bert):
     with pytest.raises(StoreError, match=r"for 512 coalitions\. There is no such store"):
         morphstore.shapley(task, **quick)
     assert not encoded
@@ -57,8 +57,10 @@ def test_missing_coalitions_are_counted_and_nothing_is_computed(task, quick, enc
         morphstore.shapley(task, **quick, shapley="sides")
     with pytest.raises(StoreError, match="for 8 coalitions"):
         morphstore.shapley(task, **quick, shapley="sides", layers="each")
-    with pytest.raises(StoreError, match="nothing of the model some/other"):
-        morphstore.shapley(task, model="some/other")
+    for verb in (morphstore.shapley, morphstore.compare, morphstore.report):
+        with pytest.raises(StoreError, match="nothing of the model some/other") as raised:
+            verb(task, model="some/other")
+        assert f"The store knows {bert}." in str(raised.value)
 
 
 def test_settings_that_vary_get_their_own_games(task, quick):
