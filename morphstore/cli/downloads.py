@@ -14,7 +14,7 @@ def fetch(
         typer.Argument(
             help=f"{', '.join(PAPERS)}, or a treebank such as UD_French-Sequoia. "
             f"NAME@RELEASE chooses a release other than {UD_RELEASE}.",
-            metavar="[NAME]...",
+            metavar="NAME",
         ),
     ] = None,
     model: Annotated[

@@ -78,7 +78,7 @@ def export(
     study: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Tasks or a TOML file, as for sweep. Default: the whole store.", metavar="[STUDY]"
+            help="Tasks or a TOML file, as for sweep. Default: the whole store.", metavar="STUDY"
         ),
     ] = None,
     **flags: Any,
@@ -92,7 +92,7 @@ def export(
 def import_(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Exported files, or other stores.", metavar="SOURCE..."),
+        typer.Argument(help="Exported files, or other stores.", metavar="SOURCE"),
     ],
     store: StoreOption = None,
 ) -> None:

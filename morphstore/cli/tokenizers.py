@@ -30,7 +30,7 @@ def tokenizers(
         list[str],
         typer.Argument(
             help="Task folders, tables, treebanks and files of plain text, or one TOML file.",
-            metavar="INPUT...",
+            metavar="INPUT",
         ),
     ],
     model: Annotated[

@@ -22,7 +22,7 @@ def tasks(
         typer.Argument(
             help="CoNLL-U files, treebank folders or a whole Universal Dependencies release. "
             "LANGUAGE=PATH states a language.",
-            metavar="TREEBANK...",
+            metavar="TREEBANK",
         ),
     ],
     out: Annotated[str, text_option("The folder for the tasks.", "DIR")],

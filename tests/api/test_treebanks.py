@@ -73,7 +73,7 @@ def test_repeats_conflicts_rare_classes_and_several_values_are_no_targets():
     write("German/train-b.conllu", extra)
     flags = NOUN_CASE | {"min_class_count": 2}
     table = make_tasks("German", "out", **flags | {"sizes": "4,2,2"})
-    assert table["reason"].item() == "train has 3 candidates, 1 short of its size of 4"
+    assert table["reason"].item() == "train has 3 candidates, 1 short of the 4 in --sizes"
     make_tasks("German", "out", **flags | {"sizes": "3,2,2"})
     assert sorted(row[1] for row in rows("train")) == ["a", "b", "i"]
     assert about()["dropped_classes"] == ["Voc"]
@@ -87,7 +87,7 @@ def test_repeats_conflicts_rare_classes_and_several_values_are_no_targets():
         ({"min_words": 4, "min_sentences": 0}, "no NOUN has"),
         ({"feature": "Tense"}, "no NOUN has a single value of Tense"),
         ({"min_class_count": 5}, "Acc, occurs 3 times: 2 short of --min-class-count 5"),
-        ({"sizes": "2,3,2"}, "dev has 2 candidates, 1 short of its size of 3"),
+        ({"sizes": "2,3,2"}, "dev has 2 candidates, 1 short of the 3 in --sizes"),
         ({"sizes": "8,2,2"}, "train lacks 1 example .* --max-imbalance 3 .Acc 1, Nom 8"),
         ({"sizes": "2,2,1"}, "test 1 example, which 2 classes cannot share"),
         ({}, "no target form may be in two splits.* lacks 1 example"),

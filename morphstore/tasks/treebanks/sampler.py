@@ -104,7 +104,7 @@ def _fault(split: str, demand: Demand, classes: Sequence[str], supply: Counts) -
     if sum(supply) < demand.size:
         return (
             f"{split} has {counted(sum(supply), 'candidate')}, "
-            f"{demand.size - sum(supply):,} short of its size of {demand.size:,}"
+            f"{demand.size - sum(supply):,} short of the {demand.size:,} in --sizes"
         )
     if lack := demand.lack(supply):
         return (
