@@ -41,6 +41,8 @@ def pop_options(kind: type[Settings], flags: dict[str, Any]) -> Settings:
 def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     """Flags, and tasks that are given with a file, override its keys."""
     given = given_flags(flags)
+    if "tasks" in given:
+        given["tasks"] = _places(given["tasks"])
     if isinstance(source, FileStudy):
         return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):

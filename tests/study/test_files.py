@@ -48,6 +48,7 @@ def test_a_grid_overrides_the_top_and_a_flag_overrides_both(study, grids):
 def test_tasks_given_with_a_file_replace_those_of_every_grid(study):
     path = study('[[grid]]\ntasks = "gone"\n[[grid]]\nmodel = "majority"')
     assert set(morphstore.sweep([path, write_task(Path("mine"))])["task"]) == {"mine"}
+    assert set(morphstore.sweep(path, tasks="mine")["task"]) == {"mine"}
 
 
 def test_only_the_grids_with_a_game_have_shapley_values(study):
