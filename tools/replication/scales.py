@@ -12,7 +12,8 @@ PERTURBATIONS = "multilingual/perturbations.toml"
 SHAPLEY = "multilingual/shapley.toml"
 
 _BOTH = ("mBERT", "XLM-R")
-_GERMAN, _HINDI = "probes/case_noun/German", "probes/case_noun/Hindi"
+_GERMAN = "probes/case_noun/German"
+_HINDI = tuple(f"probes/case_{pos}/Hindi" for pos in ("noun", "propn", "adj"))
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ SCALES = {
         Run(ACCURACY, (_GERMAN,), _BOTH),
         # A streamed sweep of the embeddings runs no layer above them, so every task is affordable.
         Run(LAYERS, models=_BOTH, flags={"layers": 0, "seeds": 1, "extract": "stream"}),
-        Run(SHAPLEY, (_GERMAN, _HINDI), ("XLM-R",), {"coalitions": 64, "train_size": 300}),
+        Run(SHAPLEY, (_GERMAN, *_HINDI), ("XLM-R",), {"coalitions": 64, "train_size": 300}),
     ],
     "full": [_BY_LAYER, *map(Run, shipped())],
 }
