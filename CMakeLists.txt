@@ -24,8 +24,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 find_package(Threads REQUIRED)
 add_library(native STATIC
-  csrc/parallel.cpp csrc/cpu/builds.cpp csrc/cpu/train.cpp csrc/shapley/regression.cpp
-  csrc/shapley/solve.cpp)
+  csrc/parallel.cpp csrc/cpu/builds.cpp csrc/cpu/cohorts.cpp csrc/cpu/train.cpp
+  csrc/cpu/trainee.cpp csrc/shapley/regression.cpp csrc/shapley/solve.cpp)
 target_include_directories(native PUBLIC csrc)
 target_link_libraries(native PUBLIC Threads::Threads)
 

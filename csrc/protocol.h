@@ -36,10 +36,13 @@ MORPHSTORE_SHARED float initial_weight(const Layout& at, uint32_t seed, int64_t 
   return signed_unit(bits) / sqrtf(fan_in);
 }
 
+MORPHSTORE_SHARED uint32_t order_key(const Probe& probe, int32_t epoch) {
+  return draw(stream_key(probe.seed, Stream::kOrder), static_cast<uint32_t>(epoch));
+}
+
 // The train example at `position` in the order of an epoch, both counted from 0.
 MORPHSTORE_SHARED uint32_t example_at(const Probe& probe, int32_t epoch, int32_t position) {
-  const uint32_t key = draw(stream_key(probe.seed, Stream::kOrder), static_cast<uint32_t>(epoch));
-  return permuted(key, static_cast<uint32_t>(position), static_cast<uint32_t>(probe.train.size));
+  return permuted(order_key(probe, epoch), static_cast<uint32_t>(position), static_cast<uint32_t>(probe.train.size));
 }
 
 // Whether the last five epochs improved on the five before in neither dev loss nor dev accuracy.

@@ -31,18 +31,30 @@ MORPHSTORE_SHARED float signed_unit(uint32_t bits) {
   return static_cast<float>(bits >> 8U) * 0x1p-23F - 1.0F;
 }
 
-// Where a random permutation of [0, size) sends `index`. A Feistel network permutes the next power
-// of four, and is applied again until the value falls in range. No table is needed.
-MORPHSTORE_SHARED uint32_t permuted(uint32_t key, uint32_t index, uint32_t size) {
-  constexpr uint32_t kRounds = 6;  // two more than wide halves need, as ours can be a bit or two
+// The least positive n for which 4^n is at least `size`.
+MORPHSTORE_SHARED uint32_t half_bits(uint32_t size) {
   uint32_t half = 1;
   while ((uint64_t{1} << (2 * half)) < size) ++half;
+  return half;
+}
+
+// Where a random permutation of [0, 4^half) sends `index`.
+MORPHSTORE_SHARED uint32_t feistel(uint32_t key, uint32_t index, uint32_t half) {
+  constexpr uint32_t kRounds = 6;  // two more than wide halves need, as ours can be a bit or two
   const uint32_t mask = (1U << half) - 1;
+  for (uint32_t round = 0; round < kRounds; ++round) {
+    const uint32_t low = index & mask;
+    index = (low << half) | (((index >> half) ^ draw(draw(key, round), low)) & mask);
+  }
+  return index;
+}
+
+// The same for [0, size): the Feistel network is applied until the value falls in range. No table
+// is needed.
+MORPHSTORE_SHARED uint32_t permuted(uint32_t key, uint32_t index, uint32_t size) {
+  const uint32_t half = half_bits(size);
   do {
-    for (uint32_t round = 0; round < kRounds; ++round) {
-      const uint32_t low = index & mask;
-      index = (low << half) | (((index >> half) ^ draw(draw(key, round), low)) & mask);
-    }
+    index = feistel(key, index, half);
   } while (index >= size);
   return index;
 }

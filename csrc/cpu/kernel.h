@@ -18,8 +18,8 @@ class Kernel {
   virtual void get_weights(float* weights) const = 0;
   virtual void get_moments(float* moments) const = 0;
 
-  // Takes one Adam step for each batch of `examples`, in their order.
-  virtual void train(const Split& examples) = 0;
+  // Takes one Adam step, on the batch of `examples` that begins at `start`.
+  virtual void step(const Split& examples, int32_t start) = 0;
 
   // Writes (examples, classes) logits, with no dropout.
   virtual void predict(const Split& examples, float* logits) = 0;

@@ -1,11 +1,11 @@
 #include "cpu/train.h"
 
-#include <algorithm>
-#include <array>
 #include <chrono>
-#include <memory>
+#include <list>
 #include <vector>
 
+#include "cpu/cohorts.h"
+#include "cpu/trainee.h"
 #include "protocol.h"
 
 #ifdef __x86_64__
@@ -24,90 +24,63 @@ void flush_subnormals() {
 #endif
 }
 
-struct Scores {
-  std::vector<float> logits;
-  std::vector<float> losses;
-  std::vector<int32_t> predictions;
-  float mean_loss = 0;
-  int32_t correct = 0;
-};
-
-Scores score(Kernel& kernel, const Split& split, int32_t classes) {
-  Scores scores;
-  scores.logits.resize(static_cast<size_t>(split.size) * classes);
-  kernel.predict(split, scores.logits.data());
-  std::array<float, kMaxClasses> shares{};
-  double total = 0;
-  for (int64_t i = 0; i < split.size; ++i) {
-    const float* logits = &scores.logits[i * classes];
-    const auto best = static_cast<int32_t>(std::max_element(logits, logits + classes) - logits);
-    scores.predictions.push_back(best);
-    scores.losses.push_back(softmax(logits, classes, shares.data()) - logits[split.labels[i]]);
-    scores.correct += best == split.labels[i] ? 1 : 0;
-    total += scores.losses.back();
+// `example_at` for each position. With the Feistel network as a table, its rounds overlap.
+std::vector<uint32_t> order_of(const Probe& probe, int32_t epoch) {
+  const auto size = static_cast<uint32_t>(probe.train.size);
+  const uint32_t key = order_key(probe, epoch);
+  const uint32_t half = half_bits(size);
+  std::vector<uint32_t> order(size_t{1} << (2 * half));
+  for (size_t i = 0; i < order.size(); ++i) order[i] = feistel(key, static_cast<uint32_t>(i), half);
+  for (uint32_t position = 0; position < size; ++position) {
+    while (order[position] >= size) order[position] = order[order[position]];
   }
-  scores.mean_loss = static_cast<float>(total / split.size);
-  return scores;
+  order.resize(size);
+  return order;
 }
 
-void train_epoch(Kernel& kernel, const Probe& probe, int32_t epoch) {
-  std::vector<int32_t> rows(probe.train.size);
-  std::vector<int32_t> labels(probe.train.size);
-  for (int32_t position = 0; position < probe.train.size; ++position) {
-    const uint32_t example = example_at(probe, epoch, position);
-    rows[position] = probe.train.rows[example];
-    labels[position] = probe.train.labels[example];
+void train_cohort(const Call& call, const Cohort& cohort, const Build& build,
+                  const std::atomic<bool>& cancelled) {
+  const auto began = std::chrono::steady_clock::now();
+  const Probe& any = call.probes[cohort.front()];
+  std::list<Trainee> trainees;
+  for (const int32_t index : cohort) {
+    trainees.emplace_back(call.pool, call.probes[index], build, call.outcomes[index]);
   }
-  kernel.train({rows.data(), labels.data(), probe.train.size});
-}
-
-template <typename T>
-void deliver(const std::vector<T>& values, T* wanted) {
-  if (wanted != nullptr) std::copy(values.begin(), values.end(), wanted);
-}
-
-void train_probe(const Pool& pool, const Probe& probe, const Build& build,
-                 const std::atomic<bool>& cancelled, Outcome& out) {
-  const auto start = std::chrono::steady_clock::now();
-  const std::unique_ptr<Kernel> kernel(build.new_kernel(pool, probe));
-  const Layout at = layout_of(pool, probe);
-  std::vector<float> best(at.size);
-  for (int64_t i = 0; i < at.size; ++i) best[i] = initial_weight(at, probe.seed, i);
-  kernel->set_weights(best.data());
-
-  out.epochs = 0;
-  while (out.epochs < probe.max_epochs && !should_stop(out.dev_loss, out.dev_correct, out.epochs)) {
+  size_t epochs = 0;
+  for (int32_t epoch = 0; !trainees.empty(); ++epoch) {
     if (cancelled) return;
-    train_epoch(*kernel, probe, out.epochs);
-    const Scores dev = score(*kernel, probe.dev, probe.classes);
-    out.dev_loss[out.epochs] = dev.mean_loss;
-    out.dev_correct[out.epochs] = dev.correct;
-    ++out.epochs;
-    if (out.epochs == 1 || dev.correct > out.dev_correct[out.best_epoch - 1]) {
-      out.best_epoch = out.epochs;
-      kernel->get_weights(best.data());
+    epochs += trainees.size();
+    const std::vector<uint32_t> order = order_of(any, epoch);
+    for (Trainee& trainee : trainees) trainee.begin_epoch(order);
+    for (int64_t start = 0; start < any.train.size; start += any.batch_size) {
+      for (Trainee& trainee : trainees) trainee.step(static_cast<int32_t>(start));
     }
+    for (Trainee& trainee : trainees) {
+      trainee.end_epoch();
+      if (!trainee.learning()) trainee.finish();
+    }
+    trainees.remove_if([](const Trainee& trainee) { return !trainee.learning(); });
   }
-  if (out.moments != nullptr) kernel->get_moments(out.moments);
-
-  kernel->set_weights(best.data());
-  const Scores test = score(*kernel, probe.test, probe.classes);
-  deliver(test.predictions, out.predictions);
-  deliver(test.losses, out.test_loss);
-  deliver(test.logits, out.test_logits);
-  deliver(best, out.weights);
-  softmax(best.data(), probe.layer_count, out.layer_weights);
-  out.seconds = std::chrono::duration<float>(std::chrono::steady_clock::now() - start).count();
+  const std::chrono::duration<float> taken = std::chrono::steady_clock::now() - began;
+  for (const int32_t index : cohort) {
+    Outcome& out = call.outcomes[index];
+    out.seconds = taken.count() * static_cast<float>(out.epochs) / static_cast<float>(epochs);
+  }
 }
 
 }  // namespace
 
 void train(const Call& call, const Build& build, int32_t threads, const Monitor& monitor) {
-  const Job job = [&](int32_t index, const std::atomic<bool>& cancelled) {
+  const std::vector<Cohort> cohorts = cohorts_of(call, threads);
+  const Job job = [&](int32_t number, const std::atomic<bool>& cancelled) {
     flush_subnormals();
-    train_probe(call.pool, call.probes[index], build, cancelled, call.outcomes[index]);
+    train_cohort(call, cohorts[number], build, cancelled);
   };
-  run_jobs(call.count, threads, job, monitor);
+  const auto finished = [&](int32_t number) {
+    if (!monitor.finished) return;
+    for (const int32_t index : cohorts[number]) monitor.finished(index);
+  };
+  run_jobs(static_cast<int32_t>(cohorts.size()), threads, job, {finished, monitor.waiting});
 }
 
 }  // namespace morphstore::cpu

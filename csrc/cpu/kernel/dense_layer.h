@@ -78,7 +78,7 @@ class FirstLayer {
     const float* w = w_by_unit_.at(chunk * half * kChunk);
     const float* dh = dh_by_unit_.at(row * stride_);
     for (Index unit = 0; unit < half; ++unit, w += kChunk) {
-      next.advance();
+      next.advance<1>();
       MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
         const Vec factor = broadcast(dh + r * stride_ + unit);
         MORPHSTORE_UNROLL for (Index v = 0; v < kChunkVecs; ++v) {
@@ -89,11 +89,11 @@ class FirstLayer {
   }
 
   // dW never reaches memory: Adam consumes each tile as it leaves the registers.
-  void update(Index rows, AdamStep step, Prefetcher& next) {
+  void update(Index rows, AdamStep step) {
     for (Index chunk = 0; chunk < chunks_; ++chunk) {
       for (Index unit = 0; unit < units_; unit += kTileUnits) {
         for (Index column = 0; column < kChunk; column += kTileSide * kLanes) {
-          update_tile(rows, chunk, unit, column, step, next);
+          update_tile(rows, chunk, unit, column, step);
         }
       }
       repack(chunk);
@@ -109,7 +109,7 @@ class FirstLayer {
     const float* x = x_by_column_.at(row * kLanes);
     const float* w = w_by_column_.at(unit * steps * kLanes);
     for (Index s = 0; s < steps; ++s, x += kBlock * kLanes, w += kTileUnits * kLanes) {
-      next.advance();
+      next.advance<kDepth>();
       MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
         MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
           total[r][u] = dot(total[r][u], load(x + r * kLanes), load(w + u * kLanes));
@@ -123,13 +123,11 @@ class FirstLayer {
     }
   }
 
-  void update_tile(Index rows, Index chunk, Index unit, Index column, AdamStep step,
-                   Prefetcher& next) {
+  void update_tile(Index rows, Index chunk, Index unit, Index column, AdamStep step) {
     Vec dw[kTileUnits][kTileSide] = {};
     const float* x = x_by_row_.at(chunk * groups_ * kChunk + column);
     const float* dh = dh_by_row_.at(unit);
     for (Index row = 0; row < rows; row += kDepth, x += kChunk, dh += stride_) {
-      next.advance();
       MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
         const Vec factor = broadcast(dh + u);
         MORPHSTORE_UNROLL for (Index v = 0; v < kTileSide; ++v) {

@@ -22,9 +22,12 @@ class Dropout {
     if (threshold_ == 0) return;
     Bits lanes{};
     for (uint32_t lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+    uint32_t keys[kBlock];
     for (Index row = 0; row < kBlock; ++row) {
-      const uint32_t key =
-          dropout_key(probe_.seed, stream_, step, static_cast<uint32_t>(first_row + row));
+      keys[row] = dropout_key(probe_.seed, stream_, step, static_cast<uint32_t>(first_row + row));
+    }
+    for (Index row = 0; row < kBlock; ++row) {
+      const uint32_t key = keys[row];
       uint16_t* out = draws_.at(row * stride_);
       const uint16_t* end = out + stride_;
       for (Bits counter = lanes; out < end; out += 2 * kLanes, counter += uint32_t{kLanes}) {

@@ -34,38 +34,32 @@ class Fused final : public Kernel {
   void get_weights(float* weights) const override { copy_out(&Parameters::values, weights); }
   void get_moments(float* moments) const override { copy_out(&Parameters::first, moments); }
 
-  void train(const Split& examples) override {
-    Prefetcher next(pool_, probe_, examples);
-    for (Index start = 0; start < examples.size; start += probe_.batch_size) {
-      const Index batch = smaller(probe_.batch_size, examples.size - start);
-      for (Index row = 0; row < batch; row += kBlock) {
-        const Index count = smaller(kBlock, batch - row);
-        mix_.dropout().enable(steps_, row);
-        head_.dropout().enable(steps_, row);
-        mix_.select(examples.rows + start + row, count);
-        next.seek(start + row + count);
-        next = forward<true>(row, next);
-        loss_gradient(examples.labels + start + row, count, batch);
-        first_.set_gradient(row, dh_.at());
-        if (mix_.learns()) next = backward(next);
-      }
-      const double number = ++steps_;
-      const AdamStep step = adam_step(probe_.lr, pow(kBeta1, number), pow(kBeta2, number));
-      next = update(batch, step, next);
-      head_.update(step);
-      mix_.update(step);
+  void step(const Split& examples, int32_t start) override {
+    const Index batch = smaller(probe_.batch_size, examples.size - start);
+    for (Index row = 0; row < batch; row += kBlock) {
+      const Index count = smaller(kBlock, batch - row);
+      mix_.dropout().enable(steps_, row);
+      head_.dropout().enable(steps_, row);
+      mix_.select(examples.rows + start + row, count);
+      const Prefetcher next = forward<true>(row, {pool_, probe_, examples, start + row + count});
+      loss_gradient(examples.labels + start + row, count, batch);
+      first_.set_gradient(row, dh_.at());
+      if (mix_.learns()) backward(next);
     }
+    const double number = ++steps_;
+    const AdamStep step = adam_step(probe_.lr, pow(kBeta1, number), pow(kBeta2, number));
+    update(batch, step);
+    head_.update(step);
+    mix_.update(step);
   }
 
   void predict(const Split& examples, float* logits) override {
     mix_.dropout().disable();
     head_.dropout().disable();
-    Prefetcher next(pool_, probe_, examples);
     for (Index start = 0; start < examples.size; start += kBlock) {
       const Index count = smaller(kBlock, examples.size - start);
       mix_.select(examples.rows + start, count);
-      next.seek(start + count);
-      next = forward<false>(0, next);
+      forward<false>(0, {pool_, probe_, examples, start + count});
       for (Index r = 0; r < count; ++r) {
         head_.forward(r, h_.at(r * first_.stride()), logits + (start + r) * probe_.classes);
       }
@@ -81,7 +75,7 @@ class Fused final : public Kernel {
       for (Index part = 0; part < mix_.parts(); ++part) {
         for (Index column = 0; column < mix_.padded_dim(); column += kChunk, ++chunk) {
           alignas(kCacheLine) float x[kDepth * kChunk];
-          mix_.forward(row, part, column, x, next);
+          mix_.template forward<kTraining>(row, part, column, x, next);
           first_.set_input<kTraining>(first_row, row, chunk, x);
         }
       }
@@ -90,7 +84,7 @@ class Fused final : public Kernel {
     return next;
   }
 
-  [[gnu::flatten, gnu::noinline]] Prefetcher backward(Prefetcher next) {
+  [[gnu::flatten, gnu::noinline]] void backward(Prefetcher next) {
     for (Index column = 0; column < mix_.padded_dim(); column += kChunk) {
       for (Index row = 0; row < kBlock; row += kTileSide) {
         Vec dx[kTileSide][kChunkVecs] = {};
@@ -98,12 +92,10 @@ class Fused final : public Kernel {
         mix_.backward(row, column, dx, next);
       }
     }
-    return next;
   }
 
-  [[gnu::flatten, gnu::noinline]] Prefetcher update(Index batch, AdamStep step, Prefetcher next) {
-    first_.update(batch, step, next);
-    return next;
+  [[gnu::flatten, gnu::noinline]] void update(Index batch, AdamStep step) {
+    first_.update(batch, step);
   }
 
   // The gradient of the batch's mean cross-entropy. Rows that only fill the block get none.

@@ -36,31 +36,36 @@ class Mix {
 
   // Makes `count` rows the current block. A short block repeats its last row.
   void select(const int32_t* rows, Index count) {
-    for (Index r = 0; r < kBlock; ++r) {
-      const Index row = rows[smaller(r, count - 1)];
-      for (Index l = 0; l < layers_; ++l) {
-        const Index slot = l * kBlock + r;
-        sources_[slot] =
-            static_cast<const Stored*>(pool_.data) + offset_of(pool_, row, probe_.layers[l]);
-        if (padded_dim_ != pool_.dim) {
-          std::memcpy(padded_.at(slot * padded_dim_), sources_[slot], sizeof(Stored) * pool_.dim);
-          sources_[slot] = padded_.at(slot * padded_dim_);
-        }
-        float scale = dropout_.gain();
-        if (pool_.scales != nullptr) scale *= pool_.scales[row * pool_.layers + probe_.layers[l]];
-        if (probe_.layer_scales != nullptr) scale *= probe_.layer_scales[l];
-        scales_[slot] = scale;
-        factors_[slot] = probe_.concat ? scale : scale * shares_[l];
+    Index block[kBlock];
+    for (Index r = 0; r < kBlock; ++r) block[r] = rows[smaller(r, count - 1)];
+    for (Index l = 0; l < layers_; ++l) {
+      const Index layer = probe_.layers[l];
+      const float standard = probe_.layer_scales != nullptr ? probe_.layer_scales[l] : 1.0F;
+      const float share = probe_.concat ? 1.0F : shares_[l];
+      for (Index r = 0, slot = l * kBlock; r < kBlock; ++r, ++slot) {
+        sources_[slot] = static_cast<const Stored*>(pool_.data) + offset_of(pool_, block[r], layer);
+        const float own =
+            pool_.scales != nullptr ? pool_.scales[block[r] * pool_.layers + layer] : 1.0F;
+        scales_[slot] = dropout_.gain() * own * standard;
+        factors_[slot] = scales_[slot] * share;
       }
+    }
+    if (padded_dim_ == pool_.dim) return;
+    for (Index slot = 0; slot < layers_ * kBlock; ++slot) {
+      std::memcpy(padded_.at(slot * padded_dim_), sources_[slot], sizeof(Stored) * pool_.dim);
+      sources_[slot] = padded_.at(slot * padded_dim_);
     }
   }
 
   // Writes one chunk of kDepth rows to `out`, as (row, column).
+  template <bool kTraining>
   void forward(Index row, Index part, Index column, float* out, Prefetcher& next) const {
+    // In training, the backward pass asks for much of the next block.
+    constexpr Index kLines = (kWide ? 1 : 0) + (kTraining ? 0 : kDepth);
     Vec x[kDepth][kChunkVecs] = {};
     const Index end = probe_.concat ? part + 1 : layers_;
     for (Index l = part; l < end; ++l) {
-      if constexpr (kWide) next.advance();
+      next.advance<kLines>();
       MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
         const Stored* source = sources_[l * kBlock + row + r] + column;
         MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kPerLine) {
@@ -91,7 +96,7 @@ class Mix {
     const float* scales = scales_.at(row);
     float* out = share_gradients_.at();
     for (Index l = layers_; l > 0; --l, sources += kBlock, scales += kBlock, out += kLanes) {
-      if constexpr (kWide) next.advance();
+      next.advance<1>();
       Vec total = load(out);
       MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
         const Stored* source = sources[r] + column;

@@ -66,7 +66,7 @@ class FirstLayer {
   }
 
   void backward(Index row, Index chunk, Vec (&dx)[kTileSide][kChunkVecs], Prefetcher& next) const {
-    next.advance<6>();
+    next.advance<4>();
     const float* w = weights_.values.at(offset(0, chunk));
     const Term* terms = row_terms_.at(row * units_);
     for (const Term* end = terms + tile_lengths_[row / kTileSide]; terms < end; ++terms) {
@@ -74,11 +74,10 @@ class FirstLayer {
     }
   }
 
-  void update(Index /*rows*/, AdamStep step, Prefetcher& next) {
+  void update(Index /*rows*/, AdamStep step) {
     for (Index chunk = 0; chunk < chunks_; ++chunk) {
       const float* x = input(0, chunk);
       for (Index unit = 0; unit < units_; ++unit) {
-        next.advance<4>();
         Vec dw[kTileSide][kChunkVecs] = {};  // terms take turns, for enough independent sums
         const Term* terms = unit_terms_.at(unit * (rows_ + kTileSide));
         for (const Term* end = terms + unit_lengths_[unit]; terms < end; terms += kTileSide) {
@@ -127,7 +126,7 @@ class FirstLayer {
                     Prefetcher& next) const {
     Vec total[kTileSide][kTileUnits] = {};
     for (; chunks > 0; --chunks, x += rows_ * kChunk, w += units_ * kChunk) {
-      next.advance<2>();
+      next.advance<1>();
       MORPHSTORE_UNROLL for (Index column = 0; column < kChunk; column += kLanes) {
         MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
           Vec weight = load(w + u * kChunk + column);

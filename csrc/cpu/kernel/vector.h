@@ -37,13 +37,12 @@ inline Vec broadcast(const float* value);
 inline Vec root(Vec x);
 inline float sum(Vec x);
 
-inline Vec load(const float* values) {
-  Vec x;
-  std::memcpy(&x, values, sizeof x);
-  return x;
-}
+// A store by memcpy could change anything, so every pointer and size would be loaded again after it.
+// NOLINTNEXTLINE(modernize-use-using): Clang ignores the alignment of an alias
+typedef float Unaligned __attribute__((vector_size(4 * kLanes), aligned(4)));
 
-inline void store(float* values, Vec x) { std::memcpy(values, &x, sizeof x); }
+inline Vec load(const float* values) { return *reinterpret_cast<const Unaligned*>(values); }
+inline void store(float* values, Vec x) { *reinterpret_cast<Unaligned*>(values) = x; }
 
 // The operands of the large products are "packed": each 32-bit lane holds kDepth values, taken
 // `gap` apart. That is a float32, or two bfloat16 in the build that defines these itself.
