@@ -42,7 +42,8 @@ MORPHSTORE_SHARED uint32_t order_key(const Probe& probe, int32_t epoch) {
 
 // The train example at `position` in the order of an epoch, both counted from 0.
 MORPHSTORE_SHARED uint32_t example_at(const Probe& probe, int32_t epoch, int32_t position) {
-  return permuted(order_key(probe, epoch), static_cast<uint32_t>(position), static_cast<uint32_t>(probe.train.size));
+  return permuted(order_key(probe, epoch), static_cast<uint32_t>(position),
+                  static_cast<uint32_t>(probe.train.size));
 }
 
 // Whether the last five epochs improved on the five before in neither dev loss nor dev accuracy.

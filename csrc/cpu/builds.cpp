@@ -5,6 +5,10 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+#ifdef MORPHSTORE_BUILDS_AMX
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 namespace morphstore::cpu {
 
@@ -12,6 +16,22 @@ Kernel::Kernel() = default;
 Kernel::~Kernel() = default;
 
 namespace {
+
+#ifdef MORPHSTORE_BUILDS_AMX
+
+// Linux lets a process use AMX only if it asks. It may refuse, as kernels before 5.16 do.
+bool amx_granted() {
+  constexpr unsigned kTilesAndBfloat16 = (1U << 24U) | (1U << 22U);
+  constexpr long kRequestPermission = 0x1023;
+  constexpr long kTileData = 18;
+  unsigned unused = 0;
+  unsigned edx = 0;
+  return __get_cpuid_count(7, 0, &unused, &unused, &unused, &edx) != 0 &&
+         (edx & kTilesAndBfloat16) == kTilesAndBfloat16 &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+
+#endif
 
 #ifdef __x86_64__
 
@@ -28,9 +48,13 @@ std::vector<Build> vector_builds() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512vl");
-  return {{"avx512_bf16", avx512 && bf16, new_avx512_bf16_kernel},
-          {"avx512", avx512, new_avx512_kernel},
-          {"avx2", avx2, new_avx2_kernel}};
+  return {
+#ifdef MORPHSTORE_BUILDS_AMX
+      {"amx_bf16", avx512 && bf16 && amx_granted(), new_amx_bf16_kernel},
+#endif
+      {"avx512_bf16", avx512 && bf16, new_avx512_bf16_kernel},
+      {"avx512", avx512, new_avx512_kernel},
+      {"avx2", avx2, new_avx2_kernel}};
 }
 
 #elif defined(__aarch64__)

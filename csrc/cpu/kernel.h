@@ -30,6 +30,7 @@ Kernel* new_portable_kernel(const Pool& pool, const Probe& probe);
 Kernel* new_avx2_kernel(const Pool& pool, const Probe& probe);
 Kernel* new_avx512_kernel(const Pool& pool, const Probe& probe);
 Kernel* new_avx512_bf16_kernel(const Pool& pool, const Probe& probe);
+Kernel* new_amx_bf16_kernel(const Pool& pool, const Probe& probe);
 Kernel* new_neon_kernel(const Pool& pool, const Probe& probe);
 
 }  // namespace morphstore::cpu

@@ -9,12 +9,19 @@ from support.oracle import assert_near
 from support.problems import SHAPES, Shape, problem
 from support.trainers import every_trainer
 
+from morphstore.probes.spec import Split
+
 pytestmark = pytest.mark.parametrize("trainer", list(every_trainer()))
 every_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
 
 def both(trainer, pool, probe):
     return trainer.train(pool, [probe], 1)[0], oracle.expected(pool, probe, trainer.rounding)
+
+
+def bits(outcomes):
+    names = [field.name for field in fields(outcomes[0]) if field.name != "seconds"]
+    return [[np.asarray(getattr(o, name)).tobytes() for name in names] for o in outcomes]
 
 
 @every_shape
@@ -78,12 +85,23 @@ def test_same_bits_at_any_thread_count_and_beside_any_probe(trainer):
     heads = ["mlp50", "linear", "mlp100", "linear50", "mlp50"]
     probes = [replace(base, spec=replace(base.spec, seed=s, head=h)) for s, h in enumerate(heads)]
 
-    def bits(outcomes):
-        names = [field.name for field in fields(outcomes[0]) if field.name != "seconds"]
-        return [[np.asarray(getattr(o, name)).tobytes() for name in names] for o in outcomes]
-
     alone = bits([trainer.train(pool, [probe], 1)[0] for probe in probes])
     assert alone[0] != alone[-1]
     for threads in (1, 2, 7):
         assert bits(trainer.train(pool, probes, threads)) == alone
     assert bits(trainer.train(pool, probes[::-1], 3)) == alone[::-1]
+
+
+def test_same_bits_beside_probes_with_the_same_or_nearly_the_same_batches(trainer):
+    pool, base = problem(Shape(dim=40), train=25, max_epochs=2)
+    rows, labels = base.train.rows, base.train.labels
+    same = [{"max_epochs": 1}, {"head": "linear", "max_epochs": 3}, {"lr": 0.01}, {"dropout": 0.0}]
+    others = [{"batch_size": 5}, {"layers": (2, 0)}, {"seed": 0}]
+    probes = [replace(base, spec=replace(base.spec, **change)) for change in same + others]
+    trains = (Split(rows, np.roll(labels, 1)), Split(rows[:20], labels[:20]))
+    probes += [replace(base, train=train) for train in trains]
+
+    alone = bits([trainer.train(pool, [probe], 1)[0] for probe in probes])
+    assert len({tuple(outcome) for outcome in alone}) == len(probes)
+    assert bits(trainer.train(pool, probes, 1)) == alone
+    assert bits(trainer.train(pool, probes[::-1] * 2, 2)) == alone[::-1] * 2

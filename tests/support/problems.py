@@ -22,6 +22,7 @@ SHAPES = {
     "plain": Shape(),
     "mbert": Shape(layers=13, dim=768, classes=18, batch=3),
     "whole-batch": Shape(batch=128, dim=32, layers=2),
+    "batch-of-40": Shape(batch=40, dim=70, layers=2, spec={"head": "mlp100"}),
     "1-layer": Shape(layers=1),
     "layer-2-of-3": Shape(spec={"layers": (2,)}),
     "layers-out-of-order": Shape(layers=5, spec={"layers": (4, 0, 3)}),

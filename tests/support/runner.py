@@ -57,6 +57,8 @@ def command(kind):
     else:
         options["CMAKE_CXX_FLAGS"] = _SANITIZERS[kind]
         options["MORPHSTORE_EMULATE_AVX512"] = "ON" if kind == "asan" and EMULATES_AVX512 else "OFF"
+        # Always, since ASan cannot see what the real instructions read and write.
+        options["MORPHSTORE_EMULATE_AMX"] = "ON" if kind == "asan" else "OFF"
         options["MORPHSTORE_EMULATE_CUDA"] = "ON" if kind == "asan" and EMULATES_CUDA else "OFF"
         # Older sanitizers crash on the wider address randomisation of newer kernels.
         fixed = ["setarch", platform.machine(), "-R"]

@@ -37,14 +37,14 @@ def emulated_under_asan(pool, probes, threads):
 
 def _param(name, build, train, usable=True):
     skip = pytest.mark.skipif(not usable, reason=f"this machine cannot run the {name} kernel")
-    rounding = {"avx512_bf16": "bf16", "cuda": "cuda"}.get(build)
+    rounding = {"amx_bf16": "bf16", "avx512_bf16": "bf16", "cuda": "cuda"}.get(build)
     return pytest.param(Trainer(train, rounding), id=name, marks=skip)
 
 
 def every_trainer():
     for build, usable in _core.builds().items():
         yield _param(build, build, partial(_in_process, build), usable)
-        emulated = runner.EMULATES_AVX512 and build.startswith("avx512")
+        emulated = build == "amx_bf16" or (runner.EMULATES_AVX512 and build.startswith("avx512"))
         name = f"{build}-emulated-asan" if emulated else f"{build}-asan"
         yield _param(name, build, partial(runner.train, "asan", build), usable or emulated)
         yield _param(f"{build}-tsan", build, partial(runner.train, "tsan", build), usable)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from benchmarks.timing import Options
-from morphstore.probes.cpu import CpuBackend
+from morphstore import _core
 
 _LIMITS = {
     "MORPHSTORE_KERNEL": "avx2",
@@ -16,7 +16,7 @@ _LIMITS = {
 
 
 def measure(options: Options) -> None:
-    if not CpuBackend().build.startswith("avx512"):
+    if not _core.builds().get("avx512"):
         print("  This processor has no AVX-512 to leave out.")
         return
     command = [sys.executable, sys.argv[0], "kernel", f"--rounds={options.rounds}"]

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernel/adam.h"
+#include "cpu/kernel/packed_input.h"
 #include "cpu/kernel/prefetch.h"
 
 namespace morphstore::cpu::MORPHSTORE_ISA {
@@ -14,14 +15,12 @@ class FirstLayer {
         units_(round_up(units, kTileUnits * kDepth)),
         // The spare vector lets `set_gradient` pack whole vectors from the second half of a row.
         stride_(round_up(units_, kLanes) + (kDepth - 1) * kLanes),
-        groups_(round_up(batch, kBlock) / kDepth),
         weights_(width * units_),
         w_by_column_(width * units_ / kDepth),
         w_by_unit_(width * units_ / kDepth),
-        x_by_column_(kBlock * width / kDepth),
-        x_by_row_(groups_ * width),
+        x_(width, round_up(batch, kBlock)),
         dh_by_unit_(kBlock * stride_),
-        dh_by_row_(groups_ * stride_) {}
+        dh_by_row_(round_up(batch, kBlock) / kDepth * stride_) {}
 
   // Blocks of h and dh are (row, unit), with this many floats in a row.
   [[nodiscard]] Index stride() const { return stride_; }
@@ -36,19 +35,9 @@ class FirstLayer {
     for (Index chunk = 0; chunk < chunks_; ++chunk) repack(chunk);
   }
 
-  // Takes one chunk of kDepth rows of the block that starts at `first_row` of the batch.
   template <bool kTraining>
   void set_input(Index first_row, Index row, Index chunk, const float* x) {
-    MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
-      MORPHSTORE_UNROLL for (Index s = 0; s < kSteps; ++s) {
-        store(x_by_column_.at(((chunk * kSteps + s) * kBlock + row + r) * kLanes),
-              pack(x + r * kChunk + s * kDepth * kLanes, kLanes));
-      }
-    }
-    if constexpr (!kTraining) return;
-    float* out = x_by_row_.at((chunk * groups_ + (first_row + row) / kDepth) * kChunk);
-    MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kLanes)
-        store(out + i, pack(x + i, kChunk));
+    x_.set<kTraining>(first_row, row, chunk, x);
   }
 
   void forward(Index /*first_row*/, float* h, Prefetcher& next) const {
@@ -101,12 +90,12 @@ class FirstLayer {
   }
 
  private:
-  static constexpr Index kSteps = kChunkVecs / kDepth;  // packed vectors in a chunk of one row
+  static constexpr Index kSteps = PackedInput::kSteps;
 
   void forward_tile(Index row, Index unit, float* h, Prefetcher& next) const {
     Vec total[kTileSide][kTileUnits] = {};
     const Index steps = chunks_ * kSteps;
-    const float* x = x_by_column_.at(row * kLanes);
+    const float* x = x_.by_column() + row * kLanes;
     const float* w = w_by_column_.at(unit * steps * kLanes);
     for (Index s = 0; s < steps; ++s, x += kBlock * kLanes, w += kTileUnits * kLanes) {
       next.advance<kDepth>();
@@ -125,7 +114,7 @@ class FirstLayer {
 
   void update_tile(Index rows, Index chunk, Index unit, Index column, AdamStep step) {
     Vec dw[kTileUnits][kTileSide] = {};
-    const float* x = x_by_row_.at(chunk * groups_ * kChunk + column);
+    const float* x = x_.by_row(chunk) + column;
     const float* dh = dh_by_row_.at(unit);
     for (Index row = 0; row < rows; row += kDepth, x += kChunk, dh += stride_) {
       MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
@@ -160,14 +149,12 @@ class FirstLayer {
   Index chunks_;
   Index units_;
   Index stride_;
-  Index groups_;  // of kDepth rows, in a batch
   Parameters weights_;
   Buffer<float> w_by_column_;  // (tile of units, step, unit, lane)
   Buffer<float> w_by_unit_;    // (chunk, unit, column); unit u is packed with u + units / 2
-  Buffer<float> x_by_column_;  // (step, row of the block, lane)
-  Buffer<float> x_by_row_;     // (chunk, group, column)
-  Buffer<float> dh_by_unit_;   // (row of the block, unit), paired like w_by_unit_
-  Buffer<float> dh_by_row_;    // (group, unit)
+  PackedInput x_;
+  Buffer<float> dh_by_unit_;  // (row of the block, unit), paired like w_by_unit_
+  Buffer<float> dh_by_row_;   // (group of kDepth rows, unit)
 };
 
 }  // namespace morphstore::cpu::MORPHSTORE_ISA

@@ -60,12 +60,10 @@ class Mix {
   // Writes one chunk of kDepth rows to `out`, as (row, column).
   template <bool kTraining>
   void forward(Index row, Index part, Index column, float* out, Prefetcher& next) const {
-    // In training, the backward pass asks for much of the next block.
-    constexpr Index kLines = (kWide ? 1 : 0) + (kTraining ? 0 : kDepth);
     Vec x[kDepth][kChunkVecs] = {};
     const Index end = probe_.concat ? part + 1 : layers_;
     for (Index l = part; l < end; ++l) {
-      next.advance<kLines>();
+      next.advance<kForwardLines + (kTraining ? 0 : kDepth)>();
       MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
         const Stored* source = sources_[l * kBlock + row + r] + column;
         MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kPerLine) {
@@ -96,7 +94,7 @@ class Mix {
     const float* scales = scales_.at(row);
     float* out = share_gradients_.at();
     for (Index l = layers_; l > 0; --l, sources += kBlock, scales += kBlock, out += kLanes) {
-      next.advance<1>();
+      next.advance<kBackwardLines>();
       Vec total = load(out);
       MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
         const Stored* source = sources[r] + column;
@@ -128,6 +126,12 @@ class Mix {
   }
 
  private:
+  // Lines of the next block to ask for at each layer. The first layer's products ask for the rest,
+  // except on AMX, where they take too little time. With no backward pass, the forward asks for
+  // more.
+  static constexpr Index kForwardLines = kAmx ? 2 : (kWide ? 1 : 0);
+  static constexpr Index kBackwardLines = kAmx ? 4 : 1;
+
   // A chunk is a line or two from each of many places, which no hardware prefetcher follows.
   static constexpr Index kPerLine = kCacheLine / Index{sizeof(Stored)};
   static constexpr Index kAhead = 2 * round_up(kChunk, kPerLine);

@@ -8,7 +8,8 @@ namespace morphstore::cpu::MORPHSTORE_ISA {
 
 // Shuffled rows come from main memory, which takes nearly as long as their arithmetic. A burst of
 // prefetches would stall on the miss queue, so the inner loops ask for lines as they go: a few
-// more in a block's time than the next block has. Rows from further ahead leave L2 before their use.
+// more in a block's time than the next block has. Rows from further ahead leave L2 before their
+// use.
 class Prefetcher {
  public:
   // For the block of `examples` that begins at `start`, if there is one.
@@ -41,7 +42,7 @@ class Prefetcher {
  private:
   // AMD drops more of the requests for L2 than of those for L1, and the build with bfloat16 vectors
   // is nearly always on AMD. On Intel, a request for L1 holds one of its few fill buffers.
-  static constexpr int kLocality = kDepth == 2 ? 3 : 2;
+  static constexpr int kLocality = kDepth == 2 && !kAmx ? 3 : 2;
 
   // Layers that lie end to end are one span, since the end of each costs a mispredicted branch.
   void next_span() {

@@ -7,7 +7,8 @@ namespace morphstore::cpu::MORPHSTORE_ISA {
 
 // Rows that go through mix, forward and backward together. A batch of mBERT's rows (2.5 MB) exceeds
 // L2. Eight (160 KB) stay there until the mix's gradient reads them again, beside the next eight.
-constexpr Index kBlock = 8;
+// AMX multiplies 16 rows at once, and its processors have an L2 of 2 MB.
+constexpr Index kBlock = kAmx ? 16 : 8;
 
 // Inputs are padded to whole chunks. Four vectors give a row enough independent sums to hide the
 // four-cycle latency of a multiply-add, and divide the widths of all common models.

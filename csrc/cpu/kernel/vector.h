@@ -13,6 +13,9 @@
 #ifndef MORPHSTORE_DEPTH
 #define MORPHSTORE_DEPTH 1
 #endif
+#ifndef MORPHSTORE_AMX
+#define MORPHSTORE_AMX 0
+#endif
 
 // Loops over a register tile must unroll fully, or the tile lives in memory.
 #define MORPHSTORE_UNROLL _Pragma("GCC unroll 8")
@@ -25,6 +28,7 @@ constexpr Index kLanes = MORPHSTORE_LANES;
 constexpr Index kRegisters = MORPHSTORE_REGISTERS;
 constexpr Index kDepth = MORPHSTORE_DEPTH;  // products that `dot` adds to each lane
 constexpr bool kWide = kLanes == 16;
+constexpr bool kAmx = MORPHSTORE_AMX != 0;
 constexpr Index kCacheLine = 64;
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
@@ -37,15 +41,15 @@ inline Vec broadcast(const float* value);
 inline Vec root(Vec x);
 inline float sum(Vec x);
 
-// A store by memcpy could change anything, so every pointer and size would be loaded again after it.
-// NOLINTNEXTLINE(modernize-use-using): Clang ignores the alignment of an alias
+// A store by memcpy could change anything, so every pointer and size would be loaded again after
+// it. NOLINTNEXTLINE(modernize-use-using): Clang ignores the alignment of an alias
 typedef float Unaligned __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 inline Vec load(const float* values) { return *reinterpret_cast<const Unaligned*>(values); }
 inline void store(float* values, Vec x) { *reinterpret_cast<Unaligned*>(values) = x; }
 
 // The operands of the large products are "packed": each 32-bit lane holds kDepth values, taken
-// `gap` apart. That is a float32, or two bfloat16 in the build that defines these itself.
+// `gap` apart. That is a float32, or two bfloat16 in the builds that define these themselves.
 #if MORPHSTORE_DEPTH == 1
 inline Vec pack(const float* values, Index /*gap*/) { return load(values); }
 inline Vec dot(Vec total, Vec a, Vec b) { return total + a * b; }

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "amx.h"
+
 using __m512 = float __attribute__((vector_size(64)));
 using __m512i = uint16_t __attribute__((vector_size(64)));
 using __m512bh = __m512i;
@@ -84,8 +86,12 @@ static inline __m512 _mm512_set1_ps(float v) {
   return x;
 }
 
+[[gnu::noipa, maybe_unused]] static __m512 _mm512_permutex2var_ps(__m512 a, __m512i index,
+                                                                  __m512 b) {
+  return __builtin_shuffle(a, b, (Integers)index);
+}
+
 [[gnu::noipa, maybe_unused]] static __m512 _mm512_dpbf16_ps(__m512 total, __m512bh a, __m512bh b) {
-  using Pairs = uint32_t __attribute__((vector_size(64)));
   const auto odd = [](__m512bh x) { return (__m512)((Pairs)x & 0xFFFF0000U); };
   const auto even = [](__m512bh x) { return (__m512)((Pairs)x << 16U); };
   return total + odd(a) * odd(b) + even(a) * even(b);
