@@ -2,15 +2,32 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from morphstore import machine
 from morphstore.probes.spec import Pool
-from morphstore.store.rows import Rows, TensorRows
+from morphstore.store.rows import Rows, TensorRows, aligned_bytes
 
 
 class HostBuffer:
     def __init__(self, rows: int, layers: int, dim: int, storage: str) -> None:
-        self._rows = Rows.empty(rows, layers, dim, storage)
+        self._memory = aligned_bytes(0)
+        self.reset(rows, layers, dim, storage)
+
+    @property
+    def nbytes(self) -> int:
+        return self._rows.values.nbytes
+
+    def reset(self, rows: int, layers: int, dim: int, storage: str) -> None:
+        """Take other rows in place of the pool. Fresh pages cost as much as reading the rows."""
+        self._rows = Rows.empty(rows, layers, dim, storage, self._allocate)
         self._used = 0
+
+    def _allocate(self, size: int) -> NDArray[np.uint8]:
+        if not size <= len(self._memory) <= 2 * size:
+            self._memory = aligned_bytes(size + size // 8)  # a task's units differ by about a view
+        return self._memory[:size]
 
     def append(self, rows: Rows | TensorRows) -> None:
         start, self._used = self._used, self._used + len(rows.values)

@@ -91,7 +91,7 @@ class Bucket:
     def read(self, path: PurePath) -> bytes:
         return self._get(path)
 
-    def read_spans(self, path: PurePath, spans: Sequence[Span]) -> Iterator[bytes]:
+    def read_spans(self, path: PurePath, spans: Sequence[Span], cache: bool) -> Iterator[bytes]:
         def fetch(run: list[Span]) -> list[bytes]:
             start = run[0][0]
             data = self._get(path, Range=f"bytes={start}-{sum(run[-1]) - 1}")

@@ -11,7 +11,7 @@ from types import TracebackType
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import hashing, interrupts
+from morphstore import hashing, interrupts, machine
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import Files, VanishedError
 from morphstore.store.rows import Indices, Keys, Rows, find
@@ -40,12 +40,15 @@ class Lookup:
         """Blocks of (indices of keys, their rows), in the order of the disk."""
         places = np.argsort(self.found)
         rows = self.found[places]
+        # Rows too many to stay in the system's cache would only push all else out of it. Filling
+        # fresh pages can also take several times as long as using the same ones again.
+        cache = 2 * sum(each.shard_bytes for each in self.segments) < machine.free_memory()
         start = 0
         for segment in self.segments:
             end = start + len(segment.keys)
             at, stop = np.searchsorted(rows, [start, end])
             if at < stop:
-                for block in segment.read(rows[at:stop] - start, self.layers):
+                for block in segment.read(rows[at:stop] - start, self.layers, cache):
                     yield places[at : at + len(block.values)], block
                     at += len(block.values)
             start = end

@@ -93,7 +93,12 @@ class Files:
         raise self.damage(path, "fails its checksum")
 
     def read_pieces(
-        self, path: PurePath, record: Record, name: str, numbers: Iterable[int] | None = None
+        self,
+        path: PurePath,
+        record: Record,
+        name: str,
+        numbers: Iterable[int] | None = None,
+        cache: bool = True,
     ) -> Iterator[bytes]:
         """Checked pieces (by default all) of the file that the record at `path` calls `name`."""
         pieces, data_path = record["files"][name], path.parent / name
@@ -107,7 +112,7 @@ class Files:
                 if size != offsets[-1]:
                     raise self.damage(data_path, f"has {size:,} bytes, not {offsets[-1]:,}")
                 spans = [(offsets[number], pieces[number][0]) for number in wanted]
-                blocks = whole or self.medium.read_spans(data_path, spans)
+                blocks = whole or self.medium.read_spans(data_path, spans, cache)
                 for number, data in zip(wanted, blocks, strict=True):
                     if piece_of(data) != tuple(pieces[number]):
                         raise self.damage(

@@ -62,11 +62,13 @@ class Folder:
         with _gone_as_missing():
             return Path(path).read_bytes()
 
-    def read_spans(self, path: PurePath, spans: Sequence[Span]) -> Iterator[bytes]:
+    def read_spans(self, path: PurePath, spans: Sequence[Span], cache: bool) -> Iterator[bytes]:
         with _gone_as_missing(), Path(path).open("rb") as file:
             for offset, size in spans:
                 file.seek(offset)
                 yield file.read(size)
+                if not cache and hasattr(os, "posix_fadvise"):
+                    os.posix_fadvise(file.fileno(), 0, offset + size, os.POSIX_FADV_DONTNEED)
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         temporary = Path(path).with_name(f".{random_name()}.tmp")

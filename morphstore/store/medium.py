@@ -40,8 +40,8 @@ class Medium(Protocol):
 
     def read(self, path: PurePath) -> bytes: ...
 
-    def read_spans(self, path: PurePath, spans: Sequence[Span]) -> Iterator[bytes]:
-        """The spans are ascending."""
+    def read_spans(self, path: PurePath, spans: Sequence[Span], cache: bool) -> Iterator[bytes]:
+        """The spans are ascending. Without `cache`, the system need not keep them in memory."""
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         """Atomically and durably. Without `replace`, a file that is there stays as it is."""

@@ -1,5 +1,6 @@
 """Rows in their stored form, and sets of 128-bit keys."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,12 @@ STORAGES: dict[str, np.dtype[Any]] = {"float16": np.dtype("<f2"), "int8": np.dty
 _LINE_BYTES = 64
 
 
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    """They begin on a cache line. numpy's arrays do not, which slows the kernel's loads."""
+    memory = np.empty(size + _LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % _LINE_BYTES :][:size]
+
+
 @dataclass(frozen=True)
 class Rows:
     """Activations are `values * scales[:, :, None]`."""
@@ -27,12 +34,16 @@ class Rows:
     scales: NDArray[np.float32]  # (rows, layers): in float16, 1 unless that would overflow
 
     @classmethod
-    def empty(cls, rows: int, layers: int, dim: int, storage: str = "float16") -> "Rows":
-        """It begins on a cache line. numpy's arrays do not, which slows the kernel's loads."""
-        size = rows * layers * dim * STORAGES[storage].itemsize
-        memory = np.empty(size + _LINE_BYTES, np.uint8)
-        aligned = memory[-memory.ctypes.data % _LINE_BYTES :][:size]
-        values = aligned.view(STORAGES[storage]).reshape(rows, layers, dim)
+    def empty(
+        cls,
+        rows: int,
+        layers: int,
+        dim: int,
+        storage: str = "float16",
+        allocate: Callable[[int], NDArray[np.uint8]] = aligned_bytes,
+    ) -> "Rows":
+        memory = allocate(rows * layers * dim * STORAGES[storage].itemsize)
+        values = memory.view(STORAGES[storage]).reshape(rows, layers, dim)
         return cls(values, np.ones((rows, layers), np.float32))
 
     def __getitem__(self, index: Any) -> "Rows":
@@ -78,10 +89,14 @@ def distinct(keys: Keys) -> tuple[Indices, Indices]:
 
 def find(keys: Keys, among: Keys) -> Indices:
     """Where each key first occurs among others, or -1."""
-    if not len(among):
-        return np.full(len(keys), -1)
-    found: Indices = pc.index_in(_binary(keys), _binary(among)).fill_null(-1).to_numpy()
-    return found.astype(np.intp)
+    # Hashing all of a task's rows for each unit would be slow. Keys are random, so their low bits
+    # rule out most of the others.
+    wanted = np.zeros(8 << len(keys).bit_length(), bool)
+    wanted[keys[:, 0] & (len(wanted) - 1)] = True
+    near = np.flatnonzero(wanted[among[:, 0] & (len(wanted) - 1)])
+    found = pc.index_in(_binary(keys), _binary(among.take(near, axis=0))).fill_null(-1).to_numpy()
+    places: Indices = np.append(near, -1)[found]
+    return places
 
 
 def _numbered(values: pa.Array) -> tuple[Indices, Indices]:

@@ -46,10 +46,14 @@ class Segment:
     def keys(self) -> Keys:
         return np.frombuffer(self._read("key/c.0.0"), "<u8").reshape(-1, 2)
 
+    @cached_property
+    def shard_bytes(self) -> int:
+        return sum(size for size, _ in self.record["files"][self._name(_SHARD)])
+
     def holds(self, layers: Sequence[int]) -> bool:
         return set(layers) <= set(self.record["layers"])
 
-    def read(self, rows: Indices, layers: Sequence[int]) -> Iterator[Rows]:
+    def read(self, rows: Indices, layers: Sequence[int], cache: bool) -> Iterator[Rows]:
         """Some layers of `rows`, which are ascending, a chunk at a time."""
         held, chunk_rows = self.record["layers"], self.record["chunk_rows"]
         stored = STORAGES[self.record.get("storage", "float16")]
@@ -59,12 +63,16 @@ class Segment:
             scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(scales.shape)
         numbers, starts = np.unique(rows // chunk_rows, return_index=True)
         # Each chunk is two pieces: its values and their checksum.
-        chunks = self.files.read_pieces(self.path, self.record, self._name(_SHARD), 2 * numbers)
+        chunks = self.files.read_pieces(
+            self.path, self.record, self._name(_SHARD), 2 * numbers, cache
+        )
         for data, members in zip(chunks, np.split(rows, starts[1:]), strict=True):
             values = np.frombuffer(data, stored).reshape(chunk_rows, len(held), -1)
-            if len(members) < chunk_rows or list(layers) != held:
+            if list(layers) != held:
                 values = values[np.ix_(members % chunk_rows, columns)]
-            yield Rows(values, scales[np.ix_(members, columns)])
+            elif len(members) < chunk_rows:
+                values = values[members % chunk_rows]
+            yield Rows(values, scales[members][:, columns])
 
     def _name(self, member: str) -> str:
         return f"{self.path.stem}.zarr/{member}"

@@ -25,9 +25,9 @@ from morphstore.tasks.keys import View
 from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
 
-# About ten of mBERT's views for each thread or block, so that few of them idle at the end of a unit
-# even when each view has one probe.
-_UNIT_BYTES_PER_WORKER = 512 << 20
+# About five of mBERT's views for each thread or block, so that few of them idle at the end of a
+# unit even when each view has one probe. More would only delay the first probe.
+_UNIT_BYTES_PER_WORKER = 256 << 20
 
 
 @dataclass(frozen=True)

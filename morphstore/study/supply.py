@@ -10,6 +10,8 @@ import numpy as np
 
 from morphstore.errors import NoRoomError, StoreError
 from morphstore.learners.learner import Supply
+from morphstore.probes.host import HostBackend, HostBuffer
+from morphstore.probes.spec import Buffer
 from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows, TensorRows
@@ -22,7 +24,9 @@ from morphstore.study.units import Unit, needs_of
 class _Load:
     """A unit's rows, in the order in which they arrive."""
 
-    def __init__(self, unit: Unit, store: Store, ahead: bool = False) -> None:
+    def __init__(
+        self, unit: Unit, store: Store, ahead: bool = False, spare: HostBuffer | None = None
+    ) -> None:
         model, choice = unit.learner.model, unit.choice
         assert model is not None
         assert choice is not None
@@ -30,11 +34,19 @@ class _Load:
         sizes, self._layers = needs_of(unit.learner, unit.conditions)
         self._rowset = RowSet.of(unit.task, model.encoder, sizes)
         count, depth = len(self._rowset.keys), len(self._layers)
-        if ahead and 2 * count * model.encoder.row_bytes(depth) > choice.backend.free_memory():
+        needed = 2 * count * model.encoder.row_bytes(depth) - (spare.nbytes if spare else 0)
+        if ahead and needed > choice.backend.free_memory():
             raise NoRoomError("Reading ahead would leave too little memory.")
-        self._buffer = choice.backend.buffer(count, depth, model.encoder.dim, model.encoder.storage)
+        shape = count, depth, model.encoder.dim, model.encoder.storage
+        if spare:
+            spare.reset(*shape)
+        self.buffer: Buffer = spare or choice.backend.buffer(*shape)
         self._places = np.full(count, -1)  # of each row in the buffer
         self._used = 0
+
+    @property
+    def whole(self) -> bool:
+        return self._used == len(self._places)
 
     def read(self, stop: threading.Event) -> None:
         """Take what the store has of the rows that have not arrived."""
@@ -66,7 +78,7 @@ class _Load:
                     "--extract is never. Run the sweep again with --extract keep."
                 )
         rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
-        return Supply(self._buffer.pool(), self._layers, rows)
+        return Supply(self.buffer.pool(), self._layers, rows)
 
     def _with_carry(
         self, extractor: Extractor, carry: Carry
@@ -91,7 +103,7 @@ class _Load:
         for members, rows in blocks:
             if stop.is_set():
                 return
-            self._buffer.append(rows)
+            self.buffer.append(rows)
             self._places[members] = self._used + np.arange(len(members))
             self._used += len(members)
 
@@ -108,15 +120,23 @@ class Supplier:
         self._reader = ThreadPoolExecutor(1, "morphstore-reader")
         self._stop = threading.Event()
         self._ahead: dict[int, Future[_Load | None]] = {}
+        self._spare: HostBuffer | None = None
 
     def supply(self, unit: Unit, carry: Carry | None = None) -> Supply | None:
+        """The rows last until the next call, which may put others in their place."""
+        spare, self._spare = self._spare, None
         if unit.learner.model is None:
             return None
         load = self._ahead.pop(id(unit)).result() if id(unit) in self._ahead else None
-        supply = (load or _Load(unit, self._store)).complete(self._extractor, self._extract, carry)
+        if not (load and load.whole):  # encoding needs the memory more
+            spare = None
+        load = load or _Load(unit, self._store)
+        supply = load.complete(self._extractor, self._extract, carry)
         # Only now, so that the reader finds the rows that this unit has just encoded.
         if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
-            self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor)
+            if isinstance(load.buffer, HostBuffer):
+                self._spare = load.buffer
+            self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor, spare)
         return supply
 
     def close(self) -> bool:
@@ -125,11 +145,13 @@ class Supplier:
         self._reader.shutdown()
         freed = bool(self._ahead)
         self._ahead.clear()
+        self._spare = None
         return freed
 
-    def _read_ahead(self, unit: Unit) -> _Load | None:
+    def _read_ahead(self, unit: Unit, spare: HostBuffer | None) -> _Load | None:
+        on_host = unit.choice and isinstance(unit.choice.backend, HostBackend)
         try:
-            load = _Load(unit, self._store, ahead=True)
+            load = _Load(unit, self._store, ahead=True, spare=spare if on_host else None)
         except NoRoomError:
             return None
         load.read(self._stop)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import stores
 from support.stores import ENCODER, SENTENCES, generated, get, new_store, put
 
-from morphstore import DamageError
+from morphstore import DamageError, machine
 from morphstore.store import features
 from morphstore.store.files import VanishedError
 from morphstore.store.segment import Origin
@@ -31,6 +31,20 @@ def test_rows_come_back_in_any_order_and_layers(store, count):
     order = np.random.default_rng(0).integers(len(keys), size=2 * count)
     assert_array_equal(get(store, keys[order], (2, 0)).values, np.float16(rows[order][:, [2, 0]]))
     assert_array_equal(get(store, keys).values, np.float16(rows))
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="the system takes no advice")
+@pytest.mark.parametrize("crowded", [False, True])
+def test_only_rows_that_would_crowd_memory_leave_the_cache(store, monkeypatch, crowded):
+    keys, activations = generated(128)
+    put(store, keys, activations)
+    size = stores.shard(stores.segments()[0]).stat().st_size
+    monkeypatch.setattr(machine, "free_memory", lambda: size * (1 if crowded else 3))
+    ends = []
+    monkeypatch.setattr(os, "posix_fadvise", lambda file, start, end, advice: ends.append(end))
+    assert_array_equal(get(store, keys).values, activations.astype(np.float16))
+    chunk = 64 * ENCODER.row_bytes(ENCODER.layers)
+    assert ends == ([chunk, 2 * chunk + 4] if crowded else [])
 
 
 def test_values_beyond_float16_get_a_scale(store):
