@@ -100,7 +100,8 @@ if(MORPHSTORE_MODULE)
   target_link_libraries(call PUBLIC pybind11::module)
 
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/core.cpp csrc/bindings/cpu.cpp csrc/bindings/shapley.cpp)
+    csrc/bindings/attention.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp
+    csrc/bindings/shapley.cpp)
   target_link_libraries(_core PRIVATE call native)
   set_property(SOURCE csrc/bindings/core.cpp
     PROPERTY COMPILE_DEFINITIONS MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")

@@ -19,6 +19,17 @@ def train(
 ) -> None:
     """Train `Probe`s on a `Pool`, calling `finished` with each one's index and `Outcome` fields."""
 
+def attend(
+    queries: NDArray[Any],
+    key_values: NDArray[Any],
+    asking: NDArray[Any],
+    tokens: NDArray[Any],
+    heads: int,
+    build: str,
+    /,
+) -> NDArray[Any]:
+    """The contexts of csrc/cpu/attention.h. Values are float32, or bfloat16's bits as int16."""
+
 def shapley(
     scores: NDArray[np.float64],
     sentences: NDArray[np.int32],

@@ -21,6 +21,7 @@ from benchmarks import (
     planning,
     sampling,
     scaling,
+    sharing,
     warm,
     workers,
 )
@@ -28,7 +29,7 @@ from benchmarks.timing import Options
 
 from morphstore import machine
 
-_GENERATED = (kernel, avx2, warm, scaling, workers, planning)
+_GENERATED = (kernel, avx2, sharing, warm, scaling, workers, planning)
 _REAL = (encoding, int8, cold, sampling)
 
 

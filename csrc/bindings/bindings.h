@@ -33,6 +33,7 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
+void bind_attention(py::module_& module);
 void bind_cpu(py::module_& module);
 void bind_shapley(py::module_& module);
 

@@ -50,16 +50,16 @@ std::vector<Build> vector_builds() {
                       __builtin_cpu_supports("avx512vl");
   return {
 #ifdef MORPHSTORE_BUILDS_AMX
-      {"amx_bf16", avx512 && bf16 && amx_granted(), new_amx_bf16_kernel},
+      {"amx_bf16", avx512 && bf16 && amx_granted(), new_amx_bf16_kernel, avx512_attend},
 #endif
-      {"avx512_bf16", avx512 && bf16, new_avx512_bf16_kernel},
-      {"avx512", avx512, new_avx512_kernel},
-      {"avx2", avx2, new_avx2_kernel}};
+      {"avx512_bf16", avx512 && bf16, new_avx512_bf16_kernel, avx512_attend},
+      {"avx512", avx512, new_avx512_kernel, avx512_attend},
+      {"avx2", avx2, new_avx2_kernel, avx2_attend}};
 }
 
 #elif defined(__aarch64__)
 
-std::vector<Build> vector_builds() { return {{"neon", true, new_neon_kernel}}; }
+std::vector<Build> vector_builds() { return {{"neon", true, new_neon_kernel, portable_attend}}; }
 
 #else
 
@@ -72,7 +72,7 @@ std::vector<Build> vector_builds() { return {}; }
 const std::vector<Build>& builds() {
   static const std::vector<Build> all = [] {
     std::vector<Build> found = vector_builds();
-    found.push_back({"portable", true, new_portable_kernel});
+    found.push_back({"portable", true, new_portable_kernel, portable_attend});
     return found;
   }();
   return all;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/attention.h"
 #include "cpu/kernel.h"
 
 namespace morphstore::cpu {
@@ -12,6 +13,7 @@ struct Build {
   const char* name;
   bool usable;
   Kernel* (*new_kernel)(const Pool&, const Probe&);
+  void (*attend)(const Attention&);
 };
 
 // Fastest first.

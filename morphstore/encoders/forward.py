@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from morphstore import machine
 from morphstore.encoders import checkpoint, passes
 from morphstore.encoders.alignment import SAMPLE, Aligner, Alignment
 from morphstore.encoders.identity import Model
+from morphstore.encoders.lanes import side_by_side
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import Batch, PlainPass
 from morphstore.encoders.requests import Ragged, Request, Requests
@@ -82,18 +84,18 @@ class Encoder:
         batches = list(self._batches(longest_first, sizes))
         order = sorted(range(len(batches)), key=lambda i: i * _GOLDEN_RATIO % 1)
         waiting = deque(batches[i] for i in order)
+        run = partial(self._run, aligned, depth=depth or self._model.encoder.layers)
+        # The plain pass is a model's own code, which need not be safe for several threads.
+        laned = self._device.type == "cpu" and isinstance(self.forward, PackedPass)
         while waiting:
-            batch, *rest = self._batches(waiting.popleft(), sizes)  # the limit may have fallen
-            waiting.extend(rest)
             try:
-                rows = self._run(aligned, batch, depth or self._model.encoder.layers)
+                for rows in side_by_side(run, list(waiting)) if laned else map(run, list(waiting)):
+                    yield np.concatenate(waiting.popleft()), rows
             except NoRoomError:
-                if len(batch) == 1:
+                if len(batch := waiting[0]) == 1:
                     raise
                 self._batch_tokens = len(batch) * int(sizes[batch[0][0]]) // 2
-                waiting.appendleft(batch)
-            else:
-                yield np.concatenate(batch), rows
+                waiting = deque(part for each in waiting for part in self._batches(each, sizes))
 
     def report(self, task: str) -> None:
         self.aligner.report(task)

@@ -5,13 +5,13 @@ nobody asks for never runs, and on a CPU the weights are laid out for its matrix
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from morphstore.encoders.attention import Sentences
 from morphstore.encoders.plain import Batch
 
 
@@ -120,35 +120,11 @@ class PackedPass:
 
     def __call__(self, batch: Batch, depth: int) -> Iterator[Tensor]:
         """For each of the first `depth` layers, from the embeddings, the wanted tokens' vectors."""
-        shapes = [(len(list(run)), size) for size, run in groupby(batch.sentences.sizes.tolist())]
-        ids, wanted = (
-            torch.from_numpy(a).to(self._device) for a in (batch.sentences.values, batch.wanted)
-        )
-        x = torch.cat([self._embeddings(input_ids=run).flatten(0, 1) for run in _runs(ids, shapes)])
-        yield x[wanted]
+        sentences = Sentences(batch, self._heads, self._device)
+        runs = sentences.runs(torch.from_numpy(batch.sentences.values).to(self._device))
+        x = torch.cat([self._embeddings(input_ids=run).flatten(0, 1) for run in runs])
+        yield x[sentences.wanted]
         for number, layer in enumerate(self._layers[: depth - 1], 2):
-            if number < depth:
-                x = layer.finish(x, self._attend(layer.query(x), layer.key_value(x), shapes))
-                yield x[wanted]
-            else:  # no later layer reads the other tokens
-                queries = torch.zeros_like(x).index_copy_(0, wanted, layer.query(x[wanted]))
-                context = self._attend(queries, layer.key_value(x), shapes)
-                yield layer.finish(x[wanted], context[wanted])
-
-    def _attend(self, queries: Tensor, key_values: Tensor, shapes: list[tuple[int, int]]) -> Tensor:
-        """Sentences of one length are a batch of their own, which needs no mask."""
-        contexts = []
-        for query, key_value in zip(_runs(queries, shapes), _runs(key_values, shapes), strict=True):
-            queried, keys, values = (
-                torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
-                for part in (query, *key_value.chunk(2, 2))
-            )
-            context = functional.scaled_dot_product_attention(queried, keys, values)
-            contexts.append(context.transpose(1, 2).reshape(-1, queries.shape[1]))
-        return torch.cat(contexts) if contexts[1:] else contexts[0]
-
-
-def _runs(tokens: Tensor, shapes: list[tuple[int, int]]) -> Iterator[Tensor]:
-    """(sentences, length, ...) for each length."""
-    parts = torch.split(tokens, [count * size for count, size in shapes])
-    return (torch.unflatten(part, 0, shape) for part, shape in zip(parts, shapes, strict=True))
+            own = x if number < depth else x[sentences.wanted]  # no later layer reads the others
+            x = layer.finish(own, sentences.attend(layer.query(own), layer.key_value(x)))
+            yield x[sentences.wanted] if number < depth else x

@@ -1,6 +1,7 @@
 // The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
 //   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley PLAYERS DRAWS
+//   runner attend BUILD HEADS
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
 // exactly its size, so that a sanitizer sees any access beyond it.
@@ -148,6 +149,21 @@ void train(Arrays& arrays, const std::string& build, int32_t threads, bool cance
   train_on(build, {pool, probes.data(), outcomes.data(), count}, threads, {finished, nullptr});
 }
 
+void attend(Arrays& arrays, const std::string& build, int32_t heads) {
+  const auto* shape = arrays.read<int32_t>();
+  cpu::Attention call{};
+  call.heads = heads;
+  call.width = shape[0];
+  call.bfloat16 = shape[1] == 2;
+  int32_t bytes = 0;
+  call.queries = arrays.read<char>(&bytes);
+  call.key_values = arrays.read<char>();
+  call.tokens = arrays.read<int32_t>(&call.sentences);
+  call.asking = arrays.read<int32_t>();
+  call.contexts = arrays.output<char>(bytes);
+  any_build(build).attend(call);
+}
+
 void solve(Arrays& arrays, int32_t players, int32_t draws) {
   shapley::Game game{};
   game.players = players;
@@ -172,6 +188,8 @@ int main(int count, char** arguments) try {
   Arrays arrays;
   if (verb == "shapley") {
     solve(arrays, std::stoi(arguments[2]), std::stoi(arguments[3]));
+  } else if (verb == "attend") {
+    attend(arrays, arguments[2], std::stoi(arguments[3]));
   } else {
     train(arrays, arguments[2], std::stoi(arguments[3]), verb == "cancel");
   }

@@ -188,7 +188,7 @@ def test_a_name_stays_text_in_a_spreadsheet(task):
 
 
 def test_a_precision_that_fails_is_not_what_auto_means_afterwards(task, quick, monkeypatch):
-    def overflow(*arguments):
+    def overflow(*arguments, **keywords):
         raise morphstore.ModelError("infinite")
 
     with monkeypatch.context() as patch:

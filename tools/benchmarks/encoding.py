@@ -16,7 +16,8 @@ from morphstore.store.root import Store
 from morphstore.tasks.examples import Example
 from morphstore.tasks.tsv import read_examples
 
-_SENTENCES = 256
+# A view is encoded whole, so morphstore gets a train set. The slow loop gets the start of it.
+_LOOP_SENTENCES = 256
 _BATCH = 128
 _TOKEN_FLOP = 2 * 12 * 12 * 768**2  # 12 layers, each with 12 times 768² weights
 
@@ -48,7 +49,7 @@ class PlainLoop:
 
 
 def measure(options: Options) -> None:
-    examples = read_examples(options.german / "train.tsv")[:_SENTENCES]
+    examples = read_examples(options.german / "train.tsv")
     requests = Requests.of([Request(e.words, e.target, "last") for e in examples])
     precision = "bfloat16" if floors.has_bfloat16() else "float32"
     model = resolve_model(parse_name(MBERT), precision, "cpu", Store(options.store).catalog)
@@ -56,11 +57,13 @@ def measure(options: Options) -> None:
     sides: dict[str, Callable[[], float]] = {
         "own": lambda: seconds(deque, encoder.encode(requests), 0),
         "matmul": partial(floors.matmul_rate, getattr(torch, precision)),
-        "loop": partial(seconds, loop.encode, examples),
+        "loop": partial(seconds, loop.encode, examples[:_LOOP_SENTENCES]),
     }
     own, matmul, plain = in_turns(sides, options.rounds).values()
 
-    tokens = int(encoder.aligner.align(requests).ids.sizes.sum())
+    sizes = encoder.aligner.align(requests).ids.sizes
+    tokens = int(sizes.sum())
+    plain *= tokens / sizes[:_LOOP_SENTENCES].sum()
     floor = tokens * _TOKEN_FLOP / matmul
     for name, taken, note in (
         (f"morphstore in {precision}", own, f"{len(examples) / own:.1f} rows a second"),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,7 +13,7 @@ from workload import DEV, DIM, LAYERS, TRAIN
 from benchmarks import floors
 from benchmarks.timing import Options, in_turns, seconds, show
 from morphstore.probes.cpu import CpuBackend
-from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec
+from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
 
 PROBES = 8
 # A train row goes through three products with the first layer, and the mix and its gradient.
@@ -28,6 +29,11 @@ def epoch_seconds(pool: Pool, probes: list[Probe]) -> float:
     return (time.perf_counter() - start) / sum(outcome.epochs for outcome in outcomes.values())
 
 
+def _few(split: Split) -> Split:
+    """As many examples, on eight rows that stay in L2."""
+    return Split(split.rows % 8, split.labels)
+
+
 def _baseline(probes: BatchedProbes) -> float:
     return seconds(probes.epoch) / probes.count
 
@@ -35,6 +41,8 @@ def _baseline(probes: BatchedProbes) -> float:
 def measure(options: Options) -> None:
     pool, probes = workload.own_features(PROBES, max_epochs=20)
     sides: dict[str, Callable[[], float]] = {"kernel": partial(epoch_seconds, pool, probes)}
+    cached = [replace(p, train=_few(p.train), dev=_few(p.dev)) for p in probes]
+    sides["cached"] = partial(epoch_seconds, pool, cached)
     for name in ("float32", "bfloat16"):
         batched = BatchedProbes(torch.from_numpy(pool.values), getattr(torch, name))
         batched.epoch()
@@ -47,10 +55,15 @@ def measure(options: Options) -> None:
 
     rates = {name: medians.pop(name) for name in ("float32", "bfloat16") if name in medians}
     floor = _PRODUCTS / max(rates.values()) + _MIX / rates["float32"]
-    kernel, reading = medians.pop("kernel"), medians.pop("reading")
+    kernel, in_cache, reading = (medians.pop(name) for name in ("kernel", "cached", "reading"))
     show(f"kernel, {CpuBackend().build}", f"{1000 * kernel:.2f} ms")
     for name, taken in medians.items():
         show(name, f"{1000 * taken:.2f} ms", f"the kernel is {taken / kernel:.1f} times as fast")
     basis = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {name}" for name, rate in rates.items())
     show("floor", f"{1000 * floor:.2f} ms", f"the kernel reaches {floor / kernel:.0%}; {basis}")
+    show(
+        "the kernel on cached rows",
+        f"{1000 * in_cache:.2f} ms",
+        f"{floor / in_cache:.0%} of the floor",
+    )
     show("reading the rows once", f"{1000 * reading:.2f} ms", "in order, with no arithmetic")

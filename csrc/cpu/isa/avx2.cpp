@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 
+#include "cpu/kernel/attend.h"
 #include "cpu/kernel/fused.h"
 
 namespace morphstore::cpu {
@@ -39,5 +40,7 @@ inline float sum(Vec x) {
 Kernel* new_avx2_kernel(const Pool& pool, const Probe& probe) {
   return avx2::new_kernel(pool, probe);
 }
+
+void avx2_attend(const Attention& call) { avx2::attend(call); }
 
 }  // namespace morphstore::cpu

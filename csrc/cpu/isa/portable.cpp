@@ -3,6 +3,7 @@
 #define MORPHSTORE_LANES 4
 #define MORPHSTORE_REGISTERS 16
 
+#include "cpu/kernel/attend.h"
 #include "cpu/kernel/fused.h"
 
 namespace morphstore::cpu {
@@ -42,5 +43,7 @@ inline float sum(Vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 Kernel* new_portable_kernel(const Pool& pool, const Probe& probe) {
   return portable::new_kernel(pool, probe);
 }
+
+void portable_attend(const Attention& call) { portable::attend(call); }
 
 }  // namespace morphstore::cpu
