@@ -28,7 +28,7 @@ class Workers {
     threads_.emplace_back([this] { work(); });
   }
 
-  // The jobs that finished since the last call, after a short wait if there are none.
+  // The results that came since the last call, after a short wait if there are none.
   std::vector<int32_t> collect() {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kPollInterval, [this] { return !finished_.empty() || error_; });
@@ -40,12 +40,14 @@ class Workers {
 
  private:
   void work() {
+    const Report report = [this](int32_t result) {
+      const std::scoped_lock lock(mutex_);
+      finished_.push_back(result);
+      changed_.notify_one();
+    };
     try {
       for (int32_t index = next_++; index < count_ && !cancelled_; index = next_++) {
-        job_(index, cancelled_);
-        const std::scoped_lock lock(mutex_);
-        finished_.push_back(index);
-        changed_.notify_one();
+        job_(index, report, cancelled_);
       }
     } catch (...) {
       const std::scoped_lock lock(mutex_);
@@ -67,13 +69,14 @@ class Workers {
 
 }  // namespace
 
-void run_jobs(int32_t count, int32_t threads, const Job& job, const Monitor& monitor) {
+void run_jobs(int32_t count, int32_t results, int32_t threads, const Job& job,
+              const Monitor& monitor) {
   Workers workers(count, job);
   for (int32_t i = 0; i < std::min(count, std::max(threads, 1)); ++i) workers.start();
-  for (int32_t done = 0; done < count;) {
-    for (const int32_t index : workers.collect()) {
+  for (int32_t done = 0; done < results;) {
+    for (const int32_t result : workers.collect()) {
       ++done;
-      if (monitor.finished) monitor.finished(index);
+      if (monitor.finished) monitor.finished(result);
     }
     if (monitor.waiting) monitor.waiting();
   }

@@ -1,4 +1,4 @@
-"""What the machine offers: cores, memory, disk, home folders and torch devices."""
+"""What the machine offers: cores, instructions, memory, disk, home folders and torch devices."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from morphstore import _core
 from morphstore.errors import InputError, NoRoomError, first_line
 
 if TYPE_CHECKING:
@@ -24,6 +25,18 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def kernel_build() -> str:
+    """The fastest build that the processor can run, unless MORPHSTORE_KERNEL names another."""
+    usable = [name for name, runs in _core.builds().items() if runs]
+    name = os.environ.get("MORPHSTORE_KERNEL") or usable[0]
+    if name not in usable:
+        raise InputError(
+            f"MORPHSTORE_KERNEL: {name!r} is no kernel build that this processor can run. "
+            f"Unset it, or choose from {', '.join(usable)}."
+        )
+    return name
 
 
 def free_memory() -> int:

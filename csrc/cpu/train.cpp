@@ -1,7 +1,6 @@
 #include "cpu/train.h"
 
-#include <chrono>
-#include <list>
+#include <map>
 #include <vector>
 
 #include "cpu/cohorts.h"
@@ -38,33 +37,26 @@ std::vector<uint32_t> order_of(const Probe& probe, int32_t epoch) {
   return order;
 }
 
-void train_cohort(const Call& call, const Cohort& cohort, const Build& build,
+void train_cohort(const Call& call, const Cohort& cohort, const Build& build, const Report& report,
                   const std::atomic<bool>& cancelled) {
-  const auto began = std::chrono::steady_clock::now();
   const Probe& any = call.probes[cohort.front()];
-  std::list<Trainee> trainees;
+  std::map<int32_t, Trainee> trainees;
   for (const int32_t index : cohort) {
-    trainees.emplace_back(call.pool, call.probes[index], build, call.outcomes[index]);
+    trainees.try_emplace(index, call.pool, call.probes[index], build, call.outcomes[index]);
   }
-  size_t epochs = 0;
-  for (int32_t epoch = 0; !trainees.empty(); ++epoch) {
-    if (cancelled) return;
-    epochs += trainees.size();
+  for (int32_t epoch = 0; !trainees.empty() && !cancelled; ++epoch) {
     const std::vector<uint32_t> order = order_of(any, epoch);
-    for (Trainee& trainee : trainees) trainee.begin_epoch(order);
+    for (auto& [index, trainee] : trainees) trainee.begin_epoch(order);
     for (int64_t start = 0; start < any.train.size; start += any.batch_size) {
-      for (Trainee& trainee : trainees) trainee.step(static_cast<int32_t>(start));
+      for (auto& [index, trainee] : trainees) trainee.step(static_cast<int32_t>(start));
     }
-    for (Trainee& trainee : trainees) {
-      trainee.end_epoch();
-      if (!trainee.learning()) trainee.finish();
+    for (const int32_t index : cohort) {
+      const auto found = trainees.find(index);
+      if (found == trainees.end() || found->second.end_epoch()) continue;
+      found->second.finish();
+      trainees.erase(found);
+      report(index);
     }
-    trainees.remove_if([](const Trainee& trainee) { return !trainee.learning(); });
-  }
-  const std::chrono::duration<float> taken = std::chrono::steady_clock::now() - began;
-  for (const int32_t index : cohort) {
-    Outcome& out = call.outcomes[index];
-    out.seconds = taken.count() * static_cast<float>(out.epochs) / static_cast<float>(epochs);
   }
 }
 
@@ -72,15 +64,11 @@ void train_cohort(const Call& call, const Cohort& cohort, const Build& build,
 
 void train(const Call& call, const Build& build, int32_t threads, const Monitor& monitor) {
   const std::vector<Cohort> cohorts = cohorts_of(call, threads);
-  const Job job = [&](int32_t number, const std::atomic<bool>& cancelled) {
+  const Job job = [&](int32_t number, const Report& report, const std::atomic<bool>& cancelled) {
     flush_subnormals();
-    train_cohort(call, cohorts[number], build, cancelled);
+    train_cohort(call, cohorts[number], build, report, cancelled);
   };
-  const auto finished = [&](int32_t number) {
-    if (!monitor.finished) return;
-    for (const int32_t index : cohorts[number]) monitor.finished(index);
-  };
-  run_jobs(static_cast<int32_t>(cohorts.size()), threads, job, {finished, monitor.waiting});
+  run_jobs(static_cast<int32_t>(cohorts.size()), call.count, threads, job, monitor);
 }
 
 }  // namespace morphstore::cpu

@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 
 #include "protocol.h"
 
 namespace morphstore::cpu {
 namespace {
+
+// Adds its own lifetime to a count of seconds.
+class Stopwatch {
+ public:
+  explicit Stopwatch(float& seconds) : seconds_(seconds) {}
+  ~Stopwatch() { seconds_ += std::chrono::duration<float>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  float& seconds_;
+  Clock::time_point start_ = Clock::now();
+};
 
 struct Scores {
   std::vector<float> logits;
@@ -47,16 +60,13 @@ Trainee::Trainee(const Pool& pool, const Probe& probe, const Build& build, Outco
       kernel_(build.new_kernel(pool, probe)),
       rows_(probe.train.size),
       labels_(probe.train.size) {
+  out_.epochs = 0;
+  out_.seconds = 0;
+  const Stopwatch watch(out_.seconds);
   const Layout at = layout_of(pool, probe);
   best_.resize(at.size);
   for (int64_t i = 0; i < at.size; ++i) best_[i] = initial_weight(at, probe.seed, i);
   kernel_->set_weights(best_.data());
-  out_.epochs = 0;
-}
-
-bool Trainee::learning() const {
-  return out_.epochs < probe_.max_epochs &&
-         !should_stop(out_.dev_loss, out_.dev_correct, out_.epochs);
 }
 
 void Trainee::begin_epoch(const std::vector<uint32_t>& order) {
@@ -67,10 +77,12 @@ void Trainee::begin_epoch(const std::vector<uint32_t>& order) {
 }
 
 void Trainee::step(int32_t start) {
+  const Stopwatch watch(out_.seconds);
   kernel_->step({rows_.data(), labels_.data(), probe_.train.size}, start);
 }
 
-void Trainee::end_epoch() {
+bool Trainee::end_epoch() {
+  const Stopwatch watch(out_.seconds);
   const Scores dev = score(*kernel_, probe_.dev, probe_.classes);
   out_.dev_loss[out_.epochs] = dev.mean_loss;
   out_.dev_correct[out_.epochs] = dev.correct;
@@ -79,9 +91,12 @@ void Trainee::end_epoch() {
     out_.best_epoch = out_.epochs;
     kernel_->get_weights(best_.data());
   }
+  return out_.epochs < probe_.max_epochs &&
+         !should_stop(out_.dev_loss, out_.dev_correct, out_.epochs);
 }
 
 void Trainee::finish() {
+  const Stopwatch watch(out_.seconds);
   if (out_.moments != nullptr) kernel_->get_moments(out_.moments);
   kernel_->set_weights(best_.data());
   const Scores test = score(*kernel_, probe_.test, probe_.classes);

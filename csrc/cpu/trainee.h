@@ -12,15 +12,14 @@ class Trainee {
  public:
   Trainee(const Pool& pool, const Probe& probe, const Build& build, Outcome& out);
 
-  // Whether it wants another epoch.
-  [[nodiscard]] bool learning() const;
-
   // An epoch visits the train examples in `order`, with a step for the start of each batch.
   void begin_epoch(const std::vector<uint32_t>& order);
   void step(int32_t start);
-  void end_epoch();
 
-  // Fills in the rest of the outcome, but for its time.
+  // Scores the dev set, and says whether another epoch is due.
+  [[nodiscard]] bool end_epoch();
+
+  // Fills in the rest of the outcome.
   void finish();
 
  private:

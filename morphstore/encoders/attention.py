@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from morphstore import _core
+from morphstore import _core, machine
 from morphstore.encoders.plain import Batch
 
 # How each precision that the native kernel takes reaches it. NumPy has no bfloat16.
 _CARRIERS = {torch.float32: torch.float32, torch.bfloat16: torch.int16}
+# It runs on one thread, where it is at least twice as fast as torch.
+_NATIVE_THREADS = 2
 
 
 class Sentences:
@@ -29,7 +31,8 @@ class Sentences:
 
     def attend(self, queries: Tensor, key_values: Tensor) -> Tensor:
         """A context for each query. There is one for each token, or for each wanted token."""
-        if queries.device.type == "cpu" and queries.dtype in _CARRIERS:
+        few = torch.get_num_threads() <= _NATIVE_THREADS
+        if few and queries.device.type == "cpu" and queries.dtype in _CARRIERS:
             return self._natively(queries, key_values)
         if len(queries) == len(key_values):
             return self._in_torch(queries, key_values)
@@ -37,13 +40,11 @@ class Sentences:
         return self._in_torch(every.index_copy_(0, self.wanted, queries), key_values)[self.wanted]
 
     def _natively(self, queries: Tensor, key_values: Tensor) -> Tensor:
-        """On the calling thread alone."""
         asking = sizes = self._batch.sentences.sizes
         if len(queries) < len(key_values):
             asking = np.diff(np.searchsorted(self._batch.wanted, np.cumsum(sizes)), prepend=0)
         own, others = (x.view(_CARRIERS[x.dtype]).numpy() for x in (queries, key_values))
-        fastest = next(name for name, runs in _core.builds().items() if runs)
-        contexts = _core.attend(own, others, asking, sizes, self._heads, fastest)
+        contexts = _core.attend(own, others, asking, sizes, self._heads, machine.kernel_build())
         return torch.from_numpy(contexts).view(queries.dtype)
 
     def _in_torch(self, queries: Tensor, key_values: Tensor) -> Tensor:

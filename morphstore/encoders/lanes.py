@@ -5,6 +5,7 @@ Threads that share one batch wait for each other after every operation, and for 
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -23,11 +24,20 @@ def side_by_side(run: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Do
     if lanes == 1:
         yield from map(run, jobs)
         return
-    torch.set_num_threads(threads // lanes)
-    # A new thread takes over that setting when it first asks for it.
-    pool = ThreadPoolExecutor(lanes, "morphstore-encoder", torch.get_num_threads)
+    with threads_limited(threads // lanes):
+        # A new thread takes over that setting when it first asks for it.
+        pool = ThreadPoolExecutor(lanes, "morphstore-encoder", torch.get_num_threads)
+        try:
+            yield from pool.map(run, jobs)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def threads_limited(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        yield from pool.map(run, jobs)
+        yield
     finally:
-        torch.set_num_threads(threads)
-        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from morphstore import machine
 from morphstore.encoders.identity import Model
+from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import Batch, PlainPass
 from morphstore.encoders.requests import Ragged
@@ -53,16 +54,20 @@ def checked_packed_pass(
 
     torch's oneDNN operators are not on every CPU, so the second try is without them.
     """
-    expected = hidden_states(model, plain, sample, model.encoder.layers)
+    layers = model.encoder.layers
+    expected = hidden_states(model, plain, sample, layers)
     for tokens in (onednn_tokens, None) if onednn_tokens else (None,):
         try:
             packed = PackedPass(plain.network, tokens)
-            difference = hidden_states(model, packed, sample, model.encoder.layers) - expected
+            states = [hidden_states(model, packed, sample, layers)]
+            with threads_limited(1):  # as in a lane, whose attention may be another
+                states.append(hidden_states(model, packed, sample, layers))
         except (AttributeError, RuntimeError, TypeError) as error:
             if machine.is_out_of_memory(error):
                 raise
         else:
-            if (_layer_sizes(difference) <= _allowance(model, expected)).all():
+            allowance = _allowance(model, expected)
+            if all((_layer_sizes(own - expected) <= allowance).all() for own in states):
                 return packed
     return None
 

@@ -14,6 +14,9 @@ from morphstore import machine
 from morphstore.store.files import random_name
 from morphstore.store.medium import Span, Stat
 
+# Linux caches a file in pages of up to this size, and drops only those that a range covers whole.
+_LARGEST_PAGE = 2 << 20
+
 
 @contextmanager
 def _gone_as_missing() -> Iterator[None]:
@@ -68,7 +71,11 @@ class Folder:
                 file.seek(offset)
                 yield file.read(size)
                 if not cache and hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(file.fileno(), 0, offset + size, os.POSIX_FADV_DONTNEED)
+                    start = max(0, offset - _LARGEST_PAGE)
+                    with suppress(OSError):
+                        os.posix_fadvise(
+                            file.fileno(), start, offset + size - start, os.POSIX_FADV_DONTNEED
+                        )
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         temporary = Path(path).with_name(f".{random_name()}.tmp")

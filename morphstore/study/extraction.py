@@ -1,6 +1,6 @@
 """Encoding the rows that the store lacks, into the store or straight into memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -89,7 +89,7 @@ class Extractor:
 
     def stream(
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
-    ) -> Iterator[tuple[Indices, TensorRows]]:
+    ) -> Generator[tuple[Indices, TensorRows], None, None]:
         """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
         for members, requests in self._slabs(model, rowset, missing):
             for indices, rows in self._encode(model, requests, layers):

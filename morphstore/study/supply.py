@@ -1,9 +1,9 @@
 """Bringing a unit's rows to its backend, and reading the next unit's while it trains."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,8 @@ from morphstore.study.carry import Carry
 from morphstore.study.extraction import Extractor
 from morphstore.study.rowset import RowSet
 from morphstore.study.units import Unit, needs_of
+
+_Blocks = Generator[tuple[Indices, Rows | TensorRows], None, None]
 
 
 class _Load:
@@ -80,9 +82,7 @@ class _Load:
         rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
         return Supply(self.buffer.pool(), self._layers, rows)
 
-    def _with_carry(
-        self, extractor: Extractor, carry: Carry
-    ) -> Iterator[tuple[Indices, Rows | TensorRows]]:
+    def _with_carry(self, extractor: Extractor, carry: Carry) -> _Blocks:
         """What earlier units have left, and then the rest, of which later ones get their share."""
         numbers, missing = carry.numbers(self._rowset.keys), self._missing()
         for places, rows in carry.blocks(numbers[missing], self._layers):
@@ -97,15 +97,14 @@ class _Load:
     def _missing(self) -> Indices:
         return np.flatnonzero(self._places < 0)
 
-    def _append(
-        self, blocks: Iterable[tuple[Indices, Rows | TensorRows]], stop: threading.Event
-    ) -> None:
-        for members, rows in blocks:
-            if stop.is_set():
-                return
-            self.buffer.append(rows)
-            self._places[members] = self._used + np.arange(len(members))
-            self._used += len(members)
+    def _append(self, blocks: _Blocks, stop: threading.Event) -> None:
+        with closing(blocks):  # or an error's traceback would keep the encoder running
+            for members, rows in blocks:
+                if stop.is_set():
+                    return
+                self.buffer.append(rows)
+                self._places[members] = self._used + np.arange(len(members))
+                self._used += len(members)
 
 
 class Supplier:
@@ -128,13 +127,15 @@ class Supplier:
         if unit.learner.model is None:
             return None
         load = self._ahead.pop(id(unit)).result() if id(unit) in self._ahead else None
-        if not (load and load.whole):  # encoding needs the memory more
+        if load is None:
+            spare, load = None, _Load(unit, self._store)
+            load.read(threading.Event())
+        if not (warm := load.whole):  # encoding needs the memory more
             spare = None
-        load = load or _Load(unit, self._store)
         supply = load.complete(self._extractor, self._extract, carry)
         # Only now, so that the reader finds the rows that this unit has just encoded.
         if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
-            if isinstance(load.buffer, HostBuffer):
+            if warm and isinstance(load.buffer, HostBuffer):
                 self._spare = load.buffer
             self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor, spare)
         return supply

@@ -7,6 +7,7 @@ from support import oracle, runner
 
 from morphstore import _core
 from morphstore.encoders.attention import Sentences
+from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.plain import Batch
 from morphstore.encoders.requests import Ragged
 
@@ -88,7 +89,8 @@ def test_queries_belong_to_the_wanted_tokens(dtype, asking):
     wanted = np.concatenate([np.arange(end - n, end) for end, n in zip(ends, asking, strict=True)])
     batch = Batch(Ragged.of([[0] * size for size in TOKENS]), wanted)
     queries, key_values = problem(asking, 8, dtype)
-    contexts = Sentences(batch, HEADS, torch.device("cpu")).attend(queries, key_values).numpy()
+    with threads_limited(1):
+        contexts = Sentences(batch, HEADS, torch.device("cpu")).attend(queries, key_values).numpy()
     expected = formula(queries, key_values, asking)
     oracle.assert_near(contexts, expected, oracle.tolerance(None), "contexts")
 

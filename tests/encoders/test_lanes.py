@@ -1,25 +1,26 @@
 import threading
+import time
 
 import pytest
 import torch
 from numpy.testing import assert_allclose
 from support.encoding import encode, encoder_of
-from support.tasks import toy_task
+from support.tasks import ROWS, toy_task
 
+import morphstore
+from morphstore import _core
 from morphstore.encoders import forward
-from morphstore.encoders.lanes import side_by_side
+from morphstore.encoders.lanes import side_by_side, threads_limited
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.requests import Request
+from morphstore.probes.host import HostBuffer
 
 
 @pytest.fixture
 def four_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(4)
-    yield
-    after = torch.get_num_threads()
-    torch.set_num_threads(before)
-    assert after == 4
+    with threads_limited(4):
+        yield
+        assert torch.get_num_threads() == 4
 
 
 pytestmark = pytest.mark.usefixtures("four_threads")
@@ -57,3 +58,30 @@ def test_rows_are_those_of_the_plain_pass(bert, monkeypatch):
     expected = encode(encoder_of(bert, plain=True), requests)
     assert_allclose(encode(fast, requests), expected, atol=1e-4)
     assert names == {"morphstore-encoder"}
+
+
+def test_the_attention_of_a_lane_is_checked_when_the_model_loads(bert, monkeypatch):
+    monkeypatch.setattr(_core, "attend", lambda queries, *others: queries)
+    assert not isinstance(encoder_of(bert).forward, PackedPass)
+
+
+def test_ctrl_c_between_batches_ends_the_lanes_though_its_traceback_is_kept(
+    task, quick, monkeypatch
+):
+    run, batches = PackedPass.__call__, []
+
+    def slow(*arguments):
+        batches.append(time.sleep(0.02))
+        return run(*arguments)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(forward, "_CPU_BATCH_TOKENS", 1)
+    monkeypatch.setattr(PackedPass, "__call__", slow)
+    monkeypatch.setattr(HostBuffer, "append", interrupt)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        morphstore.sweep(task, **quick | {"extract": "stream", "threads": 4})
+    assert kept.tb
+    assert not [thread for thread in threading.enumerate() if "encoder" in thread.name]
+    assert len(batches) < ROWS / 2

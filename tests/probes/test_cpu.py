@@ -45,6 +45,23 @@ def test_the_binding_refuses_what_would_read_out_of_bounds(change, message):
         outcomes_of(CpuBackend(), pool, [replace(probe, **change)])
 
 
+@pytest.mark.parametrize(
+    ("both", "second", "shared"),
+    [
+        ({}, {"head": "linear", "lr": 0.1}, True),
+        ({}, {"seed": 1}, False),
+        ({"concat": True}, {}, False),
+        ({"layers": (1,)}, {}, False),
+    ],
+)
+def test_probes_with_the_same_batches_take_turns_and_each_reports_as_it_ends(both, second, shared):
+    pool, long = problem(Shape(), train=30, max_epochs=5, **both)
+    short, ended = replace(long, spec=replace(long.spec, max_epochs=1, **second)), {}
+    CpuBackend(1).train(pool, [long, short], ended.__setitem__)
+    assert list(ended) == ([1, 0] if shared else [0, 1])
+    assert all(outcome.seconds > 0 for outcome in ended.values())
+
+
 def test_ctrl_c_stops_the_call():
     pool, probe = problem(Shape(), train=500, max_epochs=10)
     finished = []

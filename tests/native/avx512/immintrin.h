@@ -88,7 +88,9 @@ static inline __m512 _mm512_set1_ps(float v) {
 
 [[gnu::noipa, maybe_unused]] static __m512 _mm512_permutex2var_ps(__m512 a, __m512i index,
                                                                   __m512 b) {
-  return __builtin_shuffle(a, b, (Integers)index);
+  __m512 x{};
+  for (int i = 0; i < 16; ++i) x[i] = ((index[2 * i] & 16) != 0 ? b : a)[index[2 * i] & 15];
+  return x;
 }
 
 [[gnu::noipa, maybe_unused]] static __m512 _mm512_dpbf16_ps(__m512 total, __m512bh a, __m512bh b) {
