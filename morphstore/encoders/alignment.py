@@ -15,6 +15,9 @@ from morphstore.store.rows import Indices
 
 SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
 
+# Enough for a few languages' tasks. A study of many would otherwise keep every word.
+_KEPT_WORDS = 100_000
+
 
 class Alignment(NamedTuple):
     """For each row: the ids of its sentence, and which of them to read."""
@@ -97,6 +100,8 @@ class Aligner:
         self._counts.clear()
 
     def _tabulate(self, vocabulary: Vocabulary) -> _Table:
+        if len(self._pieces) > _KEPT_WORDS:
+            self._pieces = Pieces(self._tokenizer)
         self._pieces.learn(vocabulary.words)
         pieces = Ragged.of([self.mask if w is None else self._pieces[w] for w in vocabulary.words])
         unknown = np.logical_or.reduceat(

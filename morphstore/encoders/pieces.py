@@ -25,6 +25,9 @@ class Pieces:
         )
         self.blank: set[str] = set()  # words with no piece, which get one unknown token
 
+    def __len__(self) -> int:
+        return len(self._ids)
+
     def __getitem__(self, word: str) -> list[int]:
         """Never empty. The word must have been learned."""
         return self._ids[word]

@@ -3,6 +3,7 @@ from support import encoding, models
 from support.tokenizers import load
 
 from morphstore import ModelError
+from morphstore.encoders import alignment
 from morphstore.encoders.alignment import Aligner
 from morphstore.encoders.requests import Request
 
@@ -109,3 +110,12 @@ def test_a_tokenizer_whose_pieces_span_words_is_refused():
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=whole_text, unk_token="?", mask_token="_")
     with pytest.raises(ModelError, match="cuts words differently"):
         Aligner(tokenizer, models.LIMIT)
+
+
+def test_many_tasks_do_not_keep_all_their_words(bert, monkeypatch):
+    monkeypatch.setattr(alignment, "_KEPT_WORDS", 20)
+    aligner = Aligner(tokenizer := load(bert), 512)
+    for task in range(20):
+        words = (None, "\u200b", *(f"{word}{task}" for word in WORDS))
+        assert encoding.aligned(aligner, Request(words, 3, "last")) == align(tokenizer, words, 3)
+        assert len(aligner._pieces) <= 20 + len(words)
