@@ -98,7 +98,7 @@ class FirstLayer {
     const float* x = x_.by_column() + row * kLanes;
     const float* w = w_by_column_.at(unit * steps * kLanes);
     for (Index s = 0; s < steps; ++s, x += kBlock * kLanes, w += kTileUnits * kLanes) {
-      next.advance<kDepth>();
+      next.advance<1>();
       MORPHSTORE_UNROLL for (Index u = 0; u < kTileUnits; ++u) {
         MORPHSTORE_UNROLL for (Index r = 0; r < kTileSide; ++r) {
           total[r][u] = dot(total[r][u], load(x + r * kLanes), load(w + u * kLanes));

@@ -130,7 +130,7 @@ class Mix {
   // except on AMX, where they take too little time. With no backward pass, the forward asks for
   // more.
   static constexpr Index kForwardLines = kAmx ? 2 : (kWide ? 1 : 0);
-  static constexpr Index kBackwardLines = kAmx ? 4 : 1;
+  static constexpr Index kBackwardLines = kAmx ? 4 : kDepth;
 
   // A chunk is a line or two from each of many places, which no hardware prefetcher follows.
   static constexpr Index kPerLine = kCacheLine / Index{sizeof(Stored)};

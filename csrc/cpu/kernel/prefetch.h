@@ -7,9 +7,8 @@
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
 // Shuffled rows come from main memory, which takes nearly as long as their arithmetic. A burst of
-// prefetches would stall on the miss queue, so the inner loops ask for lines as they go: a few
-// more in a block's time than the next block has. Rows from further ahead leave L2 before their
-// use.
+// prefetches would stall on the miss queue, so the inner loops ask for lines as they go: about as
+// many in a block's time as the next block has. Rows from further ahead leave L2 before their use.
 class Prefetcher {
  public:
   // For the block of `examples` that begins at `start`, if there is one.

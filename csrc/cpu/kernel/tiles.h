@@ -6,9 +6,10 @@
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
 // Rows that go through mix, forward and backward together. A batch of mBERT's rows (2.5 MB) exceeds
-// L2. Eight (160 KB) stay there until the mix's gradient reads them again, beside the next eight.
-// AMX multiplies 16 rows at once, and its processors have an L2 of 2 MB.
-constexpr Index kBlock = kAmx ? 16 : 8;
+// L2. A block (20 KB a row) stays there until the mix's gradient reads it again, beside the next
+// one and the weights, of which AVX-512 keeps two packed copies. AMX multiplies 16 rows at once,
+// and its processors have an L2 of 2 MB.
+constexpr Index kBlock = kAmx ? 16 : (kWide ? 4 : 8);
 
 // Inputs are padded to whole chunks. Four vectors give a row enough independent sums to hide the
 // four-cycle latency of a multiply-add, and divide the widths of all common models.
