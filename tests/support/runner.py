@@ -104,7 +104,7 @@ def start(kind, arguments, arrays):
 def run(kind, arguments, arrays):
     """Yield the bytes of each output array. Anything that a sanitizer prints is a failure."""
     done = start(kind, arguments, arrays)
-    assert (done.returncode, done.stderr.decode()) == (0, "")
+    assert (done.returncode, done.stderr) == (0, b""), f"{done.returncode}: {done.stderr.decode()}"
     at = 0
     while at < len(done.stdout):
         size = int.from_bytes(done.stdout[at : at + 8], "little")

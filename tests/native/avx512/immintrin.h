@@ -88,8 +88,11 @@ static inline __m512 _mm512_set1_ps(float v) {
 
 [[gnu::noipa, maybe_unused]] static __m512 _mm512_permutex2var_ps(__m512 a, __m512i index,
                                                                   __m512 b) {
+  float both[32];
+  std::memcpy(both, &a, sizeof a);
+  std::memcpy(both + 16, &b, sizeof b);
   __m512 x{};
-  for (int i = 0; i < 16; ++i) x[i] = ((index[2 * i] & 16) != 0 ? b : a)[index[2 * i] & 15];
+  for (int i = 0; i < 16; ++i) x[i] = both[index[2 * i] & 31];
   return x;
 }
 
