@@ -13,7 +13,7 @@ from morphstore.study.settings import ProbeSettings, Study
 Value = str | None
 Values = list[str] | None
 
-_SELECTING = ("language", "pos", "feature", "sample", "nfc")
+_SELECTING = ("language", "pos", "feature", "sample", "tag_column", "nfc")
 _ABOUT = typer.Argument(
     help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.", metavar="STUDY"
 )

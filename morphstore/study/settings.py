@@ -133,7 +133,15 @@ class Study(ProbeSettings):
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
     )
-    nfc: bool = _about("Normalise the words to Unicode NFC.", False)
+    tag_column: str | None = _about(
+        "The column of a tagged corpus that holds the tag: its name, or its number from 1. "
+        "Default: the last."
+    )
+    nfc: bool = _about("Normalise the words to Unicode NFC.", True)
+    bos: bool = _about("Start a causal model from its beginning-of-text token.", True)
+    model_language: str | None = _about(
+        "The language to tell a model that must be told one, such as NLLB. Default: each task's."
+    )
     substitute: Word = _about(
         "What a masked word becomes in a model that has no mask token.", SUBSTITUTE
     )
@@ -233,7 +241,10 @@ SHARED = (
     "store",
     "base",
     "sample",
+    "tag_column",
     "nfc",
+    "bos",
+    "model_language",
     "substitute",
     "standardize",
     "keep_layers",
