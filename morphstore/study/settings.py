@@ -80,6 +80,11 @@ class ProbeSettings(BaseModel):
     lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
     batch_size: Filter[Count] = _about("Examples per step. Default: 128; 8 for fine-tuning.", ())
     max_epochs: Many[Bounded] = _about("Epochs at most.", ProbeSpec.max_epochs)
+    protocol: Literal["auto", "paper"] = _about(
+        "paper trains as the papers did, at any size. auto does so at their sizes, and suits the "
+        "training to a smaller task.",
+        "auto",
+    )
     backend: Literal["auto", "cpu", "cuda", "torch"] = _about("auto, cpu, cuda or torch.", "auto")
     device: str = _about(
         "The torch device for encoding and training, such as cpu or cuda:1.", "auto"
@@ -246,6 +251,7 @@ SHARED = (
     "bos",
     "model_language",
     "substitute",
+    "protocol",
     "standardize",
     "keep_layers",
     "precision",
