@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from morphstore import machine
+from morphstore import hub, machine
 from morphstore.downloads import models, sources
 from morphstore.downloads.cache import chosen_cache, default_cache
 from morphstore.downloads.receipts import Receipt
@@ -52,12 +52,13 @@ def fetch(
         )
         rows.append(_row(source.name, folder / source.subfolder, receipt, new))
     if hub_names:
-        hub = own / "hub" if own else models.default_cache()
+        place = own / "hub" if own else hub.default_cache()
         for name in hub_names:
-            rows.append(_row(name, *models.fetch_model(models.HubModel(name, hub), is_model_file)))
+            fetched = models.fetch_model(models.HubModel(name, place), is_model_file)
+            rows.append(_row(name, *fetched))
         log.info(
             "To use models with no network:\n"
-            f"  export HF_HUB_CACHE={shlex.quote(str(hub))} HF_HUB_OFFLINE=1"
+            f"  export HF_HUB_CACHE={shlex.quote(str(place))} HF_HUB_OFFLINE=1"
         )
     return pd.DataFrame(rows, columns=_COLUMNS)
 
@@ -83,8 +84,7 @@ def _hub_name(text: str) -> str | None:
     if not parsed.is_transformer or machine.user_path(name).is_dir():
         log.info(f"{parsed.text} needs no download.")
         return None
-    revision = name.partition("@")[2] or "main"
-    if not is_hub_name(name) or {"", ".", ".."} & set(revision.split("/")):
+    if not is_hub_name(name):
         raise ModelError(
             f"--model: {name} is not a hub name. "
             "Give one such as FacebookAI/xlm-roberta-base, or NAME@REVISION."

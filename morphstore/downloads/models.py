@@ -6,7 +6,6 @@ arrived. So files are staged and checked here, and the name is written last.
 
 import hashlib
 import logging
-import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -16,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
+from morphstore import hub
 from morphstore.downloads import staging
 from morphstore.downloads.receipts import Receipt, read_receipt, sha256
-from morphstore.downloads.sources import COMMIT
 from morphstore.errors import ModelError, first_line
 from morphstore.progress import log
 
@@ -54,16 +53,8 @@ class HubModel:
         return self.name.partition("@")[0]
 
     @property
-    def revision(self) -> str:
-        return self.name.partition("@")[2] or "main"
-
-    @property
     def folder(self) -> Path:
-        return self.cache / "--".join(["models", *self.repository.split("/")])
-
-    @property
-    def reference(self) -> Path:
-        return self.folder / "refs" / self.revision
+        return hub.folder(self.name, self.cache)
 
     def snapshot(self, commit: str) -> Path:
         return self.folder / "snapshots" / commit
@@ -72,24 +63,19 @@ class HubModel:
         return self.folder / ".fetched" / f"{commit}.json"
 
 
-def default_cache() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE).absolute()
-
-
 def fetch_model(
     model: HubModel, is_model_file: Callable[[str], bool]
 ) -> tuple[Path, Receipt, bool]:
     """The checked folder, its receipt, and whether the hub was needed."""
     with staging.explaining_errors(model.cache):
-        if held := _held(model):
-            snapshot = model.snapshot(held.commit)
+        commit = _commit(model)
+        snapshot = model.snapshot(commit)
+        if held := read_receipt(model.receipt(commit)):
             if not (faults := held.missing(snapshot) or held.changed(snapshot)):
+                _point(model, commit)
                 return snapshot, held, False
             log.warning(f"{snapshot / faults[0]} is missing or damaged.")
-        # A repair keeps to its commit, which stores may have recorded.
-        commit, listing = _listing(model, held.commit if held else model.revision)
+        listing = _listing(model, commit)
         weights = next((name for name in _WEIGHTS if name in listing), None)
         if weights is None or "config.json" not in listing:
             raise ModelError(
@@ -97,7 +83,6 @@ def fetch_model(
                 "Choose a model that transformers can load."
             )
         tokenizer = [n for n in listing if is_model_file(n) and not _NOT_TOKENIZER.fullmatch(n)]
-        snapshot = model.snapshot(commit)
         with staging.staging(model.folder) as stage:
             # Weights come last, so that a part of a model never loads: one that lacked only
             # tokenizer_config.json would run, and split words wrongly.
@@ -109,30 +94,42 @@ def fetch_model(
             receipt = Receipt(commit=commit, files=files)
             receipt.write(stage / "receipt")
             staging.publish_file(stage / "receipt", model.receipt(commit))
-            if model.revision != commit:
-                (stage / "reference").write_text(commit, "ascii")
-                staging.publish_file(stage / "reference", model.reference)
+        _point(model, commit)
     return snapshot, receipt, True
 
 
-def _held(model: HubModel) -> Receipt | None:
-    commit = model.revision
-    if model.reference.is_file():
-        commit = model.reference.read_text("ascii", "replace").strip()
-    return read_receipt(model.receipt(commit)) if COMMIT.fullmatch(commit) else None
+def _commit(model: HubModel) -> str:
+    """A name keeps to the commit that was fetched, which stores may have recorded. Only a branch
+    or a tag that is asked for by name moves."""
+    from huggingface_hub import is_offline_mode
+
+    last = hub.cached_commit(model.name, model.cache)
+    if not last or not read_receipt(model.receipt(last)):
+        with _hub_request(model):
+            return hub.current_commit(model.name)
+    if hub.is_moving(model.name) and not is_offline_mode():
+        try:
+            return hub.current_commit(model.name, hurried=True)
+        except Exception as error:  # its own errors, and those of whichever HTTP client it uses
+            log.warning(hub.unanswered(model.name, last, error))
+    return last
 
 
-def _listing(model: HubModel, revision: str) -> tuple[str, dict[str, "RepoFile"]]:
-    """The commit, and the files at the top of the repository."""
+def _point(model: HubModel, commit: str) -> None:
+    if hub.cached_commit(model.name, model.cache) != commit:
+        with staging.staging(model.folder) as stage:
+            (stage / "reference").write_text(commit, "ascii")
+            staging.publish_file(stage / "reference", hub.reference(model.name, model.cache))
+
+
+def _listing(model: HubModel, commit: str) -> dict[str, "RepoFile"]:
+    """The files at the top of the repository."""
     from huggingface_hub.hf_api import HfApi, RepoFile
 
-    hub = HfApi(endpoint=_endpoint())
     with _hub_request(model):
-        commit = hub.model_info(model.repository, revision=revision).sha or ""
-        if not COMMIT.fullmatch(commit) or (COMMIT.fullmatch(revision) and commit != revision):
-            raise ValueError(f"it gave the commit as {commit!r}")
-        entries = list(hub.list_repo_tree(model.repository, revision=commit))
-    return commit, {e.path: e for e in entries if isinstance(e, RepoFile) and "/" not in e.path}
+        api = HfApi(endpoint=hub.endpoint())
+        entries = list(api.list_repo_tree(model.repository, revision=commit))
+    return {e.path: e for e in entries if isinstance(e, RepoFile) and "/" not in e.path}
 
 
 def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
@@ -150,7 +147,7 @@ def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
             revision=commit,
             local_dir=stage / "files",
             cache_dir=stage / "cache",  # or it would copy a damaged file from the real one
-            endpoint=_endpoint(),
+            endpoint=hub.endpoint(),
         )
     if not (digest := _verified_sha256(Path(staged), file)):
         raise ModelError(
@@ -186,11 +183,6 @@ def _shards(model: HubModel, index: Path, listing: Collection[str]) -> list[str]
     return shards
 
 
-def _endpoint() -> str | None:
-    """huggingface_hub reads this once, on import, which in a notebook is too early."""
-    return os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
-
-
 @contextmanager
 def _hub_request(model: HubModel) -> Iterator[None]:
     """Turn any failure but the disk's into one message, and show bars only beside notices."""
@@ -209,8 +201,9 @@ def _hub_request(model: HubModel) -> Iterator[None]:
         if staging.is_full(error):
             raise
         raise ModelError(
-            f"--model: the hub did not supply {model.name} ({first_line(error)}). Check the "
-            "spelling and the network; a private or gated model needs `hf auth login`."
+            hub.gate_message(model.name, error)
+            or f"--model: the hub did not supply {model.name} ({first_line(error)}). Check the "
+            "spelling and the network; a private model needs `hf auth login`."
         ) from error
     finally:
         if hide:

@@ -1,6 +1,7 @@
 """From words to token ids, knowing exactly which ids belong to the target."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -82,13 +83,16 @@ class Aligner:
         self._counts += Counter(
             {
                 "a word has no subwords, and is read as one unknown token": blank.sum(),
-                "the tokenizer does not know the target (--nfc may help)": unknown.sum(),
+                "the tokenizer does not know the target": unknown.sum(),
                 "the sentence is too long, so only words near the target are read": len(too_long),
             }
         )
         skipped = np.where(requests.poolings == "last", target_sizes - 1, 0)
         lengths = np.where(requests.poolings == "mean", target_sizes, 1)
         return Alignment(ids, len(self._prefix) + before + skipped, lengths)
+
+    def knows(self, words: Sequence[str]) -> list[bool]:
+        return self._pieces.knows(words)
 
     def report(self, task: str) -> None:
         """Say what was unusual about the rows aligned since the last report."""

@@ -1,5 +1,6 @@
 """Loading a model with transformers, and refusing what would mislead."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import torch
 import transformers
 from transformers.utils import logging
 
-from morphstore import extras, machine
+from morphstore import extras, hub, machine
 from morphstore.encoders.architecture import Architecture, architecture_of, encoder_of, loader_of
 from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.sources import Source
@@ -52,6 +53,7 @@ def load_network(
             network = encoder_of(loader_of(config).from_config(config, dtype=dtype))
     else:
         network = encoder_of(_pretrained(source, dtype))
+        source.point_cache()
     if randomisation:
         randomise(network, randomisation["seed"], embeddings=randomisation["kind"] == "random")
     with machine.DeviceMemory(source.name):
@@ -98,13 +100,17 @@ def _loading(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     logging.set_verbosity_error()
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
+    # Given only .bin weights, transformers would send the model's name to a conversion service.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "true"
+    where = {"cache_dir": source.cache, "local_files_only": source.answered is False}
     try:
-        yield name, {"revision": revision, "trust_remote_code": False}
+        yield name, {"revision": revision, "trust_remote_code": False, **where}
     except Exception as error:  # each file format and architecture has errors of its own
         if isinstance(error, ImportError) and "sacremoses" in str(error):
             extras.require("sacremoses", "xlm", f"the tokenizer of {source.name}")
         raise ModelError(
-            f"--model: cannot load {source.name} ({first_line(error)}). "
+            hub.gate_message(source.name, error)
+            or f"--model: cannot load {source.name} ({first_line(error)}). "
             "Check that it is a complete transformers model."
         ) from error
     finally:

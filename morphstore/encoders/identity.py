@@ -62,6 +62,7 @@ def resolve_model(
     storage: str = "float16",
     fastest: Callable[[], str] | None = None,
     substitute: str = SUBSTITUTE,
+    dry_run: bool = False,
 ) -> Model:
     """The model as the store knows it or, failing that, as the hub or its folder describes it.
 
@@ -74,8 +75,9 @@ def resolve_model(
     from morphstore.encoders.checkpoint import load_tokenizer, read_architecture
     from morphstore.encoders.precision import fastest_precision
 
-    layers, dim, masked, causal, uneven = read_architecture(source)
-    has_mask = masked or load_tokenizer(source, masking=False).mask_token_id is not None
+    with source.sparing_cache(dry_run) as read:
+        layers, dim, masked, causal, uneven = read_architecture(read)
+        has_mask = masked or load_tokenizer(read, masking=False).mask_token_id is not None
     mask = None if has_mask else substitute
     identities = {p: _identity(name, source, p, storage, mask) for p in PRECISIONS}
     if precision == "auto":  # a repair may have set aside the record of rows that are still there

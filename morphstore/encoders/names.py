@@ -80,7 +80,9 @@ def split_label(text: str, folder: Path = Path()) -> tuple[str, str]:
 
 
 def is_hub_name(text: str) -> bool:
-    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\S+)?", text) is not None
+    """A revision becomes a path in the cache, so it must stay inside."""
+    match = re.fullmatch(r"\w[\w.-]*(?:/\w[\w.-]*)?(?:@(\S+))?", text)
+    return match is not None and not {"", ".", ".."} & set((match[1] or "main").split("/"))
 
 
 def is_language(name: Name) -> bool:

@@ -4,7 +4,7 @@ Each distinct word is tokenised alone, after a space. Tokenizers' own word indic
 wrong or absent too often to rely on.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from morphstore.errors import ModelError
@@ -43,6 +43,12 @@ class Pieces:
             if not plain:
                 self.blank.add(word)
             self._ids[word] = plain or [self._stand_in(word)]
+
+    def knows(self, words: Sequence[str]) -> list[bool]:
+        """For each word, whether it has pieces, and none of them is the unknown token."""
+        self.learn(words)
+        unknown = self._tokenizer.unk_token_id
+        return [word not in self.blank and unknown not in self[word] for word in words]
 
     def encode(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
         encoded = self._tokenizer(

@@ -1,12 +1,17 @@
 """Where a model's files are, and a digest of them, offline whenever the store has seen them."""
 
 import hashlib
+import os
 import re
 import shlex
-from dataclasses import dataclass
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from morphstore import hashing
+from morphstore import hashing, hub
 from morphstore.encoders.names import is_hub_name
 from morphstore.errors import ModelError, first_line
 from morphstore.machine import user_path
@@ -28,6 +33,9 @@ class Source:
     name: str  # NAME, NAME@REVISION, or the absolute path of a folder or file
     content: str  # the hub's commit, or the hash of the files
     stamp: str | None = None  # for a path, a digest of its files' sizes and times
+    # Whether the hub has just named this commit. None if it was not asked.
+    answered: bool | None = field(default=None, compare=False)
+    cache: Path | None = field(default=None, compare=False)  # in place of the Hugging Face cache
 
     @property
     def location(self) -> tuple[str, str | None]:
@@ -44,6 +52,31 @@ class Source:
     def register(self, catalog: Catalog) -> None:
         catalog.add_name(self.name, {"content": self.content, "stamp": self.stamp})
 
+    def point_cache(self) -> None:
+        """Have the cache's name mean this commit. Offline jobs follow it, so its files go first."""
+        if self.answered:
+            path = hub.reference(self.name, hub.default_cache())
+            staged = path.with_name(f".{path.name}.{os.getpid()}")
+            with suppress(OSError):  # a shared cache may be read-only
+                path.parent.mkdir(parents=True, exist_ok=True)
+                staged.write_text(self.content, "ascii")
+                staged.replace(path)
+
+    @contextmanager
+    def sparing_cache(self, spare: bool) -> Iterator["Source"]:
+        """For a dry run: what the cache holds is read through links, and the rest is not kept."""
+        if self.stamp or not spare:
+            yield self
+            return
+        with tempfile.TemporaryDirectory(prefix="morphstore-") as scratch:
+            real, own = (hub.folder(self.name, c) for c in (hub.default_cache(), Path(scratch)))
+            for part in (Path("snapshots", self.content), Path(".no_exist", self.content)):
+                if (real / part).is_dir():
+                    shutil.copytree(real / part, own / part, copy_function=os.symlink)
+                    for folder in (own / part).glob("**/"):
+                        folder.chmod(0o700)
+            yield replace(self, cache=Path(scratch))
+
 
 def is_model_file(name: str) -> bool:
     return _MODEL_FILE.fullmatch(name) is not None
@@ -51,7 +84,10 @@ def is_model_file(name: str) -> bool:
 
 def find_source(name: str, catalog: Catalog, whole: bool = True) -> Source:
     """A model in a folder or on the hub. Without `whole`, a tokenizer alone will do."""
-    return local_source(name, catalog, whole) or Source(name, _hub_commit(name))
+    known = local_source(name, catalog, whole)
+    if known and (known.stamp or not hub.is_moving(name)):
+        return known
+    return Source(name, hub.revision(name)) if hub.is_pinned(name) else _from_hub(name, known)
 
 
 def local_source(name: str, catalog: Catalog, whole: bool = True) -> Source | None:
@@ -128,24 +164,31 @@ def _stamp(place: Path) -> str:
     return hashing.digest({n: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()})
 
 
-def _hub_commit(name: str) -> str:
+def _from_hub(name: str, known: Source | None) -> Source:
+    """Today's commit or, if the hub does not say, the last that the store or the cache saw."""
     import huggingface_hub
 
-    repository, _, revision = name.partition("@")
-    offline = huggingface_hub.is_offline_mode()
-    try:
-        return huggingface_hub.resolve_revision(
-            repository, revision=revision or None, local_files_only=offline
-        ).resolved
-    except Exception as error:  # its own errors, and those of whichever HTTP client it uses
-        if offline:
-            raise ModelError(
-                f"--model: there is no folder {name}, the Hugging Face cache has no model of that "
-                "name, and HF_HUB_OFFLINE is set. Where there is a network, run "
-                f"`morphstore fetch --model {shlex.quote(name)}`, and set HF_HUB_CACHE as it says."
-            ) from error
+    last = known.content if known else hub.cached_commit(name, hub.default_cache())
+    if huggingface_hub.is_offline_mode():
+        if last:
+            return Source(name, last)
         raise ModelError(
-            f"--model: there is no folder {name}, and the hub did not supply a model of that name "
-            f"({first_line(error)}). Check the spelling and the network; a private or gated model "
+            f"--model: there is no folder {name}, the Hugging Face cache has no model of that "
+            "name, and HF_HUB_OFFLINE is set. Where there is a network, run "
+            f"`morphstore fetch --model {shlex.quote(name)}`, and set HF_HUB_CACHE as it says."
+        )
+    try:
+        commit = hub.current_commit(name, hurried=last is not None)
+    except Exception as error:  # its own errors, and those of whichever HTTP client it uses
+        if last:
+            log.warning(hub.unanswered(name, last, error))
+            return Source(name, last, answered=False)
+        raise ModelError(
+            hub.gate_message(name, error)
+            or f"--model: there is no folder {name}, and the hub did not supply a model of that "
+            f"name ({first_line(error)}). Check the spelling and the network; a private model "
             "needs `hf auth login`."
         ) from error
+    if known and commit != last:
+        log.info(f"{name} has moved from commit {known.content[:8]} to {commit[:8]}.")
+    return Source(name, commit, answered=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -13,14 +13,20 @@ from morphstore.encoders.identity import Model
 from morphstore.encoders.own import OwnRows
 from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
+from morphstore.learners.learner import Learner
 from morphstore.progress import Advance, log
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, Rows, TensorRows
 from morphstore.store.segment import Origin
+from morphstore.study import spelling
+from morphstore.study.models import model_of
 from morphstore.study.rowset import RowSet
+from morphstore.tasks.task import Task
 
 if TYPE_CHECKING:
+    from morphstore.encoders.alignment import Aligner
     from morphstore.encoders.forward import Encoder
+    from morphstore.encoders.pieces import Pieces
     from morphstore.encoders.vectors import WordVectors
 
 # Rows are sorted by length within a slab, so one needs enough for batches to have little padding.
@@ -55,6 +61,30 @@ class Extractor:
         self._loaded: dict[str, Encoder | WordVectors | OwnRows] = {}
         self._registered: set[object] = set()
         self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
+        self._spelt: dict[str, spelling.Knows | None] = {}
+
+    def record_spelling(self, task: Task, learner: Learner, runs_model: bool) -> None:
+        """The tokenizer is asked only if the work loads it anyway."""
+        store, model = self._store, model_of(learner)
+        key = spelling.spelling_key(model)
+        if not model or not key or spelling.unspelt(store, task, model) is not None:
+            return
+        if runs_model:
+            self._spelt.pop(key, None)
+            spelling.record(store, task, model, self._tokenizer(model, learner).knows)
+            return
+        if key not in self._spelt:
+            self._spelt[key] = spelling.from_other_tasks(store, model)
+        if knows := self._spelt[key]:
+            spelling.record(store, task, model, knows)
+
+    def _tokenizer(self, model: Model, learner: Learner) -> "Aligner | Pieces":
+        from morphstore.encoders.checkpoint import load_tokenizer
+        from morphstore.encoders.pieces import Pieces
+
+        if learner.model:
+            return cast("Encoder", self._encoder(model)).aligner
+        return Pieces(load_tokenizer(model.source, masking=False))  # fine-tuning loads its own
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):

@@ -105,7 +105,14 @@ class Learners:
             model = recorded_model(name, precision, catalog, storage, study.substitute)
         else:
             model = resolve_model(
-                name, precision, study.device, catalog, storage, self._fastest, study.substitute
+                name,
+                precision,
+                study.device,
+                catalog,
+                storage,
+                self._fastest,
+                study.substitute,
+                study.dry_run,
             )
         if model and tuned:
             return FineTuneLearner(model, *where)

@@ -37,14 +37,18 @@ def tokenizer_table(
     segmentation: Segmentation | None,
     store: Store | None,
 ) -> pd.DataFrame:
-    """Each text's rows for every model, and then those of all the texts as one."""
+    """Each text's rows for every model, and then those of all the texts as one.
+
+    A dry run has no store.
+    """
     from morphstore.encoders.checkpoint import load_tokenizer
 
     whole = pooled(texts)
     shown = [*texts, whole] if len(texts) > 1 else texts
     tables: list[list[pd.DataFrame]] = [[] for _ in shown]
     for label, source in sources.items():
-        tokenizer = load_tokenizer(source, masking=False)
+        with source.sparing_cache(store is None) as read:
+            tokenizer = load_tokenizer(read, masking=False)
         with bar(f"Tokenising with {label}", len(whole.words)) as advance:
             described = describe_words(tokenizer, list(whole.words), segmentation, advance)
         for text, own in zip(shown, tables, strict=True):
@@ -74,8 +78,9 @@ def _keep(store: Store, task: str, source: Source, table: pd.DataFrame, segmenta
     key = statistics_key(source.content)
     held = [part["segmentation"][0].as_py() for part in store.statistics.tables(task, key)]
     store.create()
-    # A sweep or a report then takes the name to mean the same commit.
-    source.register(store.catalog)
+    # A sweep then takes a bare name to mean the same commit. A branch stays as it was last swept.
+    if source.answered is None or not store.catalog.name(source.name):
+        source.register(store.catalog)
     if segmentation not in held:
         stamped = table.assign(segmentation=segmentation, created=time.time())
         part = pa.Table.from_pandas(stamped, preserve_index=False)

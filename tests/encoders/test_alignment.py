@@ -92,7 +92,7 @@ def test_a_target_longer_than_the_limit_keeps_the_piece_that_is_read(tokenizer, 
 
 def test_an_unknown_target_is_reported(bert, notices):
     align(load(bert), ["so", "क़"], 1)
-    assert "does not know the target (--nfc may help)" in notices.text
+    assert "does not know the target" in notices.text
 
 
 @pytest.mark.real

@@ -1,14 +1,12 @@
 import os
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
-import huggingface_hub
 import pytest
 from support import models, stores
 
 from morphstore import ModelError
-from morphstore.encoders import checkpoint, precision
+from morphstore.encoders import precision
 from morphstore.encoders.identity import resolve_model
 from morphstore.encoders.names import parse_name, split_label
 
@@ -63,21 +61,6 @@ def test_auto_precision_takes_what_the_store_has_and_otherwise_the_fastest(bert,
     assert fingerprint(bert, "float32") == fingerprint(bert, "auto")
     other = models.save_bert(Path("other"), seed=1)
     assert fingerprint(other, "auto") == fingerprint(other, "bfloat16")
-
-
-def test_a_hub_name_is_resolved_once_and_its_commit_identifies_it(monkeypatch):
-    asked = []
-
-    def resolve(name, revision, **_):
-        asked.append((name, revision))
-        return SimpleNamespace(resolved="new" if revision == "v2" else "old")
-
-    monkeypatch.setattr(huggingface_hub, "resolve_revision", resolve)
-    monkeypatch.setattr(checkpoint, "read_architecture", lambda _: (3, 8, True, False, False))
-    assert (
-        fingerprint("a/b") == fingerprint("a/b") == fingerprint("a/b@v1") != fingerprint("a/b@v2")
-    )
-    assert asked == [("a/b", None), ("a/b", "v1"), ("a/b", "v2")]
 
 
 @pytest.mark.parametrize("name", ["./typo", "/no/such/folder", "a b"])

@@ -1,9 +1,10 @@
 """Describing a probe's encoder, and finding the same one again."""
 
+from dataclasses import replace
+
 from morphstore.encoders.identity import SUBSTITUTE, Model, resolve_model
 from morphstore.encoders.names import PRETRAINED, Name, parse_name
 from morphstore.encoders.own import own_model
-from morphstore.encoders.sources import Source
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import ModelError
 from morphstore.machine import user_path
@@ -39,9 +40,10 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
     name = _name(wanted, given)
     if name.kind == "encoder":
         return _own(wanted, name.place if given else wanted.name.replace(":", ""), catalog)
-    if wanted.commit:  # as a store that has resolved the name keeps to that commit
-        for spelling in {wanted.name, wanted.name.partition("@")[0]}:
-            Source(spelling, wanted.commit).register(catalog)
+    if wanted.commit:  # its branch may have moved since
+        repository = wanted.name.partition("@")[0]
+        if name.place in (wanted.name, repository):
+            name = replace(name, place=f"{repository}@{wanted.commit}")
     elif not user_path(name.place).exists():
         cause = "does not exist" if given else "held the probe's model, and is gone"
         raise ModelError(f"{name.place} {cause}. Give the model's new place with --model.")
