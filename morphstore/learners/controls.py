@@ -57,9 +57,7 @@ def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Pro
     train, dev, test = probe.train, probe.dev, probe.test
     key = rng.stream_key(probe.spec.seed, rng.Stream.CONTROL)
     if labels == "forms":
-        # Each form takes a random train example's label. The shift scales 32 bits to an index.
-        donors = (rng.draw(key, _form_hashes(task)) * np.int64(len(train.labels))) >> 32
-        drawn = train.labels[donors]
+        drawn = form_labels(task, train_size, probe.spec.seed)
         pairs = zip((train, dev, test), task.splits(train_size), strict=True)
         train, dev, test = (Split(split.rows, drawn[members]) for split, members in pairs)
     elif labels == "shuffled":
@@ -77,6 +75,13 @@ def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Pro
     known, last = blocks.pop()
     blocks.append((known, Split(np.r_[last.rows, test.rows], np.r_[last.labels, test.labels])))
     return [replace(probe, train=known, dev=dev, test=coded) for known, coded in blocks]
+
+
+def form_labels(task: Task, train_size: int, seed: int) -> NDArray[np.int32]:
+    """Each example's label in the control task: its form takes a random train example's."""
+    known = task.labels[task.splits(train_size)[0]]
+    bits = rng.draw(rng.stream_key(seed, rng.Stream.CONTROL), _form_hashes(task))
+    return known[(bits * np.int64(len(known))) >> 32]  # the shift scales 32 bits to an index
 
 
 def codelength(outcomes: Sequence[Outcome], train_size: int, classes: int) -> float:
@@ -98,7 +103,7 @@ def measures(
         found |= {
             "control_accuracy": control,
             "selectivity": plain.test_accuracy - control,
-            "seen_forms": seen_forms(task, train_size),
+            "seen_forms": float(has_seen_form(task, train_size).mean()),
             "train_accuracy": controls["fit"].dev_accuracy,
             "control_train_accuracy": controls["forms_fit"].dev_accuracy,
         }
@@ -113,12 +118,12 @@ def measures(
 
 
 @lru_cache(maxsize=16)
-def seen_forms(task: Task, train_size: int) -> float:
-    """The share of the test targets whose form is that of a train target."""
+def has_seen_form(task: Task, train_size: int) -> NDArray[np.bool_]:
+    """For each test target, whether its form is that of a train target."""
     train, _, test = task.splits(train_size)
     forms = _forms(task)
     known = {forms[n] for n in train}
-    return float(np.mean([forms[n] in known for n in test]))
+    return np.array([forms[n] in known for n in test])
 
 
 def _forms(task: Task) -> list[str]:
