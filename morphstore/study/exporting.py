@@ -22,6 +22,7 @@ from morphstore.study.grid import Grid, grids_of, load_pairs, unknown_models
 from morphstore.study.loading import command
 from morphstore.study.models import LANGUAGE, model_of
 from morphstore.study.settings import SHARED, Study
+from morphstore.study.spelling import spelling_key
 from morphstore.study.tokenizers import statistics_key
 from morphstore.tasks import trees
 from morphstore.tasks.stored import PREFIX, store_task
@@ -66,6 +67,8 @@ def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store
         model = model_of(grid.learner)
         if model and (tokenizer := model.encoder.identity.get("tokenizer")):
             merging.copy_statistics(source, target, task.digest, statistics_key(tokenizer))
+        if key := spelling_key(model):
+            merging.copy_statistics(source, target, task.digest, key)
     owners = [_owner(grid.learner.identity(grid.actual(grid.conditions[0]))) for grid in grids]
     table = source.ledger.table(task.digest)
     own = [_owner(json.loads(text)) in owners for text in table["settings"].to_pylist()]

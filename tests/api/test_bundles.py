@@ -8,7 +8,6 @@ from support import stores, studies
 
 import morphstore
 from morphstore import InputError, StoreError
-from morphstore.encoders import sources
 from morphstore.store.root import Store
 
 
@@ -99,7 +98,7 @@ def test_an_import_changes_neither_a_name_s_revision_nor_the_precision(
         ("b", "b", "float32", 0.0),
         ("c", "b", "bfloat16", 0.5),
     ]:
-        monkeypatch.setattr(sources, "_hub_commit", lambda name, commit=commit: commit * 40)
+        monkeypatch.setattr("morphstore.hub.current_commit", lambda *_, c=commit, **__: c * 40)
         ledgers.fill(
             tasks, lambda *_, score=score: score, **flags, store=store, precision=precision
         )

@@ -279,16 +279,17 @@ def test_a_hub_model_keeps_to_its_commit(task, flags, bert, monkeypatch):
     loaded = set()
 
     def location(source):
-        loaded.add((source.name, source.content))
+        loaded.add((source.name.partition("@")[0], source.content))
         return str(bert), None
 
     monkeypatch.setattr(sources.Source, "location", property(location))
-    monkeypatch.setattr(sources, "_hub_commit", lambda name: "old")
+    monkeypatch.setattr("morphstore.hub.current_commit", lambda *_, **__: "a" * 40)
+    monkeypatch.setattr("morphstore.hub.default_cache", lambda: Path("hub"))
     predict(task, export="probe", **flags | {"model": "lab/tiny"})
-    monkeypatch.setattr(sources, "_hub_commit", lambda name: "new")
+    monkeypatch.setattr("morphstore.hub.current_commit", lambda *_, **__: "b" * 40)
     assert predict("probe", input=task / "test.tsv")["prediction"].tolist() == in_ledger()
-    assert loaded == {("lab/tiny", "old")}
-    with pytest.raises(ModelError, match="commit old"):
+    assert loaded == {("lab/tiny", "a" * 40)}
+    with pytest.raises(ModelError, match="commit aaaa"):
         predict("probe", input=["by bus"], model="lab/tiny@main")
 
 

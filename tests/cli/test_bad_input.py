@@ -4,7 +4,6 @@ import errno
 import os
 import resource
 
-import huggingface_hub
 import pytest
 from support import stores
 
@@ -50,10 +49,10 @@ def test_a_table_of_results_cannot_replace_a_task(refusal, task):
 
 
 def test_an_unknown_model(refusal, monkeypatch):
-    def not_found(name, revision):
+    def not_found(name, hurried):
         raise OSError("404 Client Error.\n\nRepository Not Found")
 
-    monkeypatch.setattr(huggingface_hub, "resolve_revision", not_found)
+    monkeypatch.setattr("morphstore.hub.current_commit", not_found)
     message = refusal("--model", "someone/typo")
     assert message.startswith("--model: there is no folder someone/typo")
     assert message.count("\n") == 1

@@ -24,6 +24,7 @@ class Server:
     url: str = ""
     pages: dict = field(default_factory=dict)
     requests: list = field(default_factory=list)
+    otherwise: object = None  # the page for any other path
 
     def offer(self, name, page):
         self.pages[parse_source(name).url("")] = page
@@ -71,7 +72,7 @@ def serving():
         def do_GET(self):
             path = unquote(urlsplit(self.path).path)
             server.requests.append((self.command, path))
-            page = server.pages.get(path)
+            page = server.pages.get(path, server.otherwise)
             with suppress(ConnectionError):
                 if callable(page):
                     page(self)
