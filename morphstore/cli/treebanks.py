@@ -60,6 +60,10 @@ def tasks(
         Value,
         text_option("A split's largest class over its smallest.", "RATIO", _PAPER.max_imbalance),
     ] = None,
+    disjoint: Annotated[
+        Value,
+        text_option("What no two splits may share: form, lemma or none.", "WHAT", _PAPER.disjoint),
+    ] = None,
     split: Annotated[
         bool, typer.Option("--split", help="Divide a treebank that lacks train, dev or test.")
     ] = False,

@@ -6,11 +6,14 @@ from pathlib import Path
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
+from morphstore.store.root import Store
 from morphstore.study.output import check_spared
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study
+from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.folders import find_groups
-from morphstore.tasks.sources import Source
+from morphstore.tasks.records import some
+from morphstore.tasks.sources import Reading, Source
 from morphstore.tasks.stored import StoredTask, find_stored, is_stored
 from morphstore.tasks.task import Task
 from morphstore.tasks.treebanks.languages import language_key
@@ -18,29 +21,80 @@ from morphstore.tasks.trees import with_kept_trees
 
 
 def load_tasks(study: Study) -> list[Task]:
-    """Each once, however many of the study's grids have it."""
-    return list(dict.fromkeys(task for tasks in tasks_by_grid(study) for task in tasks))
+    """To be looked at, and so with any flaws. Each once, however many of the grids have it."""
+    return list(dict.fromkeys(t for tasks in tasks_by_grid(study, scored=False) for t in tasks))
 
 
-def tasks_by_grid(study: Study) -> list[list[Task]]:
-    """A task that several grids have is read once, and is the same object in each."""
-    read: dict[object, Task] = {}
+def tasks_by_grid(study: Study, scored: bool = True) -> list[list[Task]]:
+    """A task that several grids have is read once, and is the same object in each.
+
+    Tasks that are to be `scored` must not have one split copied into another.
+    """
+    selected = list(map(_selected, _sources(study), study.grids))
+    read = _read_all([source for own in selected for source in own], study.grids[0], scored)
     samples: dict[Task, Task] = {}
-    by_grid, store = [], cache(study.open_store)
-    for grid, found in zip(study.grids, _sources(study), strict=True):
+    by_grid = []
+    for grid, own in zip(study.grids, selected, strict=True):
         tasks = []
-        for source in _selected(found, grid):
-            if (key := (source.name, *source.files)) not in read:
-                task = source.read().in_nfc() if grid.nfc else source.read()
-                is_kept = isinstance(source, StoredTask)
-                read[key] = with_kept_trees(task, store().statistics) if is_kept else task
-            task = read[key]
-            if needs_sample(task, grid):
-                task = samples[task] = samples.get(task) or sampled(task, grid)
-            tasks.append(task)
+        for task in filter(None, map(read.get, map(_identity, own))):
+            if needs_sample(task, grid) and task not in samples:
+                samples[task] = sampled(task, grid)
+            tasks.append(samples[task] if needs_sample(task, grid) else task)
         _note_small(tasks, grid)
         by_grid.append(tasks)
     return by_grid
+
+
+def _identity(source: Source | StoredTask) -> object:
+    return source.name, *source.files
+
+
+def _read_all(sources: list[Source | StoredTask], study: Study, scored: bool) -> dict[object, Task]:
+    store, how = cache(study.open_store), Reading(study.nfc)
+    read: dict[object, Task] = {}
+    left_out, uncomposed = [], []
+    for key, source in {_identity(source): source for source in sources}.items():
+        if isinstance(source, StoredTask):
+            task = _stored(source, study, store())
+        else:
+            written = source.read(how)
+            task = written.in_nfc() if study.nfc else written
+            if scored and task is not written and _has_only(store(), written, task):
+                uncomposed.append(task.name)
+        if not scored or not (fault := copied_split(task)):
+            read[key] = task
+        elif isinstance(source, StoredTask):  # it cannot be mended, and must not shut out the rest
+            left_out.append(fault)
+        else:
+            raise InputError(f"{fault}. {COPIED_REMEDY}")
+    if not read:
+        raise InputError(f"{left_out[0]}. {COPIED_REMEDY}")
+    for fault in left_out:
+        log.warning(f"Leaving out {fault}.")
+    if uncomposed:
+        log.info(
+            f"The store has {some(uncomposed)} only as written, and not in Unicode NFC. "
+            "--no-nfc uses those results."
+        )
+    return read
+
+
+def _stored(source: StoredTask, study: Study, store: Store) -> Task:
+    """Results belong to the text that they were computed on. Only `--nfc` itself parts them."""
+    kept = with_kept_trees(source.read(), store.statistics)
+    task = kept.in_nfc() if study.nfc else kept
+    if task is kept or "nfc" in study.model_fields_set or not store.ledger.results(source.digest):
+        return task
+    log.warning(
+        f"{task.name} has results on text that is not in Unicode NFC, and is read as it was "
+        "stored. --nfc normalises it, as a task with results of its own."
+    )
+    return kept
+
+
+def _has_only(store: Store, task: Task, other: Task) -> bool:
+    record = store.catalog.task_record
+    return record(other.digest) is None and record(task.digest) is not None
 
 
 def _sources(study: Study) -> list[list[Source | StoredTask]]:

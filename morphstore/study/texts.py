@@ -1,7 +1,6 @@
 """The words of a study's inputs, counted: tasks, treebanks and plain text alike."""
 
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from morphstore.progress import log
 from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
 from morphstore.tasks.examples import without_repeats
+from morphstore.tasks.forms import composed
 from morphstore.tasks.kinds import OTHER_FORMATS
 from morphstore.tasks.plain import count_words
 from morphstore.tasks.sources import split_files
@@ -173,7 +173,7 @@ def _in_nfc(text: Text) -> Text:
     def normalised(counts: Counter[str]) -> Counter[str]:
         merged: Counter[str] = Counter()
         for word, count in counts.items():
-            merged[unicodedata.normalize("NFC", word)] += count
+            merged[composed(word)] += count
         return merged
 
     return replace(text, words=normalised(text.words), targets=normalised(text.targets))

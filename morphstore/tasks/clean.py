@@ -57,7 +57,7 @@ def _columns(path: Path) -> Columns:
     _require((places < lengths).all() and lengths.max() <= limits.SENTENCE_WORDS)
     _require(pc.min(pc.binary_length(words.values)).as_py() > 0)
     _require(words.values.take(starts[:-1] + places).equals(target))
-    return Columns(sentence, lengths, places, label.to_numpy(zero_copy_only=False).tolist())
+    return Columns(sentence, target, lengths, places, label.to_numpy(zero_copy_only=False).tolist())
 
 
 def _require(regular: object) -> None:

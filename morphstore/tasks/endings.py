@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import form_key
 from morphstore.tasks.task import Task
 
 # Longer than nearly any chain of suffixes. Beyond it, an ending is the word itself.
@@ -35,7 +36,9 @@ def ending_lookup(task: Task) -> EndingLookup:
 
 def _pairs(examples: Sequence[Example]) -> _Pairs:
     """A target that the task masks shows no ending."""
-    return Counter(("" if e.target in e.masked else e.words[e.target], e.label) for e in examples)
+    return Counter(
+        ("" if e.target in e.masked else form_key(e.words[e.target]), e.label) for e in examples
+    )
 
 
 def _endings(form: str, length: int) -> list[str]:

@@ -3,9 +3,9 @@
 import json
 import sys
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from morphstore.tasks.forms import composed, form_key, is_composed
+
 TASKS_AT_HAND = 2  # one trains while the next one's rows are read
+# Any character but Latin and Cyrillic letters and common punctuation, which NFC never changes.
+_MAY_COMPOSE = r"[^\x{0}-\x{2ff}\x{400}-\x{482}\x{2010}-\x{2027}]"
+
+Question = tuple[str, int, tuple[int, ...]]  # a sentence, its target and its masked words
 
 
 class Example(NamedTuple):
@@ -31,6 +37,7 @@ class Columns(Sequence[Example]):
     """
 
     sentences: pa.StringArray
+    forms: pa.StringArray  # of the targets
     lengths: NDArray[np.int32]
     targets: NDArray[np.int32]
     labels: list[str]
@@ -46,6 +53,16 @@ class Columns(Sequence[Example]):
 
     def texts(self) -> list[str]:
         return list(self.sentences.to_numpy(zero_copy_only=False))
+
+    def take(self, rows: Sequence[int]) -> "Columns":
+        places = np.array(rows, np.intp)
+        return Columns(
+            self.sentences.take(places),
+            self.forms.take(places),
+            self.lengths[places],
+            self.targets[places],
+            [self.labels[n] for n in rows],
+        )
 
     def canonical(self) -> bytes:
         """What `hashing.canonical` makes of each example's words, target and label."""
@@ -79,8 +96,60 @@ def with_labels(examples: Sequence[Example], labels: Container[str]) -> Sequence
         return examples
     if not isinstance(examples, Columns) or not kept:
         return tuple(examples[n] for n in kept)
-    arrays = examples.sentences.take(kept), examples.lengths[kept], examples.targets[kept]
-    return Columns(*arrays, [examples.labels[n] for n in kept])
+    return examples.take(kept)
+
+
+def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
+    """With words and labels composed. If they all are already, this is the same object."""
+    labels = {label: composed(label) for label in set(labels_of(examples))}
+    if isinstance(examples, Columns):
+        doubtful = examples.sentences.filter(
+            pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
+        )
+        if all(map(is_composed, [_joined(doubtful), *labels])):
+            return examples
+        return replace(
+            examples,
+            sentences=pa.array(map(composed, examples.texts()), pa.string()),
+            forms=pa.array(map(composed, examples.forms.to_pylist()), pa.string()),
+            labels=[labels[label] for label in examples.labels],
+        )
+    sentences = _distinct(examples)
+    if all(map(is_composed, [*map(" ".join, sentences.values()), *labels])):
+        return examples
+    words = {key: tuple(map(composed, own)) for key, own in sentences.items()}
+    return tuple(Example(words[id(e.words)], e.target, labels[e.label], e.masked) for e in examples)
+
+
+def questions_of(examples: Sequence[Example]) -> list[Question]:
+    """What each example asks. Letter case and Unicode normalisation make no difference."""
+    if isinstance(examples, Columns):
+        pairs = zip(examples.texts(), examples.targets.tolist(), strict=True)
+        return [(form_key(text), target, ()) for text, target in pairs]
+    texts = {key: sys.intern(form_key(" ".join(own))) for key, own in _distinct(examples).items()}
+    return [(texts[id(e.words)], e.target, e.masked) for e in examples]
+
+
+def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]]:
+    """Each split's questions, less some that no other split can have."""
+    columns = [split for split in splits if isinstance(split, Columns)]
+    if len(columns) == len(splits):
+        # Few examples, and mostly none, have a target's form that another split has too.
+        forms = [form_key(_joined(split.forms)).split("\t") for split in columns]
+        shared = {form for a, b in combinations(map(set, forms), 2) for form in a & b}
+        rows = ([n for n, form in enumerate(own) if form in shared] for own in forms)
+        splits = list(map(Columns.take, columns, rows))
+    return list(map(questions_of, splits))
+
+
+def _joined(texts: pa.StringArray) -> str:
+    """With tabs between them, which no word holds."""
+    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\t")[0].as_py())
+
+
+def _distinct(examples: Sequence[Example]) -> dict[int, tuple[str, ...]]:
+    """By `id`. A tagged sentence's examples share one tuple of words, which needs work once."""
+    return {id(example.words): example.words for example in examples}
 
 
 def context_of(examples: Sequence[Example]) -> NDArray[np.int64]:

@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from morphstore.progress import counted
+from morphstore.tasks.examples import questions_of
+from morphstore.tasks.forms import form_key
 from morphstore.tasks.task import SPLITS, Task
+
+COPIED_REMEDY = (
+    "Give each split examples of its own, or give one table with no split column, to have it "
+    "split. `morphstore audit` counts what is shared."
+)
 
 
 class Repeats(NamedTuple):
-    """Counts of examples. Two ask the same if their sentence, target and masks are equal."""
+    """Counts of examples. Two ask the same if they agree in sentence, target and masks."""
 
     duplicates: int  # that ask the same as an earlier one, and have its label
     conflicts: int  # that ask the same as one with another label
@@ -30,23 +38,34 @@ def imbalance(counts: Sequence[int]) -> float:
 
 def shared_forms(task: Task) -> dict[tuple[str, str], int]:
     """How many target forms each pair of splits has in common."""
-    forms = {split: {e.words[e.target] for e in getattr(task, split)} for split in SPLITS}
+    spelled = {split: {e.words[e.target] for e in getattr(task, split)} for split in SPLITS}
+    forms = {split: set(map(form_key, own)) for split, own in spelled.items()}
     return {(a, b): len(forms[a] & forms[b]) for a, b in combinations(SPLITS, 2)}
 
 
 def repeats(task: Task) -> Repeats:
-    # A tagged sentence's examples share one tuple of words, which is hashed once and not for each.
-    numbers: dict[tuple[str, ...], int] = {}
-    tuples = {id(example.words): example.words for example in task.examples}
-    number = {key: numbers.setdefault(words, len(numbers)) for key, words in tuples.items()}
-    questions = [(number[id(e.words)], e.target, e.masked) for e in task.examples]
-
+    questions = questions_of(task.examples)
     answers = defaultdict(set)
     for question, example in zip(questions, task.examples, strict=True):
         answers[question].add(example.label)
-    train = set(questions[: len(task.train)])
     return Repeats(
         duplicates=len(questions) - sum(map(len, answers.values())),
         conflicts=sum(len(answers[question]) > 1 for question in questions),
-        leaks=sum(question in train for question in questions[len(task.train) :]),
+        leaks=leaked(task) + task.leaks["dev", "train"],
     )
+
+
+def leaked(task: Task) -> int:
+    """How many test examples train has too. This builds no words, and is counted once."""
+    return task.leaks["test", "train"]
+
+
+def copied_split(task: Task) -> str | None:
+    """Why the task's scores would mean nothing, if most of one split is in another."""
+    for (split, other), count in task.leaks.items():
+        if 2 * count > (size := len(getattr(task, split))):
+            return (
+                f"{task.name}: {count:,} of {counted(size, f'{split} example')} are in {other} "
+                f"too, so a {split} score would not be one on new examples"
+            )
+    return None

@@ -1,6 +1,5 @@
 """Train, dev and test from one table: as its split column says, or with no target form shared."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import composed, form_key
 from morphstore.tasks.records import Record, check_labels, examples_of, some
 from morphstore.tasks.task import SPLITS
 
@@ -57,9 +57,11 @@ def check_classes(examples: Sequence[Example], place: str) -> None:
 
 def _by_form(examples: Sequence[Example], place: str) -> list[str]:
     """Each example's split. A change here gives users' tables other test sets."""
-    # `Haus` and `haus` stay together, and so do the forms that --nfc would merge.
-    forms = [unicodedata.normalize("NFC", e.words[e.target].casefold()) for e in examples]
-    labels: dict[str, Counter[str]] = {f: Counter() for f in sorted(set(forms), key=hashing.digest)}
+    words = [example.words[example.target] for example in examples]
+    forms = list(map(form_key, words))
+    # A form's lot is drawn on its spelling in lower case, which keeps a dotless i.
+    spellings = sorted({composed(composed(word).casefold()) for word in words}, key=hashing.digest)
+    labels: dict[str, Counter[str]] = {form_key(spelling): Counter() for spelling in spellings}
     for form, example in zip(forms, examples, strict=True):
         labels[form][example.label] += 1
 

@@ -9,6 +9,7 @@ from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import composed, is_composed
 
 # str.split() would also cut at U+2028 or a no-break space inside a word.
 _WORD = re.compile(r"[^ \t\r\n]+")
@@ -97,9 +98,12 @@ def _example(record: Record, labelled: bool) -> Example:
             f"the sentence has {len(words):,} words, and the limit is {limits.SENTENCE_WORDS:,}. "
             "Keep only the target's own sentence."
         )
-    if record.target not in words:
+    # A target that was typed beside a pasted sentence may be in another Unicode form.
+    spelled = words if is_composed(record.sentence) else tuple(map(composed, words))
+    wanted = composed(record.target)
+    if wanted not in spelled:
         _check_spacing(record)
-    target = _position(words, record) if record.index else _search(words, record.target)
+    target = _position(spelled, record.index, wanted) if record.index else _search(spelled, wanted)
     return Example(words, target, record.label.strip(), _masked(record.mask, target, len(words)))
 
 
@@ -115,11 +119,11 @@ def _check_spacing(record: Record) -> None:
         )
 
 
-def _position(words: tuple[str, ...], record: Record) -> int:
-    index, target = whole_number(record.index), record.target
+def _position(words: tuple[str, ...], cell: str, target: str) -> int:
+    index = whole_number(cell)
     if index is None or index < 0:
         raise ValueError(
-            f"the index is {record.index!r}, not a whole number from 0. Give the target's place "
+            f"the index is {cell!r}, not a whole number from 0. Give the target's place "
             "among the words. A header goes first, and names sentence, target, index and label."
         )
     if index >= len(words):
@@ -175,8 +179,9 @@ def _count_from_one(records: Iterable[Record]) -> bool:
     for record in records:
         if not record.index:
             continue
-        words, index = _WORD.findall(record.sentence), whole_number(record.index) or 0
-        if not 0 < index <= len(words) or record.target not in ("", words[index - 1]):
+        words, target = _WORD.findall(composed(record.sentence)), composed(record.target)
+        index = whole_number(record.index) or 0
+        if not 0 < index <= len(words) or target not in ("", words[index - 1]):
             return False
-        proven = proven or index == len(words) or record.target not in ("", words[index])
+        proven = proven or index == len(words) or target not in ("", words[index])
     return proven

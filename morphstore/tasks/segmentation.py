@@ -1,7 +1,6 @@
 """A user's morpheme segmentation: a word and its morphemes on each line."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from morphstore import hashing
 from morphstore.errors import InputError
+from morphstore.tasks.forms import composed
 from morphstore.tasks.layout import SAMPLE_LINES, loose_cells, split_cells
 from morphstore.tasks.text import Line, filled_lines
 
@@ -34,7 +34,7 @@ class Segmentation:
 
     def analyses(self, word: str) -> list[Morphemes]:
         """A word that is not listed may only have a capital because it starts a sentence."""
-        word = unicodedata.normalize("NFC", word)
+        word = composed(word)
         return self.words.get(word) or self.words.get(word.lower(), [])
 
 
@@ -46,7 +46,7 @@ class _Layout(NamedTuple):
 
 
 def read_segmentation(path: Path) -> Segmentation:
-    lines = [(number, unicodedata.normalize("NFC", line)) for number, line in filled_lines(path)]
+    lines = [(number, composed(line)) for number, line in filled_lines(path)]
     layout = _layout(lines[:SAMPLE_LINES])
     header = dict(lines[:SAMPLE_LINES]).get(layout.header)
     body = [line for line in lines if line[0] > layout.header and line[1] != header]

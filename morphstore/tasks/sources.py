@@ -1,9 +1,8 @@
 """Where a task comes from: a folder of three files, one table in a file, or a DataFrame."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,16 +11,34 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.clean import read_clean
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import composed, form_key
 from morphstore.tasks.frames import frame_records
 from morphstore.tasks.kinds import kind_of
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.partition import SPLIT_NAMES, Splits, check_classes, partition, split_of
-from morphstore.tasks.records import check_class_count, check_labels, examples_of, some
+from morphstore.tasks.records import Record, check_class_count, check_labels, examples_of, some
 from morphstore.tasks.tagging import read_tagging
 from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.tsv import read_records
 
 _SPLIT_FILE = re.compile(rf"({'|'.join(SPLIT_NAMES)})(\.tsv|\.txt|\.csv)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The settings that decide what a source holds."""
+
+    nfc: bool = True
+
+    def label(self, text: str) -> str:
+        """Labels are compared and counted as they are read. Words are composed afterwards."""
+        return composed(text) if self.nfc else text
+
+    def labelled(self, records: Iterable[Record]) -> list[Record]:
+        return [replace(record, label=self.label(record.label)) for record in records]
+
+
+_USUAL = Reading()
 
 
 @dataclass(frozen=True)
@@ -31,12 +48,12 @@ class TaskFolder:
     metadata: Metadata
     files: tuple[Path, ...]
 
-    def read(self) -> Task:
+    def read(self, how: Reading = _USUAL) -> Task:
         files = {split: _one_of(found) for split, found in split_files(self.files).items()}
         if clean := read_clean(files):
             return _task(self, clean)
         tagging = _is_tagging([files[split] for split in SPLITS])
-        return _task(self, (_read_tagged if tagging else _read_tables)(files), tagging)
+        return _task(self, (_read_tagged if tagging else _read_tables)(files, how), tagging)
 
 
 @dataclass(frozen=True)
@@ -49,13 +66,13 @@ class TaskFile:
     def files(self) -> tuple[Path, ...]:
         return (self.path,)
 
-    def read(self) -> Task:
+    def read(self, how: Reading = _USUAL) -> Task:
         if _is_tagging(self.files):
             raise InputError(
                 f"{self.path}: each line holds a word and its tag. Give a tagging task as a folder "
                 "with train, dev and test files. A table needs a column named sentence."
             )
-        return _task(self, partition(read_records(self.path), str(self.path)))
+        return _task(self, partition(how.labelled(read_records(self.path)), str(self.path)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +82,8 @@ class TaskFrame:
     metadata: Metadata
     files: tuple[Path, ...] = ()
 
-    def read(self) -> Task:
-        return _task(self, partition(frame_records(self.frame, self.name), self.name))
+    def read(self, how: Reading = _USUAL) -> Task:
+        return _task(self, partition(how.labelled(frame_records(self.frame, self.name)), self.name))
 
 
 Source = TaskFolder | TaskFile | TaskFrame
@@ -100,7 +117,7 @@ def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool
     task = Task(source.name, train, dev, test, tagging=tagging, trees=folder, **about)
     spellings: dict[str, str] = {}
     for label in task.classes:
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        first = spellings.setdefault(form_key(label), label)
         if first != label:
             log.warning(
                 f"{task.name}: {first!r} and {label!r} differ only in case or in Unicode form, and "
@@ -121,10 +138,10 @@ def _is_tagging(files: Sequence[Path]) -> bool:
     return bool(kinds) and kinds[0][1] == "a word and its tag"
 
 
-def _read_tables(files: dict[str, Path]) -> Splits:
+def _read_tables(files: dict[str, Path], how: Reading) -> Splits:
     splits = {}
     for split in SPLITS:
-        records = read_records(files[split])
+        records = how.labelled(read_records(files[split]))
         splits[split] = examples_of(records)
         for record in records:
             if record.split and split_of(record) != split:
@@ -139,11 +156,11 @@ def _read_tables(files: dict[str, Path]) -> Splits:
     return splits
 
 
-def _read_tagged(files: dict[str, Path]) -> Splits:
+def _read_tagged(files: dict[str, Path], how: Reading) -> Splits:
     splits = {}
     classes: set[str] = set()
     for split in SPLITS:
-        splits[split] = examples = read_tagging(files[split])
+        splits[split] = examples = read_tagging(files[split], how.label)
         classes |= {example.label for example in examples}
         check_class_count(len(classes), str(files[split]))
     train = splits["train"]

@@ -62,7 +62,8 @@ def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
     targets = table["target"].cast(pa.int32()).to_numpy()
     if not tagging and "masked" not in table.column_names and " " not in "".join(labels):
         lengths = words.value_lengths().to_numpy()
-        return Columns(pc.binary_join(words, " "), lengths, targets, labels)
+        forms = words.values.take(words.offsets.to_numpy()[:-1] + targets)
+        return Columns(pc.binary_join(words, " "), forms, lengths, targets, labels)
     # A tagged sentence is written once, at its first word.
     sentences = accumulate(words.to_pylist(), lambda last, new: tuple(new or last), initial=())
     masks = table["masked"].to_pylist() if "masked" in table.column_names else [()] * len(labels)

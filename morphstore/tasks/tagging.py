@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class _TaggedWord(NamedTuple):
     tag: str
 
 
-def read_tagging(path: Path) -> tuple[Example, ...]:
+def read_tagging(path: Path, spelled: Callable[[str], str] = str) -> tuple[Example, ...]:
     """An example for each tagged word. Those of a sentence share its tuple of words."""
     examples: list[Example] = []
     first_lines: dict[str, int] = {}  # of each tag
@@ -44,7 +44,7 @@ def read_tagging(path: Path) -> tuple[Example, ...]:
         words = tuple(line.word for line in sentence)
         for target, line in enumerate(sentence):
             if line.tag != UNTAGGED:
-                examples.append(Example(words, target, line.tag))
+                examples.append(Example(words, target, spelled(line.tag)))
                 first_lines.setdefault(line.tag, line.number)
         if len(first_lines) > limits.CLASSES:
             raise InputError(

@@ -1,7 +1,6 @@
 """A task: labelled examples in train, dev and test."""
 
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,9 +15,11 @@ from morphstore.tasks.examples import (
     Columns,
     Example,
     context_of,
+    in_nfc,
     labels_of,
     sentence_numbers,
     sentence_starts,
+    shared_questions,
     without_repeats,
 )
 
@@ -134,14 +135,18 @@ class Task:
         return entities.f1 if entities else metrics.macro_f1(self.test_labels, predictions)
 
     def in_nfc(self) -> "Task":
-        def normalise(split: Sequence[Example]) -> Iterator[Example]:
-            words: tuple[str, ...] = ()
-            for example, new in zip(split, without_repeats(split), strict=True):
-                words = tuple(unicodedata.normalize("NFC", word) for word in new) if new else words
-                yield example._replace(words=words)
-
-        train, dev, test = (tuple(normalise(getattr(self, split))) for split in SPLITS)
+        """With its words and labels composed: the task itself, if they all are."""
+        train, dev, test = map(in_nfc, (self.train, self.dev, self.test))
+        if train is self.train and dev is self.dev and test is self.test:
+            return self
         return replace(self, train=train, dev=dev, test=test)
+
+    @cached_property
+    def leaks(self) -> dict[tuple[str, str], int]:
+        """For a split and an earlier one, how many examples of the first the second has too."""
+        asked = dict(zip(SPLITS, shared_questions([self.train, self.dev, self.test]), strict=True))
+        pairs = ("test", "train"), ("test", "dev"), ("dev", "train")
+        return {(a, b): sum(map(set(asked[b]).__contains__, asked[a])) for a, b in pairs}
 
 
 @lru_cache(maxsize=TASKS_AT_HAND)

@@ -102,6 +102,55 @@ def test_a_failure_names_its_constraint_and_its_size(flags, reason):
     assert not Path("out").exists()
 
 
+def write_paradigms(lemmas=60):
+    """Every split has every lemma, in another letter case. `w0s` is a form of two lemmas."""
+    for split, spelled in zip(SPLITS, (str.lower, str.title, str.upper), strict=True):
+        words = [("w0s", "w1", "Acc")] + [
+            (f"w{n}{ending}", f"w{n}", case)
+            for n in range(lemmas)
+            for ending, case in (("", "Nom"), ("s", "Acc"))
+        ]
+        content = "".join(
+            sentence(spelled(form), f"Case={case}", f"{split}{n}", lemma=spelled(lemma))
+            for n, (form, lemma, case) in enumerate(words * (60 // lemmas))
+        )
+        write(f"German/{split}.conllu", content)
+    return "German"
+
+
+@pytest.mark.parametrize(
+    ("disjoint", "shared"),
+    [(None, [False, True]), ("LEMMA", [False, False]), ("none", [True, True])],
+)
+def test_what_the_splits_may_share(disjoint, shared):
+    make_tasks(write_paradigms(), "out", disjoint=disjoint, **NOUN_CASE)
+    forms = [{row[1].lower() for row in rows(split)} for split in SPLITS]
+    lemmas = [{re.sub("^w1$", "w0", form.rstrip("s")) for form in own} for own in forms]
+    assert [sum(map(len, s)) > len(set().union(*s)) for s in (forms, lemmas)] == shared
+    assert about()["constraints"]["disjoint"] == (disjoint or "form").lower()
+
+
+def test_a_closed_class_names_the_flag_that_allows_it():
+    flags = NOUN_CASE | {"sizes": "30,12,12"}
+    reason = make_tasks(write_paradigms(lemmas=5), "out", **flags)["reason"].item()
+    assert re.search("too few: .* most of the 30 targets in train.* --disjoint none", reason)
+    assert make_tasks("German", "out", **flags, disjoint="none")["status"].item() == "written"
+
+
+def test_no_example_is_in_two_splits_even_if_forms_may_be():
+    for split in SPLITS:
+        write(f"German/{split}.conllu", text(120, 0))
+    make_tasks("German", "out", disjoint="none", **NOUN_CASE)
+    assert len({row[0] for split in SPLITS for row in rows(split)}) == 84
+
+
+def test_disjoint_lemmas_need_lemmas_and_targets():
+    flags = NOUN_CASE | {"disjoint": "lemma"}
+    assert "LEMMA column is _" in make_tasks(write_treebank(), "out", **flags)["reason"].item()
+    table = make_tasks(write_paradigms(), "out", **flags | {"feature": "Tense"})
+    assert "no NOUN has" in table["reason"].item()
+
+
 @pytest.mark.parametrize("name", ["de_pud-ud-test.conllu", "corpus.txt"])
 def test_one_file_is_split_on_request(name):
     argument = f"de={write(name, 2 * text(400, 0))}"
@@ -147,6 +196,7 @@ def test_users_add_families(family):
         ({"feature": "../x"}, "--feature"),
         ({"tagging": "lemma"}, "--tagging.*upos"),
         ({"family": "Wolof="}, "--family"),
+        ({"disjoint": "word"}, "--disjoint.*lemma"),
         ({"sead": 1}, "Did you mean seed"),
     ],
 )

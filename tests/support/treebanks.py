@@ -7,19 +7,19 @@ SMALL = {"sizes": "60,12,12", "min_sentences": 10, "min_class_count": 10}
 NOUN_CASE = SMALL | {"pos": "NOUN", "feature": "Case"}
 
 
-def line(id, form, upos="X", feats="_", head=0, relation="dep", misc="_", xpos="_"):
-    return f"{id}\t{form}\t_\t{upos}\t{xpos}\t{feats}\t{head}\t{relation}\t_\t{misc}\n"
+def line(id, form, upos="X", feats="_", head=0, relation="dep", misc="_", xpos="_", lemma="_"):
+    return f"{id}\t{form}\t{lemma}\t{upos}\t{xpos}\t{feats}\t{head}\t{relation}\t_\t{misc}\n"
 
 
 def span(id, form, misc="_"):
     return line(id, form, "_", "_", "_", "_", misc)
 
 
-def sentence(noun, feats, verb="sees"):
+def sentence(noun, feats, verb="sees", lemma="_"):
     return (
         line(1, "she", "PRON", head=2, relation="nsubj", xpos="PRP", misc="NER=B-PER")
         + line(2, verb, "VERB", relation="root", xpos="VBZ")
-        + line(3, noun, "NOUN", feats, head=2, relation="obj", xpos="NN")
+        + line(3, noun, "NOUN", feats, head=2, relation="obj", xpos="NN", lemma=lemma)
         + "\n"
     )
 

@@ -53,7 +53,7 @@ def test_what_it_reads_is_what_the_general_reader_does(first, second, dev, test)
     files = write(f"{first}\n{second}\n", f"{dev}\n", test)
     if clean := read_clean(files):
         assert not sources._is_tagging(list(files.values()))
-        assert_same(clean, sources._read_tables(files))
+        assert_same(clean, sources._read_tables(files, sources.Reading()))
 
 
 def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
@@ -64,4 +64,4 @@ def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
 
 def test_the_authors_files_take_it(data):
     files = {split: data / "probes/case_noun/German" / f"{split}.tsv" for split in SPLITS}
-    assert_same(read_clean(files), sources._read_tables(files))
+    assert_same(read_clean(files), sources._read_tables(files, sources.Reading()))

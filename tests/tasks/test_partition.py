@@ -52,6 +52,14 @@ def test_the_split_is_fixed_for_good(notices):
     assert "16 examples go to train, 2 to dev and 2 to test" in notices.text
 
 
+def test_turkish_capitals_stay_with_their_forms():
+    spellings = ("iş{}", "İŞ{}", "ırk{}", "Irk{}")
+    splits = split((form.format(i), "XY"[i % 2]) for i in range(20) for form in spellings)
+    home = {e.words[0]: name for name, examples in splits.items() for e in examples}
+    for small, capital in (spellings[:2], spellings[2:]):
+        assert all(home[small.format(i)] == home[capital.format(i)] for i in range(20))
+
+
 def test_a_label_that_test_lacks_is_a_notice(notices):
     split([("a", "Rare"), *((f"w{i}", "X") for i in range(20))])
     assert "test gets no example of Rare" in notices.text

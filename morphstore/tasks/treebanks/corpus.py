@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from morphstore import hashing
 from morphstore.progress import Advance, counted, log
+from morphstore.tasks.forms import form_key
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.treebanks.finding import Treebank, printable
 from morphstore.tasks.treebanks.licences import licence_in
@@ -94,10 +95,12 @@ def _divide(
     sentences: Sequence[Sentence], shares: dict[str, int], seed: int
 ) -> dict[str, list[Sentence]]:
     """Copies of a sentence stay together, so none is both trained and tested on."""
-    texts = sorted({s.words for s in sentences}, key=lambda words: hashing.digest([seed, words]))
+    lots = [hashing.digest([seed, sentence.in_nfc().words]) for sentence in sentences]
+    keys = [form_key(" ".join(sentence.words)) for sentence in sentences]
+    texts = list(dict.fromkeys(key for _, key in sorted(zip(lots, keys, strict=True))))
     ends = [len(texts) * total // sum(shares.values()) for total in accumulate(shares.values())]
     divided = {}
     for split, start, end in zip(shares, [0, *ends], ends, strict=False):
         chosen = set(texts[start:end])
-        divided[split] = [sentence for sentence in sentences if sentence.words in chosen]
+        divided[split] = [s for s, key in zip(sentences, keys, strict=True) if key in chosen]
     return divided

@@ -15,6 +15,7 @@ from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 
 from morphstore.errors import InputError
 from morphstore.tasks import limits
+from morphstore.tasks.forms import composed, is_composed
 from morphstore.tasks.text import Line, read_lines
 
 T = TypeVar("T")
@@ -42,6 +43,13 @@ class Sentence(NamedTuple):
     heads: tuple[int, ...]  # indices of words from 0, or ROOT, or UNATTACHED
     relations: tuple[str, ...]
     entities: tuple[str, ...]
+    lemmas: tuple[str, ...]
+
+    def in_nfc(self) -> "Sentence":
+        """To order sentences by, so that a treebank's Unicode form decides no sample."""
+        if is_composed(" ".join(self.words)):
+            return self
+        return self._replace(words=tuple(map(composed, self.words)))
 
 
 class _Span(NamedTuple):
@@ -117,7 +125,7 @@ def _sentence(lines: Sequence[Line]) -> Sentence:
             f"the multiword token ends at word {spans[-1].parts.stop}, but the sentence has "
             f"{len(words)}. Correct its ID, or restore the missing words.",
         )
-    _, forms, _, upos, xpos, feats, head_ids, relations, _, misc = zip(*words, strict=True)
+    _, forms, lemmas, upos, xpos, feats, head_ids, relations, _, misc = zip(*words, strict=True)
     _parsed(features, feats, numbers)
     heads = _parsed(_head, head_ids, numbers)
     if max(heads) >= len(words):
@@ -135,6 +143,7 @@ def _sentence(lines: Sequence[Line]) -> Sentence:
         heads=heads,
         relations=_interned(relations),
         entities=_interned(map(_entity, misc)) if tagged else (BLANK,) * len(words),
+        lemmas=_interned(lemmas),
     )
     return _surface(sentence, spans) if spans else sentence
 
@@ -255,7 +264,7 @@ def _surface(sentence: Sentence, spans: Sequence[_Span]) -> Sentence:
         tags = [_entity(misc), *sentence.entities[parts.start : parts.stop]]
         entity = next((tag for tag in tags if tag not in NO_ENTITY), BLANK)
         head, relation = sentence.heads[top], sentence.relations[top]
-        token = form.replace(" ", "_"), BLANK, BLANK, BLANK, head, relation, entity
+        token = form.replace(" ", "_"), BLANK, BLANK, BLANK, head, relation, entity, BLANK
         words[parts.start : parts.stop] = [token]
         widths[parts.start : parts.stop] = [len(parts)]
     places = [place for place, width in enumerate(widths) for _ in range(width)]

@@ -46,7 +46,8 @@ Many = Annotated[tuple[T, ...], BeforeValidator(split_commas)]
 Three = Annotated[tuple[Annotated[int, Field(ge=1, le=10**9)], ...], BeforeValidator(_three)]
 Name = Annotated[str, AfterValidator(_name)]
 Words = Annotated[int, Field(ge=1, le=limits.SENTENCE_WORDS)]
-Layer = Annotated[Literal["upos", "xpos", "ner"], BeforeValidator(lambda name: str(name).lower())]
+_ANY_CASE = BeforeValidator(lambda name: str(name).lower())
+Layer = Annotated[Literal["upos", "xpos", "ner"], _ANY_CASE]
 
 
 class Constraints(BaseModel, frozen=True, extra="forbid"):
@@ -58,6 +59,7 @@ class Constraints(BaseModel, frozen=True, extra="forbid"):
     min_sentences: Annotated[int, Field(ge=0)] = 500
     min_class_count: Annotated[int, Field(ge=0)] = 200
     max_imbalance: Annotated[float, Field(ge=1, le=10**9)] = 3.0
+    disjoint: Annotated[Literal["form", "lemma", "none"], _ANY_CASE] = "form"
 
 
 class Rules(Constraints, frozen=True):

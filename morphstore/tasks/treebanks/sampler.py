@@ -1,4 +1,4 @@
-"""Sampling one task: fixed sizes, no target form in two splits, and a bound on class imbalance."""
+"""Sampling one task: fixed sizes, no form or lemma in two splits, and a bound on imbalance."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ from morphstore.tasks.treebanks.rules import Rules
 from morphstore.tasks.treebanks.targets import Candidates, Target
 
 _LISTED = 8  # classes in one message
+# A split is varied enough with so many forms, or if a form has at most so many examples.
+_VARIED, _REPEATS = 30, 2
 
 
 def sample(candidates: Candidates, rules: Rules) -> list[list[Target]]:
@@ -41,27 +43,47 @@ def sample(candidates: Candidates, rules: Rules) -> list[list[Target]]:
         for name, demand, supply in zip(SPLITS, demands, allotment.supplies, strict=True)
         if (lack := demand.lack(supply))
     ]:
-        raise InfeasibleError(
-            "no target form may be in two splits, and in the best division found "
-            + " and ".join(short)
-        )
+        raise _unsplittable(f"in the best division found {' and '.join(short)}", rules)
 
     def owned(split: int) -> pd.DataFrame:
         lost = [f for f, owner in zip(contested, allotment.owners, strict=True) if owner != split]
-        return pools[split][~pools[split]["form"].isin(lost)]
+        return pools[split][~pools[split]["group"].isin(lost)]
 
     dev, test = (_draw(owned(n), demands[n], rng.draw(key, n)) for n in (1, 2))
     # Train also gets the forms that dev and test were allotted but did not draw.
-    free = pools[0][~pools[0]["form"].isin([*dev["form"], *test["form"]])]
+    free = pools[0][~pools[0]["group"].isin([*dev["group"], *test["group"]])]
     train = _draw(free, demands[0], rng.draw(key, 0))
-    return [candidates.targets(rows) for rows in (train, dev, test)]
+    drawn = [train, dev, test]
+    if rules.disjoint != "none" and any(narrow := list(map(_too_few, SPLITS, drawn))):
+        raise _unsplittable(f"there are too few: {'; '.join(filter(None, narrow))}", rules)
+    return list(map(candidates.targets, drawn))
+
+
+def _unsplittable(cause: str, rules: Rules) -> InfeasibleError:
+    unit, remedy = {
+        "form": ("target form", ". --disjoint none lets the splits share forms"),
+        "lemma": ("lemma", ". --disjoint form or none lets the splits share lemmas"),
+        "none": ("example", ""),
+    }[rules.disjoint]
+    return InfeasibleError(f"no {unit} may be in two splits, and {cause}{remedy}")
+
+
+def _too_few(split: str, drawn: pd.DataFrame) -> str | None:
+    """In a closed class, such as pronouns, a score says only which few words a split got."""
+    counts = drawn["group"].value_counts().to_numpy()
+    # As many equally common forms would repeat as often as these do.
+    effective = len(drawn) ** 2 / (counts**2).sum()
+    if effective >= min(len(drawn) / _REPEATS, _VARIED):
+        return None
+    bulk = int(np.searchsorted(counts.cumsum(), len(drawn) / 2, side="right")) + 1
+    return f"{bulk} would be most of the {len(drawn):,} targets in {split}"
 
 
 def _allot(table: pd.DataFrame, demands: Sequence[Demand], key: int) -> tuple[list[int], Allotment]:
-    """The forms that occur in several splits, and which split gets each."""
-    numbered = table[["form", "split"]].assign(label=table["label"].cat.codes)
-    counts = numbered.groupby(["form", "split", "label"]).size().reset_index()
-    shared = counts.groupby("form")["split"].transform("nunique") > 1
+    """The groups of targets that occur in several splits, and which split gets each."""
+    numbered = table[["group", "split"]].assign(label=table["label"].cat.codes)
+    counts = numbered.groupby(["group", "split", "label"]).size().reset_index()
+    shared = counts.groupby("group")["split"].transform("nunique") > 1
     fixed = [[0] * demand.classes for demand in demands]
     for _, split, label, count in counts[~shared].to_numpy().tolist():
         fixed[split][label] += count

@@ -1,6 +1,5 @@
 """The side file that keeps the dependency tree of each of a task's sentences."""
 
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from morphstore.errors import InputError
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import composed
 from morphstore.tasks.text import read_lines
 from morphstore.tasks.treebanks.reader import BLANK, ROOT, UNATTACHED, Sentence
 
@@ -39,7 +39,7 @@ def write_syntax(folder: Path, sentences: Iterable[Sentence]) -> None:
 
 def sentence_key(words: Iterable[str]) -> str:
     """The same with --nfc as without."""
-    return unicodedata.normalize("NFC", " ".join(words))
+    return composed(" ".join(words))
 
 
 def read_syntax(folder: Path, examples: Iterable[Example]) -> list[Tree]:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from morphstore.progress import counted
+from morphstore.tasks.forms import form_key
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.treebanks.corpus import InfeasibleError, Part, require_splits
 from morphstore.tasks.treebanks.reader import BLANK, Sentence, features
@@ -34,7 +35,7 @@ class Candidates:
     feature: str
     occurrences: dict[str, int]  # of each class, in all splits and counting repeated sentences
     sentences: Sequence[Sentence]
-    table: pd.DataFrame  # numbers for split, sentence, word and form; label is categorical
+    table: pd.DataFrame  # numbers for split, sentence, word, form and group; label is categorical
 
     def targets(self, rows: pd.DataFrame) -> list[Target]:
         columns = (rows[name].tolist() for name in ("sentence", "word", "label"))
@@ -55,8 +56,12 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
             f"{counted(usable, 'sentence')} of {rules.min_words} to {rules.max_words} words, "
             f"{rules.min_sentences - usable:,} short of --min-sentences {rules.min_sentences}"
         )
-    sentences = [sentence for split in splits.values() for sentence in sorted(split)]
+    sentences = [
+        sentence for split in splits.values() for sentence in sorted(split, key=Sentence.in_nfc)
+    ]
     words = _words(sentences, [len(split) for split in splits.values()])
+    if rules.disjoint == "lemma":
+        words = _with_lemmas(words, sentences)
     tags = set(words["upos"].cat.categories) - {BLANK}
     for pos in _asked(rules.pos or PAPER_POS, tags):
         rows = words[words["upos"].isin([tag for tag in tags if tag.lower() == pos.lower()])]
@@ -65,17 +70,20 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
             table = _labelled(rows, feature)
             counts = table["label"].value_counts().items()
             occurrences = {str(label): count for label, count in counts if count}
-            yield Candidates(pos.upper(), feature, occurrences, sentences, _distinct(table))
+            table = _distinct(table)
+            table = table.assign(group=_groups(table, rules.disjoint))
+            yield Candidates(pos.upper(), feature, occurrences, sentences, table)
 
 
 def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
-    """A row per word. The copies of a sentence within a split share each word's `slot`."""
+    """A row per word. The copies of a sentence share each word's `slot`."""
     lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
     starts = np.cumsum(lengths) - lengths
     splits = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
-    texts = zip(splits.tolist(), (sentence.words for sentence in sentences), strict=True)
-    firsts: dict[tuple[int, tuple[str, ...]], int] = {}
-    slots = [firsts.setdefault(text, at) for text, at in zip(texts, starts.tolist(), strict=True)]
+    forms = _folded(*_coded(sentence.words for sentence in sentences))
+    firsts: dict[bytes, int] = {}
+    spans = zip(starts.tolist(), lengths.tolist(), strict=True)
+    slots = [firsts.setdefault(forms[at : at + length].tobytes(), at) for at, length in spans]
     word = np.arange(lengths.sum()) - np.repeat(starts, lengths)
     return pd.DataFrame(
         {
@@ -83,7 +91,7 @@ def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
             "sentence": np.repeat(np.arange(len(sentences), dtype=np.int32), lengths),
             "word": word.astype(np.int16),
             "slot": np.repeat(np.array(slots, np.int64), lengths) + word,
-            "form": _coded(s.words for s in sentences)[0],
+            "form": forms,
             "upos": pd.Categorical.from_codes(*_coded(s.upos for s in sentences)),
             "feats": pd.Categorical.from_codes(*_coded(s.feats for s in sentences)),
         }
@@ -94,6 +102,33 @@ def _coded(columns: Iterable[Iterable[str]]) -> tuple[NDArray[np.int32], "pd.Ind
     """Each string's number, in order of first appearance, and the distinct strings."""
     codes, strings = pd.factorize(np.fromiter(chain.from_iterable(columns), object))
     return codes.astype(np.int32), pd.Index(strings)
+
+
+def _folded(codes: NDArray[np.int32], strings: "pd.Index[str]") -> NDArray[np.int32]:
+    """Numbers again, which the spellings of one form share."""
+    return _coded([map(form_key, strings)])[0][codes]
+
+
+def _with_lemmas(words: pd.DataFrame, sentences: Sequence[Sentence]) -> pd.DataFrame:
+    """The words that have one. Any other could be a form of a lemma that another split has."""
+    codes, lemmas = _coded(sentence.lemmas for sentence in sentences)
+    known = words.assign(lemma=_folded(codes, lemmas))[(lemmas != BLANK)[codes]]
+    if known.empty:
+        raise InfeasibleError("the LEMMA column is _ throughout: use --disjoint form")
+    return known
+
+
+def _groups(table: pd.DataFrame, disjoint: str) -> NDArray[np.integer]:
+    """A number for each target, which those share that may not be in two splits."""
+    if disjoint != "lemma":
+        return table["form" if disjoint == "form" else "slot"].to_numpy()
+    from scipy.sparse import coo_array, csgraph
+
+    # A form of two lemmas, such as `leaves`, ties them together.
+    forms, lemmas = (pd.factorize(table[name])[0] for name in ("form", "lemma"))
+    links = np.ones(len(table), bool), (forms, len(table) + lemmas)
+    graph = coo_array(links, shape=(2 * len(table),) * 2)
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1][forms])
 
 
 def _asked(names: Sequence[str], present: set[str]) -> list[str]:
@@ -117,5 +152,6 @@ def _labelled(rows: pd.DataFrame, feature: str) -> pd.DataFrame:
 
 
 def _distinct(table: pd.DataFrame) -> pd.DataFrame:
-    """A repeated sentence gives each target once, and not at all if its labels disagree."""
-    return table.drop_duplicates(["slot", "label"]).drop_duplicates("slot", keep=False)
+    """A sentence that a split repeats gives a target once, or not at all if its labels disagree."""
+    place = ["split", "slot"]
+    return table.drop_duplicates([*place, "label"]).drop_duplicates(place, keep=False)

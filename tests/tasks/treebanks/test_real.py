@@ -87,7 +87,7 @@ def test_every_constraint_holds(made, data, language):
             assert set(labels) == frequent
             assert len(labels) >= 2
             assert max(labels.values()) <= 3 * min(labels.values())
-            forms.append({row[1] for row in rows})
+            forms.append({row[1].upper().replace("İ", "I") for row in rows})
             for text, target, index, label in rows:
                 assert text.split(" ")[int(index)] == target
                 tokens = [tokens[int(index)] for tokens, _ in treebank[split].get(text, [])]
@@ -99,6 +99,13 @@ def test_every_constraint_holds(made, data, language):
                 assert any(same_tree(trees[text], *copy) for copy in copies)
         assert all(one.isdisjoint(other) for one, other in combinations(forms, 2))
         assert all(map(is_a_tree, trees.values()))
+
+
+def test_english_pronouns_are_too_few_to_split_and_nouns_are_not(data):
+    flags = {"pos": "PRON,NOUN", "feature": "Number", "sizes": "300,50,50", "split": True}
+    table = make_tasks(data / "syntax" / "UD_English-EWT", "out", **flags).set_index("pos")
+    assert table["status"].to_dict() == {"NOUN": "written", "PRON": "skipped"}
+    assert "--disjoint none" in table["reason"]["PRON"]
 
 
 def same_tree(tree, tokens, places):
