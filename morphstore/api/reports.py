@@ -60,7 +60,6 @@ def contents(study: StudySource, flags: dict[str, Any], out: Location | None = N
 
 
 def write(built: "Report", out: Location) -> Path:
-    from morphstore.reporting.output import PAGE, write_report
+    from morphstore.reporting.output import write_report
 
-    write_report(built, user_path(out))
-    return user_path(out) / PAGE
+    return write_report(built, user_path(out))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from morphstore.errors import InputError, StoreError, first_line
 from morphstore.store import upkeep
-from morphstore.store.files import random_name
 from morphstore.store.medium import Place
 from morphstore.store.root import MARKER_NAME, Store
+from morphstore.store.saving import replacing
 
 _REMEDY = "Give a file from `morphstore store export`, or a store's folder."
 
@@ -25,23 +25,18 @@ def packing(path: Path) -> Iterator[Store]:
         raise InputError(
             f"--out: {path} is not an earlier export, and would be lost. Choose another."
         )
-    temporary = path.with_name(f".{random_name()}.tmp")
     try:
-        with tempfile.TemporaryDirectory() as folder, temporary.open("wb") as file:
+        with tempfile.TemporaryDirectory() as folder, replacing(path) as draft:
             store = Store(Path(folder))
             store.create()
             yield store
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
                 for member in sorted(filter(Path.is_file, Path(folder).rglob("*"))):
                     archive.write(member, member.relative_to(folder))
-        temporary.replace(path)
     except OSError as error:
         raise InputError(
             f"--out: cannot write {path} ({error.strerror}). Choose another."
         ) from error
-    finally:
-        if temporary.exists():
-            temporary.unlink()
 
 
 def _is_bundle(path: Path) -> bool:

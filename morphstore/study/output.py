@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from morphstore.errors import InputError
+from morphstore.store.saving import replacing
 
 OUT_FORMATS = (".csv", ".parquet", ".jsonl")
 
@@ -25,13 +26,14 @@ def deliver(table: pd.DataFrame, out: Path | None) -> pd.DataFrame:
 
 def _write(table: pd.DataFrame, path: Path) -> None:
     try:
-        match path.suffix.lower():
-            case ".csv":
-                _without_formulas(table).to_csv(path, index=False)
-            case ".parquet":
-                table.to_parquet(path, index=False)
-            case _:
-                table.to_json(path, orient="records", lines=True, double_precision=15)
+        with replacing(path) as draft:
+            match path.suffix.lower():
+                case ".csv":
+                    _without_formulas(table).to_csv(draft, index=False)
+                case ".parquet":
+                    table.to_parquet(draft, index=False)
+                case _:
+                    table.to_json(draft, orient="records", lines=True, double_precision=15)
     except OSError as error:
         raise InputError(
             f"--out: cannot write {path} ({error.strerror or error}). Choose another: "

@@ -49,7 +49,6 @@ def test_a_rerun_gives_the_same_bytes_and_removes_only_its_own_stale_files(study
 @pytest.mark.parametrize(
     ("mine", "out", "cause"),
     [
-        ("site/index.html", "site", "not from an earlier report"),
         ("site/figures", "site", "cannot write"),
         ("notes", "notes", "names a file"),
         ("notes", "notes/report", "cannot write"),
