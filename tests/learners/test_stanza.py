@@ -271,11 +271,39 @@ def test_a_filled_resources_folder_needs_no_network(server, full, german):
     assert server.requests == []
 
 
+def test_a_dry_run_keeps_no_index(published, german):
+    assert morphstore.sweep(german, model="stanza,stanza:de", dry_run=True)["probes"].sum() == 2
+    assert (published.requests, Path("resources").exists()) == ([("GET", INDEX)], False)
+
+
+@pytest.mark.parametrize("evidence", ["note", "store", "missing tagger"])
+def test_the_index_is_fetched_again_for_another_stanza(published, full, monkeypatch, evidence):
+    def checksum():
+        tagger = defaults.default_tagger("de", store.catalog, offline=False)
+        if evidence == "store":
+            tagger.register(store.catalog)
+        return tagger.files["pos"].content
+
+    (store := Store(stores.DEFAULT)).create()
+    if evidence != "missing tagger":
+        shutil.copytree(full, "resources/de")
+    old = checksum()
+    if evidence != "note":
+        Path("resources/.resources-version").unlink()
+    published.pages[INDEX] = published.pages[INDEX].replace(old.encode(), b"new")
+    monkeypatch.setattr(defaults, "_installed_version", lambda: "99.0")
+    assert (checksum(), checksum(), len(published.requests)) == ("new", "new", 2)
+
+    published.pages[INDEX] = None  # out of reach, so what the folder has must do
+    monkeypatch.setattr(defaults, "_installed_version", lambda: "100.0")
+    assert (checksum(), checksum(), len(published.requests)) == ("new", "new", 3)
+
+
 @pytest.mark.parametrize(
     ("page", "content", "cause"),
     [
         (INDEX, None, r"could not download .*resources.json \(404.*STANZA_RESOURCES_DIR"),
-        (INDEX, b"<html>", "cannot read Stanza's index .* Delete it"),
+        (INDEX, b"<html>", r"could not download .*resources.json \(the reply is no index"),
         ("/de/pos/toy.pt", None, r"could not download .*toy.pt \(404.*stanza.download\('de'\)"),
         ("/de/pos/toy.pt", b"other", r"could not download .*toy.pt \(md5"),
     ],

@@ -5,6 +5,8 @@ Its index has the checksum of every file, so a plan can name a tagger that is no
 
 import json
 import os
+import tempfile
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -18,28 +20,38 @@ from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.store.files import Record
+from morphstore.store.saving import replacing
 from morphstore.tasks.treebanks.languages import language_key
 
 _NAME = "stanza:defaults"
 _INDEX = "resources.json"
+_NOTE = ".resources-version"  # of the Stanza for which morphstore fetched the index
+
+_unreachable: set[Path] = set()  # folders whose index could not be renewed, which is tried once
 
 
-def default_tagger(language: str, catalog: Catalog, offline: bool) -> Tagger | None:
+def default_tagger(
+    language: str, catalog: Catalog, offline: bool, dry_run: bool = False
+) -> Tagger | None:
     """Offline, None if the store has never seen Stanza's index."""
-    index = _index(catalog, offline)
+    key = language_key(language.lower())
+    index = _index(key, catalog, offline, dry_run)
     if index is None:
         return None
-    code = index["codes"].get(language_key(language.lower()))
-    if code is None:
+    if key not in index["codes"]:
         raise UnsuitedError(
             f"--model: Stanza has no tagger for {language}. "
             "Give its name for the language as stanza:LANGUAGE, or a tagger as stanza:FILE."
         )
-    files = {
+    return Tagger(_sources(index, key), {_NAME: index}, index["url"])
+
+
+def _sources(index: Record, language: str) -> dict[str, Source]:
+    code = index["codes"].get(language)
+    return {
         role: Source(str(Path(index["folder"], code, role, f"{package}.pt")), md5)
-        for role, (package, md5) in index["taggers"][code].items()
+        for role, (package, md5) in index["taggers"].get(code, {}).items()
     }
-    return Tagger(files, {_NAME: index}, index["url"])
 
 
 def download(tagger: Tagger) -> None:
@@ -63,37 +75,84 @@ def download(tagger: Tagger) -> None:
                 raise _not_downloaded(path, code, error) from error
 
 
-def _index(catalog: Catalog, offline: bool) -> Record | None:
+def _index(language: str, catalog: Catalog, offline: bool, dry_run: bool) -> Record | None:
     """Only Stanza knows its folder, so the store remembers that until Stanza's setup changes."""
     known = catalog.name(_NAME)
     setup = {"version": _installed_version(), "folder": os.environ.get("STANZA_RESOURCES_DIR")}
-    if known and (offline or setup["version"] is None):
+    if offline or (known and setup["version"] is None):
         return known
     if known and known["setup"] == setup:
         folder = Path(known["folder"])
-        return _read(folder, setup) if (folder / _INDEX).exists() else known
-    if offline:
-        return None
-    with quiet_stanza():
-        common = _common()
-        folder = user_path(setup["folder"] or common.DEFAULT_MODEL_DIR).absolute()
-        try:
-            if not (folder / _INDEX).exists():
-                common.download_resources_json(folder, common.DEFAULT_RESOURCES_URL)
-        except OSError as error:
+        if not (folder / _INDEX).exists():
+            return known
+    else:
+        with quiet_stanza():
+            folder = user_path(setup["folder"] or _common().DEFAULT_MODEL_DIR).absolute()
+    held = _read(_contents(folder / _INDEX), folder, setup) if (folder / _INDEX).exists() else None
+    if held and (folder in _unreachable or _is_current(held, language, known)):
+        return held
+    try:
+        text = _fetch(folder, _version())
+        index = _read(text, folder, setup)
+        if not dry_run:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, data in ((_INDEX, text), (_NOTE, _version().encode())):
+                with replacing(folder / name) as draft:
+                    draft.write_bytes(data)
+    except OSError as error:
+        if held is None:
             raise _not_downloaded(folder / _INDEX, "LANGUAGE", error) from error
-    return _read(folder, setup)
+        _unreachable.add(folder)
+        log.warning(
+            f"Using {folder / _INDEX}, which may be another version's: Stanza could not renew it "
+            f"({first_line(error)})."
+        )
+        return held
+    return index
 
 
-def _read(folder: Path, setup: Record) -> Record:
+def _is_current(held: Record, language: str, known: Record | None) -> bool:
+    """An index does not state its version, and its checksums are of that version's files."""
+    note = Path(held["folder"], _NOTE)
+    if note.exists():
+        return _contents(note) == _version().encode()
+    upgraded = known and known["setup"]["version"] != held["setup"]["version"]
+    paths = (Path(source.name) for source in _sources(held, language).values())
+    return not upgraded and all(path.exists() for path in paths)
+
+
+@lru_cache(maxsize=1)
+def _fetch(folder: Path, version: str) -> bytes:
+    """Once for all of a study's languages, though a dry run keeps nothing."""
+    with quiet_stanza(), tempfile.TemporaryDirectory() as scratch:
+        common = _common()
+        common.download_resources_json(scratch, common.DEFAULT_RESOURCES_URL)
+        text = Path(scratch, _INDEX).read_bytes()
+    try:
+        json.loads(text)
+    except ValueError:
+        raise OSError("the reply is no index, as from a proxy's login page") from None
+    return text
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(
+            f"--model: cannot read {path} ({error.strerror}). Check its permissions."
+        ) from error
+
+
+def _read(text: bytes, folder: Path, setup: Record) -> Record:
     """The part of Stanza's index that concerns default taggers."""
     try:
-        resources = json.loads((folder / _INDEX).read_bytes())
+        resources = json.loads(text)
         entries = {key: entry for key, entry in resources.items() if isinstance(entry, dict)}
         taggers = {key: files for key, entry in entries.items() if (files := _files(entry))}
         codes = {language_key(key): entry.get("alias", key) for key, entry in entries.items()}
         url = resources["url"]
-    except (OSError, ValueError, LookupError, AttributeError, TypeError) as error:
+    except (ValueError, LookupError, AttributeError, TypeError) as error:
         raise ModelError(
             f"--model: cannot read Stanza's index {folder / _INDEX} ({first_line(error)}). "
             "Delete it, and the next run downloads it again."
@@ -110,6 +169,10 @@ def _files(language: dict[str, Any]) -> dict[str, list[str]]:
     needs = language["pos"][tagger].get("dependencies", [])
     packages = {"pos": tagger} | {need["model"]: need["package"] for need in needs}
     return {role: [package, language[role][package]["md5"]] for role, package in packages.items()}
+
+
+def _version() -> str:
+    return os.environ.get("STANZA_RESOURCES_VERSION") or str(_installed_version())
 
 
 def _installed_version() -> str | None:
