@@ -1,31 +1,38 @@
 """A user's own encoder: any object with a `name` and an `encode`."""
 
 import re
-import runpy
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from pkgutil import resolve_name
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from morphstore import hashing, rng
+from morphstore import rng
 from morphstore.encoders.identity import Model
 from morphstore.encoders.requests import Request
-from morphstore.encoders.sources import Source
+from morphstore.encoders.usercode.loading import Code, code_of, load
+from morphstore.encoders.usercode.versions import (
+    PREFIX,
+    identity_of,
+    model_of,
+    record_of,
+    recorded,
+    written_code,
+)
+from morphstore.encoders.usercode.versions import is_importable as is_importable
 from morphstore.errors import ModelError, first_line
-from morphstore.machine import user_path
+from morphstore.progress import log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.rows import Indices
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-PREFIX = "encoder:"
+_FORMS = f"Give {PREFIX}FILE.py:NAME or {PREFIX}MODULE:NAME, where NAME is an encoder or its class."
 _BATCH_ROWS = 64
 # Layers differ widely if one is this many times the size of another. mBERT's are within 2.
 _UNEVEN = 5
@@ -46,7 +53,7 @@ class Encoder(Protocol):
 
     @property
     def name(self) -> str:
-        """Stands for its rows in every store, so it must change whenever they do."""
+        """With its code, it stands for its rows. So it must change with its arguments and data."""
 
     def encode(self, sentences: list[list[str | None]], targets: list[int]) -> ArrayLike:
         """Return each target's vectors, as (rows, layers, dim). A masked word is None."""
@@ -56,40 +63,84 @@ class Encoder(Protocol):
 _given: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
 
 
-def as_text(model: object) -> str:
-    """The value of --model for a name, a path or an encoder object, which is then remembered."""
-    if isinstance(model, str) or not hasattr(model, "encode"):
-        return str(model)
-    encoder = _checked(model)
-    try:
-        _given[encoder.name] = encoder
-    except TypeError:
-        raise ValueError(f"{encoder.name} has slots. Add __weakref__ to them") from None
-    return f"{encoder.name}={PREFIX}{encoder.name}"
-
-
-def is_importable(place: str) -> bool:
-    return ":" in place
+def as_texts(models: Iterable[object]) -> list[str]:
+    """The values of --model for names, paths and encoder objects, which are then remembered."""
+    texts = []
+    objects: dict[str, Encoder] = {}
+    for model in models:
+        if isinstance(model, str) or not hasattr(model, "encode"):
+            texts.append(str(model))
+            continue
+        name = (encoder := _checked(model)).name
+        if objects.setdefault(name, encoder) is not encoder:
+            raise ValueError(f"two encoders have the name {name!r}. Give each its own")
+        try:
+            _given[name] = encoder
+        except TypeError:
+            raise ValueError(f"{name} has slots. Add __weakref__ to them") from None
+        texts.append(f"{name}={PREFIX}{name}")
+    return texts
 
 
 def own_model(place: str, catalog: Catalog, storage: str, offline: bool) -> Model | None:
-    """By its name alone, the store's record serves for all that needs no new rows."""
-    encoder = None if offline else _find(place)
-    known = catalog.name(PREFIX + place) or {"content": place}
-    name = encoder.name if encoder else known["content"]
-    identity = {"encoder": name, "precision": "its own precision", "storage": storage}
-    record = catalog.encoder(hashing.digest(identity))
-    if encoder:
-        new = _described(encoder, identity)
-        if record and not _agree(record, new):
+    """Offline, no code runs. The store's record serves for all that needs no new rows."""
+    if offline or not (found := _find(place)):
+        model = recorded(place, _current_code(place, catalog), catalog, storage, reading=True)
+        if model is None and not offline:
+            raise _absent(place)
+        return model
+    encoder, code = found
+    new = _described(encoder, identity_of(f"{encoder.name}#{code.digest}", storage))
+    record = catalog.encoder(new.fingerprint)
+    if record and not _agree(record, new):
+        raise ModelError(
+            f"--model: {encoder.name} gives other rows than the encoder that the store has under "
+            "that name. Give it a new name, or switch off what is random in it, such as dropout."
+        )
+    return model_of(place, record or new, code)
+
+
+def planned_model(place: str, catalog: Catalog, storage: str, layers: int) -> Model | None:
+    """For a dry run, which runs no code that a text names. It has at least `layers` layers."""
+    if not is_importable(place):
+        return own_model(place, catalog, storage, offline=False)
+    if (code := _current_code(place, catalog)) is None:
+        raise ModelError(
+            f"--model: cannot load {place} (there is no such file or module). {_FORMS}"
+        )
+    if model := recorded(place, code, catalog, storage, reading=False):
+        return model
+    identity = identity_of(f"{place}#{code.digest}", storage)
+    known = catalog.name(PREFIX + place)
+    if known and (earlier := record_of(known["content"], catalog, storage)):
+        return model_of(
+            place, replace(earlier, identity=identity, layers=max(layers, earlier.layers))
+        )
+    log.warning(
+        f"A dry run does not run {place}, so its layers and width are unknown. The plan takes "
+        "each to be as small as it can be."
+    )
+    return model_of(place, EncoderRecord(identity, PREFIX + place, layers, 1, False, time.time()))
+
+
+def check_distinct(model: Model, others: Iterable[Model]) -> None:
+    """Of one study's encoders. Versions that are asked for as NAME#VERSION may share a name."""
+    for other in others:
+        named = "encoder" in other.encoder.identity and other.encoder.name == model.encoder.name
+        if not named or other.source.content in other.source.name:
+            continue
+        same = other.source.content == model.source.content and _agree(other.encoder, model.encoder)
+        if not same and model.source.content not in model.source.name:
             raise ModelError(
-                f"--model: {name} gives other rows than the encoder that the store has under that "
-                "name. Give it a new name, or switch off what is random in it, such as dropout."
+                f"--model: two encoders, {other.source.name} and {model.source.name}, have the "
+                f"name {model.encoder.name.removeprefix(PREFIX)!r}. Give each its own."
             )
-        record = record or new
-    if record is None and not offline:
-        raise _absent(place)
-    return Model(Source(PREFIX + place, name), record) if record else None
+
+
+def _current_code(place: str, catalog: Catalog) -> Code | None:
+    if is_importable(place):
+        return written_code(place, catalog)
+    return code_of(_given[place]) if place in _given else None
 
 
 class OwnRows:
@@ -99,9 +150,14 @@ class OwnRows:
 
     def __init__(self, model: Model) -> None:
         place = model.source.name.removeprefix(PREFIX)
-        encoder = _find(place)
-        if encoder is None or encoder.name != model.source.content:
+        if not (found := _find(place)):
             raise _absent(place)
+        encoder, code = found
+        if f"{encoder.name}#{code.digest}" != model.source.content:
+            raise ModelError(
+                f"--model: {place}, or a module that it imports, has changed since the command "
+                "began, or is another on this machine. Run the command again."
+            )
         self._encoder, self._shape = encoder, (model.encoder.layers, model.encoder.dim)
 
     def encode(
@@ -118,27 +174,17 @@ class OwnRows:
         pass
 
 
-def _find(place: str) -> Encoder | None:
+def _find(place: str) -> tuple[Encoder, Code] | None:
     if not is_importable(place):
-        return _given.get(place)
-    module, _, name = place.rpartition(":")
+        encoder = _given.get(place)
+        return None if encoder is None else (encoder, code_of(encoder))
     try:
-        if not module.endswith(".py"):
-            return _imported(module, name, None)
-        file = user_path(module).resolve()
-        return _imported(str(file), name, file.read_bytes())
+        found, code = load(place)
+        return _checked(found), code
     except Exception as error:  # whatever the user's code raises
         raise ModelError(
-            f"--model: cannot load {place} ({type(error).__name__}: {first_line(error)}). Give "
-            f"{PREFIX}FILE.py:NAME or {PREFIX}MODULE:NAME, where NAME is an encoder or its class."
+            f"--model: cannot load {place} ({type(error).__name__}: {first_line(error)}). {_FORMS}"
         ) from error
-
-
-@lru_cache(maxsize=1)
-def _imported(module: str, name: str, code: bytes | None) -> Encoder:
-    """A file runs again once its code changes. A class or a function is called."""
-    found = resolve_name(f"{module}:{name}") if code is None else runpy.run_path(module)[name]
-    return _checked(found() if isinstance(found, type) or not hasattr(found, "encode") else found)
 
 
 def _checked(model: Any) -> Encoder:

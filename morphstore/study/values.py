@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from morphstore.encoders.names import Name, is_one_path, parse_name
-from morphstore.encoders.own import as_text
+from morphstore.encoders.own import as_texts
 from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS
@@ -40,7 +40,7 @@ def listed(value: Any) -> Any:
 
 def listed_models(value: Any) -> Any:
     whole = is_one_path(value) if isinstance(value, str) else hasattr(value, "encode")
-    return [as_text(model) for model in ([value] if whole else listed(value))]
+    return as_texts([value] if whole else listed(value))
 
 
 def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:

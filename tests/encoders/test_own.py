@@ -1,5 +1,6 @@
 """A user's own encoder, and standardising its layers."""
 
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -35,7 +36,9 @@ def test_its_rows_are_stored_and_then_its_name_is_enough(language):
     with pytest.raises(ModelError, match="needs the encoder bag itself"):
         morphstore.sweep(language, **flags, perturb="l1")
     morphstore.store_import("study.zip", store="laptop")
-    assert "bag (a custom encoder)" in morphstore.report("laptop/studies/study.toml").read_text()
+    page = morphstore.report("laptop/studies/study.toml").read_text()
+    assert re.search(r"bag#[0-9a-f]{16}", page)
+    assert "a custom encoder" in page
 
 
 def test_a_file_serves_study_files_workers_and_exported_probes(language):
@@ -56,7 +59,9 @@ def test_a_file_serves_study_files_workers_and_exported_probes(language):
     with pytest.raises(ModelError, match="is not the encoder that the probe was trained on"):
         morphstore.predict("probe", input=language / "test.tsv", model=Bag("other"))
     file = Path("study/mine.py")
-    file.write_text(file.read_text().replace('name="bag"', 'name="bag2"'))
+    file.write_text(file.read_text().replace("64", "128 // 2"))
+    with pytest.raises(ModelError, match="has other code than the bag that the probe was"):
+        morphstore.predict("probe", input=language / "test.tsv", model=f"encoder:{file}:Bag")
     assert morphstore.sweep("study/s.toml", dry_run=True)["probes_to_train"][0] == 2
     file.unlink()
     assert "accuracy_by_task" in morphstore.tables("study/s.toml")

@@ -1,0 +1,1 @@
+"""The code of a user's own encoder: finding it, running it, and a digest of it."""
