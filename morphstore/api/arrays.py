@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from morphstore import progress
 from morphstore.errors import InputError
 from morphstore.learners.probe import result_of
+from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.cpu import CpuBackend
+from morphstore.probes.scaling import Floats, standardize
 from morphstore.probes.spec import (
     Backend,
     Outcome,
@@ -23,10 +25,16 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
+from morphstore.store.rows import Rows
 from morphstore.study.loading import validate
 from morphstore.study.settings import ProbeSettings
 from morphstore.study.tables import RARELY_VARIED, SCORES, frame
 from morphstore.tasks.task import SPLITS
+
+# The most in the papers' tasks. With more, 50 hidden units lose what a linear classifier finds: up
+# to 45 points at 500 classes. One matrix has further to go than two, so it takes larger steps.
+_MOST_CLASSES = 18
+_MANY_CLASSES: dict[str, Any] = {"head": "linear", "lr": 0.01}
 
 
 def train_probes(
@@ -36,14 +44,19 @@ def train_probes(
 
     `labels` and `split` have an entry for each row, and a split is "train", "dev" or "test".
     The settings are the keywords `layers`, `head`, `seeds`, `dropout`, `lr`, `batch_size`,
-    `max_epochs`, `backend`, `device` and `threads` of `sweep`. Beside the scores come
-    `layer_weights` and each test row's label in `predictions`. The CPU kernel reads a contiguous
-    float16 or float32 array in place, and the CUDA kernel takes a float16 copy.
+    `max_epochs`, `protocol`, `backend`, `device` and `threads` of `sweep`. Beside the scores come
+    `layer_weights` and each test row's label in `predictions`.
+
+    Each feature is standardised by the train rows, into a float16 copy. With more than 18 classes
+    the default head is `linear`. `protocol="paper"` does neither.
     """
     chosen = validate(ProbeSettings, settings, {name: name for name in settings})
-    pool = Pool(_checked_rows(rows))
-    count, depth, _ = pool.values.shape
+    array = _checked_rows(rows)
+    count, depth, _ = array.shape
     classes, (train, dev, test) = _checked_splits(np.asarray(labels), np.asarray(split), count)
+    pool = _pool(array, train, chosen)
+    if chosen.protocol == "auto" and len(classes) > _MOST_CLASSES and "head" not in settings:
+        chosen = validate(ProbeSettings, _MANY_CLASSES | settings)
 
     lists = {
         "layers": dict.fromkeys(
@@ -63,6 +76,8 @@ def train_probes(
         for row in table
     )
     probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
+    if small.applies(chosen.protocol, len(train.rows), len(dev.rows)):
+        probes = list(map(small.in_one_run, probes))
     choices = {head: _choice(chosen, head, len(classes), pool) for head in chosen.head}
 
     with progress.bar("Training probes", len(probes)) as advance:
@@ -83,6 +98,16 @@ def train_probes(
     return frame(table, unless_constant=RARELY_VARIED)
 
 
+def _pool(array: Floats, train: Split, chosen: ProbeSettings) -> Pool:
+    """Other tools' activations are not centred, and their layers and features differ in size."""
+    if chosen.protocol == "paper":
+        dtype = np.float16 if array.dtype == np.float16 else np.float32
+        return Pool(np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"]))
+    scores = Rows.empty(len(array), array.shape[1], array.shape[2]).values
+    standardize(Pool(array), np.arange(len(array)), train.rows, scores, chosen.threads)
+    return Pool(scores)
+
+
 def _choice(chosen: ProbeSettings, head: str, classes: int, pool: Pool) -> Choice:
     choice = choose_backend(chosen.backend, classes, chosen.device, chosen.threads, head)
     backend = choice.backend
@@ -94,11 +119,10 @@ def _choice(chosen: ProbeSettings, head: str, classes: int, pool: Pool) -> Choic
     return choice
 
 
-def _checked_rows(rows: ArrayLike) -> NDArray[np.floating[Any]]:
+def _checked_rows(rows: ArrayLike) -> Floats:
     try:
         array = np.asarray(rows)
-        dtype = np.float16 if array.dtype == np.float16 else np.float32
-        array = np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"])
+        array = array if array.dtype.kind == "f" else array.astype(float)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"rows: this is not an array of numbers ({error}). "
@@ -110,7 +134,7 @@ def _checked_rows(rows: ArrayLike) -> NDArray[np.floating[Any]]:
             "For one layer, pass rows[:, None]."
         )
     for index, row in enumerate(array):
-        if not np.isfinite(row).all():
+        if not (np.abs(row) <= np.finfo(np.float32).max).all():
             raise InputError(f"rows: row {index} has a NaN or an infinity. Correct or drop it.")
     return array
 

@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, rng
+from morphstore.learners.learner import Condition
 from morphstore.probes.spec import Outcome, Probe, Split
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
 # Voita and Titov's: the shares of the train split after which a new probe takes over the code.
 _BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5)
+# Factors of the logits, from the uniform code to the probe's own.
+_CONFIDENCES = (0, 0.125, 0.25, 0.5, 1)
 
 
 class Control(NamedTuple):
@@ -51,9 +54,9 @@ def asked(selectivity: bool, shuffled: bool, mdl: bool) -> list[str]:
     return names + [name for name, flag in flags.items() if flag]
 
 
-def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Probe]:
+def probes_for(condition: Condition, probe: Probe, task: Task) -> list[Probe]:
     """What a control trains in place of a probe. The last one's test split ends in the task's."""
-    labels, score = CONTROLS[name]
+    (labels, score), train_size = CONTROLS[str(condition.control)], condition.train_size
     train, dev, test = probe.train, probe.dev, probe.test
     key = rng.stream_key(probe.spec.seed, rng.Stream.CONTROL)
     if labels == "forms":
@@ -71,10 +74,14 @@ def probes_for(name: str, probe: Probe, task: Task, train_size: int) -> list[Pro
 
     order = rng.permutation(rng.draw(key, 2), len(train.labels))
     blocks = [(_part(train, order[:a]), _part(train, order[a:b])) for a, b in _cuts(len(order))]
-    # The last probe also predicts the test split, which gives the control's result its scores.
-    known, last = blocks.pop()
-    blocks.append((known, Split(np.r_[last.rows, test.rows], np.r_[last.labels, test.labels])))
-    return [replace(probe, train=known, dev=dev, test=coded) for known, coded in blocks]
+    probes = []
+    for number, (known, coded) in enumerate(blocks, 1):
+        scored = [coded, dev] if condition.small else [coded]
+        if number == len(blocks):  # the test split gives the control's result its scores
+            scored.append(test)
+        joined = Split(np.hstack([s.rows for s in scored]), np.hstack([s.labels for s in scored]))
+        probes.append(replace(probe, train=known, dev=dev, test=joined, details=condition.small))
+    return probes
 
 
 def form_labels(task: Task, train_size: int, seed: int) -> NDArray[np.int32]:
@@ -84,13 +91,30 @@ def form_labels(task: Task, train_size: int, seed: int) -> NDArray[np.int32]:
     return known[(bits * np.int64(len(known))) >> 32]  # the shift scales 32 bits to an index
 
 
-def codelength(outcomes: Sequence[Outcome], train_size: int, classes: int) -> float:
+def codelength(probes: Sequence[Probe], outcomes: Sequence[Outcome], condition: Condition) -> float:
     """In bits. The first block is sent with the uniform code, and each other with a probe's."""
-    cuts = _cuts(train_size)
+    cuts = _cuts(condition.train_size)
     losses = (
-        o.test_loss[: b - a].sum(dtype=float) for o, (a, b) in zip(outcomes, cuts, strict=True)
+        _tempered(probe, outcome, b - a)
+        if condition.small
+        else outcome.test_loss[: b - a].sum(dtype=float)
+        for probe, outcome, (a, b) in zip(probes, outcomes, cuts, strict=True)
     )
-    return float(cuts[0][0] * log2(classes) + sum(losses) / log(2))
+    return float(cuts[0][0] * log2(probes[0].classes) + sum(losses) / log(2))
+
+
+def _tempered(probe: Probe, outcome: Outcome, block: int) -> float:
+    """A block's cost in nats, from a probe that dev did not stop and that is too sure of itself.
+
+    The code mixes its answers at several temperatures, weighted by how well each predicts dev.
+    """
+    assert outcome.test_logits is not None
+    count = block + len(probe.dev.labels)
+    logits, labels = outcome.test_logits[:count].astype(float), probe.test.labels[:count]
+    logits -= logits[np.arange(count), labels, None]
+    losses = np.array([np.logaddexp.reduce(share * logits, axis=1) for share in _CONFIDENCES])
+    with_block, dev_alone = losses.sum(axis=1), losses[:, block:].sum(axis=1)
+    return float(np.logaddexp.reduce(-dev_alone) - np.logaddexp.reduce(-with_block))
 
 
 def measures(

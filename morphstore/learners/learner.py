@@ -1,11 +1,12 @@
 """The protocol that probes and baselines share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from morphstore.encoders.identity import Model
 from morphstore.probes.backends import Choice
+from morphstore.probes.scaling import Standard
 from morphstore.probes.spec import Pool
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
@@ -32,6 +33,7 @@ class Condition:
     encoder_lr: float | None = None
     seed: int | None = None
     control: str | None = None  # a key of CONTROLS in controls.py
+    small: bool = False  # it trains by the protocol of probes/small.py
 
     @property
     def view(self) -> View:
@@ -54,6 +56,7 @@ class Supply:
     pool: Pool
     layers: tuple[int, ...]  # the encoder's layers that the pool holds
     rows: Mapping[View, Indices]  # for each of the task's examples, its row in the pool
+    standards: Mapping[View, Standard] = field(default_factory=dict)  # if the pool has z-scores
 
 
 Finished = Callable[[Condition, Result], None]

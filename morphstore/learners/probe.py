@@ -1,7 +1,7 @@
 """Probes on an encoder's rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,12 +13,14 @@ from morphstore.encoders.identity import Model
 from morphstore.errors import InputError
 from morphstore.learners import controls
 from morphstore.learners.learner import Condition, Finished, Need, Supply
+from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
-from morphstore.probes.scaling import layer_scales
+from morphstore.probes.scaling import layer_scales, standardize
 from morphstore.probes.spec import (
     PROTOCOL_VERSION,
     Backend,
     Outcome,
+    Pool,
     Probe,
     ProbeSpec,
     Split,
@@ -27,6 +29,7 @@ from morphstore.probes.spec import (
 )
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
+from morphstore.store.rows import Indices, Rows
 from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
 
@@ -50,7 +53,8 @@ class ProbeLearner:
     def identity(self, condition: Condition) -> dict[str, Any]:
         need = self.need(condition)
         # Left out at their defaults, like any setting that is not in _SETTINGS.
-        optional = {"standardize": self.standardize, "control": condition.control}
+        scaled = self.standardize and not condition.small  # z-scores need no factor
+        optional = {"standardize": scaled, "control": condition.control}
         return {
             "encoder": self.model.encoder.fingerprint,
             "layers": need.layers,
@@ -82,6 +86,38 @@ class ProbeLearner:
         """The conditions' heads must have one backend."""
         assert supply is not None
         backend = self.choice(task, conditions[0].head).backend
+        for own, rows in self.supplies(task, conditions, supply):
+            self._train(task, own, rows, backend, finished)
+
+    def supplies(
+        self, task: Task, conditions: Sequence[Condition], supply: Supply
+    ) -> Iterator[tuple[list[Condition], Supply]]:
+        """Conditions with the rows that they train on: those supplied, or their z-scores.
+
+        Those are a copy for each view and train size, so only a pool's worth are made at a time.
+        """
+        if plain := [condition for condition in conditions if not condition.small]:
+            yield plain, supply
+        by_size: dict[int, dict[View, list[Condition]]] = defaultdict(lambda: defaultdict(list))
+        for condition in conditions:
+            if condition.small:
+                by_size[condition.train_size][self.need(condition).view].append(condition)
+        for size, by_view in by_size.items():
+            examples, views = np.concatenate(task.splits(size)), list(by_view)
+            at_once = max(1, len(supply.pool.values) // len(examples))
+            for start in range(0, len(views), at_once):
+                part = views[start : start + at_once]
+                scores = _z_scores(supply, part, examples, size, self.threads)
+                yield [condition for view in part for condition in by_view[view]], scores
+
+    def _train(
+        self,
+        task: Task,
+        conditions: Sequence[Condition],
+        supply: Supply,
+        backend: Backend,
+        finished: Finished,
+    ) -> None:
         groups = self.probes(task, conditions, supply)
         owners = [(n, place) for n, group in enumerate(groups) for place in range(len(group))]
         done: dict[int, dict[int, Outcome]] = defaultdict(dict)
@@ -92,8 +128,8 @@ class ProbeLearner:
             if len(done[number]) == len(groups[number]):
                 by_place = done.pop(number)
                 outcomes = [by_place[place] for place in sorted(by_place)]
-                condition, last = conditions[number], groups[number][-1]
-                finished(condition, _result(task, condition, last, outcomes, backend))
+                condition = conditions[number]
+                finished(condition, _result(task, condition, groups[number], outcomes, backend))
 
         backend.train(supply.pool, [probe for group in groups for probe in group], report)
 
@@ -121,16 +157,40 @@ class ProbeLearner:
             train, dev, test = splits[need.view, size]
             group = [Probe(spec, len(task.classes), train, dev, test)]
             if condition.control:
-                group = controls.probes_for(condition.control, group[0], task, size)
-            groups.append(list(map(standardized, group)) if self.standardize else group)
+                group = controls.probes_for(condition, group[0], task)
+            if condition.small:
+                group = list(map(small.in_one_run, group))
+            elif self.standardize:
+                group = list(map(standardized, group))
+            groups.append(group)
         return groups
 
 
+def _z_scores(
+    supply: Supply, views: Sequence[View], examples: Indices, size: int, threads: int | None
+) -> Supply:
+    """A pool with each view's examples in turn, of which the first `size` are train's."""
+    count, shape = len(examples), supply.pool.values.shape[1:]
+    values = Rows.empty(len(views) * count, *shape).values
+    rows, standards = {}, {}
+    for number, view in enumerate(views):
+        start, own = number * count, supply.rows[view]
+        out = values[start : start + count]
+        standards[view] = standardize(supply.pool, own[examples], slice(size), out, threads)
+        rows[view] = np.full(len(own), -1)
+        rows[view][examples] = start + np.arange(count)
+    return Supply(Pool(values), supply.layers, rows, standards)
+
+
 def _result(
-    task: Task, condition: Condition, last: Probe, outcomes: Sequence[Outcome], backend: Backend
+    task: Task,
+    condition: Condition,
+    probes: Sequence[Probe],
+    outcomes: Sequence[Outcome],
+    backend: Backend,
 ) -> Result:
     """A condition's result. The task's test examples are the last that its last probe scored."""
-    test = slice(-len(task.test), None)
+    last, test = probes[-1], slice(-len(task.test), None)
     probe = replace(last, test=Split(last.test.rows[test], last.test.labels[test]))
     outcome = replace(outcomes[-1], predictions=outcomes[-1].predictions[test])
     result = result_of(probe, outcome, backend)
@@ -138,7 +198,7 @@ def _result(
         return replace(result, test_f1=task.f1(result.predictions))
     if controls.CONTROLS[condition.control].score != "code":
         return result
-    bits = controls.codelength(outcomes, condition.train_size, len(task.classes))
+    bits = controls.codelength(probes, outcomes, condition)
     return replace(result, codelength=bits, seconds=sum(each.seconds for each in outcomes))
 
 
@@ -155,7 +215,7 @@ def settings_identity(condition: Condition, view: View | None = None) -> dict[st
         "perturbation": perturbation.name,
         "pooling": pooling,
         "train_size": condition.train_size,
-        "protocol": PROTOCOL_VERSION,
+        "protocol": small.NAME if condition.small else PROTOCOL_VERSION,
         **{name: getattr(condition, name) for name in _SETTINGS},
     }
 
@@ -172,8 +232,8 @@ def result_of(probe: Probe, outcome: Outcome, backend: Backend) -> Result:
         test_f1=metrics.macro_f1(probe.test.labels, outcome.predictions),
         predictions=outcome.predictions,
         layer_weights=None if probe.spec.concat else outcome.layer_weights.tolist(),
-        epochs=outcome.epochs,
-        best_epoch=outcome.best_epoch,
+        epochs=outcome.epochs * probe.passes,
+        best_epoch=outcome.best_epoch * probe.passes,
         backend=backend.name,
         build=backend.build,
         seconds=outcome.seconds,

@@ -3,8 +3,10 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -15,7 +17,11 @@ from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
 
 _STOP_WINDOW = 5
 
-Data = tuple[Tensor, Tensor]  # what the network reads of each example, and the labels
+
+class Data(NamedTuple):
+    inputs: Tensor  # what the network reads
+    places: Tensor  # of each example among the inputs, which a small task's examples repeat
+    labels: Tensor
 
 
 class Network(nn.Module):
@@ -80,27 +86,26 @@ def fit(
     spec: ProbeSpec,
     train: Data,
     dev: Data,
-    report: Callable[[list[int]], None] = lambda dev_correct: None,
+    report: Callable[[int, list[int]], None] = lambda step, dev_correct: None,
 ) -> tuple[list[float], list[int]]:
     """Leave the network at its best epoch, and return each epoch's dev loss and dev hits."""
-    (train_rows, train_labels), (dev_rows, dev_labels) = train, dev
     dev_loss: list[float] = []
     dev_correct: list[int] = []
     step = 0
     while len(dev_loss) < spec.max_epochs and not should_stop(dev_loss, dev_correct):
         key = rng.draw(rng.stream_key(spec.seed, rng.Stream.ORDER), len(dev_loss))
-        order = torch.from_numpy(rng.permutation(key, len(train_labels))).to(train_labels.device)
+        order = torch.from_numpy(rng.permutation(key, len(train.labels))).to(train.labels.device)
         for batch in torch.split(order, spec.batch_size):
             optimizer.zero_grad()
-            loss = functional.cross_entropy(network(train_rows[batch], step), train_labels[batch])
-            torch.autograd.backward(loss)
+            logits = network(train.inputs[train.places[batch]], step)
+            torch.autograd.backward(functional.cross_entropy(logits, train.labels[batch]))
             optimizer.step()
+            report(step, dev_correct)
             step += 1
         with torch.no_grad():
-            logits = network(dev_rows)
-        dev_loss.append(functional.cross_entropy(logits, dev_labels).item())
-        dev_correct.append(int((logits.argmax(1) == dev_labels).sum()))
-        report(dev_correct)
+            logits = network(dev.inputs)[dev.places]
+        dev_loss.append(functional.cross_entropy(logits, dev.labels).item())
+        dev_correct.append(int((logits.argmax(1) == dev.labels).sum()))
         if dev_correct[-1] > max(dev_correct[:-1], default=-1):
             best = {name: weights.clone() for name, weights in network.state_dict().items()}
     network.load_state_dict(best)
@@ -117,12 +122,12 @@ def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
     # Concatenated layers leave the mix unused, and so without a moment.
     moments = [optimizer.state[p].get("exp_avg", torch.zeros_like(p)) for p in network.parameters()]
     best = nn.utils.parameters_to_vector(network.parameters())
-    test_rows, test_labels = _load(pool, probe, probe.test, device)
+    test = _load(pool, probe, probe.test, device)
     with torch.no_grad():
-        logits = network(test_rows)
+        logits = network(test.inputs)[test.places]
     return Outcome(
         predictions=logits.argmax(1).int().cpu().numpy(),
-        test_loss=_array(functional.cross_entropy(logits, test_labels, reduction="none")),
+        test_loss=_array(functional.cross_entropy(logits, test.labels, reduction="none")),
         layer_weights=_array(network.mix.softmax(0)),
         dev_loss=np.array(dev_loss, np.float32),
         dev_correct=np.array(dev_correct, np.int32),
@@ -135,13 +140,19 @@ def train_probe(pool: Pool, probe: Probe, device: torch.device) -> Outcome:
 
 
 def _load(pool: Pool, probe: Probe, split: Split, device: torch.device) -> Data:
-    chosen = np.ix_(split.rows, np.array(probe.spec.layers, np.int32))
+    places, distinct = pd.factorize(split.rows)
+    chosen = np.ix_(distinct, np.array(probe.spec.layers, np.int32))
     rows = torch.from_numpy(pool.values[chosen]).to(device).float()
     if pool.scales is not None:
         rows *= torch.from_numpy(pool.scales[chosen]).to(device)[:, :, None]
     if probe.layer_scales is not None:
         rows *= torch.from_numpy(probe.layer_scales).to(device)[:, None]
-    return rows, torch.tensor(split.labels, dtype=torch.int64, device=device)
+    return data_of(rows, places, split.labels)
+
+
+def data_of(inputs: Tensor, places: NDArray[Any], labels: NDArray[np.int32]) -> Data:
+    numbers = (torch.tensor(n, dtype=torch.int64, device=inputs.device) for n in (places, labels))
+    return Data(inputs, *numbers)
 
 
 def _array(tensor: Tensor) -> NDArray[np.float32]:

@@ -1,16 +1,56 @@
-"""Standardising: a factor for each layer, from a probe's own train rows."""
+"""Standardising by a probe's own train rows: a factor for each layer, or each feature's z-score."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from morphstore import machine
 from morphstore.probes.spec import Pool
+
+Floats = NDArray[np.floating[Any]]
 
 # Their median is within a few percent of that of all rows. Reading all would outlast the probe.
 _ROWS = 256
+# A feature that hardly varies in train could otherwise outweigh all the rest in another row.
+_LARGEST_SCORE = 10
+
+
+class Standard(NamedTuple):
+    """Of each feature of each layer. One that is constant in train has a factor of 0."""
+
+    centre: Floats
+    factor: Floats
+
+    def scores(self, values: Floats) -> NDArray[np.float16]:
+        scores = (values - self.centre) * self.factor
+        return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores).astype(np.float16)
+
+
+def standardize(
+    pool: Pool,
+    rows: NDArray[np.intp],
+    train: NDArray[np.integer[Any]] | slice,
+    out: NDArray[np.float16],
+    threads: int | None,
+) -> Standard:
+    """Write the z-scores of some of the pool's rows to `out`. `train` indexes those rows."""
+
+    def one(layer: int) -> Standard:
+        values = _layer(pool, rows, layer)
+        known = values[train]
+        spread = np.where((known == known[0]).all(0), np.inf, known.std(0, dtype=np.float64))
+        centre = known.mean(0, dtype=np.float64)
+        standard = Standard(centre.astype(values.dtype), (1 / spread).astype(values.dtype))
+        out[:, layer] = standard.scores(values)
+        return standard
+
+    with ThreadPoolExecutor(threads or machine.cores()) as workers:
+        centres, factors = zip(*workers.map(one, range(out.shape[1])), strict=True)
+    return Standard(np.array(centres), np.array(factors))
 
 
 def layer_scales(pool: Pool, rows: NDArray[np.int32], layers: Sequence[int]) -> NDArray[np.float32]:
@@ -27,6 +67,15 @@ def layer_scales(pool: Pool, rows: NDArray[np.int32], layers: Sequence[int]) -> 
         sizes *= _on_host(pool.scales[chosen])
     typical = np.median(sizes, axis=0)
     return np.asarray(1 / np.where(typical > 1e-20, typical, 1), np.float32)
+
+
+def _layer(pool: Pool, rows: NDArray[np.intp], layer: int) -> Floats:
+    """In float32, or in float64 if float32 could round away a small spread on a large offset."""
+    stored = _on_host(pool.values[rows, layer])
+    values: Floats = stored.astype(np.promote_types(stored.dtype, np.float32), copy=False)
+    if pool.scales is not None:
+        values *= _on_host(pool.scales[rows, layer])[:, None]
+    return values
 
 
 def _on_host(values: Any) -> NDArray[Any]:

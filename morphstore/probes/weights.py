@@ -6,6 +6,7 @@ from itertools import count, pairwise, takewhile
 import numpy as np
 from numpy.typing import NDArray
 
+from morphstore.probes.scaling import Standard
 from morphstore.probes.spec import Backend, Outcome, Probe
 from morphstore.store.rows import Rows
 
@@ -16,8 +17,9 @@ Floats = NDArray[np.float32]
 class Weights:
     """A probe's tensors, in the order in which they apply.
 
-    `scale` has each layer's factor, if the probe standardises. `mix` has each layer's share, unless
-    it concatenates. Each linear layer then has `linearN.weight` and `linearN.bias`, from N = 1.
+    A probe that standardises has each layer's `scale`, or each feature's `centre` and `factor`.
+    `mix` has each layer's share, unless it concatenates. Each linear layer then has
+    `linearN.weight` and `linearN.bias`, from N = 1.
     """
 
     tensors: dict[str, Floats]
@@ -27,7 +29,11 @@ class Weights:
     def logits(self, rows: Rows) -> NDArray[np.float64]:
         """Sums are in float64, so they differ from a kernel's only by the kernel's own rounding."""
         scales = rows.scales * self.tensors.get("scale", np.float32(1))
-        inputs = self._inputs(rows.values * scales[:, :, None])
+        values = rows.values * scales[:, :, None]
+        if "centre" in self.tensors:
+            standard = Standard(self.tensors["centre"], self.tensors["factor"])
+            values = standard.scores(values).astype(np.float32)
+        inputs = self._inputs(values)
         x = (_bfloat16(inputs) if self.bfloat16_input else inputs).astype(np.float64)
         for n in takewhile(lambda n: f"linear{n}.weight" in self.tensors, count(1)):
             x = np.maximum(x, 0) if self.relu and n > 1 else x
@@ -45,7 +51,9 @@ class Weights:
         return mixed
 
 
-def weights_of(probe: Probe, outcome: Outcome, dim: int, backend: Backend) -> Weights:
+def weights_of(
+    probe: Probe, outcome: Outcome, dim: int, backend: Backend, standard: Standard | None = None
+) -> Weights:
     """The first matrix is rounded as the backend rounded it to predict."""
     assert outcome.weights is not None
     spec = probe.spec
@@ -53,6 +61,8 @@ def weights_of(probe: Probe, outcome: Outcome, dim: int, backend: Backend) -> We
     widths = [dim * len(spec.layers) if spec.concat else dim, *hidden, probe.classes]
     tensors = {} if spec.concat else {"mix": np.array(outcome.layer_weights)}
     tensors |= {} if probe.layer_scales is None else {"scale": probe.layer_scales}
+    if standard:
+        tensors |= {name: own[list(spec.layers)] for name, own in standard._asdict().items()}
     rest = outcome.weights[len(spec.layers) :]  # in the order of `Layout` in csrc/probe.h
     for n, (inputs, outputs) in enumerate(pairwise(widths), 1):
         matrix, bias, rest = np.split(rest, [outputs * inputs, outputs * (inputs + 1)])

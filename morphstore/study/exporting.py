@@ -32,6 +32,8 @@ from morphstore.tasks.task import Task
 _OWNER = ("encoder", "finetune", "baseline", "files")
 # What chose the tasks, which the file lists by digest.
 _CHOOSING = ("tasks", "model", "language", "pos", "feature")
+# Written even at their defaults, so that the file outlives a change of those.
+_STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
@@ -98,9 +100,9 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
                 by_tasks.setdefault(tasks, []).append(_pinned(name, own[0].learner, target))
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
     precision = precisions.pop() if len(precisions) == 1 else "auto"
-    shared = {"store": "..", "precision": precision, "backend": study.backend, "nfc": study.nfc}
-    shared |= _changed(study, ["substitute", "standardize", "keep_layers"])
-    shared["storage"] = study.storage
+    shared = {"store": "..", "precision": precision}
+    shared |= {name: getattr(study, name) for name in _STATED}
+    shared |= _changed(study, ["substitute", "standardize", "keep_layers", "model_language"])
     return shared | {"grid": members}
 
 

@@ -30,8 +30,17 @@ def read_study_file(path: Path) -> tuple[Keys, dict[str, Keys]]:
         grids = dict(enumerate(grids, 1))
     if not isinstance(grids, dict) or not all(isinstance(grid, dict) for grid in grids.values()):
         raise InputError(f"{path}: grid: begin each grid with a line [[grid]], above its keys.")
+    if _is_early_export(top, grids):
+        top = {"protocol": "paper", "bos": False} | top
     folder = path.parent
     return _keys(top, folder), {f"grid {n}": _keys(grid, folder) for n, grid in grids.items()}
+
+
+def _is_early_export(top: Keys, grids: dict[Any, Keys]) -> bool:
+    """Version 0.1 wrote an export's study file without the settings that it had no choice of."""
+    stated = top.keys() >= {"precision", "backend", "nfc", "storage"} and "protocol" not in top
+    places = [place for grid in grids.values() for place in listed(grid.get("tasks", ""))]
+    return stated and top.get("store") == ".." and all(map(is_stored, places))
 
 
 def _keys(table: Keys, folder: Path) -> Keys:

@@ -11,6 +11,7 @@ from morphstore import hashing
 from morphstore.games import game as games
 from morphstore.learners import controls
 from morphstore.learners.learner import Condition, Learner
+from morphstore.probes import small
 from morphstore.progress import counted
 from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
@@ -59,9 +60,10 @@ class Grid:
         study, full = self.study, len(self.task.train)
         lists = {name: getattr(study, name) or [None] for name in LISTS}
         lists["train_size"] = [min(size, full) for size in study.train_size or [full]]
+        asked = (Condition(**dict(zip(lists, v, strict=True))) for v in product(*lists.values()))
         return self._resolved(
-            Condition(**dict(zip(lists, values, strict=True)))
-            for values in product(*lists.values())
+            replace(c, small=small.applies(study.protocol, c.train_size, len(self.task.dev)))
+            for c in asked
         )
 
     @cached_property

@@ -153,11 +153,15 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         source = tasks[0] if len(tasks) == 1 else f"[{', '.join(tasks)}]"
         keywords = ", ".join(f"{name}={value!r}" for name, value in flags.items())
         return f"morphstore.{verb}({source}, {keywords})"
-    words = ["morphstore", verb, *map(_argument, paths)]
+    return shlex.join(["morphstore", verb, *map(_argument, paths), *flag_words(flags)])
+
+
+def flag_words(flags: Mapping[str, str | bool]) -> list[str]:
+    words = []
     for name, value in flags.items():
         switch = flag(name if value else f"no_{name}")
         words += [switch] if isinstance(value, bool) else [flag(name), value]
-    return shlex.join(words)
+    return words
 
 
 def _places(source: object) -> list[Path | pd.DataFrame]:

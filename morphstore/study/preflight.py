@@ -6,6 +6,7 @@ from rich.filesize import decimal
 
 from morphstore import machine
 from morphstore.errors import StoreError
+from morphstore.probes import small
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.loading import command
@@ -25,6 +26,12 @@ def announce(plan: Sequence[Work], training: bool) -> None:
         total = sum(len(work.conditions) for work in plan)
         text += f"; {sum(work.probes for work in plan):,} of {counted(total, 'probe')} to train"
     log.info(f"{text}.")
+    if training and (few := {w.task for w in plan if any(c.small for c in w.conditions)}):
+        log.info(
+            f"With under {small.PAPER_TRAIN:,} train or {small.PAPER_DEV} dev examples, probes "
+            f"take a set number of steps, and dev chooses no epoch: {counted(len(few), 'task')} "
+            "here. --protocol paper trains as the papers did."
+        )
     warn_of_backends(plan)
 
 

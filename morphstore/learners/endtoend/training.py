@@ -1,15 +1,18 @@
 """Training a reader of sentences and the probe's head together, by the probe's protocol."""
 
+import math
 import time
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from morphstore import machine, metrics
 from morphstore.learners.learner import Condition
-from morphstore.probes.reference import Network, fit
-from morphstore.probes.spec import ProbeSpec
+from morphstore.probes import small
+from morphstore.probes.reference import Network, data_of, fit
+from morphstore.probes.spec import Probe, ProbeSpec, Split
 from morphstore.progress import log
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
@@ -23,6 +26,7 @@ class Reader(nn.Module):
     """Takes a list of indices into a task's examples, and gives (examples, layers, dim) rows."""
 
     dim: int
+    steps = small.STEPS  # on a small task
 
 
 class _Classifier(nn.Module):
@@ -47,14 +51,19 @@ def train_with_head(
     device: torch.device,
 ) -> Result:
     """The seed also sets the reader's initial weights and dropout, and torch's state is kept."""
-    train, dev, test = (
-        (torch.from_numpy(split).to(device), torch.from_numpy(task.labels[split]).long().to(device))
-        for split in task.splits(condition.train_size)
-    )
+    splits = (Split(s.astype(np.int32), task.labels[s]) for s in task.splits(condition.train_size))
+    probe = Probe(spec, len(task.classes), *splits)  # whose rows are the examples' indices
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(spec.seed)
         reader = make_reader()
         start = time.perf_counter()
+        probe = small.in_one_run(probe, reader.steps) if condition.small else probe
+        train, dev, test = (
+            data_of(
+                torch.tensor(split.rows, device=device), np.arange(len(split.rows)), split.labels
+            )
+            for split in (probe.train, probe.dev, probe.test)
+        )
         head = Network(spec, reader.dim, len(task.classes))
         classifier = _Classifier(reader, head).to(device)
         groups = [
@@ -63,31 +72,35 @@ def train_with_head(
         ]
         # Fused, because a step over a model's embeddings otherwise takes longer than its batch.
         optimizer = _OPTIMIZERS[condition.optimizer or "adam"](groups, fused=True)
-        _, dev_correct = fit(classifier, optimizer, spec, train, dev, _reporter(len(task.dev)))
+        _, dev_correct = fit(classifier, optimizer, probe.spec, train, dev, _reporter(probe))
     with torch.no_grad():
-        predictions = classifier(test[0]).argmax(1).int().cpu().numpy()
+        predictions = classifier(test.inputs).argmax(1).int().cpu().numpy()
     return Result(
         dev_accuracy=max(dev_correct) / len(task.dev),
         test_accuracy=metrics.accuracy(task.test_labels, predictions),
         test_f1=task.f1(predictions),
         predictions=predictions,
         layer_weights=None if spec.concat else head.mix.softmax(0).tolist(),
-        epochs=len(dev_correct),
-        best_epoch=1 + dev_correct.index(max(dev_correct)),
+        epochs=len(dev_correct) * probe.passes,
+        best_epoch=(1 + dev_correct.index(max(dev_correct))) * probe.passes,
         backend="torch",
         build=device.type,
         seconds=time.perf_counter() - start,
     )
 
 
-def _reporter(dev_size: int) -> Callable[[list[int]], None]:
+def _reporter(probe: Probe) -> Callable[[int, list[int]], None]:
     """One run can take hours, and the progress bar counts only whole runs."""
     reported = time.monotonic()
 
-    def report(dev_correct: list[int]) -> None:
+    def report(step: int, dev_correct: list[int]) -> None:
         nonlocal reported
         if time.monotonic() - reported > _REPORT_SECONDS:
             reported = time.monotonic()
-            log.info(f"Epoch {len(dev_correct)}: dev accuracy {dev_correct[-1] / dev_size:.3f}.")
+            epoch = 1 + step * probe.passes // math.ceil(
+                len(probe.train.rows) / probe.spec.batch_size
+            )
+            scores = (f": dev accuracy {n / len(probe.dev.rows):.3f}" for n in dev_correct[-1:])
+            log.info(f"Epoch {epoch}{''.join(scores)}.")
 
     return report

@@ -18,7 +18,9 @@ from morphstore.progress import log
 from morphstore.store.files import random_name
 from morphstore.store.folder import remove
 
-FORMAT = 2  # which adds the tensor `scale`. A probe without one is written in format 1
+# The format that each optional tensor needs. A probe is written in the lowest that holds it.
+_FORMATS = {"scale": 2, "centre": 3}
+FORMAT = max(_FORMATS.values())
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"
 
 
@@ -90,7 +92,7 @@ def check_destination(folder: Path) -> None:
 def save(probe: Exported, folder: Path) -> None:
     """Both files appear by one rename, which fails if the folder has anything in it."""
     tensors = safetensors.numpy.save(probe.weights.tensors)
-    version = FORMAT if "scale" in probe.weights.tensors else 1
+    version = max(_FORMATS.get(name, 1) for name in probe.weights.tensors)
     record = {"format": version, **asdict(probe.about), "tensors_sha256": _sha256(tensors)}
     text = json.dumps(record | {"checksum": hashing.digest(record)}, indent=2, ensure_ascii=False)
     staged = folder.resolve().with_name(f".{random_name()}.tmp")

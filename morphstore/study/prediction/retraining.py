@@ -50,6 +50,7 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
         task={name: getattr(task, name) for name in _TASK}
         | {"masks": any(example.masked for example in task.train)},
         training={name: getattr(condition, name) for name in _TRAINING}
+        | {"protocol": "small" if condition.small else "paper"}
         | {name: getattr(result, name) for name in ("epochs", "best_epoch", "backend", "build")},
         scores={
             "dev_accuracy": result.dev_accuracy,
@@ -77,10 +78,12 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
         supply = supplier.supply(unit)
     assert supply is not None
+    ((_, supply),) = learner.supplies(task, [condition], supply)
     probe = replace(learner.probes(task, [condition], supply)[0][0], details=True)
     outcomes: dict[int, Outcome] = {}
     backend.train(supply.pool, [probe], outcomes.__setitem__)
-    weights = weights_of(probe, outcomes[0], learner.model.encoder.dim, backend)
+    standard = supply.standards.get(learner.need(condition).view)
+    weights = weights_of(probe, outcomes[0], learner.model.encoder.dim, backend, standard)
     return weights, result_of(probe, outcomes[0], backend)
 
 
