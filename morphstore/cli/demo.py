@@ -8,10 +8,12 @@ import typer
 
 from morphstore.api import studies
 from morphstore.cli import show
-from morphstore.errors import InputError
 from morphstore.study.loading import command, load_study
 from morphstore.tasks.german import write_german_case
+from morphstore.tasks.treebanks.output import open_output
 from morphstore.tasks.tsv import read_examples
+
+_TASK = "case_noun/Generated_German"
 
 
 def demo(
@@ -25,15 +27,12 @@ def demo(
     precision: Annotated[str, typer.Option(help="For encoding.")] = "auto",
     device: Annotated[str, typer.Option(help="For encoding.")] = "auto",
 ) -> None:
-    folder = out / "case_noun" / "Generated_German"
+    folder = out / _TASK
     flags = {"store": store or out / "store.zarr", "precision": precision, "device": device}
     study = load_study(folder, {"model": model, "shapley": "sides", **flags})
-    try:
-        write_german_case(folder)
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write {folder} ({error.strerror}). Choose another."
-        ) from error
+    with open_output(out, overwrite=True) as output:  # which keeps a copy of an edited task
+        write_german_case(output.draft(_TASK))
+        output.accept(_TASK)
 
     _step("1. A task from a small grammar: which case is the noun in?")
     for words, target, label, _ in read_examples(folder / "train.tsv")[:4]:

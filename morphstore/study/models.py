@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from morphstore.encoders import own
@@ -71,7 +72,8 @@ class Learners:
         place = name.place or _language_of(task, name)
         if place not in self._taggers:
             by_language = not name.place or (is_language(name) and not Path(place).is_file())
-            find = default_tagger if by_language else local_tagger
+            default = partial(default_tagger, dry_run=self._study.dry_run)
+            find = default if by_language else local_tagger
             self._taggers[place] = find(place, self._catalog, self._offline)
         tagger, study = self._taggers[place], self._study
         return StanzaLearner(tagger, feature, study.device, study.threads) if tagger else None
@@ -96,7 +98,15 @@ class Learners:
                     f"--model: workers cannot be sent the object {name.place}. Put it in a file "
                     "that they can read, and give encoder:FILE.py:NAME."
                 )
-            model = own.own_model(name.place, catalog, study.storage, self._offline)
+            if study.dry_run and not self._offline:
+                asked = [int(n) for grid in study.grids for n in grid.layers if n.isdecimal()]
+                layers = 1 + max([0, *asked, *study.keep_layers])
+                model = own.planned_model(name.place, catalog, study.storage, layers)
+            else:
+                model = own.own_model(name.place, catalog, study.storage, self._offline)
+            if model:
+                others = (each.model for each in self._resolved.values() if each and each.model)
+                own.check_distinct(model, others)
             return self._probing(OwnLearner, model, name) if model else None
         # A step of 2e-5 is lost in the rounding of a 16-bit weight.
         tuned = name.kind == "finetune"

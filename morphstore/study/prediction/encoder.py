@@ -16,9 +16,8 @@ def describe(model: Model) -> EncoderDescription:
     source, record = model.source, model.encoder
     if "encoder" in record.identity:
         shape = record.identity["precision"], record.layers, record.dim, record.fingerprint
-        return EncoderDescription(
-            source.content, "encoder", None, None, None, *shape, record.storage
-        )
+        name, code = record.identity["encoder"], record.identity.get("code")
+        return EncoderDescription(name, "encoder", None, None, code, *shape, record.storage)
     random = record.identity.get("randomisation") or {}
     return EncoderDescription(
         name=source.name,
@@ -79,7 +78,15 @@ def _own(wanted: EncoderDescription, place: str, catalog: Catalog) -> Model:
     """Only --model can name code to run: a probe's own file never does."""
     model = own_model(place, catalog, wanted.storage, offline=False)
     assert model is not None
-    if describe(model) != wanted:
+    found = describe(model)
+    if wanted.hash is None:  # the probe does not say which code it was trained on
+        found = replace(found, hash=None, fingerprint=wanted.fingerprint)
+    if found.name == wanted.name and found.hash != wanted.hash:
+        raise ModelError(
+            f"--model: {place} has other code than the {wanted.name} that the probe was trained "
+            "on. Give that code, or export a probe of this one."
+        )
+    if found != wanted:
         raise ModelError(
             f"--model: {place} is not the encoder that the probe was trained on, which is "
             f"{wanted.name} with {wanted.layers} layers of {wanted.dim} values."
