@@ -18,9 +18,10 @@ from morphstore.machine import user_path
 from morphstore.store import merging
 from morphstore.store.root import Store
 from morphstore.study import crossing
-from morphstore.study.grid import Grid, grids_of, load_pairs, unknown_models
+from morphstore.study.grid import Grid, grids_of, pair_up, unknown_models
 from morphstore.study.loading import command
-from morphstore.study.models import LANGUAGE, model_of
+from morphstore.study.models import LANGUAGE, Learners, model_of
+from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import SHARED, Study
 from morphstore.study.spelling import spelling_key
 from morphstore.study.tokenizers import statistics_key
@@ -38,7 +39,9 @@ _STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
     """Every result of the study's tasks and models, whatever its settings."""
-    pairs = load_pairs(study, source, offline=True)
+    pairs = pair_up(
+        study, tasks_by_grid(study, scored=False), Learners(study, source.catalog, True)
+    )
     by_task: dict[Task, list[Grid]] = {}
     grids = grids_of(pairs)
     for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
@@ -102,6 +105,8 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
     precision = precisions.pop() if len(precisions) == 1 else "auto"
     shared = {"store": "..", "precision": precision}
     shared |= {name: getattr(study, name) for name in _STATED}
+    # A stored task may have been read as it was stored.
+    shared["nfc"] = study.nfc and all(task.in_nfc() is task for task in {g.task for g in grids})
     shared |= _changed(study, ["substitute", "standardize", "keep_layers", "model_language"])
     return shared | {"grid": members}
 

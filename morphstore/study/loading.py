@@ -46,7 +46,9 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     if isinstance(source, FileStudy):
         return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):
-        return validate(Study, {**dict(source), "base": source.base or "", **given})
+        # A default that nobody named stays unnamed: a stored task obeys only a named --nfc.
+        kept = {k: v for k, v in source if k != "nfc" or k in source.model_fields_set}
+        return validate(Study, {**kept, "base": source.base or "", **given})
     places = _places(source)
     files = [place for place in places if isinstance(place, Path) and _is_study_file(place)]
     tasks = [place for place in places if not any(place is file for file in files)]
@@ -132,7 +134,8 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         places = [study.path, *study.arguments.get("tasks", ())]
     else:
         defaults = study.defaults()
-        names = [n for n, value in study if n == "store" or value != getattr(defaults, n)]
+        named = {"store", *study.model_fields_set & {"nfc"}}
+        names = [n for n, value in study if n in named or value != getattr(defaults, n)]
         places = list(study.tasks)
     flags = {
         name: value if isinstance(value, bool) else ",".join(map(str, _sequence(value)))

@@ -81,8 +81,8 @@ def test_mistakes(study):
 def test_entities_are_compared_by_f1(quick):
     Path("ner").mkdir()
     sentence = "a\tB-PER\nb\tE-PER\nc\tO\n{}\t1-LOC\n\n"
-    for split in ("train", "dev", "test"):
-        Path("ner", f"{split}.tsv").write_text("".join(map(sentence.format, "abcdefg")))
+    for split, places in {"train": "abcdefg", "dev": "hijklmn", "test": "opqrstu"}.items():
+        Path("ner", f"{split}.tsv").write_text("".join(map(sentence.format, places)))
     swept = morphstore.sweep("ner", **quick | {"max_epochs": 8, "lr": 0.02})
     table = morphstore.compare("ner", **quick | {"max_epochs": 8, "lr": 0.02})
     assert swept["test_f1"].mean() != swept["test_accuracy"].mean()

@@ -169,8 +169,8 @@ def test_overall_rows_pool_the_words(measure):
 
 def test_nfc_merges_words(measure):
     write("t.txt", "ház ha\u0301z")
-    assert_row(measure("t.txt", over="types").iloc[0], count=2, unknown=0.5)
-    assert_row(measure("t.txt", over="types", nfc=True).iloc[0], count=1, unknown=0)
+    assert_row(measure("t.txt", over="types", nfc=False).iloc[0], count=2, unknown=0.5)
+    assert_row(measure("t.txt", over="types").iloc[0], count=1, unknown=0)
 
 
 def test_a_study_file_gives_the_tasks_models_and_store(task, model):

@@ -81,7 +81,8 @@ def test_right_to_left_text_runs_leftwards_even_after_a_latin_name(visit):
     words = ("New", "York", "היא", "העיר", "הגדולה", "ביותר", ".")
     Path("hebrew").mkdir()
     for split in SPLITS:
-        write_examples(Path("hebrew", f"{split}.tsv"), [Example(words, 3, label) for label in "AB"])
+        examples = [Example(words, 3 + SPLITS.index(split), label) for label in "AB"]
+        write_examples(Path("hebrew", f"{split}.tsv"), examples)
     flags = {"model": studies.write_models()[0], "seeds": 1}
     studies.fill("hebrew", **flags)
     sentence = visit(morphstore.report("hebrew", **flags)).locator(".sentence").first

@@ -30,7 +30,8 @@ def report(tmp_path_factory):
             json.dumps(dict.fromkeys(["language", "family", "pos"], name))
         )
         for split in SPLITS:
-            examples = [Example((*WORDS, str(number)), i, word) for i, word in enumerate(WORDS)]
+            words = (*WORDS, f"{split}{number}")
+            examples = [Example(words, i, word) for i, word in enumerate(WORDS)]
             write_examples(task / f"{split}.tsv", examples * 2)
     models = [f"{m}={ledgers.write_model(folder / str(i), 2)}" for i, m in enumerate(MODELS)]
     flags = {"model": models, "store": folder / "store.zarr", "seeds": 1}

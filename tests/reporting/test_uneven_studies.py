@@ -139,7 +139,7 @@ def test_accuracy_and_entity_f1_have_means_of_their_own(models):
     Path("tasks/ner").mkdir()
     for split in ("train", "dev", "test"):
         Path("tasks/ner", f"{split}.tsv").write_text(
-            "".join(f"{w}\tB-PER\nb\tO\n\n" for w in "cdef")
+            "".join(f"{w}\tB-PER\n{split}\tO\n\n" for w in "cdef")
         )
     _, findings, _ = read(study({"model": models[0]}))
     assert "Mean accuracy over 4 tasks" in findings

@@ -39,7 +39,7 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
     about = Description(
         classes=task.classes,
         encoder=encoder.describe(reader.model),
-        nfc=study.nfc,
+        nfc=study.nfc and task.in_nfc() is task,
         perturbation=need.view.perturbation.name,
         pooling=need.view.pooling,
         layers=need.layers,
