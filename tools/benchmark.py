@@ -22,6 +22,7 @@ from benchmarks import (
     sampling,
     scaling,
     sharing,
+    small,
     warm,
     workers,
 )
@@ -30,7 +31,7 @@ from benchmarks.timing import Options
 from morphstore import machine
 
 _GENERATED = (kernel, avx2, sharing, warm, scaling, workers, planning)
-_REAL = (encoding, int8, cold, sampling)
+_REAL = (encoding, int8, small, cold, sampling)
 
 
 def processor() -> str:
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument(
         "--tasks", type=Path, help="the folder of `morphstore fetch morphology-probes`"
     )
-    parser.add_argument("--store", type=Path, help="keeps the exact game, so that it can resume")
+    parser.add_argument("--store", type=Path, help="keeps rows and results, so that it can resume")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     possible = [name for name, part in parts.items() if arguments.tasks or part in _GENERATED]

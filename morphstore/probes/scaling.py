@@ -15,7 +15,7 @@ Floats = NDArray[np.floating[Any]]
 
 # Their median is within a few percent of that of all rows. Reading all would outlast the probe.
 _ROWS = 256
-# A feature that hardly varies in train could otherwise outweigh all the rest in another row.
+# A feature that hardly varies in train could otherwise pass float16's range in another row.
 _LARGEST_SCORE = 10
 
 

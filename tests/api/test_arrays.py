@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import morphstore
 
@@ -60,3 +63,59 @@ def test_the_deep_head_trains_in_torch_beside_the_kernels_heads():
     )
     assert table["backend"].tolist() == ["cpu", "torch", "cpu"]
     assert table["test_accuracy"].min() > 0.9
+
+
+def _classes(count, each, shape, apart):
+    """Rows round a centre for each class, with 200 each in dev and test."""
+    chance = np.random.default_rng(0)
+    labels = np.r_[np.tile(np.arange(count), each), chance.integers(count, size=400)]
+    rows = chance.normal(size=(len(labels), *shape))
+    rows[:, 0] += apart * chance.normal(size=(count, shape[1]))[labels]
+    return rows, labels, np.repeat(["train", "dev", "test"], [count * each, 200, 200])
+
+
+def _beside_regression(rows, labels, split, seeds):
+    """The baseline reads the standardised mean of the standardised layers."""
+    train, test = split == "train", split == "test"
+    inputs = np.mean([StandardScaler().fit(x[train]).transform(x) for x in rows.swapaxes(0, 1)], 0)
+    baseline = make_pipeline(StandardScaler(), LogisticRegression()).fit(
+        inputs[train], labels[train]
+    )
+    table = morphstore.train_probes(rows, labels, split, seeds=seeds)
+    return table["test_accuracy"].mean(), baseline.score(inputs[test], labels[test])
+
+
+RAW = {
+    "plain": lambda rows: rows,
+    "uneven layers": lambda rows: rows * np.array([1, 10, 100])[:, None],
+    "offset": lambda rows: np.float16(rows + 100),
+    "offset beyond float32": lambda rows: rows + 1e9,
+    "tiny": lambda rows: np.float32(rows * 1e-4),
+    "vast": lambda rows: np.float32(rows * 1e30),
+    "huge dimensions": lambda rows: rows * np.where(np.arange(32) < 3, 1000, 1),
+    "constant dimensions": lambda rows: np.where(np.arange(32) < 3, 0.1, rows),
+    "integers": lambda rows: np.int8(rows * 20),
+}
+
+
+@pytest.mark.parametrize("each", [50, 500])
+@pytest.mark.parametrize("kind", RAW)
+def test_raw_activations_score_as_in_logistic_regression(kind, each):
+    rows, labels, split = _classes(4, each, (3, 32), apart=1.5)
+    ours, baseline = _beside_regression(RAW[kind](rows), labels, split, seeds=2)
+    assert ours > baseline - 0.03 > 0.85
+
+
+@pytest.mark.parametrize(("count", "each", "apart"), [(100, 3, 1.5), (250, 8, 1.2)])
+def test_many_classes_score_as_in_logistic_regression(count, each, apart):
+    ours, baseline = _beside_regression(*_classes(count, each, (1, 32), apart), seeds=1)
+    assert ours > baseline - 0.03 > 0.9
+
+
+def test_a_named_head_and_the_papers_protocol_are_kept_for_many_classes():
+    task = _classes(20, 2, (1, 4), apart=1)
+    heads = [
+        morphstore.train_probes(*task, seeds=1, max_epochs=1, **flags)["head"].item()
+        for flags in ({}, {"head": "mlp50"}, {"protocol": "paper"})
+    ]
+    assert heads == ["linear", "mlp50", "mlp50"]

@@ -33,7 +33,7 @@ def test_every_record_verifies():
 @pytest.mark.parametrize("verb", ["sweep", "shapley"])
 def test_its_results_are_found_and_give_the_same_tables(verb):
     before = stores.snapshot(ROOT)
-    getattr(morphstore, verb)("study.toml", out="now.csv")
+    getattr(morphstore, verb)("study.toml", protocol="paper", out="now.csv")
     then = pd.read_csv(f"{verb}.csv")
     pd.testing.assert_frame_equal(pd.read_csv("now.csv")[then.columns], then)
     assert stores.snapshot(ROOT) == before
@@ -41,7 +41,8 @@ def test_its_results_are_found_and_give_the_same_tables(verb):
 
 def test_its_rows_are_found_and_train_to_the_same_scores():
     shutil.rmtree(ROOT / "ledger")
-    scores = morphstore.sweep("study.toml", extract="never", backend="torch")["test_accuracy"]
+    flags = {"protocol": "paper", "extract": "never", "backend": "torch"}
+    scores = morphstore.sweep("study.toml", **flags)["test_accuracy"]
     wanted = pd.read_csv("sweep.csv")["test_accuracy"]
     assert scores.tolist() == pytest.approx(wanted.tolist(), abs=0.026)  # one of 40 examples
 
@@ -55,3 +56,9 @@ def test_its_scales_and_examples_are_read():
     assert_array_equal(rows.values, group["activations"][:])
     assert_array_equal(rows.scales, group["scale"][:])
     assert len(store.catalog.examples(next(ROOT.glob("tasks/*")).name)) == ROWS
+
+
+def test_its_export_opens_by_its_own_study_file():
+    morphstore.store_import("export.zip", store="other")
+    then, now = pd.read_csv("sweep.csv"), morphstore.sweep("other/studies/export.toml")
+    assert now["test_accuracy"].tolist() == pytest.approx(then["test_accuracy"].tolist())
