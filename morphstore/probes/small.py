@@ -16,18 +16,18 @@ NAME = "small-1"
 
 PAPER_TRAIN, PAPER_DEV = 2000, 200
 # What the papers' 2,000 examples take in 20 epochs, by which dev accuracy has mostly levelled off.
-STEPS, PASSES = 320, 20
+_STEPS, _PASSES = 320, 20
 
 
 def applies(protocol: str, train: int, dev: int) -> bool:
     return protocol == "auto" and (train < PAPER_TRAIN or dev < PAPER_DEV)
 
 
-def in_one_run(probe: Probe, steps: int = STEPS) -> Probe:
+def in_one_run(probe: Probe) -> Probe:
     """One epoch over a repeated train split. No backend can then stop early or choose an epoch."""
     spec, (rows, labels) = probe.spec, (probe.train.rows, probe.train.labels)
     batch = min(spec.batch_size, len(rows))
-    passes = min(max(math.ceil(steps * batch / len(rows)), PASSES), spec.max_epochs)
+    passes = min(max(math.ceil(_STEPS * batch / len(rows)), _PASSES), spec.max_epochs)
     return replace(
         probe,
         spec=replace(spec, batch_size=batch, max_epochs=1),

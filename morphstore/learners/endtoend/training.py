@@ -26,7 +26,6 @@ class Reader(nn.Module):
     """Takes a list of indices into a task's examples, and gives (examples, layers, dim) rows."""
 
     dim: int
-    steps = small.STEPS  # on a small task
 
 
 class _Classifier(nn.Module):
@@ -53,17 +52,15 @@ def train_with_head(
     """The seed also sets the reader's initial weights and dropout, and torch's state is kept."""
     splits = (Split(s.astype(np.int32), task.labels[s]) for s in task.splits(condition.train_size))
     probe = Probe(spec, len(task.classes), *splits)  # whose rows are the examples' indices
+    probe = small.in_one_run(probe) if condition.small else probe
+    train, dev, test = (
+        data_of(torch.tensor(s.rows, device=device), np.arange(len(s.rows)), s.labels)
+        for s in (probe.train, probe.dev, probe.test)
+    )
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(spec.seed)
         reader = make_reader()
         start = time.perf_counter()
-        probe = small.in_one_run(probe, reader.steps) if condition.small else probe
-        train, dev, test = (
-            data_of(
-                torch.tensor(split.rows, device=device), np.arange(len(split.rows)), split.labels
-            )
-            for split in (probe.train, probe.dev, probe.test)
-        )
         head = Network(spec, reader.dim, len(task.classes))
         classifier = _Classifier(reader, head).to(device)
         groups = [
