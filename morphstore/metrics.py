@@ -1,19 +1,14 @@
-"""Scores of predictions, and intervals of means."""
+"""Scores of predictions."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from morphstore import rng
+from numpy.typing import NDArray
 
 # The prediction of a learner whose answer is none of the task's labels. It is always wrong.
 NO_LABEL = -1
-# Of the bootstrap. Chance then moves the ends of a 95% interval by about 3% of its half-width.
-DRAWS = 2000
 
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:
@@ -86,27 +81,3 @@ def _entities(
     starts = np.flatnonzero((prefixes != "O") & ~np.append(False, joined))
     ends = np.flatnonzero((prefixes != "O") & ~np.append(joined, False))
     return set(zip(starts.tolist(), ends.tolist(), types[starts].tolist(), strict=True))
-
-
-def mean_margin(deviation: ArrayLike, count: ArrayLike) -> NDArray[np.float64]:
-    """Half the width of a mean's 95% Student interval; NaN for one observation."""
-    count = np.asarray(count, float)
-    return np.asarray(student_factor(count - 1) * np.asarray(deviation, float) / np.sqrt(count))
-
-
-def student_factor(freedom: ArrayLike) -> NDArray[np.float64]:
-    """How many standard errors make half of a 95% interval."""
-    from scipy.special import stdtrit
-
-    return np.asarray(stdtrit(freedom, 0.975))
-
-
-@lru_cache(maxsize=2)
-def bootstrap_weights(sentences: int) -> NDArray[np.float64]:
-    """(draws, sentences): how often each is drawn. They are always the same, and so paired."""
-    weights = np.empty((DRAWS, sentences))
-    for block in np.split(np.arange(DRAWS), 20):  # to bound the memory of a large test split
-        bits = rng.draw(rng.draw(0, block)[:, None], np.arange(sentences))
-        places = (bits * np.int64(sentences) >> 32) + sentences * np.arange(len(block))[:, None]
-        weights[block] = np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
-    return weights

@@ -26,12 +26,6 @@ def test_no_label_is_outside_every_entity():
     assert scores == pytest.approx((1, 1 / 2, 2 / 3))
 
 
-def test_the_margin_is_students():
-    ten, one = metrics.mean_margin([2.0, np.nan], [10, 1])
-    assert ten == pytest.approx(2.262157 * 2 / np.sqrt(10))
-    assert np.isnan(one)
-
-
 def tagged(tags):
     pairs = st.tuples(st.sampled_from(tags), st.sampled_from(tags))
     return st.lists(st.lists(pairs, min_size=1, max_size=8), min_size=1, max_size=6)

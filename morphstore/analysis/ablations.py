@@ -60,11 +60,17 @@ def layer_weights(scores: pd.DataFrame) -> pd.DataFrame:
     rows = mixes(scores)
     table = pd.DataFrame(
         [
-            (row["model"], layer, layer / row["depth"], 100 * weight * len(row["mixed"]))
+            (
+                row["model"],
+                row["language"],
+                layer,
+                layer / row["depth"],
+                100 * weight * len(row["mixed"]),
+            )
             for row in rows.to_dict("records")
             for layer, weight in zip(row["mixed"], row["layer_weights"], strict=True)
         ],
-        columns=["model", "layer", "relative_depth", "weight"],
+        columns=["model", "language", "layer", "relative_depth", "weight"],
     )
     return means(table.astype({"weight": float}), ["model", "layer", "relative_depth"], "weight")
 

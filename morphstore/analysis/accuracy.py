@@ -3,7 +3,8 @@
 import pandas as pd
 
 from morphstore.analysis.scores import ABOUT, GROUPS, groupings
-from morphstore.analysis.statistics import by_groups, score_interval, with_estimates
+from morphstore.analysis.statistics import by_groups, with_estimates
+from morphstore.intervals import within
 
 
 def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
@@ -14,11 +15,8 @@ def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_task(rows: pd.DataFrame, settings: tuple[str, ...] = ()) -> pd.DataFrame:
-    """With intervals over test sentences, and the standard deviation between seeds."""
-    estimates = [
-        score_interval(score, hits, totals)
-        for score, hits, totals in zip(rows["score"], rows["hits"], rows["totals"], strict=True)
-    ]
+    """With intervals, and the standard deviation between seeds."""
+    estimates = [within.score(tally) for tally in rows["tally"]]
     table = with_estimates(rows[[*ABOUT, *settings, "metric"]], "score", estimates)
     return table.assign(
         seeds=[len(own) for own in rows["seed_scores"]],
@@ -33,7 +31,7 @@ def by_group(tasks: pd.DataFrame) -> pd.DataFrame:
 
 
 def bounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Student's interval over a few tasks can leave the range of a score."""
+    """An interval over a few languages can leave the range of a score."""
     return table.assign(low=table["low"].clip(0, 100), high=table["high"].clip(0, 100))
 
 

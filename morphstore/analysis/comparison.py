@@ -5,17 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from morphstore.analysis.scores import ABOUT
-from morphstore.analysis.statistics import (
-    LEVEL,
-    ZERO,
-    Estimate,
-    bonferroni,
-    bootstrap_test,
-    grouped,
-    resampled,
-    t_test,
-    with_estimates,
-)
+from morphstore.analysis.statistics import bonferroni, grouped, means, with_estimates
+from morphstore.intervals import student, within
+from morphstore.intervals.student import LEVEL, ZERO
 
 SIZES = ["train_size", "train_size_against"]
 
@@ -29,16 +21,8 @@ def beside(rows: pd.DataFrame, base: pd.DataFrame, on: Sequence[str]) -> pd.Data
 
 
 def differences(pairs: pd.DataFrame, kept: Sequence[str]) -> pd.DataFrame:
-    """For each of the pairs from `beside`, a paired bootstrap of the test sentences."""
-    estimates = [
-        bootstrap_test(
-            pair["score"] - pair["score_against"],
-            resampled(pair["hits"], pair["totals"])
-            - resampled(pair["hits_against"], pair["totals_against"]),
-            pair["hits"].shape[1],
-        )
-        for pair in pairs.to_dict("records")
-    ]
+    """For each of the pairs from `beside`."""
+    estimates = list(map(within.difference, pairs["tally"], pairs["tally_against"]))
     table = pairs[[*ABOUT, *kept, "score", "score_against"]]
     return with_estimates(table, "difference", estimates, p=True)
 
@@ -56,15 +40,15 @@ def between_models(
     table["p_corrected"] = bonferroni(table["p"])
     if seed_test:
         both = zip(pairs["seed_scores"], pairs["seed_scores_against"], strict=True)
-        table["p_seeds"] = [_over_seeds(own, other).p for own, other in both]
+        table["p_seeds"] = [_seed_test(own, other) for own, other in both]
         table["p_seeds_corrected"] = bonferroni(table["p_seeds"])
     return table
 
 
-def _over_seeds(own: dict[int, float], other: dict[int, float]) -> Estimate:
-    """A baseline with no seeds has one score, under None, which pairs with every seed's."""
+def _seed_test(own: dict[int, float], other: dict[int, float]) -> float:
+    """The first paper's p. A baseline has one score, under None, which pairs with every seed's."""
     seeds = [s for s in own | other if s is not None and _has(own, s) and _has(other, s)]
-    return t_test([_at(own, seed) - _at(other, seed) for seed in seeds])
+    return student.over_seeds([_at(own, seed) - _at(other, seed) for seed in seeds]).p
 
 
 def _has(scores: dict[int, float], seed: int) -> bool:
@@ -78,7 +62,7 @@ def _at(scores: dict[int, float], seed: int) -> float:
 def across_tasks(
     tasks: pd.DataFrame, groupings: Sequence[str] = (), pair: Sequence[str] = tuple(_PAIR)
 ) -> pd.DataFrame:
-    """From `differences`: a paired t-test of the task means, over all tasks and in each group.
+    """From `differences`: their mean and its test, over all tasks and in each group.
 
     A group of one task has that task's test. Each grouping is a family for Bonferroni's correction.
     """
@@ -88,27 +72,21 @@ def across_tasks(
     tasks = tasks.assign(**dict(zip(_COUNTS, outcomes, strict=True)))
     parts = []
     for name in ("all", *groupings):
-        ordered = grouped(tasks, name).sort_values("group", kind="stable")
-        groups = ordered.groupby(["by", "group", *pair], sort=False)
-        means = groups[["score", "score_against"]].mean()
-        means.insert(0, "tasks", groups.size())
-        estimates = [_pooled(rows) for _, rows in groups]
-        table = with_estimates(means.reset_index(), "difference", estimates, p=True)
+        ordered, by = grouped(tasks, name), ["by", "group", *pair]
+        table, groups = means(ordered, by, "difference", p=True), ordered.groupby(by, sort=False)
+        for column in ("score", "score_against"):
+            table.insert(
+                table.columns.tolist().index("difference"), column, groups[column].mean().to_numpy()
+            )
         table["p_corrected"] = bonferroni(table["p"])
         parts.append(table.join(groups[_COUNTS].sum().reset_index(drop=True)))
     return pd.concat(parts, ignore_index=True)
 
 
-def _pooled(tasks: pd.DataFrame) -> Estimate:
-    if len(tasks) == 1:
-        return Estimate(*tasks[["difference", "low", "high", "p"]].iloc[0])
-    return t_test(tasks["difference"])
-
-
 def listed(tasks: pd.DataFrame, groupings: Sequence[str]) -> pd.DataFrame:
     """From `between_models`: for each two models, their tasks, their groups and then all tasks."""
     pooled = across_tasks(tasks, groupings).rename(columns={"by": "scope"})
-    own = tasks.rename(columns={"task": "group"}).assign(scope="task", tasks=1)
+    own = tasks.rename(columns={"task": "group"}).assign(scope="task", tasks=1, languages=1)
     overall = pooled["scope"] == "all"
     table = pd.concat([own, pooled[~overall], pooled[overall]], ignore_index=True)
     columns = [*_PAIR, *pooled.columns.drop(_PAIR), *own.filter(like="p_seeds").columns]

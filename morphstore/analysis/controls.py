@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from morphstore.analysis.accuracy import bounded
 from morphstore.analysis.scores import ABOUT, SETTINGS, nearest
-from morphstore.analysis.statistics import means, t_test, with_estimates
+from morphstore.analysis.statistics import means, with_estimates
 
 _COLUMNS = [*ABOUT, *SETTINGS, "departs", "remoteness"]
 
 
 def measures(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each condition and `measure`: its mean `value`, with an interval over seeds."""
+    """A row for each condition and `measure`: its mean `value`, with its interval."""
     rows = [
-        ({name: row[name] for name in _COLUMNS} | {"measure": measure}, t_test(values))
+        ({name: row[name] for name in _COLUMNS} | {"measure": measure}, estimate)
         for row in scores.to_dict("records")
-        for measure, values in row["controls"].items()
+        for measure, estimate in row["controls"].items()
     ]
     table = pd.DataFrame([about for about, _ in rows], columns=[*_COLUMNS, "measure"])
     return with_estimates(table, "value", [estimate for _, estimate in rows])
@@ -26,7 +27,9 @@ def comparable(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def overall(table: pd.DataFrame) -> pd.DataFrame:
-    return means(table, ["model", "measure"], "value")
+    summary = means(table, ["model", "measure"], "value")
+    accuracies = summary["measure"].str.endswith(("accuracy", "seen_forms"))
+    return summary.mask(accuracies, bounded(summary), axis=0)
 
 
 def by_task(table: pd.DataFrame) -> pd.DataFrame:

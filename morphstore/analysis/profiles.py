@@ -30,8 +30,8 @@ def mean_profile(values: pd.DataFrame) -> pd.DataFrame:
     """In percent over the `tasks` that have percentages, and in points over those left out too."""
     by = [*_GAME, "player"]
     percent, points = (_means(values, by, unit) for unit in ("percent", "points"))
-    percent.insert(len(by) + 1, "left_out", points.pop("tasks") - percent["tasks"])
-    return percent.merge(points, on=by)
+    percent.insert(len(by) + 1, "left_out", points["tasks"] - percent["tasks"])
+    return percent.merge(points.drop(columns=["tasks", "languages"]), on=by)
 
 
 def mean_interactions(pairs: pd.DataFrame) -> pd.DataFrame:

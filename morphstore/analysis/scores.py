@@ -4,7 +4,7 @@ It has a row for each task, model and condition, averaged over seeds.
 Its columns are `ABOUT`, `SETTINGS` and:
 
     score, majority   on the test split, in percent; `metric` says of what
-    hits, totals      (runs, sentences): the score is the mean over runs of sum(hits) / sum(totals)
+    tally             what its interval is made from
     seed_scores       each seed's score, by seed
     asked             whether the study names the condition, or it was only found in the ledger
     reference         whether it is the one condition that stands for its task and model
@@ -13,7 +13,7 @@ Its columns are `ABOUT`, `SETTINGS` and:
     train_size        in examples. `size` is what was asked for, which is the same for all tasks
     depth             the number of the model's last layer, if it has layers
     layer_weights     of the layers in `mixed`
-    controls          each seed's value of each measure of the controls
+    controls          the estimate of each measure of the controls
     seconds
 """
 

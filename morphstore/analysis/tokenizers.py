@@ -3,7 +3,8 @@
 import pandas as pd
 
 from morphstore.analysis.scores import ABOUT, references
-from morphstore.analysis.statistics import bonferroni, pearson, with_estimates
+from morphstore.analysis.statistics import bonferroni, with_estimates
+from morphstore.intervals import across
 
 STATISTICS = [
     "fertility",
@@ -40,8 +41,8 @@ def correlations(tasks: pd.DataFrame) -> pd.DataFrame:
     for (model, words), own in tasks.groupby(["model", "words"], sort=False):
         for name in (name for name in STATISTICS if name in tasks):
             known = own.dropna(subset=name)
-            rows.append((model, words, name, len(known)))
-            estimates.append(pearson(known[name], known["score"]))
-    table = pd.DataFrame(rows, columns=["model", "words", "statistic", "tasks"])
+            rows.append((model, words, name, len(known), known["language"].nunique()))
+            estimates.append(across.correlation(known[name], known["score"], known["language"]))
+    table = pd.DataFrame(rows, columns=["model", "words", "statistic", "tasks", "languages"])
     table = with_estimates(table, "r", estimates, p=True).dropna(subset="r", ignore_index=True)
     return table.assign(p_corrected=bonferroni(table["p"]))

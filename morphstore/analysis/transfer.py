@@ -3,16 +3,18 @@
 import pandas as pd
 
 from morphstore.analysis.scores import SETTINGS
-from morphstore.analysis.statistics import score_interval, with_estimates
+from morphstore.analysis.statistics import with_estimates
+from morphstore.intervals import within
 
 
 def by_pair(crossings: pd.DataFrame) -> pd.DataFrame:
-    """With intervals over test sentences, and without the settings that do not vary."""
-    rows = crossings.to_dict("records")
-    estimates = [score_interval(row["score"], row["hits"], row["totals"]) for row in rows]
+    """With intervals and a test against the majority, and without settings that do not vary."""
+    tallies = crossings["tally"]
     constant = [name for name in SETTINGS if crossings[name].replace("", None).nunique() <= 1]
-    table = crossings.drop(columns=[*constant, "score", "hits", "totals"])
-    return with_estimates(table, "score", estimates)
+    table = crossings.drop(columns=[*constant, "tally", "majority_tally"])
+    tests = map(within.difference, tallies, crossings["majority_tally"])
+    table = with_estimates(table, "score", [within.score(tally) for tally in tallies])
+    return table.assign(p_majority=[test.p for test in tests])
 
 
 def named(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -5,29 +5,65 @@ import pandas as pd
 
 from morphstore import rng
 from morphstore.analysis.scores import UNKNOWN
-from morphstore.analysis.statistics import ZERO, Floats
-from morphstore.metrics import DRAWS
+from morphstore.intervals import across
+from morphstore.intervals.student import ZERO, Floats
 
 RUNS = 100
 FEWEST_CLUSTERS, MOST_CLUSTERS = 3, 8
 FEWEST_LANGUAGES = FEWEST_CLUSTERS + 1
 
-_COLUMNS = ["model", "language", "family", "other_language", "other_family", "runs"]
+_COLUMNS = ["model", "language", "family", "other_language", "other_family"]
 
 
-def co_occurrence(effects: pd.DataFrame) -> pd.DataFrame:
-    """For each model and each two languages, in how many k-means runs they share a cluster."""
+def co_occurrence(effects: pd.DataFrame, filled: bool = False) -> pd.DataFrame:
+    """For each model and each two languages, in how many k-means runs they share a cluster.
+
+    Languages are compared on the effects that both have, or else `filled` as in the first paper.
+    """
     rows = []
-    for model, own in effects[effects["language"] != UNKNOWN].groupby("model", sort=False):
-        features = own.pivot_table("effect", "language", ["pos", "feature", "perturbation"])
-        families = own.groupby("language")["family"].first().sort_values(kind="stable")
-        points = features.fillna(features.mean()).loc[families.index].to_numpy()
+    for model, features in features_of(effects, filled).items():
+        points = features.fillna(features.mean()).to_numpy() if filled else _placed(features)
         if len(np.unique(points, axis=0)) >= FEWEST_LANGUAGES:
-            languages, together = list(families.items()), _together(points)
+            names = features.index
             rows += [
-                (model, *languages[i], *languages[j], n) for (i, j), n in np.ndenumerate(together)
+                (model, *names[i], *names[j], n) for (i, j), n in np.ndenumerate(_together(points))
             ]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=[*_COLUMNS, "runs"])
+
+
+def features_of(effects: pd.DataFrame, filled: bool = False) -> dict[object, pd.DataFrame]:
+    """For each model, the effects by language and family, of the languages that can be compared."""
+    found: dict[object, pd.DataFrame] = {}
+    for model, own in effects[effects["language"] != UNKNOWN].groupby("model", sort=False):
+        own = own.assign(family=own.groupby("language")["family"].transform("first"))
+        table = own.pivot_table(
+            "effect", ["language", "family"], ["pos", "feature", "perturbation"]
+        )
+        table = table.sort_index(level="family")
+        found[model] = table if filled else _comparable(table)
+    return found
+
+
+def _comparable(features: pd.DataFrame) -> pd.DataFrame:
+    """Until every two share an effect, drop the language that lacks one with most others."""
+    has = features.notna().to_numpy(int)
+    strangers = (has @ has.T == 0).sum(axis=1)
+    if not strangers.any():
+        return features
+    return _comparable(features.drop(features.index[np.lexsort([-has.sum(axis=1), strangers])[-1]]))
+
+
+def _placed(features: pd.DataFrame) -> Floats:
+    """Points whose squared distances are the mean squared differences of the shared effects, as
+    nearly as classical scaling can. With no gaps, they are the effects turned and scaled."""
+    values = features.to_numpy()
+    squared = np.nanmean((values[:, None] - values) ** 2, axis=2)
+    centring = np.eye(len(values)) - 1 / len(values)
+    spreads, axes = np.linalg.eigh(-centring @ squared @ centring / 2)
+    points = axes * np.sqrt(spreads * (spreads > ZERO))
+    return np.asarray(
+        points[(squared == squared[:, None]).all(axis=2).argmax(axis=1)]
+    )  # twins meet
 
 
 def _together(points: Floats) -> Floats:
@@ -48,26 +84,22 @@ def _together(points: Floats) -> Floats:
     return np.asarray((runs[:, :, None] == runs[:, None, :]).sum(axis=0))
 
 
-def family_agreement(together: pd.DataFrame) -> pd.DataFrame:
+def family_agreement(together: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     """From `co_occurrence`: its mean within families and between them, where both have pairs.
 
-    `p` is the share of random assignments of the same families that score as high within.
+    `p` tests the effects themselves, since clusters also follow which tasks the languages have.
     """
     known = together[(together["family"] != UNKNOWN) & (together["other_family"] != UNKNOWN)]
-    rows = []
+    rows, every = [], features_of(effects, filled=True)
     for model, own in known.groupby("model", sort=False):
-        families = pd.factorize(own.drop_duplicates("language")["family"])[0]
-        first, second = np.triu_indices(len(families), 1)
-        runs = own["runs"].to_numpy().reshape(len(families), -1)[first, second]
-        related = families[first] == families[second]
+        pairs = own[own["language"] < own["other_language"]]
+        related, runs = pairs["family"] == pairs["other_family"], pairs["runs"]
         if related.all() or not related.any():
             continue
-        bits = rng.draw(rng.draw(0, np.arange(DRAWS))[:, None], np.arange(len(families)))
-        shuffled = families[bits.argsort(axis=1)]
-        as_high = (shuffled[:, first] == shuffled[:, second]) @ runs >= related @ runs - ZERO
-        p = (as_high.sum() + 1) / (DRAWS + 1)
+        features = every[model].loc[own["language"].unique()]
+        p = across.kinship(features.to_numpy(), features.index.get_level_values("family"))
         rows.append(
-            (model, len(families), related.sum(), runs[related].mean(), runs[~related].mean(), p)
+            (model, len(features), related.sum(), runs[related].mean(), runs[~related].mean(), p)
         )
     return pd.DataFrame(
         rows, columns=["model", "languages", "related_pairs", "within", "between", "p"]

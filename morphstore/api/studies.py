@@ -35,6 +35,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
 def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """Train the probes that the ledger lacks, and return a row per probe.
 
+    `test_accuracy_low` and `_high` are the 95% interval of the mean over a condition's seeds.
     The arguments are those of `extract`. With `dry_run=True`, return the plan instead.
     """
     settings = load_study(study, flags)

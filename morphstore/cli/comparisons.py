@@ -9,13 +9,15 @@ import typer
 from morphstore.api import comparisons as api
 from morphstore.cli import show
 from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
+from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.tasks.text import visible
 
-_TESTS = """\
-Scores are in percent and averaged over seeds; differences are in points, with 95% intervals.
-A task's test resamples its sentences. A test of several tasks pairs their means (t-test).
-* marks a corrected p below 0.05."""
+_UNITS = "Scores are in percent and averaged over seeds, and differences are in points."
+_LANGUAGES = "Over several tasks the language is the unit, so few languages give a wide interval."
+_ONE_LANGUAGE = (
+    "A line of one language holds for that language alone. Tasks of no known language count as one."
+)
 _SEEDS = (
     "p over seeds replicates the first paper's t-test, and is corrected too. It ignores the test "
     "set's noise, so it finds differences that another test set would not show."
@@ -51,7 +53,13 @@ def compare(
     named = ", ".join(
         f"{counted(n, 'test')} {_family(str(scope))}" for scope, n in families.items()
     )
-    show.console.print(_TESTS)
+    show.console.print(_UNITS)
+    show.meaning(table["low"])
+    if (table["languages"] > 1).any():
+        show.console.print(_LANGUAGES)
+    if ((table["languages"] == 1) & (table["tasks"] > 1)).any():
+        show.console.print(_ONE_LANGUAGE)
+    show.console.print(f"* marks a corrected p below {LEVEL}.")
     show.console.print(f"Bonferroni's correction is within each of these families: {named}.")
     if seed_test:
         show.console.print(_SEEDS)
@@ -65,15 +73,14 @@ def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
     name = row["group"]
     if row["scope"] != "task":
         group = "overall" if row["scope"] == "all" else f"{row['scope']} {name}"
-        name = f"{group} ({counted(row['tasks'], 'task')})"
+        spread = f" in {counted(row['languages'], 'language')}" if row["tasks"] > 1 else ""
+        name = f"{group} ({counted(row['tasks'], 'task')}{spread})"
     line = {
         "task": name,
         "score": f"{row['score']:.1f}",
         "against": f"{row['score_against']:.1f}",
         "difference": f"{row['difference']:+z.1f}",
-        "95% interval": None
-        if pd.isna(row["low"])
-        else show.interval(row["low"], row["high"], ".1f"),
+        "95% interval": show.interval(row["low"], row["high"], ".1f"),
         "p": _p(row["p"]),
         "corrected": _p(row["p_corrected"], starred=True),
     }
@@ -81,4 +88,4 @@ def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
 
 
 def _p(p: float, starred: bool = False) -> str | None:
-    return None if pd.isna(p) else f"{p:.2g}{' *' if starred and p < 0.05 else ''}"
+    return None if pd.isna(p) else f"{p:.2g}{' *' if starred and p < LEVEL else ''}"

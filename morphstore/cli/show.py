@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.text import Text
 
-from morphstore import metrics
 from morphstore.learners import controls
 from morphstore.study.tables import SETTINGS
 from morphstore.tasks.text import visible
 
 _BAR_WIDTH = 24
 _CONTROLS = dict.fromkeys(controls.ACCURACIES, "{:z.3f}") | dict.fromkeys(controls.CODES, "{:.2f}")
+_MEANING = "Intervals (95%) allow for other test sentences and other seeds."
+_ONE_SEED = "One seed cannot show how much seeds differ, so it has no interval. Give more --seeds."
 
 # So wide that rich never wraps or cuts a cell.
 console = Console(markup=False, emoji=False, highlight=False, width=10_000)
@@ -54,19 +55,15 @@ def _print(lines: Iterable[Text]) -> None:
 
 
 def sweep(results: pd.DataFrame) -> None:
-    """Each condition's mean test scores, with 95% intervals over its seeds."""
+    """Each condition's mean test scores, with their intervals."""
     columns = _present(results, ["task", "model", "perturbation", *SETTINGS])
     groups = results.groupby(columns, dropna=False, sort=False)
     summary = groups.size().reset_index(name="seeds")
 
     def add(score: str, heading: str) -> None:
-        means = groups[score].mean().to_numpy()
-        margins = metrics.mean_margin(groups[score].std(), summary["seeds"])
-        summary[score] = means
-        summary[heading] = [
-            interval(max(mean - margin, 0), min(mean + margin, 1), ".4f") if margin >= 0 else None
-            for mean, margin in zip(means, margins, strict=True)
-        ]
+        summary[score] = groups[score].mean().to_numpy()
+        ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
+        summary[heading] = [interval(low, high, ".4f") for low, high in ends]
 
     add("test_accuracy", "95% interval")
     if "test_precision" in results:
@@ -83,6 +80,7 @@ def sweep(results: pd.DataFrame) -> None:
     if heading := heading_of(summary.iloc[0], shared):
         console.print(heading, style="bold")
     table(summary.drop(columns=shared), numbers=list(_CONTROLS))
+    meaning(results["test_accuracy_low"])
     if "seen_forms" in results and (results["seen_forms"] == 0).any():
         console.print(
             "Where seen_forms is 0, no test target has a train target's form, so control_accuracy "
@@ -107,10 +105,10 @@ def shapley(values: pd.DataFrame) -> None:
             lines.append(Text("No percentages: unmasked and fully masked do not clearly differ."))
         lines.append(Text())
     _print(lines)
-    console.print("Intervals (95%) resample the test sentences, with the trained probes fixed.")
+    meaning(values["points_low"])
     console.print("The seed error is the standard error, in points, that comes from training.")
     if "coalitions" in values:
-        console.print("Intervals include the margin, in points, from sampling the coalitions.")
+        console.print("Intervals allow for the sample of coalitions too. Its margin is in points.")
 
 
 def interactions(values: pd.DataFrame) -> None:
@@ -126,7 +124,15 @@ def interactions(values: pd.DataFrame) -> None:
     console.print(
         "Below zero, two players carry the same information. Above, each needs the other."
     )
-    console.print("Intervals (95%) resample the test sentences, with the trained probes fixed.")
+    meaning(values["points_low"])
+
+
+def meaning(ends: "pd.Series[float]") -> None:
+    """Say what a table's intervals mean, and why any are missing."""
+    if ends.notna().any():
+        console.print(_MEANING)
+    if ends.isna().any():
+        console.print(_ONE_SEED)
 
 
 def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
@@ -156,11 +162,11 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
 def _estimate(row: dict[Any, Any], name: str) -> str | None:
     if pd.isna(row[name]):
         return None
-    return f"{row[name]:z5.1f} {interval(row[f'{name}_low'], row[f'{name}_high'], '.1f')}"
+    return f"{row[name]:z5.1f} {interval(row[f'{name}_low'], row[f'{name}_high'], '.1f') or ''}"
 
 
-def interval(low: float, high: float, form: str) -> str:
-    return f"[{low:z{form}}, {high:z{form}}]"
+def interval(low: float, high: float, form: str) -> str | None:
+    return None if pd.isna(low) else f"[{low:z{form}}, {high:z{form}}]"
 
 
 def heading_of(row: "pd.Series[Any] | Mapping[Any, Any]", columns: Sequence[str]) -> str:

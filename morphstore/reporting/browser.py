@@ -155,7 +155,10 @@ def _game(values: pd.DataFrame) -> Data:
     players = [
         {
             "name": row["player"].replace("-", "\N{MINUS SIGN}"),
-            "points": [round(row[f"points{end}"], 2) for end in ("", "_low", "_high")],
+            "points": [
+                round(row[name] if pd.notna(row[name]) else row["points"], 2)
+                for name in ("points", "points_low", "points_high")
+            ],
             "cells": [
                 *(_estimate(row, unit) for unit in ("points", "percent")),
                 "" if pd.isna(row["seed_error"]) else number(row["seed_error"]),

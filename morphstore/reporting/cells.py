@@ -22,11 +22,13 @@ _HUNDREDTHS = {
     "shuffled_compression",
     *STATISTICS,
 }
+_TESTS = ("p", "p_corrected", "p_majority")
 _HEADINGS = {
     "pos": "POS",
     "seed_sd": "seed SD",
     "score_against": "its score",
     "p_corrected": "corrected p",
+    "p_majority": "p against majority",
     "seconds_against": "its seconds",
 }
 _BLANK = "\N{EN DASH}"
@@ -41,7 +43,11 @@ class Column(NamedTuple):
 def columns_of(frame: pd.DataFrame) -> list[Column]:
     """An interval's ends share a column, and what a task's or a section's name says is left out."""
     implied = [*GROUPS] if "task" in frame else []
-    implied += [name for name in ("metric", "game") if name in frame and frame[name].nunique() == 1]
+    implied += [
+        name
+        for name in ("metric", "game", "languages")
+        if name in frame and frame[name].nunique() == 1
+    ]
     columns, form = [], ".1f"
     for name in frame.columns.drop(implied, errors="ignore"):
         if name == "low" or name.endswith("_low"):
@@ -51,7 +57,7 @@ def columns_of(frame: pd.DataFrame) -> list[Column]:
             ]
             columns.append(Column("95% interval", cells, True))
         elif name != "high" and not name.endswith("_high"):
-            form = "p" if name in ("p", "p_corrected") else ".2f" if name in _HUNDREDTHS else ".1f"
+            form = "p" if name in _TESTS else ".2f" if name in _HUNDREDTHS else ".1f"
             cells = [_cell(value, form) for value in frame[name].astype(object)]
             heading = _HEADINGS.get(name, name.replace("_", " "))
             columns.append(Column(heading, cells, frame[name].dtype.kind in "iuf"))

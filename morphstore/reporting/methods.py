@@ -13,7 +13,6 @@ from morphstore.analysis.scores import departures, varying
 from morphstore.encoders.names import parse_name
 from morphstore.games.game import parse
 from morphstore.learners.stanza import StanzaLearner
-from morphstore.metrics import DRAWS
 from morphstore.probes.spec import HEADS
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
@@ -66,12 +65,14 @@ def methods_section(context: Context) -> Section:
         *_about_probes(context.gathered.scores),
         *_about_variations(context, models),
         *_about_additions(context),
-        f"Intervals are at 95%. Within a task they come from {DRAWS:,} bootstrap draws of the test "
-        "sentences, paired between conditions, on scores averaged over seeds, and so are "
-        "conditional on the trained probes. Across tasks they are Student intervals, which treat "
-        "tasks as independent. Differences are tested with the bootstrap's standard error within a "
-        "task and with a paired t-test across tasks. In each analysis, Bonferroni's correction "
-        "takes the tests by task as one family, and those of each grouping of tasks as another.",
+        context.meaning,
+        "Within a task they are Student's, with sentences and seeds as crossed random factors, "
+        "paired between conditions, and Satterthwaite's degrees of freedom. They are widened for "
+        "skew, and to Clopper and Pearson's bound where few sentences differ; ratios have "
+        "Fieller's interval. Across tasks they come from a jackknife over languages, or over the "
+        "tasks of a single language, and are at least as wide as the tasks' own noise makes them. "
+        "In each analysis, Bonferroni's correction takes the tests by task as one family, and "
+        "those of each grouping of tasks as another.",
     ]
     section = Section("methods", "Methods", " ".join(sentences))
     section.table(
@@ -248,7 +249,7 @@ def _about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
             method = (
                 f"estimated on {tasks} by constrained weighted regression on {played} of the "
                 f"{2**players:,} coalitions, sampled in complementary pairs evenly over sizes, "
-                "with intervals that include the jackknife's sampling error"
+                "with intervals that include a jackknife's sampling error"
             )
         yield (
             f"Shapley values of the {players}-player game {game} were {method}, with "

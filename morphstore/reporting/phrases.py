@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.analysis.statistics import LEVEL
+from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 
 Row = Mapping[Any, Any]
@@ -30,17 +30,23 @@ def p_value(p: float) -> str:
 
 
 def contrast(row: Row, subject: str, other: str) -> str:
-    """From a tested `difference`. It claims a direction only if the corrected test does."""
+    """From a tested `difference`. It claims no direction that the corrected test doubts."""
     p = row["p_corrected"]
-    test = "too few sentences for a test" if math.isnan(p) else f"corrected {p_value(p)}"
-    test = f"{counted(row['tasks'], 'task')}; {test}"
-    if not p < LEVEL:
+    test = "too few seeds for a test" if math.isnan(p) else f"corrected {p_value(p)}"
+    test = f"{scope(row)}; {test}"
+    if p >= LEVEL:
         size = estimate(row, "difference", " points")
         return f"{subject} does not clearly differ from {other}: {size} ({test})"
     if row["difference"] > 0:
         return f"{subject} is {estimate(row, 'difference', ' points')} above {other} ({test})"
     flipped = {"difference": -row["difference"], "low": -row["high"], "high": -row["low"]}
     return f"{subject} is {estimate(flipped, 'difference', ' points')} below {other} ({test})"
+
+
+def scope(row: Row) -> str:
+    """Such as `12 tasks in 3 languages`, of a mean."""
+    spread = f" in {counted(row['languages'], 'language')}" if row["tasks"] > 1 else ""
+    return counted(row["tasks"], "task") + spread
 
 
 def series(items: Iterable[object], most: int | None = _LONGEST_LIST) -> str:

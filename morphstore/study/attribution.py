@@ -98,9 +98,11 @@ def play(finder: Finder, grid: Grid, results: Results, interactions: bool = Fals
             if lacking.any():
                 continue
             correct = results.predictions(places) == task.test_labels
-            scores = Scores(
-                correct, counts, coalitions.views, task.test_sentences, coalitions.sample
-            )
+            # Views that a learner cannot tell apart have the same probes, and are one.
+            probes = places[starts] * (counts.max() + 1) + counts
+            _, first, same = np.unique(probes, return_index=True, return_inverse=True)
+            views = first[same][coalitions.views]
+            scores = Scores(correct, counts, views, task.test_sentences, coalitions.sample)
             accuracy = results.column("test_accuracy")[places]
             empty, full = (
                 float(accuracy[starts[view] :][: counts[view]].mean())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from morphstore.encoders.names import parse_name
-from morphstore.learners.majority import MajorityLearner, majority_result, tied_answers
+from morphstore.learners.majority import MajorityLearner, tied_answers
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
 from morphstore.study import pooling
@@ -121,15 +121,15 @@ def _scores(
     task = whole.task
     for grid in by_size(whole):
         for point, setting in points_of(grid):
+            majority = tally(task, tied_answers(task, setting.train_size), ())
             if isinstance(grid.learner, MajorityLearner):
-                predictions = tied_answers(task, setting.train_size)
+                own = majority
             else:
                 seeds = seeds_of((point.perturbation,), len(grid.study.seed_range))
                 places = finder.find(grid, setting, seeds, results).places
                 if np.any(places < 0):
                     continue
-                predictions = results.predictions(places)
-            hits, totals, scores = tally(task, predictions)
+                own = tally(task, results.predictions(places), range(len(places)))
             yield point, {
                 "source": source.name,
                 "target": target.name,
@@ -141,10 +141,9 @@ def _scores(
                 **point._asdict(),
                 "labels": len(task.classes),
                 "test_examples": len(task.test),
-                "majority": 100 * majority_result(task, setting.train_size).test_accuracy,
-                "score": scores.mean(),
-                "hits": hits,
-                "totals": totals,
+                "majority": majority.scores.mean(),
+                "tally": own,
+                "majority_tally": majority,
             }  # fmt: skip
 
 

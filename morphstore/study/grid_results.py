@@ -1,6 +1,5 @@
 """What the ledger has of one grid and of the grids next to it, as rows of the analyses' tables."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from morphstore.errors import InputError
 from morphstore.games.game import SYNTAX
+from morphstore.intervals.student import Estimate
 from morphstore.learners import controls
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import MajorityLearner, majority_result, tied_answers
 from morphstore.store.ledger import Results
 from morphstore.store.rows import Indices
-from morphstore.study import attribution, pooling
+from morphstore.study import attribution, controlled, pooling
 from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
 from morphstore.study.models import model_of
@@ -88,21 +88,20 @@ def _places(
 
 def _controls(
     finder: Finder, grid: Grid, point: Point, setting: Condition, results: Results
-) -> tuple[dict[str, list[float]], int]:
-    """Each seed's measures, asked for or not; and how many results that are asked for lack."""
+) -> tuple[dict[str, Estimate], int]:
+    """The measures, asked for or not; and how many results that are asked for lack."""
     if not grid.learner.model:
         return {}, 0
     places = {
         name: _places(finder, grid, point, replace(setting, control=name), results)
         for name in (None, *controls.CONTROLS)
     }
-    found: dict[str, list[float]] = defaultdict(list)
+    runs = {}
     for seed, plain in enumerate(places.pop(None)):
         own = {str(name): results.at(at[seed]) for name, at in places.items() if at[seed] >= 0}
         if own and plain >= 0:
-            each = controls.measures(results.at(plain), own, grid.task, setting.train_size)
-            for name, value in each.items():
-                found[name].append(100 * value if name in controls.ACCURACIES else value)
+            runs[seed] = results.at(plain), own
+    found = controlled.estimates(runs, grid.task, setting.train_size)
     return found, sum(int((places[name] < 0).sum()) for name in grid.controls)
 
 
@@ -154,7 +153,8 @@ def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results:
     else:
         predictions = results.predictions(places)
         runs = results.table.select(["layer_weights", "seconds", "backend"]).take(places)
-    hits, totals, scores = tally(task, predictions)
+    tallied = tally(task, predictions, seeds.tolist() if setting.head else ())
+    scores = tallied.scores
     majority = majority_result(task, setting.train_size or len(task.train))
     weights = [own for own in runs["layer_weights"].to_pylist() if own]
     identity = model.encoder.identity if model else {}
@@ -166,8 +166,7 @@ def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results:
         "metric": "entity F1" if task.has_entities else "accuracy",
         "score": scores.mean(),
         "majority": 100 * (majority.test_f1 if task.has_entities else majority.test_accuracy),
-        "hits": hits,
-        "totals": totals,
+        "tally": tallied,
         "seed_scores": dict(zip(seeds.tolist(), scores, strict=True))
         if setting.head
         else {None: scores.mean()},

@@ -5,6 +5,7 @@ from scipy import stats
 
 from morphstore.analysis import comparison
 from morphstore.analysis.scores import GROUPS
+from morphstore.intervals.conditions import Tally
 
 
 def scores(tasks, lead=0.0, seeds=10):
@@ -28,35 +29,31 @@ def scores(tasks, lead=0.0, seeds=10):
                     "train_size": 100,
                     "seed_scores": dict(enumerate(100 * correct.mean(axis=1))),
                 }
-                | {"hits": correct.mean(axis=0)[None], "totals": np.ones((1, 200))}
+                | {"tally": Tally.of(correct, np.ones(200), range(seeds))}
             )
     return pd.DataFrame(rows)
 
 
-def is_about_one_in_twenty(found):
-    low, high = stats.binom.interval(0.999, len(found), 0.05)
-    return low <= found.sum() <= high
-
-
 def test_under_the_null_one_test_in_twenty_finds_a_difference_but_the_seed_test_finds_many():
-    tasks = comparison.between_models(scores(3200), ["a"], seed_test=True)
-    studies = comparison.across_tasks(tasks, ["language"]).query("by == 'language'")
-    assert is_about_one_in_twenty(tasks["p"] < 0.05)
-    assert is_about_one_in_twenty(studies["p"] < 0.05)
+    tasks = comparison.between_models(scores(800), ["a"], seed_test=True)
+    low, high = stats.binom.interval(0.999, len(tasks), 0.05)
+    assert low <= (tasks["p"] < 0.05).sum() <= high
     assert ((tasks["low"] > 0) | (tasks["high"] < 0)).equals(tasks["p"] < 0.05)
     assert not (tasks["p_corrected"] < 0.05).any()
     assert (tasks["p_seeds"] < 0.05).mean() > 0.4
 
 
 def test_a_real_lead_is_found_and_the_tests_are_scipy_s():
-    rows = scores(20, lead=0.4)
+    rows = scores(40, lead=0.4)
     tasks = comparison.between_models(rows, ["a"], seed_test=True)
     (overall,) = comparison.across_tasks(tasks).to_dict("records")
     a, b = (rows[rows["model"] == model] for model in "ab")
-    assert overall["p"] == pytest.approx(stats.ttest_rel(b["score"], a["score"]).pvalue)
-    assert overall["p"] < 1e-6 < overall["low"]
+    by_language = (own.groupby("language")["score"].mean() for own in (b, a))
+    assert overall["p"] == pytest.approx(stats.ttest_rel(*by_language).pvalue)
+    assert (overall["tasks"], overall["languages"]) == (40, 5)
+    assert overall["p"] < 1e-3 < overall["low"]
     assert overall["won"] == (b["score"].to_numpy() > a["score"].to_numpy()).sum()
-    assert overall["clearly_won"] == (tasks["p"] < 0.05 / 20).sum() > 0
+    assert overall["clearly_won"] == (tasks["p"] < 0.05 / 40).sum() > 0
     first = [list(own["seed_scores"].iloc[0].values()) for own in (b, a)]
     assert tasks["p_seeds"][0] == pytest.approx(stats.ttest_rel(*first).pvalue)
 
@@ -66,3 +63,4 @@ def test_a_model_ties_with_its_copy_and_two_models_are_compared_once():
     tasks = comparison.between_models(pd.concat([rows, rows.assign(model="copy")]), ["a", "copy"])
     (overall,) = comparison.across_tasks(tasks).to_dict("records")
     assert (overall["model"], overall["tied"], overall["p"]) == ("copy", 3, 1)
+    assert overall["low"] < -1 < 1 < overall["high"]

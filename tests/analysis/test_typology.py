@@ -24,15 +24,43 @@ def test_planted_families_are_recovered():
     related = together["family"] == together["other_family"]
     assert together.loc[related, "runs"].min() > together.loc[~related, "runs"].max()
     assert (together.query("language == other_language")["runs"] == 100).all()
-    (row,) = typology.family_agreement(together).to_dict("records")
-    # 6 of the 1,680 ways to deal out the three families give the same groups.
+    (row,) = typology.family_agreement(together, effects(signal=10)).to_dict("records")
+    # 8 of the 512 choices of signs keep each family's alike.
     assert row["related_pairs"] == 9
-    assert row["p"] < 0.01
+    assert row["p"] < 0.03
     assert together.equals(typology.co_occurrence(effects(signal=10)))
 
 
 def test_noise_has_no_families():
-    assert typology.family_agreement(typology.co_occurrence(effects(signal=0)))["p"][0] > 0.05
+    noise = effects(signal=0)
+    assert typology.family_agreement(typology.co_occurrence(noise), noise)["p"][0] > 0.05
+
+
+def with_own_tasks(shared):
+    """Two languages have opposite effects, each in a kind of task that no other language has."""
+    rows = [
+        (language, "Uralic", kind, perturbation, effect)
+        for language, effect in (("Up", 40), ("Down", -40))
+        for kind in [language, *shared]
+        for perturbation in range(4)
+    ]
+    own = pd.DataFrame(rows, columns=["language", "family", "feature", "perturbation", "effect"])
+    return pd.concat([effects(10), own.assign(model="m", pos="NOUN")]).astype({"feature": str})
+
+
+def test_only_the_paper_s_filling_joins_languages_with_opposite_effects():
+    pair = "language == 'Up' and other_language == 'Down'"
+    assert typology.co_occurrence(with_own_tasks([]), filled=True).query(pair)["runs"].item() == 100
+    compared = typology.co_occurrence(with_own_tasks([]))
+    assert compared.equals(typology.co_occurrence(effects(10)))
+    assert typology.co_occurrence(with_own_tasks([0, 1])).query(pair)["runs"].item() == 0
+
+
+def test_with_no_gaps_the_clusters_are_the_paper_s():
+    whole = effects(1).groupby("feature").filter(lambda own: own["language"].nunique() == 9)
+    assert whole["feature"].nunique() > 0
+    ours, theirs = (typology.co_occurrence(whole, filled)["runs"] for filled in (False, True))
+    assert (ours - theirs).abs().max() <= 5  # rounding breaks ties between k-means's starts
 
 
 def test_too_few_languages_or_identical_ones_are_not_clustered():

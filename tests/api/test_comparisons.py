@@ -20,8 +20,8 @@ def test_tasks_then_groups_then_overall(study):
     tasks, flags = study
     table = morphstore.compare(tasks, **flags, by="family", out="table.csv")
     assert " ".join(table.columns) == (
-        "model against scope group tasks score score_against difference low high p p_corrected "
-        "won lost tied clearly_won clearly_lost"
+        "model against scope group tasks languages score score_against difference low high p "
+        "p_corrected won lost tied clearly_won clearly_lost"
     )
     assert table["scope"].tolist() == ["task"] * 3 + ["family"] * 2 + ["all"]
     means = 100 * morphstore.sweep(tasks, **flags).pivot_table("test_accuracy", "task", "model")

@@ -10,7 +10,8 @@ from morphstore.games.shapley import Scores
 
 def values_of(correct):
     views, sentences = np.arange(len(correct)), np.arange(correct.shape[1], dtype=np.int32)
-    return interaction_values(Scores(correct, np.ones(len(correct), int), views, sentences))
+    twice = Scores(correct.repeat(2, axis=0), np.full(len(correct), 2), views, sentences)
+    return interaction_values(twice)
 
 
 @pytest.mark.parametrize("players", [3, 4, 9])
@@ -30,4 +31,4 @@ def test_intervals_cover_the_overlap_of_two_players_and_a_null_player_has_none()
     chance, either = np.random.default_rng(0), np.arange(8)[:, None] & 3 > 0
     runs = np.array([values_of(either & (chance.random(200) < 0.4)) for _ in range(200)])
     assert 0.9 <= np.mean((runs[:, 0, 1] <= -40) & (runs[:, 0, 2] >= -40)) <= 0.99
-    assert not runs[:, 1:].any()
+    assert_allclose(runs[:, 1:, 0], 0, atol=1e-9)

@@ -5,10 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import runner
 
-from morphstore import _core
-from morphstore.games import sampling
 from morphstore.games.shapley import Scores, shapley_values
 
 some_games = given(st.integers(2, 6), st.integers(0, 10_000))
@@ -69,32 +66,46 @@ def test_a_null_player_gets_exactly_zero(players, seed):
 
 
 def test_intervals_match_a_bootstrap_that_recomputes_the_denominator():
-    correct = random_scores(2, 0, examples=200)
+    """The seeds agree, so only the sentences count."""
+    correct = random_scores(2, 0, examples=400, seeds=1).repeat(2, axis=1)
     none, a, b, both = correct.mean(axis=1)
-    picks = np.random.default_rng(0).integers(200, size=(20_000, 200))
+    picks = np.random.default_rng(0).integers(400, size=(10_000, 400))
     points = 100 * ((a - none + both - b) / 2)[picks].mean(axis=1)
     percent = points / (both - none)[picks].mean(axis=1)
     values = solve(correct)
     for draws, own in ((points, values.points[0]), (percent, values.percent[0])):
-        # The 2.5% quantile of 2,000 draws has a standard error of 0.06 deviations.
-        assert_allclose(own[1:], np.quantile(draws, [0.025, 0.975]), atol=4 * 0.06 * draws.std())
+        # The 2.5% quantile of 10,000 draws has a standard error of 0.027 deviations.
+        assert_allclose(own[1:], np.quantile(draws, [0.025, 0.975]), atol=4 * 0.027 * draws.std())
 
 
-def test_the_bootstrap_draws_sentences_not_examples():
+def test_the_unit_is_the_sentence_and_not_the_example():
     correct = random_scores(3, 1, examples=50)
     copied = solve(np.repeat(correct, 4, axis=2), sentences=np.repeat(np.arange(50), 4))
     assert_allclose(copied.points, solve(correct).points, atol=1e-9)
 
 
-def test_percentages_are_null_when_the_total_may_be_zero():
-    correct = random_scores(3, 0, examples=100, seeds=1)
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_percentages_are_null_when_the_total_may_be_zero(seeds):
+    correct = random_scores(3, 0, examples=100, seeds=seeds)
     correct[-1] = np.roll(correct[0], 1)
-    correct[-1, 0, :2] = True
+    correct[-1, :, :2] = True
     values = solve(correct)
     assert values.points[:, 0].sum() > 0
     assert np.isnan(values.percent).all()
-    assert np.isfinite(values.points).all()
+
+
+def test_one_seed_gives_values_and_no_intervals():
+    values = solve(random_scores(3, 0, examples=100, seeds=1))
+    for estimates in (values.points, values.percent):
+        assert np.isfinite(estimates[:, 0]).all()
+        assert np.isnan(estimates[:, 1:]).all()
     assert np.isnan(values.seed_error).all()
+
+
+def test_luck_that_all_coalitions_share_under_a_seed_cancels():
+    lucky = np.arange(60) < 6 * np.random.default_rng(0).permutation(10)[:, None]
+    values = solve([lucky] * 8)
+    assert_allclose(values.seed_error, 0, atol=1e-6)
 
 
 def test_the_seed_error_predicts_the_spread_over_retrainings():
@@ -104,16 +115,3 @@ def test_the_seed_error_predicts_the_spread_over_retrainings():
     spread = np.std([run.points[:, 0] for run in runs], axis=0)
     predicted = np.sqrt(np.mean([run.seed_error**2 for run in runs], axis=0))
     assert_allclose(predicted, spread, rtol=4 / np.sqrt(2 * 300))
-
-
-@pytest.mark.parametrize("kind", ["asan", "qemu"])
-@pytest.mark.parametrize(("players", "budget"), [(1, 0), (9, 0), (9, 40), (15, 64)])
-def test_the_standalone_core_agrees(kind, players, budget):
-    coalitions = sampling.sample(players, budget, 0) if budget else None
-    scores = np.random.default_rng(0).random((len(coalitions) if budget else 2**players, 20))
-    scores[-1] += 1
-    sentences, present = np.arange(20, dtype=np.int32) // 2, 2**players - 2
-    arrays = [scores, sentences, coalitions if budget else np.uint32([]), np.uint32(present)]
-    got = np.frombuffer(b"".join(runner.run(kind, ["shapley", players, 100], arrays)))
-    wanted = _core.shapley(scores, sentences, players, 100, coalitions, present)
-    assert_allclose(got, np.concatenate([np.ravel(part) for part in wanted]), atol=1e-12)

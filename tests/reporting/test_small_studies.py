@@ -45,12 +45,24 @@ def test_one_task_and_one_seed(one):
     tasks, flags = one
     studies.fill(tasks, **flags, perturb="paper", shapley="sides")
     text = prose(morphstore.report(tasks, **flags))
-    assert re.search(r"On case_noun/German, accuracy is \S+% \[\S+, \S+\] for base", text)
-    assert re.search(r"base is \S+ points \[.*\] above majority", text)
-    assert "the left context matters more" in text
+    assert re.search(r"On case_noun/German, accuracy is \S+% for base", text)
+    assert re.search(r"base is \S+ points above majority \(1 task; too few seeds", text)
+    assert "In base, one seed gives no test" in text
+    assert "result from one seed has neither" in text
     assert "scores are from one seed" in text
     assert "incomplete" not in text
     assert morphstore.tables(tasks, **flags)["accuracy_by_task"]["seed_sd"].isna().all()
+
+
+def test_the_tasks_of_one_language_speak_of_it_alone(one):
+    tasks, flags = one
+    studies.write_tasks(kinds=["number_noun"], languages=["German"])
+    studies.fill(tasks, **flags | {"seeds": 5}, perturb="paper")
+    built = contents(tasks, flags | {"seeds": 5})
+    findings = " ".join(finding for section in built.sections for finding in section.findings)
+    assert re.search(r"base is \S+ points \[.*\] above majority \(2 tasks in 1 language", findings)
+    assert "the left context matters more" in findings
+    assert "says nothing of other languages" in built.methods.about
 
 
 def test_missing_coalitions_leave_out_only_their_own_games(notices):
@@ -74,6 +86,7 @@ def test_a_game_with_no_clear_gain_has_no_percentages(one):
 
 def test_probes_that_are_always_wrong(one):
     tasks, flags = one
+    flags |= {"seeds": 2}
     ledgers.fill(tasks, lambda grid, condition: 0.0, **flags, perturb="paper")
     assert "accuracy is 0.0% [0.0, 1.8]" in prose(morphstore.report(tasks, **flags))
 

@@ -78,7 +78,7 @@ def test_effects_by_family_and_their_clusters(tables):
     effects = (
         tables["effects_by_task"]
         .query("model == 'base'")
-        .pivot_table("effect", "task", "perturbation")
+        .pivot_table("effect", "language", "perturbation")
     )
     tested, theirs = (
         tables["left_against_right"].iloc[0],

@@ -44,7 +44,7 @@ def sampled(game: Scores, budget: int, seed: int) -> Scores:
 def compare(game: Scores) -> None:
     exact = shapley_values(game).points
     margin = (exact[:, 2] - exact[:, 1]).mean() / 2
-    show("exact", "", f"the test sentences alone give a margin of {margin:.2f} points")
+    show("exact", "", f"sentences and seeds alone give a margin of {margin:.2f} points")
     for budget in _BUDGETS:
         runs = [shapley_values(sampled(game, budget, seed)) for seed in range(_RESAMPLINGS)]
         errors = np.abs([run.points[:, 0] - exact[:, 0] for run in runs])

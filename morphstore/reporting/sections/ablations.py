@@ -105,7 +105,7 @@ def weights_section(context: Context) -> Section | Missing:
     )
     section.findings.append(f"The mix gives most weight to {series(each, None)}.")
     section.findings += context.departures(ablations.mixes(context.scores), "layers")
-    bands = " Bands are 95% intervals over tasks." if weights["tasks"].max() > 1 else ""
+    bands = f" {_bands(context, weights)}" if weights["tasks"].max() > 1 else ""
     for suffix, x in _depths(weights).items():
         drawn = charts.curves(
             weights, x, "weight", (_DEPTHS[x], "Weight (% of an equal share)"), context.palette
@@ -175,7 +175,7 @@ def _add_contrasts(
     caption = f"Differences between {section.title.lower()}"
     section.plot(f"{setting}_differences", f"{caption}, paired by task. {MEAN_INTERVALS}", drawn)
     section.table(f"{setting}_differences", f"{caption}, in points.", groups)
-    section.table(f"{setting}_by_task", f"{caption}, in points, tested over test sentences.", tasks)
+    section.table(f"{setting}_by_task", f"{caption}, in points, by task.", tasks)
 
 
 def size_section(context: Context) -> Section | Missing:

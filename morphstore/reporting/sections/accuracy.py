@@ -12,6 +12,7 @@ from morphstore.reporting.phrases import (
     estimate,
     family,
     number,
+    scope,
     series,
     unequal_training,
 )
@@ -56,9 +57,7 @@ def accuracy_section(context: Context) -> Section:
             for kind, own in rows.groupby("metric")
         )
         section.plot(f"accuracy_by_{name}", f"Mean {metric} by {name}. {MEAN_INTERVALS}", *draws)
-    section.table(
-        "accuracy_by_task", f"Test {metric} (%), with intervals over test sentences.", tasks
-    )
+    section.table("accuracy_by_task", f"Test {metric} (%) by task.", tasks)
     section.table("accuracy_by_group", f"Mean {metric} (%) by group.", groups)
     if count > 1:
         section.table(
@@ -78,13 +77,13 @@ def _means(metric: str, tasks: pd.DataFrame, groups: pd.DataFrame) -> str:
         + ("" if row["tasks"] == count else f" (on {counted(row['tasks'], 'task')})")
         for row in groups[groups["by"] == "all"].to_dict("records")
     )
-    scope = (
-        f"Mean {metric} over {count} tasks"
+    subject = (
+        f"Mean {metric} over {scope({'tasks': count, 'languages': tasks['language'].nunique()})}"
         if count > 1
         else f"On {tasks['task'].iloc[0]}, {metric}"
     )
     majority = number(tasks.groupby("task")["majority"].first().mean())
-    return f"{scope} is {series(each, None)}. The majority label gives {majority}%."
+    return f"{subject} is {series(each, None)}. The majority label gives {majority}%."
 
 
 def _by_language_and_not(groups: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -103,7 +102,7 @@ def comparison_section(context: Context) -> Section | Missing:
     groups = comparison.across_tasks(tasks, groupings(tasks))
     overall = groups[groups["by"] == "all"]
     about = (
-        "Within a task, a paired bootstrap of the test sentences; across tasks, a paired t-test. "
+        "Models are paired on each test sentence and each seed. "
         f"{family(overall['p'])} A task is won or lost clearly if its p stays below 0.05 under the "
         f"correction for {counted(tasks['p'].count(), 'test')}. Intervals are not corrected."
     )
@@ -132,7 +131,7 @@ def comparison_section(context: Context) -> Section | Missing:
     axis = f"Difference{' ' + shown['panel'].iloc[0] if one else ''} (points)"
     drawn = [charts.dots(shown, "difference", axis, palette, None if one else "panel", zero=True)]
     section.plot("difference_by_group", f"Mean differences. {MEAN_INTERVALS}", *drawn)
-    section.table("difference_by_task", "Differences in points, tested over test sentences.", tasks)
+    section.table("difference_by_task", "Differences in points, by task.", tasks)
     caption = "Mean differences in points. Each grouping is one family for the correction."
     section.table("difference_by_group", caption, groups)
     return section

@@ -17,8 +17,8 @@ from morphstore.study.rivals import Rivals
 from morphstore.study.settings import UNPERTURBED
 
 MEAN_INTERVALS = (
-    "Lines are 95% intervals over tasks, whose number is in parentheses; over few, they may run "
-    "off the axis. A hollow mark is a single task, with its interval over test sentences."
+    "Lines are 95% intervals with the language as the unit: over few they may run off the axis, "
+    "and over one they hold for it alone. Parentheses count tasks, and one task's mark is hollow."
 )
 
 
@@ -83,7 +83,25 @@ class Context:
 
     def over(self, table: pd.DataFrame) -> str:
         """What the intervals of a table of means are over."""
-        return "test sentences" if table["tasks"].max() == 1 else "tasks"
+        if table["tasks"].max() == 1:
+            return "test sentences and seeds"
+        return "languages" if table["languages"].max() > 1 else "the tasks of one language"
+
+    @cached_property
+    def meaning(self) -> str:
+        """Of the intervals, for a study of this many tasks, languages and seeds."""
+        tasks, languages = (self.scores[name].nunique() for name in ("task", "language"))
+        text = "95% intervals and p-values allow for other test sentences and other seeds."
+        if languages > 1:
+            text += (
+                f" Over several tasks the language is the unit, and the study has {languages}. A "
+                "mean within one language holds for that language alone."
+            )
+        elif tasks > 1:
+            text += " The tasks count as one language, so a mean says nothing of other languages."
+        if any(len(tally.seeds) == 1 for tally in self.scores["tally"]):
+            text += " A task's result from one seed has neither."
+        return text
 
     def missing(self, title: str, cause: str, needs: str, **flags: Any) -> Missing:
         """With the sweep that supplies it, if some model has the setting that it `needs`."""

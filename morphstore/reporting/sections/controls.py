@@ -9,14 +9,14 @@ from morphstore.progress import counted
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import estimate, number
-from morphstore.reporting.sections.context import Context
+from morphstore.reporting.sections.context import MEAN_INTERVALS, Context
 
 _TITLE = "Controls"
 _ABOUT = (
     "A control task gives each word form a random label, and selectivity is the true task's "
     "accuracy less the control's. Compression is the length of the train labels in a uniform code "
     "over that in an online code, which probes on growing shares of them give: 1 is none. "
-    "Shuffled labels show what chance gives. Intervals are over tasks, or for one task over seeds."
+    "Shuffled labels show what chance gives."
 )
 # Below this percentage of test targets with a form that training has seen, a control is chance.
 _UNSEEN = 1
@@ -56,7 +56,7 @@ def controls_section(context: Context) -> Section | Missing:
     for name, (axis, groups) in _FIGURES.items():
         if len(shown := overall[overall["measure"].isin(groups)]):
             shown = shown.assign(by="labels", group=shown["measure"].map(groups))
-            caption = f"{axis}, with 95% intervals over tasks, or if hollow over one task's seeds."
+            caption = f"{axis}. {MEAN_INTERVALS}"
             drawn = charts.dots(shown, "value", axis, context.palette, zero=name != "fit")
             section.plot(f"controls_{name}", caption, drawn)
     units = "Accuracies and shares are in percent, selectivity in points and codelength in bits."

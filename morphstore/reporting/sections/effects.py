@@ -6,7 +6,7 @@ import pandas as pd
 
 from morphstore.analysis import effects, typology
 from morphstore.analysis.scores import UNKNOWN, varying
-from morphstore.analysis.statistics import LEVEL
+from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
@@ -20,6 +20,11 @@ _ABOUT = (
     "it, or both; permute shuffles the other words, and shuffle all of them."
 )
 _UNPERTURBED = "No task has both perturbed and unperturbed results."
+_SHARED = "Two languages are as far apart as the effects that both have."
+_FILLED = (
+    "As in the first paper, it has the mean where it has no such task, so languages that have the "
+    "same tasks, or few, look alike for that reason too."
+)
 _PANELS = 6  # across a page
 
 
@@ -69,9 +74,7 @@ def effects_section(context: Context) -> Section | Missing:
         )
         section.plot("effect_map", caption, *maps.heat_maps(cells, _AXIS, signed=True))
     section.table("effects_by_group", "Mean effects (%) by group.", groups)
-    section.table(
-        "effects_by_task", "Effects (%), with paired intervals over test sentences.", tasks
-    )
+    section.table("effects_by_task", "Effects (%) by task.", tasks)
     section.table(
         "left_against_right",
         "The effect (%) of masking on the left, less that on the right.",
@@ -92,7 +95,9 @@ def _cells(context: Context, tasks: pd.DataFrame) -> pd.DataFrame:
 
 def _sides(row: Row) -> str:
     words, verdict = row["words"], "neither side clearly matters more"
-    if row["p_corrected"] < LEVEL:
+    if math.isnan(row["p_corrected"]):
+        verdict = "one seed gives no test"
+    elif row["p_corrected"] < LEVEL:
         verdict = f"the {'left' if row['difference'] > 0 else 'right'} context matters more"
     facts = [f"difference {estimate(row, 'difference', '')}"]
     facts += [] if math.isnan(row["p_corrected"]) else [f"corrected {p_value(row['p_corrected'])}"]
@@ -141,26 +146,37 @@ def typology_section(context: Context) -> Section | Missing:
             f"study has {counted(len(languages), 'known language')}. The first paper's cover 42:"
         )
         return Missing(title, cause, "morphstore fetch morphology-probes")
-    together = typology.co_occurrence(context.effects)
+    filled = context.gathered.study.protocol == "paper"
+    together = typology.co_occurrence(context.effects, filled)
     if together.empty:
-        cause = f"Fewer than {typology.FEWEST_LANGUAGES} languages have effects that differ."
+        cause = (
+            f"Fewer than {typology.FEWEST_LANGUAGES} languages have effects that differ"
+            f"{'' if filled else ', on a kind of task that each two of them share'}."
+        )
         return context.missing(title, cause, "head", perturb="paper")
     about = (
-        "A language is described by its effect for each part of speech, feature and perturbation, "
-        f"with the mean where it has no such task. k-means is run {typology.RUNS} times, with "
+        "A language is described by its effect for each part of speech, feature and perturbation. "
+        f"{_FILLED if filled else _SHARED} k-means is run {typology.RUNS} times, with "
         f"{typology.FEWEST_CLUSTERS} to {typology.MOST_CLUSTERS} clusters, but always fewer than "
-        "languages. Languages that have the same tasks, or few, look alike for that reason too."
+        "languages. The test of families is on the effects that two languages share."
     )
     section = Section("typology", title, about)
-    agreement = typology.family_agreement(together)
+    agreement = typology.family_agreement(together, context.effects)
     for row in agreement.to_dict("records"):
         verdict = "follow" if row["p"] < LEVEL else "do not clearly follow"
         section.findings.append(
-            f"The clusters of {row['model']} {verdict} language families: two related languages "
-            f"share one in {row['within']:.0f}% of runs, and two unrelated ones in "
-            f"{row['between']:.0f}% ({counted(row['related_pairs'], 'related pair')}; permutation "
-            f"{p_value(row['p'])})."
+            f"The effects in {row['model']} {verdict} language families "
+            f"({counted(row['related_pairs'], 'related pair')}; {p_value(row['p'])}). Two related "
+            f"languages share a cluster in {row['within']:.0f}% of runs, and two unrelated ones in "
+            f"{row['between']:.0f}%."
         )
+    for model, own in together.groupby("model", sort=False):
+        known = context.effects.loc[context.effects["model"] == model, "language"]
+        if apart := sorted(set(known) - {UNKNOWN, *own["language"]}):
+            section.notes.append(
+                f"For {model}, this leaves out {series(apart, None)}: each shares no kind of task "
+                "with some other language."
+            )
     draws = [
         maps.square_map(
             _square(own),

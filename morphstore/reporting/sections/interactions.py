@@ -42,5 +42,5 @@ def add_interactions(section: Section, context: Context, values: pd.DataFrame) -
     section.table(f"{name}_interactions", f"Mean interaction values in points. {_MEANING}", pairs)
     if tasks["task"].nunique() > 1:
         columns = [*ABOUT, "player", "other", "points", *_ENDS]
-        caption = "Interaction values in points, with intervals over test sentences."
+        caption = "Interaction values in points, by task."
         section.table(f"{name}_interactions_by_task", caption, tasks[columns])

@@ -24,7 +24,7 @@ _ROLES = (
 _ABOUT = (
     "A probe is trained for each coalition, with the other players' words masked. Values share out "
     "the accuracy that is gained from all masked to none masked, in points and in percent of that "
-    "gain. A task's intervals resample its test sentences, with the trained probes fixed."
+    "gain."
 )
 _VALUES = [
     *(f"{unit}{end}" for unit in ("percent", "points") for end in ("", "_low", "_high")),
@@ -83,7 +83,9 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
                 drawn = charts.bars(
                     shown, "player", unit, (axis, f"Shapley value ({title})"), context.palette
                 )
-                caption = f"The mean profile in {unit}, with 95% intervals over tasks."
+                caption = (
+                    f"The mean profile in {unit}, with 95% intervals over {context.over(shown)}."
+                )
                 if unit == "percent" and (left_out := profile["left_out"].max()):
                     caption += (
                         f" It leaves out up to {counted(left_out, 'task')} with no clear gain."
@@ -169,7 +171,7 @@ def _add_map(section: Section, context: Context, shares: pd.DataFrame, side: str
 def _add_tasks(
     section: Section, context: Context, values: pd.DataFrame, distances: pd.DataFrame, axis: str
 ) -> None:
-    caption = "Values in points, with 95% intervals over test sentences."
+    caption = "Values in points, with 95% intervals over test sentences and seeds."
     tasks = list(values["task"].unique())
     if len(tasks) > _PANELS:
         farthest = distances.sort_values("distance", ascending=False, kind="stable")["task"]

@@ -1,6 +1,7 @@
 """Probes that are trained on one language and tested on others."""
 
 from morphstore.analysis import transfer
+from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.reporting import maps
 from morphstore.reporting.parts import Missing, Section
@@ -30,7 +31,9 @@ def transfer_section(context: Context) -> Section | Missing:
     for model, own in pairs.groupby("model", sort=False):
         same = own["source"] == own["target"]
         if len(across := own[~same]):
-            beaten = int((across["low"] > across["majority"]).sum())
+            beaten = int(
+                ((across["score"] > across["majority"]) & (across["p_majority"] < LEVEL)).sum()
+            )
             section.findings.append(
                 f"In {model}, mean accuracy is {number(across['score'].mean())}% on another task "
                 f"and {number(own['score'][same].mean())}% on a probe's own. It is clearly above "
@@ -47,5 +50,7 @@ def transfer_section(context: Context) -> Section | Missing:
         caption = f"{kind or 'Transfer'}: accuracy when trained on a row and tested on a column."
         drawn = maps.heat_maps(cells, "Accuracy (%)", False, sides=("Trained on", "Tested on"))
         section.plot(f"transfer{count}", caption, *drawn)
-    section.table("transfer", "Accuracy (%), with intervals over test sentences.", pairs)
+    section.table(
+        "transfer", "Accuracy (%), with an uncorrected test against the majority label.", pairs
+    )
     return section

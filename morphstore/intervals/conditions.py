@@ -1,0 +1,130 @@
+"""Conditions that were scored on the same test sentences, and the noise that their seeds add."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.intervals.student import ZERO, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Some probes' scores in percent, and what each test sentence does to them."""
+
+    scores: Floats  # (probes,)
+    pulls: Floats  # (probes, sentences): how far a score would rise if a sentence counted twice
+    size: float  # in sentences of equal weight
+    seeds: tuple[int, ...] = ()  # of one condition's probes; none if it has no chance in it
+
+    @classmethod
+    def of(cls, hits: NDArray[Any], totals: NDArray[Any], seeds: Sequence[int] = ()) -> "Tally":
+        """A score is sum(hits) / sum(totals). Hits are (probes, sentences); totals broadcast."""
+        totals = np.atleast_2d(totals)
+        whole = np.maximum(totals.sum(axis=1, keepdims=True), ZERO)
+        scores, weights = hits.sum(axis=1, keepdims=True) / whole, totals.mean(axis=0)
+        size = max(weights.sum() ** 2 / max(weights @ weights, ZERO), 1)
+        return cls(100 * scores[:, 0], (hits - scores * totals) * (100 / whole), size, tuple(seeds))
+
+
+def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> Floats:
+    """From (lines, examples) to the sums over each sentence's examples."""
+    order = np.argsort(sentences, kind="stable")
+    starts = np.flatnonzero(np.diff(sentences[order], prepend=-1))
+    if len(starts) == len(sentences):
+        return lines[:, order].astype(float)
+    return np.add.reduceat(lines[:, order], starts, axis=1, dtype=float)
+
+
+class SeedNoise(NamedTuple):
+    """For each of some weighted sums of conditions. NaN if there are too few seeds to tell."""
+
+    variance: Floats  # from training, on these test sentences
+    counted: Floats  # the part that is luck on single sentences, which their spread has too
+    freedom: Floats  # the degrees of freedom of `variance`
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """Each one's mean over its seeds."""
+
+    scores: Floats  # (conditions,)
+    pulls: Floats  # (conditions, sentences)
+    size: float
+    seed_noise: Callable[[Floats], SeedNoise]  # of weights of shape (sums, conditions)
+
+
+def paired(*tallies: Tally) -> Conditions:
+    """A seed fixes the initial weights and the batches, so its luck may be shared. Conditions with
+    the same seeds are therefore summed seed by seed, and others count as independent."""
+    groups = defaultdict(list)
+    for place, tally in enumerate(tallies):
+        if tally.seeds:
+            groups[tally.seeds].append(place)
+
+    def seed_noise(weights: Floats) -> SeedNoise:
+        variance, counted, doubt = np.zeros((3, len(weights)))
+        for seeds, places in groups.items():
+            own, freedom = weights[:, places], len(seeds) - 1 or np.nan
+            scores = own @ np.array([tallies[place].scores for place in places])
+            pulls = np.tensordot(own, np.array([tallies[place].pulls for place in places]), 1)
+            part = scores.var(axis=1) / freedom
+            variance += part
+            counted += pulls.var(axis=1).sum(axis=1) / freedom
+            doubt += part**2 / freedom
+        return SeedNoise(variance, counted, _freedom(variance, doubt))
+
+    return Conditions(
+        np.array([tally.scores.mean() for tally in tallies]),
+        np.array([tally.pulls.mean(axis=0) for tally in tallies]),
+        min(tally.size for tally in tallies),
+        seed_noise,
+    )
+
+
+def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
+    """A game's conditions, whose `counts` probes follow each other in the tally, from seed 0.
+
+    Most have too few seeds to be paired. So one with a single seed borrows the others' mean
+    variance, and any two have the same covariance under one seed.
+    """
+    starts, several = np.cumsum(counts) - counts, counts > 1
+    lines = np.column_stack([tally.scores, tally.pulls])
+    means, has = lines[starts], counts[several] > np.arange(counts.max())[:, None]
+    # (seeds, conditions with several, score and pulls), and zero where a condition lacks the seed.
+    runs = lines[(starts[several] + np.arange(len(has))[:, None]) * has] * has[..., None]
+    means[several] = runs.sum(axis=0) / counts[several, None]
+    luck = (runs - means[several]) * has[..., None]
+
+    def parts(squares: Floats) -> Floats:
+        return np.stack([squares[..., 0], squares[..., 1:].sum(axis=-1)], axis=-1)
+
+    squares, freedom = parts((luck**2).sum(axis=0)), counts[several] - 1
+    pairs = np.sort(freedom) @ np.arange(len(freedom))[::-1]  # each has its smaller freedom
+    products = parts((luck.sum(axis=1) ** 2).sum(axis=0)) - squares.sum(axis=0)
+    shared = products / max(2 * pairs, 1)
+    own = np.full((len(counts), 2), np.nan)
+    if several.any():
+        own[several] = squares / freedom[:, None]
+        own[~several] = own[several].mean(axis=0)
+
+    def seed_noise(weights: Floats) -> SeedNoise:
+        squared = weights**2 / counts
+        by_seed = (weights / counts) @ (counts[:, None] > np.arange(len(has)))
+        overlap = (by_seed**2).sum(axis=1) - squared.sum(axis=1)
+        variance, counted = np.maximum(squared @ own + overlap[:, None] * shared, 0).T
+        # What the result owes to each variance that was measured. A squared variance from f
+        # degrees of freedom is too large by (f + 2) / f, which matters when f is 2.
+        lent = squared[:, ~several].sum(axis=1, keepdims=True) / max(several.sum(), 1)
+        owed = (squared[:, several] + lent) * own[several, 0]
+        return SeedNoise(variance, counted, _freedom(owed.sum(axis=1), owed**2 @ (1 / freedom)))
+
+    return Conditions(means[:, 0], means[:, 1:], tally.size, seed_noise)
+
+
+def _freedom(variance: Floats, doubt: Floats) -> Floats:
+    """Satterthwaite's. `doubt` sums each part's square over its degrees of freedom."""
+    return np.maximum(variance**2 / np.maximum(doubt, ZERO**4), 1)

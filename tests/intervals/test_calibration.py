@@ -1,0 +1,52 @@
+"""Intervals hold the truth, and tests find little in noise: tools/calibration.py's simulations.
+
+`make test-full` holds each cell of its table to the bounds. The quick run has too few replications
+for that, so a cell may stray by its own sampling error, and all kinds together may not.
+"""
+
+from functools import cache
+
+import calibration
+import numpy as np
+import pytest
+from calibration import COVERAGE, FALSE_POSITIVES, HARD, USUAL, WORLDLESS
+from support.children import FULL
+
+WORLDS = USUAL | {name: HARD[name] for name in ("12 examples", "At 99%")}
+NINE_PLAYERS = (calibration.positions, calibration.sampled)
+MANY_TASKS = (calibration.task_mean, calibration.six_languages, calibration.two_languages)
+
+
+def cells(trials):
+    for trial in trials.values():
+        once = trial in WORLDLESS or (trial in MANY_TASKS and not FULL)
+        for world in ["Seeds ±0" if trial in WORLDLESS else "Seeds ±1"] if once else WORLDS:
+            yield pytest.param(trial, world, id=f"{trial.__name__}, {world}")
+
+
+@cache
+def measured(trial, world):
+    """The rate, and how far it may stray: 2.58 standard errors of a rate of 7%."""
+    players = 9 if trial in NINE_PLAYERS else 1
+    if FULL:
+        return calibration.rate(trial, WORLDS[world], calibration.RUNS), 0
+    runs = 180 // players
+    return calibration.rate(trial, WORLDS[world], runs), 2.58 * np.sqrt(7 * 93 / (runs * players))
+
+
+@pytest.mark.parametrize(("trial", "world"), [*cells(COVERAGE)])
+def test_coverage(trial, world):
+    rate, slack = measured(trial, world)
+    assert 93 - slack <= rate <= (97.5 + slack if world in USUAL else 100)
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_coverage_of_all_kinds_together(world):
+    rates = [measured(*cell.values)[0] for cell in cells(COVERAGE) if cell.values[1] == world]
+    assert 93 <= np.mean(rates) <= (97.5 if world in USUAL else 100)
+
+
+@pytest.mark.parametrize(("trial", "world"), [*cells(FALSE_POSITIVES)])
+def test_false_positives(trial, world):
+    rate, slack = measured(trial, world)
+    assert rate <= 7 + slack
