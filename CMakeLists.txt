@@ -26,7 +26,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 find_package(Threads REQUIRED)
 add_library(native STATIC
   csrc/parallel.cpp csrc/cpu/builds.cpp csrc/cpu/cohorts.cpp csrc/cpu/train.cpp
-  csrc/cpu/trainee.cpp csrc/shapley/regression.cpp csrc/shapley/solve.cpp)
+  csrc/cpu/trainee.cpp)
 target_include_directories(native PUBLIC csrc)
 target_link_libraries(native PUBLIC Threads::Threads)
 
@@ -100,8 +100,7 @@ if(MORPHSTORE_MODULE)
   target_link_libraries(call PUBLIC pybind11::module)
 
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/attention.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp
-    csrc/bindings/shapley.cpp)
+    csrc/bindings/attention.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp)
   target_link_libraries(_core PRIVATE call native)
   set_property(SOURCE csrc/bindings/core.cpp
     PROPERTY COMPILE_DEFINITIONS MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")

@@ -10,7 +10,7 @@
 
 namespace morphstore {
 
-enum class Stream : uint8_t { kWeights, kOrder, kInputDropout, kHiddenDropout, kBootstrap };
+enum class Stream : uint8_t { kWeights, kOrder, kInputDropout, kHiddenDropout };
 
 // 32 random bits per lane of `counter`, which may be a scalar or a vector. It is a Weyl sequence
 // passed through a two-round xorshift-multiply permutation (the "lowbias32" constants).

@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 MAX_CLASSES: int
@@ -29,13 +28,3 @@ def attend(
     /,
 ) -> NDArray[Any]:
     """The contexts of csrc/cpu/attention.h. Values are float32, or bfloat16's bits as int16."""
-
-def shapley(
-    scores: NDArray[np.float64],
-    sentences: NDArray[np.int32],
-    players: int,
-    draws: int,
-    coalitions: NDArray[np.uint32] | None = None,
-    present: int = 0,
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """The values, shares, weights and sampling errors of csrc/shapley/solve.h."""

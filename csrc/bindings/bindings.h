@@ -35,6 +35,5 @@ inline void check_signals() {
 
 void bind_attention(py::module_& module);
 void bind_cpu(py::module_& module);
-void bind_shapley(py::module_& module);
 
 }  // namespace morphstore::bindings

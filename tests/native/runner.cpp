@@ -1,7 +1,6 @@
 // The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
-//   runner train BUILD THREADS    runner cancel BUILD THREADS    runner shapley PLAYERS DRAWS
-//   runner attend BUILD HEADS
+//   runner train BUILD THREADS    runner cancel BUILD THREADS    runner attend BUILD HEADS
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
 // exactly its size, so that a sanitizer sees any access beyond it.
@@ -15,7 +14,6 @@
 #include "cpu/train.h"
 #include "cuda/launch.h"
 #include "cuda/workspace.h"
-#include "shapley/solve.h"
 
 namespace {
 
@@ -164,31 +162,13 @@ void attend(Arrays& arrays, const std::string& build, int32_t heads) {
   any_build(build).attend(call);
 }
 
-void solve(Arrays& arrays, int32_t players, int32_t draws) {
-  shapley::Game game{};
-  game.players = players;
-  game.scores = arrays.read<double>();
-  game.sentences = arrays.read<int32_t>(&game.examples);
-  game.coalitions = arrays.read<uint32_t>(&game.count);
-  game.present = *arrays.read<uint32_t>();
-  const int64_t sampled = game.count > 0 ? players : 0;
-  if (sampled == 0) game.count = static_cast<int32_t>(1U << static_cast<uint32_t>(players));
-  game.values = arrays.output<double>(int64_t{3} * (players + 1));
-  game.shares = arrays.output<double>(int64_t{3} * (players + 1));
-  game.weights = arrays.output<double>(sampled * game.count);
-  game.sampling_errors = arrays.output<double>(sampled);
-  shapley::solve(game, draws);
-}
-
 }  // namespace
 
 int main(int count, char** arguments) try {
   if (count != 4) throw std::runtime_error("expected three arguments");
   const std::string verb = arguments[1];
   Arrays arrays;
-  if (verb == "shapley") {
-    solve(arrays, std::stoi(arguments[2]), std::stoi(arguments[3]));
-  } else if (verb == "attend") {
+  if (verb == "attend") {
     attend(arrays, arguments[2], std::stoi(arguments[3]));
   } else {
     train(arrays, arguments[2], std::stoi(arguments[3]), verb == "cancel");
