@@ -12,7 +12,13 @@ from morphstore.study.selection import load_tasks
 
 # What docs/performance.md recommends.
 _TRAIN_SIZE = 600
-_FLAGS = {"shapley": "positions", "coalitions": 64, "extract": "stream", "train_size": _TRAIN_SIZE}
+_FLAGS = {
+    "shapley": "positions",
+    "coalitions": 64,
+    "extract": "stream",
+    "train_size": _TRAIN_SIZE,
+    "protocol": "paper",
+}
 
 
 def measure(options: Options) -> None:

@@ -54,7 +54,12 @@ def compare(game: Scores) -> None:
 
 
 def measure(options: Options) -> None:
-    flags: dict[str, Any] = {"model": DISTIL, "shapley": "positions", "train_size": 600}
+    flags: dict[str, Any] = {
+        "model": DISTIL,
+        "shapley": "positions",
+        "train_size": 600,
+        "protocol": "paper",
+    }
     flags["store"] = options.store
     morphstore.sweep(options.german, **flags, extract="stream")
     compare(exact_game(options.german, flags))
