@@ -61,6 +61,7 @@ def tokenizers(
     feature: Annotated[
         Values, text_option("Only tasks on these features. Picks a treebank's targets.", "A,B,...")
     ] = None,
+    tag_column: Annotated[Value, _as_in_studies("tag_column", "COLUMN")] = None,
     nfc: Annotated[
         bool | None, typer.Option("--nfc/--no-nfc", help=Study.model_fields["nfc"].description)
     ] = None,

@@ -50,7 +50,7 @@ def _identity(source: Source | StoredTask) -> object:
 
 
 def _read_all(sources: list[Source | StoredTask], study: Study, scored: bool) -> dict[object, Task]:
-    store, how = cache(study.open_store), Reading(study.nfc)
+    store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
     left_out, uncomposed = [], []
     for key, source in {_identity(source): source for source in sources}.items():

@@ -15,11 +15,12 @@ from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
 from morphstore.tasks.examples import without_repeats
 from morphstore.tasks.forms import composed
+from morphstore.tasks.frames import FORMATS
 from morphstore.tasks.kinds import OTHER_FORMATS
-from morphstore.tasks.plain import count_words
-from morphstore.tasks.sources import split_files
+from morphstore.tasks.plain import count_words, is_tagged
+from morphstore.tasks.splits import NEEDED_SPLITS, split_files
 from morphstore.tasks.stored import is_stored
-from morphstore.tasks.task import SPLITS, Task
+from morphstore.tasks.task import Task
 from morphstore.tasks.treebanks.finding import Treebank, find_treebanks, printable
 from morphstore.tasks.treebanks.languages import language_key
 from morphstore.tasks.treebanks.reader import BLANK, Sentence, features, read_conllu
@@ -27,9 +28,9 @@ from morphstore.tasks.walking import walk
 
 OVERALL = "overall"
 
-_TREEBANKS = (".conllu", ".conll")
+_TREEBANKS = (".conllu", ".conll", ".conllup", ".cupt")
 # The task reader says how to convert those that it does not read.
-_TABLES = (".csv", ".tsv", *OTHER_FORMATS)
+_TABLES = (".csv", ".tsv", *FORMATS, *OTHER_FORMATS)
 _INPUTS = "Give a folder of tasks, a table, a treebank, or a file of plain text."
 
 
@@ -82,15 +83,17 @@ def _kind(place: Path | pd.DataFrame) -> str:
             return "treebank"
         raise InputError(f"{place}: there is no such folder or file. {_INPUTS}")
     suffix = place.suffix.lower()
+    if suffix in (".conll", ".tsv") and is_tagged(place):
+        return "text"
     return "treebank" if suffix in _TREEBANKS else "task" if suffix in _TABLES else "text"
 
 
 def _folder_kind(root: Path) -> str:
     """Tasks win, so that a folder means here what it means to a sweep."""
     folders = [files for _, files in walk(root, lambda _: None)]  # the readers report those
-    splits = max((len(split_files(files)) for files in folders), default=0)
+    splits = list(filter(None, map(split_files, folders)))
     suffixes = {file.suffix.lower() for files in folders for file in files}
-    if splits < len(SPLITS) and ".conllu" in suffixes:
+    if ".conllu" in suffixes and not any(own.keys() >= {*NEEDED_SPLITS} for own in splits):
         return "treebank"
     if not splits and ".txt" in suffixes:
         raise InputError(

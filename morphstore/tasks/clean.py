@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from morphstore.tasks import limits
 from morphstore.tasks.examples import Columns
+from morphstore.tasks.labels import spellings
 from morphstore.tasks.layout import are_quoted
 
 # A file is read whole here, so one that is far too large to be a task must not be.
@@ -36,7 +37,8 @@ def read_clean(files: Mapping[str, Path]) -> dict[str, Columns] | None:
     classes = set().union(*(own.labels for own in splits.values()))
     spaceless = all(label.split() == [label] for label in classes)
     complete = classes == set(splits["train"].labels) and 2 <= len(classes) <= limits.CLASSES
-    return splits if spaceless and complete else None
+    spelled = all(label == own for label, own in spellings(classes, nfc=False).items())
+    return splits if spaceless and complete and spelled else None
 
 
 def _columns(path: Path) -> Columns:

@@ -12,20 +12,27 @@ UNNAMED: ColumnPlaces = {"sentence": 0, "target": 1, "index": 2, "label": 3, "ma
 NEEDED = "sentence, label, and index or target"
 NEEDED_TO_PREDICT = "sentence, and index or target unless every word is one"
 
+# What the header of a tagged corpus may call its words and its tags.
+WORDS = "(word|token|form|text)s?"
+_SCHEME = "[ux]?pos|part.of.speech|ner?|entity|bio|bioes|iob2?"
+TAGS = f"({_SCHEME}|((gold|{_SCHEME})[-_ ]?)?(tag|label|class))s?"
+_TAGS_AMONG_MORE = re.compile(rf"(.*[-_: ])?{TAGS}([-_: ].*)?", re.IGNORECASE)
+_TOKENS = ("tokens", "words")
+
 # A column's own name wins over the others, so a table may also have a `text` or a `tag` of its own.
 _NAMES = {
-    "sentence": ("sentence", "sentences", "text", "tokens", "words"),
+    "sentence": ("sentence", "sentences", "text", *_TOKENS),
     "target": ("target", "targetword", "targetform", "word", "form", "token"),
     "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position"),
     "label": ("label", "labels", "class", "tag"),
-    "mask": ("mask", "offsets", "maskoffsets", "maskpositions"),
+    "mask": ("mask", "maskoffsets", "maskpositions"),
     "split": ("split", "set", "subset", "partition"),
 }
 
 
 def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     """Each column that the header names, and the cells that do so."""
-    names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    names = list(map(_bare, header))
     found = {
         column: [i for i, name in enumerate(names) if name == column]
         or [i for i, name in enumerate(names) if name in others]
@@ -34,10 +41,23 @@ def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     return {column: cells for column, cells in found.items() if cells}
 
 
+def token_columns(header: Sequence[str]) -> list[int]:
+    return [i for i, cell in enumerate(header) if _bare(cell) in _TOKENS]
+
+
+def names_tags(cell: str) -> bool:
+    """Such as `ner_tags`, `UPOS` or `CONLL:NER`."""
+    return _TAGS_AMONG_MORE.fullmatch(cell) is not None
+
+
+def _bare(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.casefold())
+
+
 def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> ColumnPlaces:
     found = recognised(header)
     for column, (first, *others) in found.items():
-        if others:
+        if others and not (column == "sentence" and len(others) == len(token_columns(header)) == 1):
             raise InputError(
                 f"{place}: {header[first]!r} and {header[others[0]]!r} could each be the {column} "
                 f"column. Name one of them {column}, and the other something else."

@@ -4,8 +4,8 @@ import json
 import sys
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import combinations, pairwise
+from functools import cache, lru_cache
+from itertools import combinations, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,11 +123,18 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
 
 def questions_of(examples: Sequence[Example]) -> list[Question]:
     """What each example asks. Letter case and Unicode normalisation make no difference."""
+    texts = list(map(cache(form_key), sentence_texts(examples)))
     if isinstance(examples, Columns):
-        pairs = zip(examples.texts(), examples.targets.tolist(), strict=True)
-        return [(form_key(text), target, ()) for text, target in pairs]
-    texts = {key: sys.intern(form_key(" ".join(own))) for key, own in _distinct(examples).items()}
-    return [(texts[id(e.words)], e.target, e.masked) for e in examples]
+        return list(zip(texts, examples.targets.tolist(), repeat(())))
+    return [(text, e.target, e.masked) for text, e in zip(texts, examples, strict=True)]
+
+
+def sentence_texts(examples: Sequence[Example]) -> list[str]:
+    """Each example's words, with spaces between them."""
+    if isinstance(examples, Columns):
+        return examples.texts()
+    texts = {key: " ".join(words) for key, words in _distinct(examples).items()}
+    return [texts[id(example.words)] for example in examples]
 
 
 def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]]:

@@ -15,13 +15,13 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.kinds import TREEBANK_REMEDY
 from morphstore.tasks.metadata import Metadata, family_of
-from morphstore.tasks.partition import SPLIT_NAMES
-from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame, split_files
+from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame
+from morphstore.tasks.splits import NEEDED_SPLITS, SPLIT_NAMES, split_files
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.text import read_text, refuse_compressed
 from morphstore.tasks.walking import walk
 
-_A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or a CSV or TSV file."
+_A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or one table's file."
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
 _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
 _TAGGING = ("upos", "xpos", "ner")  # where `morphstore tasks` puts a folder for each language
@@ -75,7 +75,8 @@ def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
     if not root.is_file():
         raise InputError(f"{root}: this is a pipe or a device. Save the table, and give its file.")
     refuse_compressed(root)
-    if split_files([root]) and len(split_files(filter(Path.is_file, root.parent.glob("*")))) > 1:
+    beside = split_files(filter(Path.is_file, root.parent.glob("*")))
+    if len(beside) > 1 and any(root in files for files in beside.values()):
         raise InputError(
             f"{root}: this is a file of the task in its folder, and only one split of it. "
             f"Give the folder, {root.parent}."
@@ -90,13 +91,13 @@ def _walk(root: Path) -> Iterator[TaskFolder]:
     found = False
     for folder, files in walk(root, _pass_over):
         named = split_files(files)
-        if len(named) == len(SPLITS):
+        missing = [split for split in NEEDED_SPLITS if split not in named]
+        if not missing:
             found = True
-            yield _folder(folder, tuple(file for split in SPLITS for file in named[split]))
+            yield _folder(folder, tuple(file for split in SPLITS for file in named.get(split, ())))
         elif named:
             suffix = next(iter(named.values()))[0].suffix
-            missing = next(split for split in SPLITS if split not in named)
-            incomplete.append(f"{folder / missing}{suffix} is missing")
+            incomplete.append(f"{folder / missing[0]}{suffix} is missing")
         hints = hints or list(filter(None, map(_hint, files)))
     if not found:
         cause = incomplete[0] if incomplete else f"{root}: there is no task here or below"
@@ -113,8 +114,8 @@ def _hint(file: Path) -> str | None:
     if file.suffix.lower() == ".conllu":
         return f" {file} is a treebank. {TREEBANK_REMEDY}"
     if SPLIT_NAMES.keys() & re.split("[^a-z]+", file.name.lower()):
-        return f" If {file} is a split, give the three files those names, and unpack any archive."
-    if file.suffix.lower() in (".csv", ".tsv"):
+        return f" If {file} is a split, give the files those names, and unpack any archive."
+    if file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"):
         return f" A search passes over single files: give one by its name, such as {file}."
     return None
 

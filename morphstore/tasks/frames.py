@@ -1,50 +1,153 @@
-"""A DataFrame with named columns, as the same table would read from a file."""
+"""Tables whose cells have types: a DataFrame, JSON Lines, Parquet and Excel's workbooks."""
 
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from morphstore.errors import InputError
-from morphstore.tasks import limits
-from morphstore.tasks.columns import named_columns
-from morphstore.tasks.records import Record
+from morphstore.tasks.columns import NEEDED, UNNAMED, names_tags, recognised, token_columns
+from morphstore.tasks.layout import SAMPLE_LINES, has_index
+from morphstore.tasks.tables import Cell, Table, cell_of
+from morphstore.tasks.text import filled_lines
+
+_FILL = "Fill it in, or drop the row."
+_PANDAS = "pandas reads null and NA as missing unless it gets dtype=str and keep_default_na=False."
 
 
-def frame_records(frame: pd.DataFrame, name: str, labelled: bool = True) -> list[Record]:
-    columns = named_columns([str(column) for column in frame.columns], name, labelled)
-    needed = ("sentence", "label") if labelled else ("sentence",)
-    values = [frame.iloc[:, i].tolist() for i in columns.values()]
-    records = []
-    for key, *row in zip(frame.index, *values, strict=True):
-        place = f"{name}, row {key}"
-        cells = {column: _text(value, place) for column, value in zip(columns, row, strict=True)}
-        if not any(cells.values()):
-            continue
-        if "target" in cells and pd.api.types.is_list_like(row[list(columns).index("sentence")]):
-            cells["target"] = cells["target"].replace(" ", "_")  # as in the list of words
-        record = Record(place, **cells)
-        for column in needed if record.index else (*needed, "target"):
-            if column in cells and not cells[column]:
-                raise InputError(
-                    f"{place}: the {column} is missing. Fill it in, or drop the row. pandas reads "
-                    "null and NA as missing unless it gets dtype=str and keep_default_na=False."
-                )
-        records.append(record)
-    if not records:
-        raise InputError(f"{name}: there are no examples. Give a DataFrame with a row for each.")
-    return records
+def frame_table(frame: pd.DataFrame, name: str) -> Table:
+    places = [f"{name}, row {key}" for key in frame.index]
+    columns = (frame.iloc[:, number].tolist() for number in range(frame.shape[1]))
+    return _table(
+        name, list(frame.columns), places, zip(*columns, strict=True), f"{_FILL} {_PANDAS}"
+    )
 
 
-def _text(value: Any, place: str) -> str:
-    if pd.api.types.is_list_like(value):  # of words, or of offsets
-        text = " ".join(_text(item, place).replace(" ", "_") or "_" for item in value)
-    else:
-        text = "" if pd.isna(value) else str(value).strip(" \t\r\n")
-    if len(text) > limits.LINE_CHARACTERS:
-        raise InputError(
-            f"{place}: a cell has more than {limits.LINE_CHARACTERS:,} characters. "
-            "Keep only the target's own sentence."
+def _table(
+    place: str,
+    names: Sequence[Any],
+    places: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    if_missing: str = _FILL,
+) -> Table:
+    header = list(map(str, names))
+    named = recognised(header).values()
+    read = {*token_columns(header), *(number for numbers in named for number in numbers)}
+
+    def cell(number: int, value: Any, place: str) -> Cell:
+        try:
+            return cell_of(value, place)
+        except InputError:
+            if number in read:
+                raise
+            return ""  # another column may hold anything, such as images
+
+    cells = [
+        [cell(number, value, own) for number, value in enumerate(row)]
+        for row, own in zip(rows, places, strict=False)
+    ]
+    return Table(place, header, places[: len(cells)], cells, if_missing)
+
+
+def _read_json_lines(path: Path) -> Table:
+    places, objects = [], []
+    for number, line in filled_lines(path):
+        places.append(f"{path}:{number}")
+        try:
+            objects.append(json.loads(line, parse_float=str, parse_int=str))
+            cause = None if isinstance(objects[-1], dict) else "it is another value"
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply")
+        if cause:
+            raise InputError(
+                f"{places[-1]}: the line is not one JSON object ({cause}). Save the table as JSON "
+                'Lines, as pandas does with to_json(orient="records", lines=True).'
+            )
+    names = list(dict.fromkeys(name for row in objects for name in row))
+    return _table(str(path), names, places, ([row.get(name) for name in names] for row in objects))
+
+
+def _read_parquet(path: Path) -> Table:
+    from pyarrow import parquet
+
+    table = _loaded(parquet.read_table, path, "Parquet")
+    features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+    features = features.get("info", {}).get("features", {})
+    columns = [
+        _class_names(column.to_pylist(), features.get(name))
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    places = [f"{path}, row {number}" for number in range(len(table))]
+    return _table(str(path), table.column_names, places, zip(*columns, strict=True))
+
+
+def _class_names(values: list[Any], feature: Any) -> list[Any]:
+    """The hub's data sets number their classes, and keep the names in the file's metadata."""
+    while isinstance(feature, list) or (isinstance(feature, dict) and "feature" in feature):
+        feature = feature[0] if isinstance(feature, list) else feature["feature"]
+    if not isinstance(feature, dict) or "names" not in feature:
+        return values
+    names = dict(enumerate(feature["names"]))
+
+    def named(value: Any) -> Any:
+        return list(map(named, value)) if isinstance(value, list) else names.get(value, value)
+
+    return list(map(named, values))
+
+
+def _read_workbook(path: Path) -> Table:
+    def read(path: Path) -> dict[str, pd.DataFrame]:
+        return pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
-    if isinstance(value, bytes) or text.encode(errors="replace").decode() != text:
-        raise InputError(f"{place}: a cell holds bytes that are not decoded. Read them as UTF-8.")
-    return text
+
+    sheets = _loaded(read, path, "an Excel workbook")
+    tables = {name: table for name, cells in sheets.items() if (table := _sheet(cells, path))}
+    # A sheet of notes may have a heading such as Text.
+    tables = {name: table for name, table in tables.items() if _named(table.header) > 1} or tables
+    if len(tables) > 1:
+        raise InputError(
+            f"{path}: the sheets {' and '.join(map(repr, tables))} each hold a table. Put them on "
+            "one sheet with a column named split, or save each in a file of its own."
+        )
+    if not tables:
+        raise InputError(f"{path}: no sheet has a header. Name the columns {NEEDED}.")
+    return tables.popitem()[1]
+
+
+def _sheet(cells: pd.DataFrame, path: Path) -> Table | None:
+    """What is above the header is a title. With no header, the columns are the authors'."""
+    rows = cells.to_numpy().tolist()
+    places = [f"{path}, row {number}" for number in range(1, len(rows) + 1)]
+    texts = [[str(value).strip() for value in row] for row in rows[:SAMPLE_LINES]]
+    headers = [n for n, row in enumerate(texts) if "sentence" in recognised(row)]
+    if headers:
+        top = max(headers, key=lambda n: _named(texts[n]))
+        body = [n for n in range(top + 1, len(rows)) if rows[n] != rows[top]]
+        return _table(places[top], texts[top], [places[n] for n in body], (rows[n] for n in body))
+    return _table(str(path), list(UNNAMED), places, rows) if any(map(has_index, texts)) else None
+
+
+def _named(cells: Sequence[str]) -> int:
+    """How much of a header a row is."""
+    return len(recognised(cells)) + any(map(names_tags, cells))
+
+
+def _loaded(read: Callable[[Path], Any], path: Path, kind: str) -> Any:
+    try:
+        return read(path)
+    except Exception as error:  # a damaged file can fail anywhere in the library
+        raise InputError(
+            f"{path}: cannot read it as {kind} ({error}). Save it again, or as CSV in UTF-8."
+        ) from error
+
+
+FORMATS = {
+    ".jsonl": _read_json_lines,
+    ".ndjson": _read_json_lines,
+    ".json": _read_json_lines,
+    ".parquet": _read_parquet,
+    ".xlsx": _read_workbook,
+}

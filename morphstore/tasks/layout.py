@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphstore.errors import InputError
-from morphstore.tasks.columns import UNNAMED, recognised
+from morphstore.tasks.columns import UNNAMED, names_tags, recognised
 from morphstore.tasks.records import whole_number
 from morphstore.tasks.text import Line
 
@@ -29,14 +29,15 @@ def find_layout(sample: Sequence[Line]) -> Layout | None:
     partial = None
     for (number, line), separator in product(sample, SEPARATORS):
         cells = loose_cells(line, separator)
-        if _has_index(cells) and cells[UNNAMED["target"]] in cells[UNNAMED["sentence"]].split(" "):
+        if has_index(cells) and cells[UNNAMED["target"]] in cells[UNNAMED["sentence"]].split(" "):
             break  # an example, which must not be dropped as part of a title
         named = recognised(cells).keys()
         if {"sentence", "label"} <= named and named & {"index", "target"}:
             return Layout(separator, number)
-        if len(named) >= 2 and not partial:
+        tagged = "sentence" in named and any(map(names_tags, cells))
+        if (len(named) >= 2 or tagged) and not partial:
             partial = Layout(separator, number)
-    votes = {s: sum(_has_index(loose_cells(line, s)) for _, line in sample) for s in SEPARATORS}
+    votes = {s: sum(has_index(loose_cells(line, s)) for _, line in sample) for s in SEPARATORS}
     return partial or (Layout(max(votes, key=lambda s: votes[s])) if any(votes.values()) else None)
 
 
@@ -61,7 +62,7 @@ def split_cells(
             yield number, cells
 
 
-def _has_index(cells: Sequence[str]) -> bool:
+def has_index(cells: Sequence[str]) -> bool:
     return len(cells) > UNNAMED["label"] and whole_number(cells[UNNAMED["index"]]) is not None
 
 

@@ -1,51 +1,78 @@
-"""Train, dev and test from one table: as its split column says, or with no target form shared."""
+"""Train, dev and test: as a table's split column says, or drawn so that they share no form."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.tasks.examples import Example
+from morphstore.tasks.examples import Example, sentence_texts
 from morphstore.tasks.forms import composed, form_key
 from morphstore.tasks.records import Record, check_labels, examples_of, some
+from morphstore.tasks.splits import NEEDED_SPLITS, split_named
 from morphstore.tasks.task import SPLITS
+from morphstore.tasks.text import most
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "development", "validation", "valid", "val"), "dev"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-_SHARES = {"train": 8, "dev": 1, "test": 1}
-
+T = TypeVar("T")
 Splits = dict[str, tuple[Example, ...]]
+_Held = dict[str, Counter[str]]  # each split's labels
+
+_SHARES = {"train": 8, "dev": 1, "test": 1}
+_SHARES_OF_TRAIN = {"train": 9, "dev": 1}
 
 
 def partition(records: Sequence[Record], place: str) -> Splits:
     examples = examples_of(records)
     check_classes(examples, place)
-    stated = any(record.split for record in records)
-    names = [split_of(record) for record in records] if stated else _by_form(examples, place)
-    splits = {
-        split: tuple(e for e, name in zip(examples, names, strict=True) if name == split)
-        for split in SPLITS
-    }
-    if not stated:
-        _report(splits, place)
-        return splits
-    if empty := [split for split in SPLITS if not splits[split]]:
+    names, places = [record.split for record in records], [record.place for record in records]
+    splits = stated_splits(examples, names, places, place)
+    check_labels(records, {example.label for example in splits["train"]}, "the train split")
+    return completed(splits, place)
+
+
+def stated_splits(
+    rows: Sequence[T], names: Sequence[str], places: Sequence[str], place: str
+) -> dict[str, tuple[T, ...]]:
+    """A table's rows, by their split column. Without one, all are train's to give."""
+    if not any(names):
+        return {"train": tuple(rows)}
+    splits = _grouped(rows, list(map(split_named, names, places)))
+    if empty := [split for split in NEEDED_SPLITS if split not in splits]:
         raise InputError(
-            f"{place}: no line's split is {empty[0]}. A task needs train, dev and test: assign "
+            f"{place}: no line's split is {empty[0]}. A task needs train and test: assign "
             "some lines to it, or drop the split column to have the table split."
         )
-    check_labels(records, {example.label for example in splits["train"]}, "the train split")
     return splits
 
 
-def split_of(record: Record) -> str:
-    if record.split.casefold() not in SPLIT_NAMES:
-        raise InputError(f"{record.place}: the split is {record.split!r}. Use train, dev or test.")
-    return SPLIT_NAMES[record.split.casefold()]
+def completed(splits: Splits, place: str, tagging: bool = False) -> Splits:
+    """With the splits that it lacks drawn from train: dev, or both dev and test."""
+    if "dev" in splits:
+        return splits
+    given, tested = splits["train"], splits.get("test", ())
+    texts = [example.words[example.target] for example in given]
+    # Dev is to be as new to a probe as test is.
+    forms = set(map(form_key, set(texts)))
+    unit = "target form"
+    if tagging or most(form_key(e.words[e.target]) in forms for e in tested):
+        unit, texts = "sentence", sentence_texts(given)
+    shares = _SHARES_OF_TRAIN if tested else _SHARES
+    drawn = _grouped(given, _draw(given, texts, shares, unit, place))
+    train, dev, test = (len(drawn.get(split, ())) for split in SPLITS)
+    if tested:
+        log.info(
+            f"{place}: with no dev split, {dev:,} of the {len(given):,} train examples are drawn "
+            f"for it, and share no {unit} with the rest."
+        )
+        return splits | drawn
+    log.info(
+        f"{place}: with no split column, {train:,} examples go to train, {dev:,} to dev and "
+        f"{test:,} to test, and share no {unit}."
+    )
+    if untested := {e.label for e in drawn["train"]} - {e.label for e in drawn["test"]}:
+        log.warning(f"{place}: test gets no example of {some(untested)}, for lack of {unit}s.")
+    return drawn
 
 
 def check_classes(examples: Sequence[Example], place: str) -> None:
@@ -55,31 +82,46 @@ def check_classes(examples: Sequence[Example], place: str) -> None:
         )
 
 
-def _by_form(examples: Sequence[Example], place: str) -> list[str]:
-    """Each example's split. A change here gives users' tables other test sets."""
-    words = [example.words[example.target] for example in examples]
-    forms = list(map(form_key, words))
+def _grouped(rows: Sequence[T], names: Sequence[str]) -> dict[str, tuple[T, ...]]:
+    return {
+        split: tuple(row for row, name in zip(rows, names, strict=True) if name == split)
+        for split in SPLITS
+        if split in names
+    }
+
+
+def _draw(
+    examples: Sequence[Example],
+    texts: Sequence[str],
+    shares: Mapping[str, int],
+    unit: str,
+    place: str,
+) -> list[str]:
+    """Each example's split, which is its text's. A change here gives users other test sets."""
+    keys = {text: form_key(text) for text in set(texts)}
+    forms = [keys[text] for text in texts]
     # A form's lot is drawn on its spelling in lower case, which keeps a dotless i.
-    spellings = sorted({composed(composed(word).casefold()) for word in words}, key=hashing.digest)
-    labels: dict[str, Counter[str]] = {form_key(spelling): Counter() for spelling in spellings}
+    lots = sorted(keys, key=lambda text: hashing.digest(composed(composed(text).casefold())))
+    labels: dict[str, Counter[str]] = {keys[text]: Counter() for text in lots}
     for form, example in zip(forms, examples, strict=True):
         labels[form][example.label] += 1
 
-    held: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
+    held: _Held = {split: Counter() for split in shares}
     home = {}
     for form, counts in labels.items():
         unseen = any(label not in held["train"] for label in counts)
-        home[form] = "train" if unseen else _emptiest(held, counts)
+        home[form] = "train" if unseen else _emptiest(held, counts, shares)
         held[home[form]].update(counts)
 
     # A small table can leave a split empty. It then takes the rarest form that another can spare.
-    for split in (split for split in SPLITS if not held[split]):
+    for split in (split for split in shares if not held[split]):
         spare = [form for form in labels if _can_spare(home[form], held, labels[form])]
         if not spare:
+            *names, last = shares
             raise InputError(
-                f"{place}: {counted(len(labels), 'target form')} cannot fill train, dev and test "
-                "with every label in train and no form shared. Add examples with other target "
-                "words, or a column named split."
+                f"{place}: {counted(len(labels), unit)} cannot fill {', '.join(names)} and {last} "
+                f"with every label in train and no {unit} shared. Add examples with other "
+                f"{unit}s, or say which are {last}'s, as in a column named split."
             )
         form = min(spare, key=lambda form: labels[form].total())
         held[home[form]] -= labels[form]
@@ -88,25 +130,15 @@ def _by_form(examples: Sequence[Example], place: str) -> list[str]:
     return [home[form] for form in forms]
 
 
-def _emptiest(held: dict[str, Counter[str]], counts: Counter[str]) -> str:
+def _emptiest(held: _Held, counts: Counter[str], shares: Mapping[str, int]) -> str:
     """The split furthest below its share of these labels, by Sainte-Laguë's rule for seats."""
     return min(
-        SPLITS,
-        key=lambda s: sum(n * (2 * held[s][label] + n) for label, n in counts.items()) / _SHARES[s],
+        shares,
+        key=lambda s: sum(n * (2 * held[s][label] + n) for label, n in counts.items()) / shares[s],
     )
 
 
-def _can_spare(split: str, held: dict[str, Counter[str]], counts: Counter[str]) -> bool:
+def _can_spare(split: str, held: _Held, counts: Counter[str]) -> bool:
     if split == "train":
         return all(held[split][label] > n for label, n in counts.items())
     return held[split].total() > counts.total()
-
-
-def _report(splits: Splits, place: str) -> None:
-    train, dev, test = (len(splits[split]) for split in SPLITS)
-    log.info(
-        f"{place}: with no split column, {train:,} examples go to train, {dev:,} to dev and "
-        f"{test:,} to test, and share no target form."
-    )
-    if untested := {e.label for e in splits["train"]} - {e.label for e in splits["test"]}:
-        log.warning(f"{place}: test gets no example of {some(untested)}, for lack of target forms.")

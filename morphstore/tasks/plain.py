@@ -1,13 +1,23 @@
-"""Plain text, whose words are what lies between spaces."""
+"""The words of one file: a tagged corpus, or plain text, whose words lie between spaces."""
 
 from collections import Counter
 from pathlib import Path
 
 from morphstore.errors import InputError
+from morphstore.tasks.conll import read_conll
+from morphstore.tasks.kinds import first_lines, has_tag_columns, is_table, is_treebank
+from morphstore.tasks.tagging import sentences_of
 from morphstore.tasks.text import filled_lines
 
 
+def is_tagged(path: Path) -> bool:
+    sample = first_lines(path)
+    return has_tag_columns(sample) and not is_treebank(sample) and not is_table(sample)
+
+
 def count_words(path: Path) -> Counter[str]:
+    if is_tagged(path):
+        return Counter(word for *_, words in sentences_of(read_conll(path)) for word in words)
     words: Counter[str] = Counter()
     lines = tabbed = first_tabbed = 0
     for number, line in filled_lines(path):

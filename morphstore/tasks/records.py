@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from morphstore.errors import InputError
@@ -13,7 +13,9 @@ from morphstore.tasks.forms import composed, is_composed
 
 # str.split() would also cut at U+2028 or a no-break space inside a word.
 _WORD = re.compile(r"[^ \t\r\n]+")
-_PRINTED_LIST = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
+_SPECIAL_SPACE = re.compile(r"[^\S ]")
+# An offset up to this may be meant for longer sentences than a small file has.
+_NEAR = 10
 # pandas and spreadsheets write 3.0 in a column that has gaps.
 _NUMBER = re.compile(r"([-+]?\d{1,9})(?:\.0*)?")
 
@@ -29,18 +31,20 @@ class Record:
     label: str = ""
     mask: str = ""
     split: str = ""
+    cut: bool = False  # it is certain where its words end, as in a list
 
 
-def record_of(place: str, cells: Sequence[str], columns: Mapping[str, int]) -> Record:
-    return Record(place, **{name: cells[i] for name, i in columns.items() if i < len(cells)})
+def words_of(sentence: str) -> list[str]:
+    return _WORD.findall(sentence)
 
 
 def examples_of(records: Sequence[Record], labelled: bool = True) -> tuple[Example, ...]:
     examples = []
     labels: set[str] = set()
+    longest = max((len(words_of(r.sentence)) for r in records if r.mask), default=0)
     for record in records:
         try:
-            examples.append(_example(record, labelled))
+            examples.append(_example(record, labelled, longest))
         except ValueError as error:
             cause = str(error)
             if _count_from_one(records):
@@ -87,8 +91,8 @@ def whole_number(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _example(record: Record, labelled: bool) -> Example:
-    words = tuple(map(sys.intern, _WORD.findall(record.sentence)))
+def _example(record: Record, labelled: bool, longest: int) -> Example:
+    words = tuple(map(sys.intern, words_of(record.sentence)))
     if not words or (labelled and not record.label.strip()):
         raise ValueError(
             f"the {'label' if words else 'sentence'} is empty. Fill it in, or drop the line."
@@ -104,14 +108,16 @@ def _example(record: Record, labelled: bool) -> Example:
     if wanted not in spelled:
         _check_spacing(record)
     target = _position(spelled, record.index, wanted) if record.index else _search(spelled, wanted)
-    return Example(words, target, record.label.strip(), _masked(record.mask, target, len(words)))
+    if not wanted and not record.cut and _SPECIAL_SPACE.search(" ".join(words[: target + 1])):
+        raise ValueError(
+            "a no-break or other special space comes before the target's end, so the index could "
+            "mean two words. Separate words with plain spaces, or add a column named target."
+        )
+    masked = _masked(record.mask, target, len(words), longest) if record.mask else ()
+    return Example(words, target, record.label.strip(), masked)
 
 
 def _check_spacing(record: Record) -> None:
-    if _PRINTED_LIST.fullmatch(record.sentence):
-        raise ValueError(
-            "the sentence is a list in brackets, as pandas saves one. Join its words with spaces."
-        )
     if record.target in record.sentence.split():
         raise ValueError(
             f"a no-break or other special space joins the target {record.target!r} to its "
@@ -160,17 +166,23 @@ def _search(words: tuple[str, ...], target: str) -> int:
     return places[0]
 
 
-def _masked(cell: str, target: int, length: int) -> tuple[int, ...]:
+def _masked(cell: str, target: int, length: int, longest: int) -> tuple[int, ...]:
     """As in the authors' code, an offset that falls outside the sentence masks nothing."""
-    indices = set()
-    for part in re.findall(r"[^,;\s]+", cell.strip("[]()")):
-        if (offset := whole_number(part)) is None:
-            raise ValueError(
-                f"the offsets to mask are {cell!r}, not whole numbers such as -2,-1. Correct "
-                "them, or leave the cell empty. Under a header, other columns are ignored."
-            )
-        indices.add(target + offset)
-    return tuple(sorted(i for i in indices if 0 <= i < length))
+    parts = [whole_number(part) for part in re.findall(r"[^,;\s]+", cell.strip("[]()"))]
+    offsets = {offset for offset in parts if offset is not None}
+    distances = set(map(abs, offsets))
+    if None in parts:
+        cause = "not whole numbers such as -2,-1"
+    elif len(parts) == length > 2 and offsets <= {0, 1}:
+        cause = "a flag for each word and not distances from the target, such as -2,-1"
+    elif any(n >= max(longest, _NEAR) and n - 1 not in distances for n in distances):
+        cause = "further from the target than any sentence here has words"
+    else:
+        return tuple(sorted(target + n for n in offsets if 0 <= target + n < length))
+    raise ValueError(
+        f"the offsets to mask are {cell!r}, {cause}. Correct them, or leave the cell empty. "
+        "Under a header, only a column named mask masks."
+    )
 
 
 def _count_from_one(records: Iterable[Record]) -> bool:
@@ -179,7 +191,7 @@ def _count_from_one(records: Iterable[Record]) -> bool:
     for record in records:
         if not record.index:
             continue
-        words, target = _WORD.findall(composed(record.sentence)), composed(record.target)
+        words, target = words_of(composed(record.sentence)), composed(record.target)
         index = whole_number(record.index) or 0
         if not 0 < index <= len(words) or target not in ("", words[index - 1]):
             return False

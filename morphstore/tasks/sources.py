@@ -1,7 +1,6 @@
-"""Where a task comes from: a folder of three files, one table in a file, or a DataFrame."""
+"""Where a task comes from: a folder with a file for each split, one table, or a DataFrame."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,32 +9,30 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.clean import read_clean
+from morphstore.tasks.columns import recognised
+from morphstore.tasks.conll import Corpus, read_conll
+from morphstore.tasks.corpora import corpus_of, tag_columns
 from morphstore.tasks.examples import Example
-from morphstore.tasks.forms import composed, form_key
-from morphstore.tasks.frames import frame_records
+from morphstore.tasks.forms import form_key
+from morphstore.tasks.frames import frame_table
 from morphstore.tasks.kinds import kind_of
+from morphstore.tasks.labels import spellings
 from morphstore.tasks.metadata import Metadata
-from morphstore.tasks.partition import SPLIT_NAMES, Splits, check_classes, partition, split_of
+from morphstore.tasks.partition import Splits, check_classes, completed, partition, stated_splits
 from morphstore.tasks.records import Record, check_class_count, check_labels, examples_of, some
-from morphstore.tasks.tagging import read_tagging
+from morphstore.tasks.splits import one_of, split_files, split_named
+from morphstore.tasks.tables import Table, records_of
+from morphstore.tasks.tagging import tagged_examples
 from morphstore.tasks.task import SPLITS, Task
-from morphstore.tasks.tsv import read_records
-
-_SPLIT_FILE = re.compile(rf"({'|'.join(SPLIT_NAMES)})(\.tsv|\.txt|\.csv)?", re.IGNORECASE)
+from morphstore.tasks.tsv import read_table
 
 
 @dataclass(frozen=True)
 class Reading:
     """The settings that decide what a source holds."""
 
-    nfc: bool = True
-
-    def label(self, text: str) -> str:
-        """Labels are compared and counted as they are read. Words are composed afterwards."""
-        return composed(text) if self.nfc else text
-
-    def labelled(self, records: Iterable[Record]) -> list[Record]:
-        return [replace(record, label=self.label(record.label)) for record in records]
+    nfc: bool = True  # for labels, which are compared as they are read. Words are composed later.
+    tag_column: str | None = None
 
 
 _USUAL = Reading()
@@ -49,11 +46,18 @@ class TaskFolder:
     files: tuple[Path, ...]
 
     def read(self, how: Reading = _USUAL) -> Task:
-        files = {split: _one_of(found) for split, found in split_files(self.files).items()}
-        if clean := read_clean(files):
+        named = split_files(self.files)
+        files = {split: one_of(named[split]) for split in SPLITS if split in named}
+        if "dev" in files and (clean := read_clean(files)):
             return _task(self, clean)
-        tagging = _is_tagging([files[split] for split in SPLITS])
-        return _task(self, (_read_tagged if tagging else _read_tables)(files, how), tagging)
+        if _is_tagging(list(files.values()), how):
+            corpora = {split: read_conll(path, how.tag_column) for split, path in files.items()}
+            return _task(self, _of_corpora(corpora, how), tagging=True)
+        tables = {split: read_table(path) for split, path in files.items()}
+        if not (train := corpus_of(tables["train"])):
+            return _task(self, _of_tables(tables, files, how))
+        corpora = {s: train if s == "train" else _as_corpus(table) for s, table in tables.items()}
+        return _task(self, _of_corpora(corpora, how), tagging=True)
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,12 @@ class TaskFile:
         return (self.path,)
 
     def read(self, how: Reading = _USUAL) -> Task:
-        if _is_tagging(self.files):
+        if _is_tagging(self.files, how):
             raise InputError(
                 f"{self.path}: each line holds a word and its tag. Give a tagging task as a folder "
                 "with train, dev and test files. A table needs a column named sentence."
             )
-        return _task(self, partition(how.labelled(read_records(self.path)), str(self.path)))
+        return _of_table(self, read_table(self.path), str(self.path), how)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,31 +87,10 @@ class TaskFrame:
     files: tuple[Path, ...] = ()
 
     def read(self, how: Reading = _USUAL) -> Task:
-        return _task(self, partition(how.labelled(frame_records(self.frame, self.name)), self.name))
+        return _of_table(self, frame_table(self.frame, self.name), self.name, how)
 
 
 Source = TaskFolder | TaskFile | TaskFrame
-
-
-def split_files(files: Iterable[Path]) -> dict[str, list[Path]]:
-    """The files whose names make them each split. `dev` wins over `validation` and the like."""
-    named: dict[str, list[Path]] = {}
-    for file in sorted(files):
-        if match := _SPLIT_FILE.fullmatch(file.name):
-            named.setdefault(SPLIT_NAMES[match[1].casefold()], []).append(file)
-    return {s: [f for f in found if f.stem.lower() == s] or found for s, found in named.items()}
-
-
-def _one_of(files: Sequence[Path]) -> Path:
-    first, *others = sorted(files, key=lambda file: file.suffix != ".tsv")
-    if others and (first.suffix != ".tsv" or others[0].suffix == ".tsv"):
-        raise InputError(
-            f"{first}: {others[0].name} is beside it, and either could be the split. "
-            "Move one of them away."
-        )
-    if others:
-        log.warning(f"{others[0]} is not read, as {first.name} is beside it.")
-    return first
 
 
 def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool = False) -> Task:
@@ -115,10 +98,9 @@ def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool
     folder = source.path.absolute() if isinstance(source, TaskFolder) else None
     about = source.metadata.model_dump()
     task = Task(source.name, train, dev, test, tagging=tagging, trees=folder, **about)
-    spellings: dict[str, str] = {}
+    firsts: dict[str, str] = {}
     for label in task.classes:
-        first = spellings.setdefault(form_key(label), label)
-        if first != label:
+        if (first := firsts.setdefault(form_key(label), label)) != label:
             log.warning(
                 f"{task.name}: {first!r} and {label!r} differ only in case or in Unicode form, and "
                 "count as two classes. If they are one, spell them alike."
@@ -127,24 +109,36 @@ def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool
     return task
 
 
-def _is_tagging(files: Sequence[Path]) -> bool:
-    kinds = [(file, kind) for file in files if (kind := kind_of(file))]
+def _is_tagging(files: Sequence[Path], how: Reading) -> bool:
+    kinds = [(file, kind) for file in files if (kind := kind_of(file, how.tag_column))]
     for file, kind in kinds:
         if kind != kinds[0][1]:
             raise InputError(
                 f"{file}: each line holds {kind}, but in {kinds[0][0].name} it holds "
-                f"{kinds[0][1]}. Write a task's three files alike."
+                f"{kinds[0][1]}. Write a task's files alike."
             )
     return bool(kinds) and kinds[0][1] == "a word and its tag"
 
 
-def _read_tables(files: dict[str, Path], how: Reading) -> Splits:
+def _of_table(source: Source, table: Table, place: str, how: Reading) -> Task:
+    if not (corpus := corpus_of(table)):
+        return _task(source, partition(_respelled([records_of(table)], how)[0], place))
+    column = recognised(table.header).get("split")
+    names = list(map(str, table.column(column[0]))) if column else []
+    corpora = {
+        split: replace(corpus, place=place, sentences=own)
+        for split, own in stated_splits(corpus.sentences, names, table.places, place).items()
+    }
+    return _task(source, _of_corpora(corpora, how), tagging=True)
+
+
+def _of_tables(tables: Mapping[str, Table], files: Mapping[str, Path], how: Reading) -> Splits:
     splits = {}
-    for split in SPLITS:
-        records = how.labelled(read_records(files[split]))
+    read = _respelled(list(map(records_of, tables.values())), how)
+    for split, records in zip(tables, read, strict=True):
         splits[split] = examples_of(records)
         for record in records:
-            if record.split and split_of(record) != split:
+            if record.split and split_named(record.split, record.place) != split:
                 raise InputError(
                     f"{record.place}: the split is {record.split!r}, in the file of {split}. Move "
                     "the line, or drop the split column."
@@ -153,26 +147,39 @@ def _read_tables(files: dict[str, Path], how: Reading) -> Splits:
             check_classes(splits[split], str(files[split]))
         else:
             check_labels(records, {e.label for e in splits["train"]}, files["train"].name)
-    return splits
+    return completed(splits, str(files["train"]))
 
 
-def _read_tagged(files: dict[str, Path], how: Reading) -> Splits:
-    splits = {}
-    classes: set[str] = set()
-    for split in SPLITS:
-        splits[split] = examples = read_tagging(files[split], how.label)
-        classes |= {example.label for example in examples}
-        check_class_count(len(classes), str(files[split]))
+def _respelled(splits: Sequence[Sequence[Record]], how: Reading) -> list[list[Record]]:
+    spelled = spellings({record.label.strip() for own in splits for record in own}, how.nfc)
+    return [[replace(r, label=spelled[r.label.strip()]) for r in own] for own in splits]
+
+
+def _as_corpus(table: Table) -> Corpus:
+    if corpus := corpus_of(table):
+        return corpus
+    raise InputError(
+        f"{table.place}: its rows do not hold a sentence and a tag for each word, as train's do. "
+        "Write a task's files alike."
+    )
+
+
+def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Splits:
+    own, place = list(corpora.values()), corpora["train"].place
+    examples = tagged_examples(own, tag_columns(own, how.tag_column), how.nfc)
+    splits = dict(zip(corpora, examples, strict=True))
+    classes = {example.label for split in examples for example in split}
+    check_class_count(len(classes), place)
     train = splits["train"]
-    check_classes(train, str(files["train"]))
+    check_classes(train, place)
     if train[0].words is train[-1].words:
         log.warning(
-            f"{files['train']}: it has no blank line, so it is read as one tagged sentence. "
+            f"{place}: it has no blank line, so it is read as one tagged sentence. "
             "Put a blank line after each sentence."
         )
     if unseen := classes - {example.label for example in train}:
         log.warning(
-            f"{files['train']}: no word has {some(unseen)}, which dev or test has. "
+            f"{place}: no word has {some(unseen)}, which dev or test has. "
             "A probe will get those words wrong."
         )
-    return splits
+    return completed(splits, place, tagging=True)

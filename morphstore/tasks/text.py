@@ -1,8 +1,9 @@
 """Users' text files: UTF-8, with any line ends, and with or without a byte order mark."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,19 @@ _COMPRESSED = (".tgz", ".gz", ".zip", ".tar", ".xz", ".bz2")
 def read_lines(path: Path) -> Iterator[Line]:
     """One at a time, so that a huge file is refused before it fills the memory."""
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = iter(partial(file.readline, limits.LINE_CHARACTERS + 1), "")
+        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            pieces = pairwise(
+                chain([""], iter(partial(file.readline, limits.LINE_CHARACTERS + 2), ""))
+            )
+            # CRLF that was written as text on Windows is CR CR LF, and ends one line, not two.
+            lines = (piece for last, piece in pieces if piece != "\r\n" or last[-1:] != "\r")
             for number, ended in enumerate(lines, start=1):
-                line = ended.removesuffix("\n")
+                line = ended.rstrip("\r\n")
                 if _UNDECODED.search(line):
-                    raise InputError(f"{path}:{number}: this is not UTF-8 text. Save it as UTF-8.")
+                    raise InputError(
+                        f"{path}:{number}: this is not UTF-8 text. Save it as UTF-8: an editor "
+                        "offers that under Save As, and a spreadsheet calls it CSV UTF-8."
+                    )
                 if len(line) > limits.LINE_CHARACTERS:
                     raise InputError(
                         f"{path}:{number}: the line has more than {limits.LINE_CHARACTERS:,} "
@@ -56,6 +64,12 @@ def split_commas(value: Any) -> list[Any]:
     items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
     parts = (p for item in items for p in (item.split(",") if isinstance(item, str) else [item]))
     return [p.strip() if isinstance(p, str) else p for p in parts if str(p).strip()]
+
+
+def most(flags: Iterable[object]) -> bool:
+    """Whether more than half are true."""
+    answers = [bool(flag) for flag in flags]
+    return 2 * sum(answers) > len(answers)
 
 
 def visible(text: str) -> str:

@@ -1,32 +1,54 @@
 """Files with an example on each line: the authors' four or five columns, or any under a header."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from morphstore.errors import InputError
-from morphstore.tasks.columns import NEEDED, UNNAMED, named_columns
+from morphstore.tasks.columns import NEEDED, UNNAMED
 from morphstore.tasks.examples import Example
+from morphstore.tasks.frames import FORMATS
 from morphstore.tasks.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, split_cells
-from morphstore.tasks.records import Record, examples_of, record_of
-from morphstore.tasks.text import read_lines
+from morphstore.tasks.records import examples_of
+from morphstore.tasks.tables import Table, records_of
+from morphstore.tasks.text import Line, read_lines
 
 _COLUMNS = "the sentence, the target word, its index from 0 and the label"
 
-_Cells = Iterator[tuple[int, list[str]]]
-
 
 def read_examples(path: Path) -> tuple[Example, ...]:
-    return examples_of(read_records(path))
+    return examples_of(records_of(read_table(path)))
 
 
-def read_records(path: Path) -> list[Record]:
+def read_table(path: Path) -> Table:
+    """In any format."""
+    if read := FORMATS.get(path.suffix.lower()):
+        return read(path)
     lines = [(number, line) for number, line in read_lines(path) if line.strip()]
-    separator, header = find_layout(lines[:SAMPLE_LINES]) or Layout()
-    cells = split_cells(path, [line for line in lines if line[0] >= (header or 0)], separator)
-    records = list((named_records if header else _unnamed)(path, cells, separator))
-    if not records:
+    if not lines:
         raise InputError(f"{path}: there are no examples. Each line needs {_COLUMNS}.")
-    return records
+    return text_table(path, lines, find_layout(lines[:SAMPLE_LINES]) or Layout(), _unnamed)
+
+
+def text_table(
+    path: Path, lines: Sequence[Line], layout: Layout, check: Callable[[str, list[str], str], None]
+) -> Table:
+    """With no header the columns are the authors', and `check` refuses a line that lacks some."""
+    separator, top = layout
+    cells = split_cells(path, [line for line in lines if line[0] >= (top or 0)], separator)
+    header = next(cells)[1] if top else list(UNNAMED)
+    spelling, places, rows = _spelling(header), [], []
+    for number, row in cells:
+        if not top:
+            check(f"{path}:{number}", row, separator)
+        elif len(row) > len(header):
+            raise InputError(
+                f"{path}:{number}: the header has {len(header)} columns and this line has "
+                f"{len(row)}. {_too_many(separator, 'Name every column.')}"
+            )
+        if not top or _spelling(row) != spelling:  # files that were joined repeat the header
+            places.append(f"{path}:{number}")
+            rows.append(row)
+    return Table(f"{path}:{top}" if top else str(path), header, places, rows)
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
@@ -39,33 +61,16 @@ def _line(example: Example) -> str:
     return f"{' '.join(words)}\t{words[target]}\t{target}\t{label}{offsets}\n"
 
 
-def named_records(
-    path: Path, lines: _Cells, separator: str, labelled: bool = True
-) -> Iterator[Record]:
-    number, header = next(lines)
-    columns, spelling = named_columns(header, f"{path}:{number}", labelled), _spelling(header)
-    for number, cells in lines:
-        if len(cells) > len(header):
-            raise InputError(
-                f"{path}:{number}: the header has {len(header)} columns and this line has "
-                f"{len(cells)}. {_too_many(separator, 'Name every column.')}"
-            )
-        if _spelling(cells) != spelling:  # files that were joined repeat the header
-            yield record_of(f"{path}:{number}", cells, columns)
-
-
 def _spelling(cells: Sequence[str]) -> list[str]:
     return [cell.strip('\ufeff"').casefold() for cell in cells]
 
 
-def _unnamed(path: Path, lines: _Cells, separator: str) -> Iterator[Record]:
-    for number, cells in lines:
-        if len(cells) not in (4, 5):
-            raise InputError(
-                f"{path}:{number}: expected 4 columns ({_COLUMNS}) but found {len(cells)}. "
-                f"{_remedy(cells, separator)}"
-            )
-        yield record_of(f"{path}:{number}", cells, UNNAMED)
+def _unnamed(place: str, cells: list[str], separator: str) -> None:
+    if len(cells) not in (4, 5):
+        raise InputError(
+            f"{place}: expected 4 columns ({_COLUMNS}) but found {len(cells)}. "
+            f"{_remedy(cells, separator)}"
+        )
 
 
 def _remedy(cells: Sequence[str], separator: str) -> str:

@@ -7,6 +7,7 @@ from numpy.testing import assert_equal
 from morphstore.tasks import sources
 from morphstore.tasks.clean import read_clean
 from morphstore.tasks.task import SPLITS, Task
+from morphstore.tasks.tsv import read_table
 
 WORDS = ["a", "Haus", '"', '"a"', "b,", "1", "\xa0", "x\u2028y", "\x0c", "#", "é", "\\", "😀"]
 FAULTS = [
@@ -41,6 +42,11 @@ def write(*texts):
     return files
 
 
+def read_generally(files):
+    tables = {split: read_table(path) for split, path in files.items()}
+    return sources._of_tables(tables, files, sources.Reading(nfc=False))
+
+
 def assert_same(clean, general):
     quick, plain = Task("", **clean), Task("", **general)
     for name in ("digest", "classes", "labels", "context", "test_sentences", "examples"):
@@ -52,8 +58,8 @@ def assert_same(clean, general):
 def test_what_it_reads_is_what_the_general_reader_does(first, second, dev, test):
     files = write(f"{first}\n{second}\n", f"{dev}\n", test)
     if clean := read_clean(files):
-        assert not sources._is_tagging(list(files.values()))
-        assert_same(clean, sources._read_tables(files, sources.Reading()))
+        assert not sources._is_tagging(list(files.values()), sources.Reading())
+        assert_same(clean, read_generally(files))
 
 
 def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
@@ -64,4 +70,4 @@ def test_a_spreadsheet_s_quoting_is_left_to_the_general_reader():
 
 def test_the_authors_files_take_it(data):
     files = {split: data / "probes/case_noun/German" / f"{split}.tsv" for split in SPLITS}
-    assert_same(read_clean(files), sources._read_tables(files, sources.Reading()))
+    assert_same(read_clean(files), read_generally(files))

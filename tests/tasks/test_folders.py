@@ -48,7 +48,7 @@ def test_a_table_is_described_by_its_path_and_never_found_by_a_search(task):
     [
         ("a.csv", "give one by its name"),
         ("a.conllu", "`morphstore tasks`"),
-        ("de_dev.tsv", "de_dev.tsv is a split, give the three files those names"),
+        ("de_dev.tsv", "de_dev.tsv is a split, give the files those names"),
         ("eng.train", "eng.train is a split"),
     ],
 )
@@ -86,12 +86,12 @@ def test_a_link_back_up_does_not_loop(task):
 
 
 def test_a_missing_file_is_named(task, notices):
-    (task / "dev.tsv").unlink()
-    with pytest.raises(InputError, match=r"Toy/dev\.tsv is missing"):
+    (task / "test.tsv").unlink()
+    with pytest.raises(InputError, match=r"Toy/test\.tsv is missing"):
         described(task)
     write_task(task.parent / "Whole")
     assert len(described(task.parent)) == 1
-    assert "Toy/dev.tsv is missing" in notices.text
+    assert "Toy/test.tsv is missing" in notices.text
 
 
 def test_what_is_no_task_is_refused(task):

@@ -92,7 +92,7 @@ def test_a_no_break_space_gets_a_notice(notices):
         ("a.txt", "by bus\nsüd\n".encode("latin-1"), "a.txt:2: this is not UTF-8"),
         ("a.txt", "by\n" + "a " * 2001, "a.txt:2: the sentence has 2,001 words"),
         ("a.txt", "1\tby\tby\tADP\t_\t_\t0\troot\t_\t_\n", "CoNLL-U"),
-        ("a.xlsx", "by bus", "cannot be read from a .xlsx file"),
+        ("a.ods", "by bus", "a .ods file cannot be read"),
         ("a.csv", "sentence,index\n", "a.csv: there is only a header"),
         ("a.csv", "we go by bus\n", "a.csv:1: this is no header, and no example"),
         ("a.csv", "sentence\nto Rome , then\n", "a.csv:2: the header has 1 columns"),

@@ -73,8 +73,6 @@ def test_sentences_of_two_words_are_no_tagging_file(text):
         (CONLLU, "CoNLL-U treebank.*`morphstore tasks`"),
         (TAGGED.replace("\t", ","), "no tab between them"),
         (TAGGED.replace("\t", ", "), "no tab between them"),
-        (TAGGED.replace("\t", " NN B-NP "), "more than 2 columns"),
-        (TAGGED.replace("\t", "\tNN\tB-NP\t"), "more than 2 columns"),
         ("We go now\tgood\nGo away\tbad\n", "expected 4 columns .* found 2"),
         ("sentence\tlabel\nWe go now\tgood\nGo away\tbad\n", "no column is named index or target"),
         ("", "no examples"),
@@ -94,7 +92,7 @@ def test_a_tasks_files_are_of_one_kind():
     ("name", "cause"),
     [
         ("a.txt", "Give a tagging task as a folder"),
-        ("a.xlsx", "Save it as CSV"),
+        ("a.ods", "or as CSV"),
         ("a.csv.gz", "this is compressed"),
     ],
 )
@@ -167,8 +165,8 @@ def test_a_frames_bad_row_is_named(frame, column, value, cause):
 
 
 def test_a_split_column_must_be_whole_and_agree_with_the_files(frame):
-    with pytest.raises(InputError, match="no line's split is dev"):
-        load(frame[frame["split"] != "dev"])
+    with pytest.raises(InputError, match="no line's split is test"):
+        load(frame[frame["split"] != "test"])
     with pytest.raises(InputError, match="train:62: the split is 'dev', in the file of train"):
         load(folder_of(frame.to_csv()))
     with pytest.raises(InputError, match="no examples"):

@@ -65,7 +65,6 @@ def test_a_word_with_a_space_or_a_line_separator_stays_one_word():
     [
         ("a\tX\nb\n", "train:2: found 1 column, not 2"),
         ("a\tX\nb\tNN\tO\n", "train:2: found 3 columns"),
-        ("a\tX\n\tO\n", "train:2: the word is empty"),
         ("Tag\tWord\nX\ta\n", "train:1: the tag's column comes first"),
         ("My corpus\n\na\tX\n", "train:1: .*title"),
         ('"a"\t"X"\n', "train:1: this looks quoted"),
@@ -83,8 +82,8 @@ def test_a_mistake_is_named_with_its_line(text, message):
 def test_a_stray_tag_among_entities_gets_a_notice(notices):
     read("a\tB-PER\nb\tO\n")
     assert not notices.text
-    read("a\tB-PER\nb\to\n")
-    assert "train:2: 'o' is no BIO or BIOES tag" in notices.text
+    read("a\tB-PER\nb\t0\n")
+    assert "train:2: '0' is no BIO or BIOES tag" in notices.text
 
 
 def test_a_word_and_tag_that_spell_a_header_are_kept_below_the_first_line():
@@ -106,10 +105,9 @@ def test_an_unknown_header_or_swapped_columns_get_a_notice(top, layout, notice, 
     assert [message.partition(".")[0] for message in notices.messages] == [notice] * bool(notice)
 
 
-@pytest.mark.parametrize("tag", ["B_PER", "b-per"])
-def test_entity_tags_in_another_spelling_get_a_notice(tag, notices):
-    read(f"a\t{tag}\nb\tO\n")
-    assert f"train:1: {tag!r} is no BIO or BIOES tag" in notices.text
+@pytest.mark.parametrize("tag", ["B_PER", "b-PER", "PER_B"])
+def test_entity_tags_in_another_spelling_get_the_usual_one(tag):
+    assert [e.label for e in read(f"a\t{tag}\nb\to\n")] == ["B-PER", "O"]
 
 
 def test_words_that_a_spreadsheet_quoted_are_read_as_typed():

@@ -146,8 +146,6 @@ def test_columns_go_by_name_and_stay_text(text):
     [
         ("sentence,target,label\na b a,a,X", "2: the target 'a' is ambiguous: it is word 0 and"),
         ("sentence,target,label\na b.,b,X", "2: the target 'b' is not one of the sentence's words"),
-        ("tokens,index,label\n\"['a', 'b']\",0,X", "2: the sentence is a list in brackets"),
-        ("tokens,target,label\n['a' 'b'],b,X", "2: the sentence is a list in brackets"),
         ("a\u00a0b\tb\t1\tX", "1: a no-break or other special space joins the target 'b'"),
         ("sentence,target,label\na b,,X", "2: there is neither a target nor an index"),
         ("sentence,target,label\na b,b", "2: the label is empty"),

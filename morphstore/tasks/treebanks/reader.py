@@ -16,6 +16,7 @@ from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 from morphstore.errors import InputError
 from morphstore.tasks import limits
 from morphstore.tasks.forms import composed, is_composed
+from morphstore.tasks.labels import OUTSIDE
 from morphstore.tasks.text import Line, read_lines
 
 T = TypeVar("T")
@@ -25,7 +26,8 @@ NO_ENTITY = (BLANK, "O", "o")
 ROOT = -1
 UNATTACHED = -2  # the HEAD column is blank
 
-_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_DECLARATION = re.compile(r"# *global\.columns *=")
 _ENTITY_KEYS = ("NER", "ner", "NE", "name")
 _HAS_ENTITY = re.compile(f"(?:{'|'.join(_ENTITY_KEYS)})=")
 # How a spreadsheet saves a comma, a quotation mark, and features that hold a comma.
@@ -91,17 +93,38 @@ def features(feats: str) -> Mapping[str, str]:
     return {name.strip(): value.strip() for name, value in pairs.items() if value and value.strip()}
 
 
+def declared_columns(line: str) -> list[str]:
+    """The names in the comment with which a file in CoNLL-U Plus starts."""
+    match = _DECLARATION.match(line)
+    return line[match.end() :].upper().split() if match else []
+
+
+def _standard(line: str, declared: Sequence[str], number: int, count: int) -> str:
+    """A line of CoNLL-U Plus in CoNLL-U's columns. It is its sentence's word `count`."""
+    fields = line.split("\t")
+    if len(fields) != len(declared) or "FORM" not in declared:
+        raise _LineError(
+            number,
+            f"global.columns names {' '.join(declared)}, and this line has {len(fields)} columns. "
+            "Name FORM, and give each column a value or _, with tabs between them.",
+        )
+    named = {"ID": str(count)} | dict(zip(declared, fields, strict=True))
+    if entity := next((named[name] for name in declared if name.endswith("NER")), None):
+        named["MISC"] = f"NER={OUTSIDE if entity == '*' else entity}"
+    return "\t".join(named.get(name, BLANK) for name in COLUMNS)
+
+
 def _blocks(path: Path) -> Iterator[list[Line]]:
     block: list[Line] = []
+    declared: list[str] = []
     for number, raw in read_lines(path):
         line = raw.lstrip("\ufeff ").rstrip("\t ")  # joined files keep their byte order marks
-        if line.startswith("#"):
-            if line.startswith("# global.columns") and line.upper().split()[3:13] != [*_COLUMNS]:
-                raise InputError(
-                    f"{path}:{number}: this is CoNLL-U Plus, with columns of its own. "
-                    f"Convert it to CoNLL-U: {' '.join(_COLUMNS)}."
-                )
+        # Where a line starts with its form, that may be a #.
+        if line.startswith("#") and (declared[:1] != ["FORM"] or "\t" not in line):
+            declared = declared_columns(line) or declared
         elif line:
+            if declared and tuple(declared) != COLUMNS:
+                line = _standard(line, declared, number, len(block) + 1)
             block.append((number, line))
             # Multiword tokens and empty nodes have lines too. This only bounds the memory.
             if len(block) > 3 * limits.SENTENCE_WORDS:
@@ -187,15 +210,15 @@ def _fields(line: str) -> list[str]:
     fields = line.split("\t")
     if " " in line:
         fields = [field.strip(" ") for field in fields]
-    if len(fields) != len(_COLUMNS):
+    if len(fields) != len(COLUMNS):
         remedy = (
             "Separate them with tabs, and start any title or comment with #."
             if len(fields) == 1
-            else f"They are {' '.join(_COLUMNS)}, with _ for a missing value."
+            else f"They are {' '.join(COLUMNS)}, with _ for a missing value."
         )
         raise ValueError(f"CoNLL-U has 10 columns, but this line has {len(fields)}. {remedy}")
     if "" in fields:
-        raise ValueError(f"{_COLUMNS[fields.index('')]} is empty. Write _ for a missing value.")
+        raise ValueError(f"{COLUMNS[fields.index('')]} is empty. Write _ for a missing value.")
     return fields
 
 

@@ -77,7 +77,7 @@ def test_files_as_people_save_them(content):
         (line(1, "a") + line(2, "b", feats="Case=Nom|Case=Acc"), ":2: FEATS repeats"),
         (line(1, "a", feats='"Case=Nom,Acc"'), ":1: FEATS looks quoted"),
         (line(1, "a") + line(2, '","'), ":2: .*looks quoted"),
-        ("# global.columns = ID FORM UPOS\n", ":1: this is CoNLL-U Plus"),
+        ("# global.columns = ID FORM UPOS\n1\ta\n", ":2: global.columns names ID FORM UPOS"),
         pytest.param(
             "".join(line(n + 1, "a") for n in range(4 * limits.SENTENCE_WORDS)),
             f":{limits.SENTENCE_WORDS + 1}: .*more than",
@@ -120,3 +120,10 @@ def test_an_invalid_case_is_read_correctly_or_refused_with_its_line(data):
     assert {path.stem for path in refusals} >= {"duplicate-id", "overlapping-range", "nan-id"}
     for path, message in refusals.items():
         assert re.match(rf"{re.escape(str(path))}:\d+: ", message)
+
+
+def test_conllu_plus_is_read_by_the_names_of_its_columns():
+    columns = "# global.columns = FORM UPOS FEATS CONLL:NER\n# text = # Pécs\n"
+    (found,) = read(f"{columns}#\tSYM\t_\tO\nPécs\tPROPN\tCase=Nom\tB-LOC\n")
+    assert (found.words, found.upos) == (("#", "Pécs"), ("SYM", "PROPN"))
+    assert (found.feats, found.entities) == (("_", "Case=Nom"), ("O", "B-LOC"))
