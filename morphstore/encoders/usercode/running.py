@@ -126,7 +126,7 @@ def home(kind: type) -> Mapping[str, Any]:
     for member in vars(kind).values():
         if (
             isinstance(member, FunctionType)
-            and member.__globals__.get("__name__") == kind.__module__
+            and member.__globals__.get("__name__", "builtins") == kind.__module__
         ):
             return member.__globals__
     return vars(sys.modules.get(kind.__module__, sys.modules["builtins"]))
