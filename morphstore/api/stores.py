@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from morphstore.errors import InputError, StoreError
+from morphstore.progress import log
 from morphstore.store import space, upkeep
 from morphstore.store.root import Store
 from morphstore.study import pruning
@@ -54,6 +55,11 @@ def store_prune(
     table = shelves.table(doomed := shelves.chosen(criteria))
     if not dry_run:
         space.remove(opened, doomed)
+    if doomed and opened.files.medium.keeps_removed():
+        log.warning(
+            f"The bucket of {opened.files.name} keeps old versions, so pruning alone frees no "
+            "space. Give it a lifecycle rule that expires noncurrent versions."
+        )
     return table
 
 
@@ -61,7 +67,7 @@ def store_verify(store: Location | None = None, *, repair: bool = False) -> pd.D
     """Check every checksum, and return a row for each record with its `status`.
 
     With `repair`, move what is damaged into the store's damaged/ folder, so that the next sweep
-    computes just that again.
+    computes just that again. That also brings an older store to this release's format.
     """
     return dataclass_table(upkeep.Check, upkeep.verify(existing_store(store), repair))
 

@@ -46,7 +46,9 @@ def prune(
     )
     if len(table):
         _show_sizes(table)
-    verb = "Would free" if dry_run else "Freed"
+    kept = stores.existing_store(store).files.medium.keeps_removed()
+    done, planned = ("Removed", "Would remove") if kept else ("Freed", "Would free")
+    verb = planned if dry_run else done
     show.console.print(f"{verb} {decimal(table['bytes'].sum())}. Every result stays.")
 
 
@@ -56,7 +58,9 @@ def _show_sizes(table: pd.DataFrame) -> None:
 
 def verify(
     store: StoreOption = None,
-    repair: Annotated[bool, typer.Option("--repair", help="Set damaged data aside.")] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Set damaged data aside, and upgrade the format.")
+    ] = False,
 ) -> None:
     checks = stores.store_verify(store, repair=repair)
     faults = checks[checks["status"] != "ok"]

@@ -1,6 +1,10 @@
 """A store in an S3 bucket. boto3 finds the credentials and the endpoint, and no error has them."""
 
+import base64
 import errno
+import hashlib
+import io
+import os
 import re
 import tempfile
 from collections import deque
@@ -8,11 +12,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath, PurePosixPath
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 from morphstore import extras
+from morphstore.store.files import ZARR_METADATA
 from morphstore.store.medium import Span, Stat
 
 # A request waits as long as a megabyte takes to arrive, so it is worth reading across such a gap.
@@ -20,9 +26,17 @@ _GAP_BYTES = 1 << 20
 _REQUEST_BYTES = 16 << 20
 _REQUESTS_AT_ONCE = 4
 _TRIES = 3  # of a reply that breaks off, which boto3 does not ask for again
-_ATTEMPTS = 12  # of a request: with boto3's growing waits, a minute or two
+_ATTEMPTS = 12  # of a request. boto3's waits between them are random, and grow to 20 seconds
+# boto3's own checksums come in headers and trailers that many providers reject.
+_CHECKSUMS = ("request_checksum_calculation", "response_checksum_validation")
+_AMAZON = re.compile(r".*\.(amazonaws\.(com|com\.cn|eu)|api\.aws)")
 
 _CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+_NO_CONDITIONS = (
+    "its server has no conditional writes (If-None-Match), by which shards agree on a precision. "
+    "Give every shard the same --precision"
+)
+_STATUSES = {429: errno.EHOSTUNREACH, 501: errno.ENOSYS, 507: errno.ENOSPC}
 _REFUSALS = {
     "404": (errno.ENOENT, "there is no such object"),
     "NoSuchKey": (errno.ENOENT, "there is no such object"),
@@ -31,6 +45,8 @@ _REFUSALS = {
     "ConditionalRequestConflict": (errno.EEXIST, "the object exists"),
     "InvalidAccessKeyId": (errno.EACCES, f"the access key is unknown: {_CREDENTIALS}"),
     "SignatureDoesNotMatch": (errno.EACCES, f"the secret key is wrong: {_CREDENTIALS}"),
+    "NotImplemented": (errno.ENOSYS, "its server lacks a part of S3 that the request needs"),
+    "BadDigest": (errno.EHOSTUNREACH, "the data was damaged on its way"),
     "QuotaExceeded": (errno.EDQUOT, "the quota is used up"),
     "XMinioStorageFull": (errno.ENOSPC, "the server is full"),
 }
@@ -71,6 +87,15 @@ class Bucket:
     def free(self) -> None:
         return None
 
+    def keeps_removed(self) -> bool:
+        """A key that may not ask about versioning can still see an object's version."""
+        with suppress(OSError), self._talking() as client:
+            return "Status" in client.get_bucket_versioning(Bucket=self.root.parts[0])
+        with suppress(OSError), self._talking() as client:
+            about = client.head_object(**_address(self.root / ZARR_METADATA))
+            return "VersionId" in about
+        return False
+
     def names(self, folder: PurePath) -> list[str]:
         keys = []
         for page in self._pages(folder, Delimiter="/"):
@@ -108,17 +133,21 @@ class Bucket:
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         condition = {} if replace else {"IfNoneMatch": "*"}
-        with suppress(FileExistsError), self._talking() as client:
-            client.put_object(**_address(path), Body=data, **condition)
+        try:
+            self._put(path, io.BytesIO(data), **condition)
+        except OSError as error:
+            if not replace and error.errno == errno.ENOSYS:
+                raise OSError(errno.ENOSYS, _NO_CONDITIONS) from None
+            if replace or error.errno != errno.EEXIST:
+                raise
 
     def begin(self, path: PurePath) -> IO[bytes]:
         return tempfile.TemporaryFile()
 
     def finish(self, path: PurePath, file: IO[bytes]) -> None:
         """In one request: the parts of a killed upload would stay, unseen and billed."""
-        with file, self._talking() as client:
-            file.seek(0)
-            client.put_object(**_address(path), Body=file)
+        with file:
+            self._put(path, file)
 
     def remove(self, path: PurePath) -> None:
         for each in self._objects(path):
@@ -132,6 +161,15 @@ class Bucket:
                 target = _address(place / each.relative_to(path))
                 client.copy_object(**target, CopySource=_address(each))
                 client.delete_object(**_address(each))
+
+    def _put(self, path: PurePath, file: Any, **options: str) -> None:
+        """With the one checksum that every provider takes."""
+        file.seek(0)
+        md5 = hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).digest()
+        file.seek(0)
+        with self._talking() as client:
+            checksum = base64.b64encode(md5).decode()
+            client.put_object(**_address(path), Body=file, ContentMD5=checksum, **options)
 
     def _objects(self, path: PurePath) -> list[PurePath]:
         return [each.path for each in self.walk(path)] or [path]
@@ -159,16 +197,25 @@ class Bucket:
         """A wrong address fails at once. A server that has answered gets time to recover."""
         import boto3
         import botocore.session
+        from botocore import UNSIGNED
         from botocore.config import Config
         from botocore.exceptions import ClientError
 
         core = botocore.session.get_session()
         session = boto3.Session(botocore_session=core)
         chosen = core.get_config_variable("max_attempts")
+        profile = core.get_scoped_config()
+        unset = [n for n in _CHECKSUMS if n not in profile and f"AWS_{n.upper()}" not in os.environ]
+        options = {"connect_timeout": 10} | dict.fromkeys(unset, "when_required")
+        # With no keys, boto3 asks the network for an EC2 role, which another provider cannot use.
+        endpoint = session.client("s3", config=Config(signature_version=UNSIGNED)).meta.endpoint_url
+        asked = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "false"
+        if not asked and not _AMAZON.fullmatch(urlsplit(endpoint).hostname or ""):
+            core.get_component("credential_provider").remove("iam-role")
 
         def client(attempts: int) -> Any:
             retries = {"mode": "standard", "total_max_attempts": chosen or attempts}
-            return session.client("s3", config=Config(connect_timeout=10, retries=retries))
+            return session.client("s3", config=Config(retries=retries, **options))
 
         with suppress(ClientError):
             client(3).head_bucket(Bucket=self.root.parts[0])
@@ -185,7 +232,7 @@ class Bucket:
         except exceptions.ClientError as error:
             code = error.response.get("Error", {}).get("Code")
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            number = errno.EHOSTUNREACH if status >= 500 else errno.EIO
+            number = _STATUSES.get(status, errno.EHOSTUNREACH if status >= 500 else errno.EIO)
             raise OSError(*_REFUSALS.get(code, (number, f"the server says {code}"))) from None
         except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
             raise OSError(errno.EACCES, f"there are no credentials: {_CREDENTIALS}") from None

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from morphstore.errors import InputError, StoreError, first_line
 from morphstore.store import upkeep
+from morphstore.store.files import ZARR_METADATA
 from morphstore.store.medium import Place
-from morphstore.store.root import MARKER_NAME, Store
+from morphstore.store.root import Store
 from morphstore.store.saving import replacing
 
 _REMEDY = "Give a file from `morphstore store export`, or a store's folder."
@@ -42,7 +43,7 @@ def packing(path: Path) -> Iterator[Store]:
 def _is_bundle(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return b"morphstore" in archive.read(MARKER_NAME)
+            return b"morphstore" in archive.read(ZARR_METADATA)
     except (OSError, KeyError, zipfile.BadZipFile, zlib.error):
         return False
 
@@ -55,7 +56,7 @@ def unpacked(path: Place) -> Iterator[Store]:
     with tempfile.TemporaryDirectory() as folder:
         root = path if isinstance(path, str) or path.is_dir() else _extract(path, Path(folder))
         try:
-            marked = isinstance(root, str) or (root / MARKER_NAME).exists()
+            marked = isinstance(root, str) or (root / ZARR_METADATA).exists()
             if not marked or not (store := Store(root)).exists:
                 raise InputError(f"{path}: this holds no store. {_REMEDY}")
             if problem := next(upkeep.problems(store), None):
@@ -80,5 +81,5 @@ def _extract(path: Path, folder: Path) -> Path:
             f"{path}: cannot unpack it ({first_line(error)}). If it was cut short, copy it again. "
             f"{_REMEDY}"
         ) from error
-    markers = sorted(folder.rglob(MARKER_NAME), key=lambda marker: len(marker.parts))
+    markers = sorted(folder.rglob(ZARR_METADATA), key=lambda marker: len(marker.parts))
     return markers[0].parent if markers else folder

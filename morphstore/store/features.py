@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, interrupts, machine
+from morphstore.store import groups
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import Files, VanishedError
 from morphstore.store.rows import Indices, Keys, Rows, find
@@ -55,8 +56,8 @@ class Lookup:
 
 
 class Features:
-    def __init__(self, own: Files, *bases: Files) -> None:
-        self._own, self._all = own, (own, *bases)
+    def __init__(self, own: Files, *bases: Files, grouped: bool) -> None:
+        self._own, self._all, self._grouped = own, (own, *bases), grouped
         # Caches of what never changes. Of the segments, only the last lookup's are kept.
         self._shelves: dict[PurePath, Sentences] = {}
         self._segments: dict[PurePath, Segment] = {}
@@ -82,6 +83,8 @@ class Features:
         shelf = self._own.root / "features" / encoder.fingerprint / shelf_name(sentences)
         if self._sentences(self._own, shelf) is None:
             self._own.publish(shelf.with_suffix(".json"), {"sentences": _hex(sentences)})
+        if self._grouped:
+            groups.mark(self._own, shelf)
         return ShelfWriter(self._own, shelf, encoder, layers or range(encoder.layers))
 
     def _shelves_sharing(

@@ -21,6 +21,8 @@ from morphstore import hashing
 from morphstore.errors import DamageError, StoreError
 from morphstore.store.medium import Medium, Place, Stat
 
+ZARR_METADATA = "zarr.json"
+
 Record = dict[str, Any]
 Piece = tuple[int, int]  # size and CRC-32C
 
@@ -54,7 +56,8 @@ class Files:
         return self.medium.show(self.root)
 
     def records(self, folder: PurePath) -> list[PurePath]:
-        return [path for path in self.listing(folder) if path.suffix == ".json"]
+        paths = self.listing(folder)
+        return [path for path in paths if path.suffix == ".json" and path.name != ZARR_METADATA]
 
     def folders(self, folder: PurePath) -> list[PurePath]:
         """A listing has only names. The folders wanted are named by digests, with no suffix."""
@@ -172,6 +175,10 @@ class Files:
                     f"{self.medium.disk} is full. What the store already held is intact. Free "
                     "some space, as `morphstore store prune` does, and run the command again, or "
                     "choose another --store."
+                ) from error
+            if error.errno == errno.ENOSYS:
+                raise UnusableError(
+                    f"Cannot write to the store {self.name}: {error.strerror}."
                 ) from error
             if error.errno == errno.EHOSTUNREACH:
                 raise UnusableError(

@@ -43,6 +43,9 @@ class Folder:
     def free(self) -> int:
         return machine.free_disk(self.root)
 
+    def keeps_removed(self) -> bool:
+        return False
+
     def names(self, folder: PurePath) -> list[str]:
         with suppress(FileNotFoundError), _gone_as_missing():
             return [path.name for path in Path(folder).iterdir()]

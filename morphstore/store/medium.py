@@ -30,6 +30,9 @@ class Medium(Protocol):
     def free(self) -> int | None:
         """Bytes, if there is a limit to ask for."""
 
+    def keeps_removed(self) -> bool:
+        """Whether a file that is removed still takes its space."""
+
     def names(self, folder: PurePath) -> list[str]:
         """Of its files and folders. The list is empty if there is no such folder."""
 

@@ -4,20 +4,21 @@ import json
 from pathlib import Path
 
 from morphstore.errors import DamageError, StoreError
+from morphstore.progress import log
+from morphstore.store import groups
 from morphstore.store.bucket import Bucket
 from morphstore.store.catalog import Catalog
 from morphstore.store.features import Features
-from morphstore.store.files import Files
+from morphstore.store.files import ZARR_METADATA, Files
 from morphstore.store.folder import Folder
 from morphstore.store.ledger import Ledger
 from morphstore.store.medium import Place
 from morphstore.store.statistics import Statistics
 
-FORMAT = 1
-MARKER_NAME = "zarr.json"
-_MARKER = json.dumps(
-    {"zarr_format": 3, "node_type": "group", "attributes": {"morphstore": {"format": FORMAT}}}
-)
+# Format 2 adds `groups`, whose metadata a release of format 1 would take for damaged records. Such
+# a release may share a store of format 1, so that keeps its format until it is upgraded.
+FORMAT = 2
+_MARKER = groups.metadata({"morphstore": {"format": FORMAT}})
 
 
 class Store:
@@ -29,33 +30,42 @@ class Store:
     def __init__(self, place: Place, base: Place | None = None) -> None:
         self.files = _files_at(place)
         self.root = self.files.root
-        self.exists = _is_store(self.files, "--store")
+        found = _format(self.files, "--store")
+        self.exists, self.format = found is not None, found or FORMAT
         bases = [] if base in (None, place) else [_files_at(base)]
-        if bases and not _is_store(bases[0], "--base"):
+        if bases and _format(bases[0], "--base") is None:
             raise StoreError(f"--base: there is no store at {base}. Check the path.")
         self.catalog = Catalog(self.files, *bases)
         self.ledger = Ledger(self.files, *bases)
-        self.features = Features(self.files, *bases)
+        self.features = Features(self.files, *bases, grouped=self.format > 1)
         self.statistics = Statistics(self.files, *bases)
 
     def create(self) -> None:
         if not self.exists:
-            self.files.write(self.root / MARKER_NAME, _MARKER.encode())
+            self.files.write(self.root / ZARR_METADATA, _MARKER.encode())
             self.exists = True
+
+    def upgrade(self) -> None:
+        """Bring it to this format, and add what groups it lacks. It can be cut short."""
+        files = self.files
+        if self.format < FORMAT:
+            files.write(self.root / ZARR_METADATA, _MARKER.encode())
+            log.info(f"{files.name} now has format {FORMAT}, which an older morphstore refuses.")
+        groups.mark_all(files)
 
 
 def _files_at(place: Place) -> Files:
     return Files(Bucket(url) if (url := str(place)).startswith("s3://") else Folder(Path(place)))
 
 
-def _is_store(files: Files, flag: str) -> bool:
-    """False if there is nothing there yet."""
+def _format(files: Files, flag: str) -> int | None:
+    """None if there is nothing there yet."""
     if isinstance(files.root, Path) and files.root.is_file():
         raise StoreError(f"{flag}: {files.name} is a file. Give a folder.")
     names = {path.name for path in files.listing(files.root)} - {"lost+found"}
     if not names:
-        return False
-    marker = files.root / MARKER_NAME
+        return None
+    marker = files.root / ZARR_METADATA
     try:
         attributes = json.loads(files.read_unchecked(marker) or b"")["attributes"]
         version = int(attributes["morphstore"]["format"])
@@ -74,4 +84,4 @@ def _is_store(files: Files, flag: str) -> bool:
             f"{files.name} has store format {version}, and this morphstore reads up to format "
             f"{FORMAT}. Upgrade morphstore, or choose another {flag}."
         )
-    return True
+    return version

@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from morphstore import progress
 from morphstore.errors import DamageError
+from morphstore.store import groups
 from morphstore.store.files import Files, VanishedError, data_of
 from morphstore.store.medium import Stat
 from morphstore.store.root import Store
@@ -16,6 +17,7 @@ from morphstore.store.root import Store
 _ABANDONED_SECONDS = 24 * 60 * 60
 
 DAMAGED = "damaged"
+_GROUP = "group"
 _FOLDERS = {
     "name": "names",
     "encoder": "encoders",
@@ -38,19 +40,23 @@ class Check:
 
 def verify(store: Store, repair: bool) -> list[Check]:
     """Check every published byte. A repair moves what fails into damaged/, and deletes nothing
-    but rows that were never published."""
+    but rows that were never published. It also upgrades the store."""
     files = store.files
     found = [(kind, path) for kind, where in _FOLDERS.items() for path in records(files, where)]
+    found += [(_GROUP, path) for path in groups.altered(files)]
     checks = []
     with progress.bar("Verifying", len(found)) as advance:
         for kind, path in found:
-            problem = _problem(files, path)
+            altered = f"{files.medium.show(path)} has been altered"
+            problem = altered if kind == _GROUP else _problem(files, path)
             status = "ok" if problem is None else "set aside" if repair else "damaged"
             if status == "set aside":
                 _set_aside(files, path)
             checks.append(Check(kind, path.relative_to(store.root).as_posix(), status, problem))
             advance(1)
     tidy(files, repair)
+    if repair:
+        store.upgrade()
     return checks
 
 

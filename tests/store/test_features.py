@@ -85,7 +85,7 @@ def test_a_lookup_sees_only_its_encoder_its_layers_and_shelves_that_share_a_sent
 def test_a_shelf_that_lost_its_record_still_serves_other_tasks(store):
     keys, rows = generated(4)
     put(store, keys, rows)
-    next(store.root.glob("features/*/*.json")).unlink()
+    next(store.root.glob("features/*/[0-9a-f]*.json")).unlink()
     assert_array_equal(get(new_store(), keys, sentences=np.uint64([3, 9])).values, np.float16(rows))
 
 
@@ -104,7 +104,7 @@ def test_every_file_is_synced_before_the_record_appears(store, monkeypatch):
     synced, fsync = set(), os.fsync
 
     def spy(descriptor):
-        if not list(store.root.glob("features/*/*/*.json")):
+        if not list(store.root.glob("features/*/*/[0-9a-f]*.json")):
             synced.add(os.fstat(descriptor).st_ino)
         fsync(descriptor)
 

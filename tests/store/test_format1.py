@@ -63,3 +63,15 @@ def test_its_export_opens_by_its_own_study_file():
     morphstore.store_import("export.zip", store="other")
     then, now = pd.read_csv("sweep.csv"), morphstore.sweep("other/studies/export.toml")
     assert now["test_accuracy"].tolist() == pytest.approx(then["test_accuracy"].tolist())
+
+
+def test_it_keeps_its_format_until_a_repair_adds_the_groups():
+    stores.put(Store(ROOT), *stores.generated(2))
+    morphstore.store_verify(ROOT)
+    assert (Store(ROOT).format, list(ROOT.glob("features/*/zarr.json"))) == (1, [])
+    before = stores.snapshot(ROOT)
+    morphstore.store_verify(ROOT, repair=True)
+    after = stores.snapshot(ROOT)
+    assert [path for path in before if after[path] != before[path]] == [ROOT / "zarr.json"]
+    assert (Store(ROOT).format, len(stores.walked(ROOT))) == (2, 3)
+    test_every_record_verifies()

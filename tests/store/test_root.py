@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from support import stores
 
+import morphstore
 from morphstore import DamageError, StoreError
 from morphstore.store.root import Store
 
@@ -14,8 +15,8 @@ def test_opening_creates_nothing():
 
 def test_a_newer_format_is_refused():
     marker = stores.new_store().root / "zarr.json"
-    marker.write_text(marker.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade morphstore"):
+    marker.write_text(marker.read_text().replace('"format": 2', '"format": 3'))
+    with pytest.raises(StoreError, match=r"format 3.*Upgrade morphstore"):
         Store(marker.parent)
 
 
@@ -35,3 +36,21 @@ def test_the_advice_for_a_lost_marker_works():
         Store(store.root)
     (store.root / "zarr.json").write_text(str(caught.value).partition("that holds ")[2])
     assert Store(store.root).exists
+
+
+def test_zarr_walks_from_the_root_to_every_segment():
+    for seed in range(2):
+        stores.put(stores.new_store(), *stores.generated(2), stores.SENTENCES + seed)
+    assert stores.walked() == stores.segments() != []
+
+
+@pytest.mark.parametrize("content", [None, "damaged"])
+def test_a_repair_restores_the_groups(content):
+    stores.put(stores.new_store(), *stores.generated(2))
+    before = stores.snapshot()
+    for folder in stores.segments()[0].parents[:3]:
+        path = folder / "zarr.json"
+        path.write_text(content) if content else path.unlink()
+    statuses = morphstore.store_verify(repair=True)["status"].tolist()
+    assert statuses.count("set aside") == (3 if content else 0)
+    assert stores.snapshot().items() >= before.items()

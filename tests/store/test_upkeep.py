@@ -55,7 +55,13 @@ def test_after_a_repair_only_the_damaged_rows_are_encoded_again(task, quick, res
 
 @pytest.mark.parametrize(
     "pattern",
-    ["names/*", "encoders/*", "features/*/*.json", "ledger/*/*.parquet", "tasks/*/*.parquet"],
+    [
+        "names/*",
+        "encoders/*",
+        "features/*/[0-9a-f]*.json",
+        "ledger/*/*.parquet",
+        "tasks/*/*.parquet",
+    ],
 )
 def test_other_records_are_repaired_with_no_encoding(task, quick, results, encoded, pattern):
     (path,) = stores.DEFAULT.glob(pattern)

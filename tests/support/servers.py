@@ -55,7 +55,7 @@ def answer(request, body, status=200, headers=None):
         if value is not None:
             request.send_header(name, str(value))
     request.end_headers()
-    if request.command == "GET":
+    if request.command != "HEAD":
         request.wfile.write(body)
 
 
@@ -80,6 +80,12 @@ def serving():
                     answer(self, page or b"", 404 if page is None else 200)
 
         def do_HEAD(self):
+            self.do_GET()
+
+        def do_PUT(self):
+            if self.headers["Expect"]:
+                self.handle_expect_100()
+            self.body = self.rfile.read(int(self.headers["Content-Length"]))
             self.do_GET()
 
         def log_message(self, *_):

@@ -1,5 +1,6 @@
 """Stores of generated rows, and ways to look at a store from outside."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,15 @@ def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES, encoder=ENCODER):
 
 def segments(root=DEFAULT):
     return sorted(root.glob("features/*/*/*.zarr"))
+
+
+def walked(root=DEFAULT):
+    """The segments that stock zarr finds from the root."""
+    import zarr
+
+    with warnings.catch_warnings(action="ignore"):  # of each record that it passes
+        members = zarr.open(root, mode="r").members(max_depth=None)
+    return sorted((root / name).parent for name, _ in members if name.endswith("/activations"))
 
 
 def shard(segment):
