@@ -94,7 +94,7 @@ def has_tag_columns(
     """Whether lines hold a word and its tags. Unless they are `expected`, they may be prose."""
     shape = shape_of(sample, tag_column)
     words = [line for _, line in sample if not line.startswith(("#", "-DOCSTART-"))]
-    if 2 * len(shape.rows) < len(words) or not shape.rows:
+    if not shape.rows or 2 * (len(shape.rows) + bool(shape.header)) <= len(words):
         return False
     if most(" " in row[int(shape.numbered)] for row in shape.rows):
         return False
