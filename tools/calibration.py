@@ -29,7 +29,7 @@ from morphstore.intervals.student import LEVEL, Floats
 
 Chance = np.random.Generator
 
-RUNS = 2000  # a rate near 95% then has a standard error of half a point
+COUNT = 2000  # a rate near 95% then has a standard error of half a point
 _COMMON, _OWN, _LUCK = np.sqrt([0.6, 0.25, 0.15])
 
 
@@ -39,6 +39,11 @@ class World:
     deviation: float = 1  # of a seed's expected accuracy, in points, where that is 80%
     best: float = 0.8  # the expected accuracy of the best condition
     seeds: int = 10
+
+    @property
+    def spread(self) -> float:
+        """Of a seed's skill."""
+        return float(self.deviation / 100 * np.sqrt(2 * np.pi) * np.exp(ndtri(0.8) ** 2 / 2))
 
     def below(self, points: ArrayLike) -> Floats:
         """Accuracies under the best. Near the ceiling they lie closer together."""
@@ -56,9 +61,8 @@ class World:
         difficulty = _COMMON * common.ravel() / np.sqrt(2)
         difficulty = difficulty + _OWN * chance.normal(size=(len(skills), size * words))[which]
         difficulty += _LUCK * chance.normal(size=difficulty.shape)
-        spread = self.deviation / 100 / (np.exp(-(ndtri(0.8) ** 2) / 2) / np.sqrt(2 * np.pi))
         moves = chance.normal(size=repeats.max())[seed] + chance.normal(size=len(seed))
-        skill = skills[which] * np.hypot(1, spread) + spread * moves / np.sqrt(2)
+        skill = skills[which] * np.hypot(1, self.spread) + self.spread * moves / np.sqrt(2)
         return np.asarray(difficulty < skill[:, None])
 
     def tallies(self, chance: Chance, accuracies: ArrayLike) -> list[Tally]:
@@ -100,9 +104,8 @@ def entities(world: World, chance: Chance) -> Floats:
     predicted = found + chance.binomial((true - found).astype(int), 0.5)
     tally = Tally.of(2 * found, true + predicted, range(world.seeds))
     # The mean over seeds of each one's F1, by Gauss and Hermite's rule.
-    spread = world.deviation / 100 / (np.exp(-(ndtri(0.8) ** 2) / 2) / np.sqrt(2 * np.pi))
     places, weights = np.polynomial.hermite_e.hermegauss(9)
-    recall = ndtr(ndtri(world.best) * np.hypot(1, spread) + spread * places)
+    recall = ndtr(ndtri(world.best) * np.hypot(1, world.spread) + world.spread * places)
     return covers(within.score(tally), np.average(400 * recall / (3 + recall), weights=weights))
 
 
@@ -309,6 +312,8 @@ FALSE_POSITIVES: dict[str, Trial] = {
 }
 # These involve no test sentence, so one world stands for all.
 WORLDLESS = (codelength, correlation, families)
+# How many intervals one run of these gives.
+YIELDS = {sides: 3, percent: 3, interactions: 3, positions: 9, sampled: 9}
 USUAL = {f"Seeds ±{points}": World(deviation=points) for points in (0, 1, 3)}
 HARD = {
     "12 examples": World(examples=12),
@@ -319,27 +324,28 @@ HARD = {
 }
 
 
-def rate(trial: Trial, world: World, runs: int) -> float:
-    """In percent."""
+def rate(trial: Trial, world: World, count: int) -> float:
+    """In percent, of so many intervals or tests."""
+    runs = count // YIELDS.get(trial, 1)
     chance = np.random.default_rng([world.examples, int(world.deviation), world.seeds])
     return 100 * float(np.nanmean([trial(world, chance) for _ in range(runs)]))
 
 
-def _lines(title: str, trials: dict[str, Trial], runs: int) -> Iterator[str]:
+def _lines(title: str, trials: dict[str, Trial], count: int) -> Iterator[str]:
     worlds = USUAL | HARD
     yield f"\n| {title} | {' | '.join(worlds)} |\n|{'---|' * (len(worlds) + 1)}"
     for name, trial in trials.items():
         own = list(worlds.values())[: 1 if trial in WORLDLESS else None]
-        cells = [f"{rate(trial, world, runs):.1f}" for world in own]
+        cells = [f"{rate(trial, world, count):.1f}" for world in own]
         yield f"| {name} | {' | '.join(cells)} |{' |' * (len(worlds) - len(own))}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=RUNS, help="for each cell")
-    runs = parser.parse_args().runs
+    parser.add_argument("--count", type=int, default=COUNT, help="intervals or tests in a cell")
+    count = parser.parse_args().count
     for title, trials in {"Coverage (%)": COVERAGE, "False positives (%)": FALSE_POSITIVES}.items():
-        for line in _lines(title, trials, runs):
+        for line in _lines(title, trials, count):
             print(line, flush=True)
 
 

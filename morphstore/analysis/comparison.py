@@ -60,7 +60,10 @@ def _at(scores: dict[int, float], seed: int) -> float:
 
 
 def across_tasks(
-    tasks: pd.DataFrame, groupings: Sequence[str] = (), pair: Sequence[str] = tuple(_PAIR)
+    tasks: pd.DataFrame,
+    groupings: Sequence[str] = (),
+    pair: Sequence[str] = tuple(_PAIR),
+    summed: Sequence[str] = (),
 ) -> pd.DataFrame:
     """From `differences`: their mean and its test, over all tasks and in each group.
 
@@ -79,13 +82,15 @@ def across_tasks(
                 table.columns.tolist().index("difference"), column, groups[column].mean().to_numpy()
             )
         table["p_corrected"] = bonferroni(table["p"])
-        parts.append(table.join(groups[_COUNTS].sum().reset_index(drop=True)))
+        parts.append(
+            table.join(groups[[*_COUNTS, *summed]].sum(min_count=1).reset_index(drop=True))
+        )
     return pd.concat(parts, ignore_index=True)
 
 
-def listed(tasks: pd.DataFrame, groupings: Sequence[str]) -> pd.DataFrame:
+def listed(tasks: pd.DataFrame, groupings: Sequence[str], summed: Sequence[str]) -> pd.DataFrame:
     """From `between_models`: for each two models, their tasks, their groups and then all tasks."""
-    pooled = across_tasks(tasks, groupings).rename(columns={"by": "scope"})
+    pooled = across_tasks(tasks, groupings, summed=summed).rename(columns={"by": "scope"})
     own = tasks.rename(columns={"task": "group"}).assign(scope="task", tasks=1, languages=1)
     overall = pooled["scope"] == "all"
     table = pd.concat([own, pooled[~overall], pooled[overall]], ignore_index=True)

@@ -11,6 +11,7 @@ Its columns are `ABOUT`, `SETTINGS` and:
     departs           the settings in which it differs from that reference
     remoteness        its rank by distance from the first paper's protocol
     train_size        in examples. `size` is what was asked for, which is the same for all tasks
+    small             whether it was trained by the protocol for small tasks
     depth             the number of the model's last layer, if it has layers
     layer_weights     of the layers in `mixed`
     controls          the estimate of each measure of the controls

@@ -7,6 +7,7 @@ import pandas as pd
 from morphstore.api.studies import sweep
 from morphstore.errors import InputError
 from morphstore.progress import log
+from morphstore.study import caveats
 from morphstore.study.gathering import gather
 from morphstore.study.loading import (
     StudySource,
@@ -51,7 +52,8 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
             "Give the study another --model, or compare it against majority."
         )
     _state_settings(gathered.scores)
-    return deliver(comparison.listed(tasks, options.by), settings.out)
+    tasks = caveats.added(tasks, gathered.caveats)
+    return deliver(comparison.listed(tasks, options.by, caveats.columns(tasks)), settings.out)
 
 
 def _state_settings(scores: pd.DataFrame) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.study import crossing, pooling, tables
+from morphstore.study import caveats, crossing, pooling, tables
 from morphstore.study.execute import executing
 from morphstore.study.loading import (
     StudySource,
@@ -14,6 +14,7 @@ from morphstore.study.loading import (
 )
 from morphstore.study.output import deliver
 from morphstore.study.settings import PLAIN
+from morphstore.tasks.flaws import copied_split
 from morphstore.tasks.records import some
 
 
@@ -32,6 +33,9 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         tasks = list(dict.fromkeys(task for own in execution.tasks for task in own))
         grids = execution.grids()
         pairs = crossing.crossings(grids, tasks)
+        for task in dict.fromkeys(pair.grid.task for pair in pairs):
+            if fault := copied_split(task):
+                raise InputError(f"{fault}. Leave out one of the two tasks.")
         sources = {pair.source for pair in pairs if pair.source is not pair.target}
         if not sources and not settings.shard:
             raise InputError(
@@ -53,5 +57,5 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         execution.sweep([pair.grid for pair in pairs])
 
     cells = crossing.read(pairs, store, settings.threads)
-    table = pd.DataFrame(cells.values())
+    table = caveats.nonzero(pd.DataFrame(cells.values()))
     return deliver(by_pair(table) if cells else table, out)

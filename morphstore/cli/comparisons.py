@@ -11,6 +11,7 @@ from morphstore.cli import show
 from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
+from morphstore.study import caveats
 from morphstore.tasks.text import visible
 
 _UNITS = "Scores are in percent and averaged over seeds, and differences are in points."
@@ -43,6 +44,7 @@ def compare(
     for (model, other), rows in table.groupby(["model", "against"], sort=False):
         show.console.print(visible(f"{model} against {other}"), style="bold")
         lines = pd.DataFrame([_line(row) for row in rows.to_dict("records")])
+        lines = lines.join(rows[caveats.columns(rows)].reset_index(drop=True))
         show.table(lines, numbers=["score", "against", "difference"])
         overall = rows[rows["scope"] == "all"].iloc[0]
         show.console.print(
@@ -61,8 +63,8 @@ def compare(
         show.console.print(_ONE_LANGUAGE)
     show.console.print(f"* marks a corrected p below {LEVEL}.")
     show.console.print(f"Bonferroni's correction is within each of these families: {named}.")
-    if seed_test:
-        show.console.print(_SEEDS)
+    for line in [*caveats.legend(table), *([_SEEDS] if seed_test else [])]:
+        show.console.print(line)
 
 
 def _family(scope: str) -> str:

@@ -10,6 +10,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from morphstore.learners import controls
+from morphstore.study import caveats
 from morphstore.study.tables import SETTINGS
 from morphstore.tasks.text import visible
 
@@ -75,12 +76,16 @@ def sweep(results: pd.DataFrame) -> None:
             summary[name] = groups[name].mean().map(form.format, na_action="ignore").to_numpy()
     if "seconds" in results:
         summary["seconds"] = groups["seconds"].mean().to_numpy().round(2)
+    for name in caveats.columns(results):
+        summary[name] = groups[name].first().array
     # What every line shares goes above the table, to keep it narrow.
     shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
     if heading := heading_of(summary.iloc[0], shared):
         console.print(heading, style="bold")
     table(summary.drop(columns=shared), numbers=list(_CONTROLS))
     meaning(results["test_accuracy_low"])
+    for line in caveats.legend(results):
+        console.print(line)
     if "seen_forms" in results and (results["seen_forms"] == 0).any():
         console.print(
             "Where seen_forms is 0, no test target has a train target's form, so control_accuracy "
@@ -100,7 +105,8 @@ def shapley(values: pd.DataFrame) -> None:
             f"accuracy {first['accuracy_all']:.3f} unmasked, {first['accuracy_none']:.3f} fully "
             f"masked, {first['majority']:.3f} by the majority label"
         )
-        lines += [Text(heading, "bold"), Text(accuracies), *_lines(list(players[0]), players)]
+        lines += [Text(heading, "bold"), Text(accuracies), *_caveat(first)]
+        lines += _lines(list(players[0]), players)
         if pd.isna(first["percent"]):
             lines.append(Text("No percentages: unmasked and fully masked do not clearly differ."))
         lines.append(Text())
@@ -120,7 +126,7 @@ def interactions(values: pd.DataFrame) -> None:
             {"player": row["player"], "other": row["other"], "points": _estimate(row, "points")}
             for row in rows
         ]
-        _print([*_lines(list(lines[0]), lines), Text()])
+        _print([*_caveat(rows[0]), *_lines(list(lines[0]), lines), Text()])
     console.print(
         "Below zero, two players carry the same information. Above, each needs the other."
     )
@@ -133,6 +139,10 @@ def meaning(ends: "pd.Series[float]") -> None:
         console.print(_MEANING)
     if ends.isna().any():
         console.print(_ONE_SEED)
+
+
+def _caveat(row: Mapping[Any, Any]) -> list[Text]:
+    return [Text(f"with {text}")] if (text := caveats.phrase(row)) else []
 
 
 def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:

@@ -5,6 +5,8 @@ from typing import Any
 from morphstore.api import transfer as api
 from morphstore.cli import show
 from morphstore.cli.flags import StudyArgument, with_study_flags
+from morphstore.study import caveats
+from morphstore.tasks.text import visible
 
 _LEGEND = (
     "Accuracy in percent, trained on a row and tested on a column, over the labels that both have. "
@@ -31,5 +33,8 @@ def transfer(study: StudyArgument, **flags: Any) -> None:
         first = own.iloc[0]
         show.console.print(show.heading_of(first, [n for n in headings if first[n]]), style="bold")
         show.table(matrix.reset_index(names=" "), numbers=list(matrix.columns))
+        for row in cells.to_dict("records"):
+            if text := caveats.phrase(row):
+                show.console.print(visible(f"{row['row']} to {row['column']} has {text}."))
         show.console.print()
     show.console.print(_LEGEND)

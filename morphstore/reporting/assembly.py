@@ -1,6 +1,6 @@
 """A study's report, before any of it is drawn or written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from morphstore.errors import StoreError
 from morphstore.progress import counted
@@ -12,7 +12,8 @@ from morphstore.reporting.sections.controls import controls_section
 from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
 from morphstore.reporting.sections.transfer import transfer_section
-from morphstore.study import rivals
+from morphstore.study import caveats, rivals
+from morphstore.study.elsewhere import other_flags
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED
@@ -54,13 +55,21 @@ def build_report(gathered: Gathered, against: rivals.Rivals) -> Report:
         ablations.tuning_section(context),
         tokenizers_section(context),
     ]
+    sections = [part for part in parts if isinstance(part, Section)]
+    for section in sections:
+        section.tables = [_with_caveats(table, gathered) for table in section.tables]
     return Report(
         context,
-        [part for part in parts if isinstance(part, Section)],
+        sections,
         [part for part in parts if isinstance(part, Missing)],
         methods_section(context),
         _gap(context),
     )
+
+
+def _with_caveats(table: Table, gathered: Gathered) -> Table:
+    frame = caveats.added(table.frame, gathered.caveats)
+    return replace(table, frame=frame, caption=" ".join([table.caption, *caveats.legend(frame)]))
 
 
 def _check_enough(context: Context) -> None:
@@ -71,7 +80,8 @@ def _check_enough(context: Context) -> None:
         plain = load_study(gathered.study, UNPERTURBED)
         raise StoreError(
             f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
-            f"starts from. Compute them with:\n  {command('sweep', plain)}"
+            f"starts from.{other_flags(plain, plain.open_store())} Compute them with:\n  "
+            + command("sweep", plain)
         )
 
 
@@ -82,9 +92,10 @@ def _gap(context: Context) -> Missing | None:
     lacks += [f"every result of {label}" for label in gathered.unknown]
     if not lacks:
         return None
+    elsewhere = other_flags(gathered.study, gathered.study.open_store(), context.rivals.extra)
     cause = (
-        f"The ledger lacks {' and '.join(lacks)}.{rivals.misspelt(gathered)} The report has what "
-        "there is. To complete it:"
+        f"The ledger lacks {' and '.join(lacks)}.{rivals.misspelt(gathered)}{elsewhere} The report "
+        "has what there is. To complete it:"
     )
     commands = "\n".join(rivals.sweeps(gathered, context.rivals))
     return Missing("The study is incomplete", cause, commands)

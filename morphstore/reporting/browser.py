@@ -15,6 +15,7 @@ from morphstore.games.game import is_syntactic, parse
 from morphstore.metrics import NO_LABEL
 from morphstore.reporting.phrases import Row, estimate, number
 from morphstore.reporting.sections.context import Context
+from morphstore.study import caveats
 from morphstore.tasks.roles import roles_of
 from morphstore.tasks.task import Task
 
@@ -36,6 +37,7 @@ def browser_data(context: Context) -> list[Data]:
     rows = context.references.assign(
         **{end: context.accuracy[end].to_numpy() for end in ("low", "high")}
     )
+    rows = caveats.added(rows, context.gathered.caveats)
     budget = _SENTENCE_BYTES // rows["task"].nunique()
     data = []
     for name, own in rows.groupby("task", sort=False):
@@ -102,7 +104,8 @@ def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, 
         "model": row["model"],
         "score": f"{number(row['score'])}%",
         "summary": f"Test {row['metric']} {estimate(row, 'score')}, against "
-        f"{number(row['majority'])}% for the majority label.",
+        f"{number(row['majority'])}% for the majority label."
+        + (f" It includes {text}." if (text := caveats.phrase(row)) else ""),
         "seed": seed,
         "size": len(predictions),
         "wrong": len(wrong),

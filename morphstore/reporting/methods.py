@@ -13,6 +13,7 @@ from morphstore.analysis.scores import departures, varying
 from morphstore.encoders.names import parse_name
 from morphstore.games.game import parse
 from morphstore.learners.stanza import StanzaLearner
+from morphstore.probes import small
 from morphstore.probes.spec import HEADS
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
@@ -48,6 +49,10 @@ _POOLINGS = {
     "mean": "mean subword",
     "best": "first or last subword (chosen for each task and model by unperturbed dev accuracy)",
 }
+_TEMPERED = (
+    " With no early stopping, the code mixed a probe's answers at several temperatures, weighted "
+    "on dev."
+)
 _LAYERS = {
     "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
     "concat": "the concatenation of all layers",
@@ -65,6 +70,7 @@ def methods_section(context: Context) -> Section:
         *_about_probes(context.gathered.scores),
         *_about_variations(context, models),
         *_about_additions(context),
+        *context.flawed,
         context.meaning,
         "Within a task they are Student's, with sentences and seeds as crossed random factors, "
         "paired between conditions, and Satterthwaite's degrees of freedom. They are widened for "
@@ -122,7 +128,9 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
                 "storage": model.encoder.storage == "int8" and "int8",
                 "substitute": model.encoder.identity.get("mask_token"),
                 "kept_layers": ", ".join(map(str, model.kept)),
-                "standardized": getattr(grid.learner, "standardize", False) and "yes",
+                "standardized": getattr(grid.learner, "standardize", False)
+                and not all(setting.small for setting in grid.settings)
+                and "yes",
             }
             row |= {key: value for key, value in unusual.items() if value}
         rows.append(row)
@@ -136,7 +144,11 @@ def _about_tasks(tasks: pd.DataFrame, context: Context) -> str:
     digests = f"digest {tasks['digest'][0]}"
     if len(tasks) > 1:
         digests = f"joint digest {hashing.digest(sorted(tasks['digest']))}"
-    nfc = ", normalised to Unicode NFC" if context.gathered.study.nfc else ""
+    # A stored task is read as it was stored.
+    composed = context.gathered.study.nfc and all(
+        task.in_nfc() is task for task in {grid.task for grid in context.gathered.grids}
+    )
+    nfc = ", normalised to Unicode NFC" if composed else ""
     return (
         f"We used morphstore {version('morphstore')} on {counted(len(tasks), 'task')}{where}, with "
         f"{sizes} examples ({digests}){nfc}."
@@ -170,14 +182,25 @@ def _about_probes(scores: pd.DataFrame) -> list[str]:
         groups[_protocol(own)].append(model)
     if not groups:
         return []
+    metric = " or ".join(sorted(trained["metric"].unique()))
     backends = series(sorted(set().union(*trained["backends"])))
-    return [
-        *(f"For {series(models, None)}, {text}" for text, models in groups.items()),
-        "From epoch 10, training stopped when neither dev loss nor dev accuracy, summed over the "
-        "last 5 epochs, was better than over the 5 before. We report the test "
-        f"{' or '.join(sorted(trained['metric'].unique()))} of the earliest epoch with the best "
-        f"dev accuracy{f' (backend: {backends})' if backends else ''}.",
-    ]
+    sentences = [f"For {series(models, None)}, {text}" for text, models in groups.items()]
+    kinds = set(scores.loc[scores["head"] != "", "small"])
+    if True in kinds:
+        sentences.append(
+            f"With fewer than {small.PAPER_TRAIN:,} train or {small.PAPER_DEV} dev examples, each "
+            "feature of a frozen model was standardised on the train split, and training ran for "
+            "the passes that make 320 steps (at least 20, and at most the epoch limit) "
+            f"with no early stopping; we report the last step's test {metric}."
+        )
+    if False in kinds:
+        sentences.append(
+            f"{'Otherwise, from' if True in kinds else 'From'} epoch 10, training stopped when "
+            "neither dev loss nor dev accuracy, summed over the last 5 epochs, was better than "
+            f"over the 5 before. We report the test {metric} of the earliest epoch with the best "
+            "dev accuracy."
+        )
+    return [*sentences, *([f"The backend was {backends}."] if backends else [])]
 
 
 def _protocol(rows: pd.DataFrame) -> str:
@@ -278,6 +301,7 @@ def _about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
 
 def _about_additions(context: Context) -> Iterable[str]:
     gathered, measures = context.gathered, set().union(*context.scores["controls"])
+    few = context.scores.loc[context.scores["controls"].map(bool), "small"]
     for name in gathered.values["game"].unique() if len(gathered.values) else ():
         if (game := parse(name)).relations:
             groups = zip(game.players[1:], game.relations, strict=False)
@@ -290,18 +314,20 @@ def _about_additions(context: Context) -> Iterable[str]:
     if "selectivity" in measures:
         yield (
             "Control tasks (Hewitt and Liang, 2019) drew a label for each word form from the train "
-            "labels, anew for each seed. For fits on the train split, that split stopped training."
+            "labels, anew for each seed."
+            + ("" if few.all() else " For fits on the train split, that split stood in for dev.")
         )
     if "compression" in measures:
         yield (
             "Description lengths are of the online code (Voita and Titov, 2020), with blocks that "
             "end at 0.1% to 100% of the train split in a random order."
+            + (_TEMPERED if few.any() else "")
         )
     if "shuffled_accuracy" in measures:
         yield "Shuffled labels were permuted within train and within dev, and tested on true ones."
     if len(gathered.crossings):
         yield (
-            "For transfer, probes were trained and stopped on one task and tested on another, both "
+            "For transfer, probes were trained on one task and tested on another, both "
             "cut to the labels that they share."
         )
 

@@ -18,8 +18,9 @@ from morphstore.learners.majority import majority_result
 from morphstore.progress import counted, log
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
-from morphstore.study import pooling
+from morphstore.study import caveats, pooling
 from morphstore.study.coalitions import existence
+from morphstore.study.elsewhere import other_flags
 from morphstore.study.grid import (
     Grid,
     Pair,
@@ -55,8 +56,8 @@ def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.
             hint = f" It has nothing of the model {unknown}.{known_models_hint(store)}"
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
-            f"{hint if store.exists else ' There is no such store yet.'} "
-            f"Compute them with:\n  {command('sweep', study)}"
+            f"{hint if store.exists else ' There is no such store yet.'}"
+            f"{other_flags(study, store)} Compute them with:\n  {command('sweep', study)}"
         )
     rows = [row for each in played for _, row in each.values]
     if interactions:
@@ -65,7 +66,9 @@ def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.
     table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
     if not interactions and not any(grid.coalitions for grid in study.grids):
         table = table.drop(columns=["coalitions", "sampling_margin"])
-    return table if table["seeds"].nunique(dropna=False) > 1 else table.drop(columns="seeds")
+    if table["seeds"].nunique(dropna=False) <= 1:
+        table = table.drop(columns="seeds")
+    return caveats.added(table, caveats.by_task(grids, store))
 
 
 def _check_exact(rows: list[dict[str, Any]], study: Study) -> None:

@@ -12,7 +12,7 @@ from morphstore.encoders.names import parse_name
 from morphstore.learners.majority import MajorityLearner, tied_answers
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
-from morphstore.study import pooling
+from morphstore.study import caveats, pooling
 from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE
@@ -99,8 +99,10 @@ def read(
 
     def scores(grid: Grid, results: Results) -> dict[Cell, dict[str, Any]]:
         source, target, _ = pair = by_grid[id(grid)]
+        counts = caveats.of(grid, store)
         return {
-            Cell(source, target, grid.label, p): row for p, row in _scores(finder, pair, results)
+            Cell(source, target, grid.label, point): row | counts
+            for point, row in _scores(finder, pair, results)
         }
 
     found = read_each([pair.grid for pair in pairs], store, scores, threads)

@@ -8,7 +8,7 @@ import pandas as pd
 from morphstore.encoders.names import parse_name
 from morphstore.store.ledger import Results
 from morphstore.store.root import Store
-from morphstore.study import crossing
+from morphstore.study import caveats, crossing
 from morphstore.study.grid import Grid, grids_of, load_pairs, unknown_models
 from morphstore.study.grid_results import GridResults, Row, read_grid
 from morphstore.study.models import model_of
@@ -32,6 +32,7 @@ class Gathered:
     interactions: pd.DataFrame  # the same, with `other`, for each two players
     crossings: pd.DataFrame  # of transfer, at each source's reference
     tokenizers: pd.DataFrame
+    caveats: pd.DataFrame  # by task and model
     lacking_probes: int
     lacking_coalitions: int
     unknown: list[str]  # the models that the store has never seen
@@ -89,8 +90,9 @@ def gather(
         pd.DataFrame(scores.values()),
         pd.DataFrame(values.values()),
         pd.DataFrame(interactions.values()),
-        pd.DataFrame(at_reference),
+        caveats.nonzero(pd.DataFrame(at_reference)),
         pd.DataFrame() if references_only else _tokenizers(grids, store),
+        caveats.by_task(grids, store),
         sum(lacking.values()),
         sum(part.lacking_coalitions for part in parts),
         unknown_models(pairs),

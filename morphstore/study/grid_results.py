@@ -162,6 +162,7 @@ def _row(grid: Grid, point: Point, setting: Condition, places: Indices, results:
         **_about(grid),
         **point._asdict(),
         "train_size": setting.train_size,
+        "small": setting.small,
         "best_pooling": grid.best if setting.pooling == "best" else "",
         "metric": "entity F1" if task.has_entities else "accuracy",
         "score": scores.mean(),

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from morphstore.encoders.names import parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.progress import counted
+from morphstore.study.elsewhere import other_flags
 from morphstore.study.gathering import Gathered
 from morphstore.study.grid import known_models_hint
 from morphstore.study.loading import command, load_study
@@ -60,6 +61,7 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
         causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
     store = study.open_store()
     hint = misspelt(gathered) or (known_models_hint(store) if gathered.unknown else "")
+    hint += other_flags(study, store, rivals.extra)
     absent = "" if store.exists else " There is no such store yet."
     return StoreError(
         f"The ledger of {study.store} {' and '.join(causes)}.{absent}{hint} Give the "

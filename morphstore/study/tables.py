@@ -15,6 +15,7 @@ from morphstore.learners import controls
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import MajorityLearner, tied_answers
 from morphstore.store.root import Store
+from morphstore.study import caveats
 from morphstore.study.grid import Grid
 from morphstore.study.plan import Work
 from morphstore.study.tallies import share, tally
@@ -105,7 +106,7 @@ def sweep_table(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
         ends = _intervals(task, np.vstack([*predictions.values()]), seeds)
         for place in predictions:
             rows[place] |= ends
-    return frame(rows, unless_constant=RARELY_VARIED)
+    return caveats.added(frame(rows, unless_constant=RARELY_VARIED), caveats.by_task(grids, store))
 
 
 def _intervals(task: Task, predictions: NDArray[np.int32], seeds: list[int]) -> dict[str, float]:

@@ -13,7 +13,6 @@ from calibration import COVERAGE, FALSE_POSITIVES, HARD, USUAL, WORLDLESS
 from support.children import FULL
 
 WORLDS = USUAL | {name: HARD[name] for name in ("12 examples", "At 99%")}
-NINE_PLAYERS = (calibration.positions, calibration.sampled)
 MANY_TASKS = (calibration.task_mean, calibration.six_languages, calibration.two_languages)
 
 
@@ -27,11 +26,8 @@ def cells(trials):
 @cache
 def measured(trial, world):
     """The rate, and how far it may stray: 2.58 standard errors of a rate of 7%."""
-    players = 9 if trial in NINE_PLAYERS else 1
-    if FULL:
-        return calibration.rate(trial, WORLDS[world], calibration.RUNS), 0
-    runs = 180 // players
-    return calibration.rate(trial, WORLDS[world], runs), 2.58 * np.sqrt(7 * 93 / (runs * players))
+    count, slack = (calibration.COUNT, 0) if FULL else (180, 2.58 * np.sqrt(7 * 93 / 180))
+    return calibration.rate(trial, WORLDS[world], count), slack
 
 
 @pytest.mark.parametrize(("trial", "world"), [*cells(COVERAGE)])

@@ -34,6 +34,7 @@ def accuracy_section(context: Context) -> Section:
 
     for name, own in tasks.groupby("metric"):
         section.findings.append(_means(str(name), own, groups[groups["metric"] == name]))
+    section.findings += context.flawed
     if tasks["metric"].nunique() > 1:
         section.findings.append(
             "Other sections average accuracy with entity F1. A report on each kind of task keeps "

@@ -9,7 +9,9 @@ import pandas as pd
 from morphstore.analysis import accuracy, effects
 from morphstore.analysis.scores import UNKNOWN, departures, references
 from morphstore.reporting.parts import Missing
+from morphstore.reporting.phrases import series
 from morphstore.reporting.style import Palette
+from morphstore.study import caveats
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
 from morphstore.study.models import model_of
@@ -40,6 +42,18 @@ class Context:
     @cached_property
     def accuracy(self) -> pd.DataFrame:
         return accuracy.by_task(self.references)
+
+    @cached_property
+    def flawed(self) -> list[str]:
+        """A sentence for each model whose scores rest on leaks, or on targets it cannot spell."""
+        counts = caveats.added(self.references[["task", "model"]], self.gathered.caveats)
+        sentences = []
+        for model, own in counts.groupby("model", sort=False):
+            found = own[caveats.columns(own)]
+            if text := caveats.phrase(found.sum().to_dict()):
+                tasks = series(own["task"][found.any(axis=1)])
+                sentences.append(f"The scores of {model} include {text}, in {tasks}.")
+        return sentences
 
     @cached_property
     def effects(self) -> pd.DataFrame:
