@@ -108,13 +108,21 @@ def read_conll(path: Path, wanted: str | None = None) -> Corpus:
     if sample and _REVERSED_HEADER.fullmatch(sample[0][1]):
         raise InputError(f"{path}:{sample[0][0]}: the tag's column comes first. {LAYOUT}")
     shape = shape_of(sample, wanted, any("\t" in line.rstrip("\t ") for _, line in words))
-    word = _word_column(shape)
+    word, tags = _roles(shape)
     sentences = [_block(path, rows, shape, word) for rows in _sentences(path, shape)]
-    tags = list(range(word + 1, shape.width))
-    # Universal NER has two more columns, with another corpus's tag and the annotator's name.
-    if shape.numbered and shape.width == 5 and _entity_columns(shape)[2::2] == [True, False]:
-        tags = [2]
     return Corpus(str(path), shape.names, word, tags, sentences)
+
+
+def _roles(shape: Shape) -> tuple[int, Sequence[int]]:
+    """The column of the words, and those that may hold the tags."""
+    entities = [all(map(is_entity_tag, column)) for column in zip(*shape.rows, strict=True)]
+    if entities == [True, False] and {row[0] for row in shape.rows} > {OUTSIDE}:
+        return 1, [0]  # as in MIT's corpora
+    # Universal NER has two more columns, with another corpus's tag and the annotator's name.
+    if shape.numbered and entities[2::2] == [True, False] and shape.width == 5:
+        return 1, [2]
+    word = _word_column(shape)
+    return word, range(word + 1, shape.width)
 
 
 def _word_column(shape: Shape) -> int:
@@ -127,10 +135,6 @@ def _word_column(shape: Shape) -> int:
         if not passed or number == shape.width - 2:
             return number
     return 0
-
-
-def _entity_columns(shape: Shape) -> list[bool]:
-    return [all(map(is_entity_tag, column)) for column in zip(*shape.rows, strict=True)]
 
 
 def _is_header(text: str, cells: Sequence[str], width: int, wanted: str | None) -> bool:
@@ -167,18 +171,27 @@ def _sentences(path: Path, shape: Shape) -> Iterator[dict[int, list[str]]]:
                     f"{path}:{min(rows)}: this sentence has more than {limits.SENTENCE_WORDS:,} "
                     "words. Put a blank line between sentences."
                 )
-            cells = _cells(text, shape.tabbed)
-            if len(cells) == shape.width - 1 and text[0] == " " and not shape.tabbed:
-                cells.insert(0, "")  # the word was a space
-            if len(cells) != shape.width:
-                raise InputError(
-                    f"{path}:{number}: found {counted(len(cells), 'column')}, not {shape.width}. "
-                    f"{LAYOUT if shape.width == 2 else 'Write _ for a missing value.'} "
-                    "Remove any title, and start a comment with # and a space."
-                )
-            rows[number] = cells
+            rows[number] = _word_cells(text, shape, path, number)
     if rows:
         yield rows
+
+
+def _word_cells(text: str, shape: Shape, path: Path, number: int) -> list[str]:
+    cells = _cells(text, shape.tabbed)
+    if len(cells) == shape.width - 1 and text[0] == " " and not shape.tabbed:
+        cells.insert(0, "")  # the word was a space
+    if len(cells) != shape.width:
+        raise InputError(
+            f"{path}:{number}: found {counted(len(cells), 'column')}, not {shape.width}. "
+            f"{LAYOUT if shape.width == 2 else 'Write _ for a missing value.'} "
+            "Remove any title, and start a comment with # and a space."
+        )
+    if text[-1] == '"' and all(len(c) > 2 and c[0] == c[-1] == '"' for c in cells[1:]):
+        raise InputError(
+            f"{path}:{number}: this looks quoted, as a spreadsheet saves it. "
+            "Save the file with no quoting."
+        )
+    return cells
 
 
 def _block(path: Path, rows: dict[int, list[str]], shape: Shape, word: int) -> Block:

@@ -130,7 +130,8 @@ def _doubt(corpus: Corpus, number: int) -> str | None:
     words = chain.from_iterable(block.columns[corpus.word] for block in corpus.sentences)
     cells = chain.from_iterable(block.columns[number] for block in corpus.sentences)
     forms = len(_values(corpus, corpus.word))
-    if _NO_TAGS.fullmatch(name) or any("SpaceAfter=" in value for value in values):
+    named = _NO_TAGS.fullmatch(name) or "label" in recognised(corpus.names)
+    if named or any("SpaceAfter=" in value for value in values):
         return "it holds something else"
     if len(values) == 1:
         return "it is the same for every word"

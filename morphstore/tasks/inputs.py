@@ -22,6 +22,7 @@ from morphstore.tasks.kinds import (
     is_table,
     is_treebank,
     refuse_other_format,
+    refuse_tags_in_csv,
 )
 from morphstore.tasks.labels import spellings
 from morphstore.tasks.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, loose_cells
@@ -76,6 +77,7 @@ def _read(source: Input, classes: Collection[str]) -> tuple[Example, ...]:
         return _of_corpus(read_conll(source), classes)
     lines = list(filled_lines(source))
     if not (layout := _layout(source, lines[:SAMPLE_LINES])):
+        refuse_tags_in_csv(source, sample, classes)
         return _every_word([Record(f"{source}:{number}", line) for number, line in lines])
     if not (table := text_table(source, lines, layout, _unnamed)).rows:
         raise InputError(f"{source}: there is only a header. Put a sentence on each line below it.")

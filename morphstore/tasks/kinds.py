@@ -1,7 +1,7 @@
 """What kind of file this is, so that none is read as another."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -27,7 +27,9 @@ TREEBANK_REMEDY = "Sample tasks from it with `morphstore tasks`."
 OTHER_FORMATS = (".xls", ".ods", ".numbers")
 _CONLLU_WORD = re.compile(r"[0-9]+(\t[^\t]+){5}\t([0-9]+|_)(\t[^\t]+){3}")
 _INDEX_IN_CSV = re.compile(r"[,;|] ?[0-9]+ ?[,;|]")
-_WORD_AND_TAG_IN_CSV = re.compile(r'([^\s,;|]+|"[^\s]+") ?[,;|] ?[^\s,;|]+')
+_WORD_AND_TAG_IN_CSV = re.compile(
+    r'([^\s,;|]+|[,;|]|"[^\s]+")((?:[,;|][^\s,;|]+)*) ?[,;|] ?([^\s,;|]+)'
+)
 _SEVERAL_WORDS = re.compile(r"""\S \S|^\[['"]""")
 
 
@@ -37,11 +39,6 @@ def kind_of(path: Path, tag_column: str | None = None) -> Kind | None:
     if path.suffix.lower() in FORMATS:
         return "a sentence"
     sample = first_lines(path)
-    lines = [line.strip("\t ") for _, line in sample if not line.startswith("# ")]
-
-    def mostly(test: Callable[[str], object]) -> bool:
-        return most(map(test, lines))
-
     if is_table(sample):
         return "a sentence"
     if is_treebank(sample) and not tag_column:
@@ -49,15 +46,14 @@ def kind_of(path: Path, tag_column: str | None = None) -> Kind | None:
             f"{path}: this is a CoNLL-U treebank, not a task. {TREEBANK_REMEDY} To tag one of its "
             "columns, give --tag-column."
         )
-    if mostly(_is_word_and_tag) or has_tag_columns(sample, tag_column=tag_column, expected=True):
+    lines = (line.strip("\t ") for _, line in sample if not line.startswith("# "))
+    if most(map(_is_word_and_tag, lines)) or has_tag_columns(
+        sample, tag_column=tag_column, expected=True
+    ):
         return "a word and its tag"
     if (layout := find_layout(sample)) and not layout.header:
         return "a sentence"
-    if mostly(_WORD_AND_TAG_IN_CSV.fullmatch):
-        raise InputError(
-            f"{path}:{sample[0][0]}: the lines hold a word and a tag, with no tab between them. "
-            "Save a tagging file with tabs, and a blank line between sentences."
-        )
+    refuse_tags_in_csv(path, sample, expected=True)
     return None
 
 
@@ -65,6 +61,20 @@ def refuse_other_format(path: Path) -> None:
     if path.suffix.lower() in OTHER_FORMATS:
         raise InputError(
             f"{path}: a {path.suffix} file cannot be read. Save it as .xlsx, or as CSV in UTF-8."
+        )
+
+
+def refuse_tags_in_csv(
+    path: Path, sample: Sequence[Line], classes: Collection[str] = (), expected: bool = False
+) -> None:
+    """CSV has no blank lines to end a sentence. Unless tags are `expected`, lines may be prose."""
+    matches = (_WORD_AND_TAG_IN_CSV.fullmatch(line.strip()) for _, line in sample)
+    if most(
+        m and ((expected and not m[2]) or is_entity_tag(m[3]) or m[3] in classes) for m in matches
+    ):
+        raise InputError(
+            f"{path}:{sample[0][0]}: the lines hold a word and a tag, with no tab between them. "
+            "Save a tagging file with tabs, and a blank line between sentences."
         )
 
 
@@ -98,8 +108,11 @@ def has_tag_columns(
         return False
     if most(" " in row[int(shape.numbered)] for row in shape.rows):
         return False
-    columns = list(zip(*shape.rows, strict=True))[1:]
-    if any(most(is_entity_tag(tag) or tag in classes for tag in column) for column in columns):
+    # Prose has words such as e-mail too, but not in one place on every line, and not several.
+    columns = [cells for cells in list(zip(*shape.rows, strict=True))[1:] if len(set(cells)) > 1]
+    if (expected or len(shape.rows) > 2) and any(
+        most(is_entity_tag(tag) or tag in classes for tag in column) for column in columns
+    ):
         return True
     # The sample holds no blank lines, so a gap in its numbers shows one.
     has_gaps = sample[-1][0] - sample[0][0] >= len(sample)

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.tasks.conll import read_conll
-from morphstore.tasks.kinds import first_lines, has_tag_columns, is_table, is_treebank
+from morphstore.tasks.kinds import (
+    first_lines,
+    has_tag_columns,
+    is_table,
+    is_treebank,
+    refuse_tags_in_csv,
+)
 from morphstore.tasks.tagging import sentences_of
 from morphstore.tasks.text import filled_lines
 
@@ -18,6 +24,7 @@ def is_tagged(path: Path) -> bool:
 def count_words(path: Path) -> Counter[str]:
     if is_tagged(path):
         return Counter(word for *_, words in sentences_of(read_conll(path)) for word in words)
+    refuse_tags_in_csv(path, first_lines(path))
     words: Counter[str] = Counter()
     lines = tabbed = first_tabbed = 0
     for number, line in filled_lines(path):

@@ -110,10 +110,6 @@ def _first_places(corpus: Corpus, column: int) -> dict[str, str]:
 def _check_tag(tag: str, place: str, count: int) -> None:
     if not tag.strip():
         raise InputError(f"{place}: a tag is empty. Write _ for a word that has none.")
-    if len(tag) > 2 and tag[0] == tag[-1] == '"':
-        raise InputError(
-            f"{place}: this looks quoted, as a spreadsheet saves it. Save the file with no quoting."
-        )
     if count == limits.CLASSES:
         raise InputError(
             f"{place}: there are more than {limits.CLASSES:,} tags. Check that the word comes "

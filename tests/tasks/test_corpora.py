@@ -94,6 +94,7 @@ LAYOUTS = {
         "name": "{}.conllup",
     },
     "cupt": {"line": CONLLU + "\t{tag}", "top": f"{PLUS}{STANDARD} MY:NE\n", "name": "{}.cupt"},
+    "MIT": {"line": "{tag}\t{word}", "name": "eng-{}.bio"},
     "devel": {"name": "{}.tsv", "names": ("train", "devel", "test")},
     "BMES": {"line": "{word} {bmes}", "name": "{}.char.bmes"},
     "suffixes": {"line": "{word}\t{suffixed}"},
@@ -197,6 +198,7 @@ def test_the_flag_names_another_column_and_a_probe_finds_its_own(wanted):
         ({"line": "{word}\t{tag}\t{lemma}"}, "it holds words"),
         ({"line": "{word} {tag} 0.{n}"}, "it holds numbers"),
         ({"line": "{word}\t{tag}\t{n}\t1{n}"}, "it holds numbers"),
+        ({"line": "{word}\t{tag}\t{who}", "top": "word\ttag\tnotes\n"}, "something else"),
         ({"line": "{word}\t{tag}\ten"}, "it is the same for every word"),
         ({"line": "{word}\t{tag}\t{who}", "top": f"{PLUS}FORM NE MISC\n"}, "something else"),
     ],
@@ -206,6 +208,17 @@ def test_a_last_column_that_is_plainly_no_tag_is_asked_about(layout, cause):
     with pytest.raises(InputError, match=rf"{cause}\. Choose one with --tag-column: 2.* \(O B-"):
         load()
     assert load(tag_column="2").digest == CLEAN.digest
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("{word},{tag}", "no tab"), ("{word};{pos};{tag}", "no tab"), ('"{word}"\t"{tag}"', "quoted")],
+)
+def test_no_reader_takes_a_spreadsheets_corpus_for_text(line, cause):
+    test = write(line)
+    for read in (load, lambda: read_targets(test, POS), lambda: load_texts(load_study(test, {}))):
+        with pytest.raises(InputError, match=cause):
+            read()
 
 
 def test_a_treebanks_column_is_tagged_only_on_request():

@@ -62,6 +62,8 @@ def test_a_list_of_sentences():
     "lines",
     [
         ["dogs bark", "cats purr"],
+        ["Send an e-mail now"],
+        ["We send e-mail", "They send e-mail", "You send e-mail"],
         ["Text", "In May, June, 2020, we left", "word, text", '"Yes , she said'],
     ],
 )
