@@ -37,6 +37,9 @@ class EncoderDescription:
     fingerprint: str
     storage: str = "float16"
     substitute: str | None = None  # for a model with no mask token
+    bos: bool = False  # a beginning-of-text token was added to what the tokenizer gives
+    language: str | None = None  # for a model that must be told it
+    base_commit: str | None = None  # of the hub model under an adapter
 
 
 @dataclass(frozen=True)
