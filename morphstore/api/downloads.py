@@ -1,5 +1,6 @@
 """The verb that downloads published tasks, treebanks and models."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from morphstore.downloads.cache import chosen_cache, default_cache
 from morphstore.downloads.receipts import Receipt
 from morphstore.downloads.repositories import fetch_repository
 from morphstore.encoders.names import is_hub_name, is_language, parse_name
-from morphstore.encoders.sources import is_model_file
+from morphstore.encoders.sources import ADAPTER, is_model_file, named_base
 from morphstore.errors import InputError, ModelError
 from morphstore.progress import counted, log
 from morphstore.study.loading import Location
@@ -56,6 +57,9 @@ def fetch(
         for name in hub_names:
             fetched = models.fetch_model(models.HubModel(name, place), is_model_file)
             rows.append(_row(name, *fetched))
+            if (path := fetched[0] / ADAPTER).exists():  # its base then takes a turn of its own
+                base = _hub_name(named_base(json.loads(path.read_bytes()), name))
+                hub_names += [base] if base and base not in hub_names else []
         log.info(
             "To use models with no network:\n"
             f"  export HF_HUB_CACHE={shlex.quote(str(place))} HF_HUB_OFFLINE=1"

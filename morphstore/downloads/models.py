@@ -31,9 +31,11 @@ _WEIGHTS = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+_ADAPTER = "adapter_config.json"
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 # Weights in any format, and other libraries' settings.
 _NOT_TOKENIZER = re.compile(
-    r".*\.(safetensors|index\.json)|pytorch_model.*|(?!tokenizer_config\.json).*config.*"
+    r".*\.(safetensors|index\.json)|(pytorch|adapter)_model.*|(?!tokenizer_config\.json).*config.*"
 )
 
 
@@ -76,8 +78,10 @@ def fetch_model(
                 return snapshot, held, False
             log.warning(f"{snapshot / faults[0]} is missing or damaged.")
         listing = _listing(model, commit)
-        weights = next((name for name in _WEIGHTS if name in listing), None)
-        if weights is None or "config.json" not in listing:
+        adapter = _ADAPTER in listing
+        config, formats = (_ADAPTER, _ADAPTER_WEIGHTS) if adapter else ("config.json", _WEIGHTS)
+        weights = next((name for name in formats if name in listing), None)
+        if weights is None or config not in listing:
             raise ModelError(
                 f"--model: {model.name} has no {'config.json' if weights else 'PyTorch weights'}. "
                 "Choose a model that transformers can load."
@@ -86,7 +90,7 @@ def fetch_model(
         with staging.staging(model.folder) as stage:
             # Weights come last, so that a part of a model never loads: one that lacked only
             # tokenizer_config.json would run, and split words wrongly.
-            names = ["config.json", *tokenizer, weights]
+            names = [config, *tokenizer, weights]
             files = {name: _obtain(model, commit, listing[name], stage) for name in names}
             if weights.endswith(".json"):
                 shards = _shards(model, snapshot / weights, listing)

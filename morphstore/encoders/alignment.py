@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.encoders.pieces import Pieces
+from morphstore.encoders.pieces import SAMPLE, Pieces
 from morphstore.encoders.requests import MASK, Ragged, Requests, Vocabulary
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
 from morphstore.store.rows import Indices
-
-SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
 
 # Enough for a few languages' tasks. A study of many would otherwise keep every word.
 _KEPT_WORDS = 100_000
@@ -38,14 +36,23 @@ class _Table(NamedTuple):
 
 class Aligner:
     def __init__(
-        self, tokenizer: Any, limit: int, substitute: str | None = None, causal: bool = False
+        self,
+        tokenizer: Any,
+        limit: int,
+        substitute: str | None = None,
+        causal: bool = False,
+        bos: int | None = None,
+        spaces: bool = False,
     ) -> None:
+        """With `spaces`, the piece of a space is no part of the word after it."""
         self._tokenizer = tokenizer
         self._pieces = Pieces(tokenizer)
         self._causal = causal
         self.mask = [tokenizer.mask_token_id] if substitute is None else self._ids_of(substitute)
         self._counts: Counter[str] = Counter()
-        self._prefix, self._suffix = self._frame()
+        prefix, self._suffix = frame_of(tokenizer, self._pieces)
+        self._prefix = prefix if bos is None else [bos, *prefix]
+        self._space = self._pieces.lone_space() if spaces else []
         self._room = limit - len(self._prefix) - len(self._suffix)
         self._table = lru_cache(maxsize=1)(self._tabulate)
 
@@ -87,9 +94,17 @@ class Aligner:
                 "the sentence is too long, so only words near the target are read": len(too_long),
             }
         )
+        before += len(self._prefix)
+        spaced = np.isin(ids.values[ids.starts + before], self._space) & (target_sizes > 1)
+        before, target_sizes = before + spaced, target_sizes - spaced
         skipped = np.where(requests.poolings == "last", target_sizes - 1, 0)
         lengths = np.where(requests.poolings == "mean", target_sizes, 1)
-        return Alignment(ids, len(self._prefix) + before + skipped, lengths)
+        return Alignment(ids, before + skipped, lengths)
+
+    @property
+    def special(self) -> list[int]:
+        """The ids that it adds to those of the words."""
+        return [*self._prefix, *self._suffix, *self.mask]
 
     def knows(self, words: Sequence[str]) -> list[bool]:
         return self._pieces.knows(words)
@@ -128,22 +143,24 @@ class Aligner:
             )
         return self._pieces[substitute]
 
-    def _frame(self) -> tuple[list[int], list[int]]:
-        """The special ids around a sentence. Finding them checks the method on running text."""
-        words = SAMPLE.split()
-        self._pieces.learn(words)
-        assembled = [i for word in words for i in self._pieces[word]]
-        (running,) = self._pieces.encode([f" {SAMPLE}"], add_special_tokens=True)
-        for start in range(len(running) - len(assembled) + 1):
-            prefix, suffix = running[:start], running[start + len(assembled) :]
-            special = set(prefix + suffix) <= set(self._pieces.special)
-            if special and prefix + assembled + suffix == running:
-                return prefix, suffix
-        raise ModelError(
-            f"--model: the tokenizer of {self._tokenizer.name_or_path} cuts words differently "
-            "alone and in running text, so a target's subwords cannot be found. "
-            "Choose a model whose subwords do not span spaces."
-        )
+
+def frame_of(tokenizer: Any, pieces: Pieces) -> tuple[list[int], list[int]]:
+    """The special ids around a sentence. Finding them checks the method on running text."""
+    words = SAMPLE.split()
+    pieces.learn(words)
+    assembled = [i for word in words for i in pieces[word]]
+    (running,) = pieces.encode([pieces.lead + SAMPLE], add_special_tokens=True)
+    added = {*pieces.special, *tokenizer.added_tokens_decoder}
+    added.update(getattr(tokenizer, "lang_code_to_id", {}).values())
+    for start in range(len(running) - len(assembled) + 1):
+        prefix, suffix = running[:start], running[start + len(assembled) :]
+        if set(prefix + suffix) <= added and prefix + assembled + suffix == running:
+            return prefix, suffix
+    raise ModelError(
+        f"--model: the tokenizer of {tokenizer.name_or_path} cuts words differently "
+        "alone and in running text, so a target's subwords cannot be found. "
+        "Choose a model whose subwords do not span spaces."
+    )
 
 
 def _window(

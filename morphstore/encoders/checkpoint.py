@@ -1,120 +1,107 @@
-"""Loading a model with transformers, and refusing what would mislead."""
+"""Loading a model's weights, and proving that they are those of the checkpoint and no others."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from copy import deepcopy
 from typing import Any
 
 import torch
-import transformers
-from transformers.utils import logging
 
-from morphstore import extras, hub, machine
-from morphstore.encoders.architecture import Architecture, architecture_of, encoder_of, loader_of
-from morphstore.encoders.randomisation import randomise
+from morphstore.encoders import adapters
+from morphstore.encoders.architecture import network_classes, not_for_text, text_half
+from morphstore.encoders.files import load_config, loading
+from morphstore.encoders.identity import Model
 from morphstore.encoders.sources import Source
-from morphstore.errors import ModelError, first_line
+from morphstore.errors import ModelError
 
 # For a model with relative positions whose tokenizer states no limit.
 _DEFAULT_LIMIT = 512
+# What published checkpoints hold and no layer has a use for: constants that older code saved, and
+# tables that it made whether or not they were used. Multimodal models have a head further in.
+_LEFTOVER = re.compile(
+    r".*(_ids|masked_bias|inv_freq|causal_mask|(attn|attention)\.bias|_float_tensor|version"
+    r"|(embed_positions|position_embeddings)\.weights?|\._weight|embeddings_project\.\w+"
+    r"|lm_head\.weight)"
+)
 
 
-def read_architecture(source: Source) -> Architecture:
-    """This reads no weights."""
-    return architecture_of(_config(source), source.name)
-
-
-def load_tokenizer(source: Source, masking: bool = True) -> Any:
-    with _loading(source) as (name, options):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-    # Without its files, a tokenizer loads with only its special tokens.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ModelError(
-            f"--model: {source.name} has no tokenizer files. "
-            "Save the tokenizer there with save_pretrained."
-        )
-    if masking and tokenizer.mask_token_id is None:
-        raise ModelError(
-            f"--model: the tokenizer of {source.name} has no mask token. "
-            "Save it with the one that the model was trained with."
-        )
-    return tokenizer
-
-
-def load_network(
-    source: Source, precision: str, device: torch.device, randomisation: dict[str, Any] | None
-) -> Any:
-    """In evaluation mode, with its weights frozen."""
-    dtype = getattr(torch, precision)
-    if randomisation and randomisation["kind"] == "random":
-        config = _config(source)
-        with _loading(source), torch.random.fork_rng([]):
-            network = encoder_of(loader_of(config).from_config(config, dtype=dtype))
+def load_network(model: Model) -> Any:
+    """The whole of it, on the CPU and in evaluation mode. A random one is yet to be filled."""
+    source, dtype = model.source, getattr(torch, model.encoder.identity["precision"])
+    config = load_config(source)
+    if model.kind == "random":
+        with loading(source), torch.random.fork_rng([]):
+            network = network_classes(config)[0]._from_config(config, dtype=dtype)
     else:
-        network = encoder_of(_pretrained(source, dtype))
+        strict = not model.traits or model.traits.basis != "as exported"
+        network = _pretrained(source.base or source, config, dtype, strict)
+        if model.traits and model.traits.adapter:
+            adapters.merge(network, source)
         source.point_cache()
-    if randomisation:
-        randomise(network, randomisation["seed"], embeddings=randomisation["kind"] == "random")
-    with machine.DeviceMemory(source.name):
-        return network.to(device).eval().requires_grad_(False)
+    if getattr(text_half(network), "main_input_name", "input_ids") != "input_ids":
+        raise not_for_text(config, source.name)
+    return network.eval()
 
 
 def token_limit(network: Any, tokenizer: Any) -> int:
     """The longest input, special tokens included."""
-    positions = getattr(network.config, "max_position_embeddings", None) or _DEFAULT_LIMIT
+    positions = max(0, getattr(network.config, "max_position_embeddings", None) or 0)
+    positions = positions or _DEFAULT_LIMIT
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     if (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1  # RoBERTa's positions start after the padding's
     return int(min(positions, tokenizer.model_max_length))
 
 
-def _config(source: Source) -> Any:
-    with _loading(source) as (name, options):
-        return transformers.AutoConfig.from_pretrained(name, **options)
+def _pretrained(source: Source, config: Any, dtype: torch.dtype, strict: bool) -> Any:
+    """transformers fills missing weights with random ones, and drops those that it cannot place."""
+    faults = []
+    for network_class in network_classes(config):
+        with loading(source) as (name, options), adapters.hidden(source, name) as place:
+            network, report = network_class.from_pretrained(
+                place,
+                config=deepcopy(config),
+                dtype=dtype,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
+                **options,
+            )
+        half = text_half(network)
+        path = next(f"{n}.".lstrip(".") for n, part in network.named_modules() if part is half)
+        missing = _within(path, report["missing_keys"])
+        misshapen = _within(path, [key for key, *_ in report["mismatched_keys"]])
+        unused = _unused(network, path, report["unexpected_keys"]) if strict else []
+        if not (missing or misshapen or unused):
+            return network
+        if missing:
+            faults.append(f"lacks {len(missing)} of its weights, such as {missing[0]}")
+            del network, half
+            continue
+        cause = "of another shape than" if misshapen else "with no place in what"
+        keys = misshapen or unused
+        faults = [f"has {len(keys)} weights {cause} its config.json describes, such as {keys[0]}"]
+        break
+    raise ModelError(
+        f"--model: {source.name} {faults[0]}. Check that config.json and the weights belong "
+        "together."
+    )
 
 
-def _pretrained(source: Source, dtype: torch.dtype) -> Any:
-    loader = loader_of(_config(source))
-    with _loading(source) as (name, options):
-        network, report = loader.from_pretrained(
-            name, dtype=dtype, output_loading_info=True, **options
-        )
-    # transformers fills missing weights with random ones. These come after the last layer.
-    unused = ("pooler.", "decoder.") if hasattr(network, "encoder") else ("pooler.",)
-    missing = sorted(key for key in report["missing_keys"] if not key.startswith(unused))
-    if missing:
-        raise ModelError(
-            f"--model: {source.name} lacks {len(missing)} of its weights, such as {missing[0]}. "
-            "Check that config.json and the weights belong together."
-        )
-    return network
+def _within(path: str, keys: list[str]) -> list[str]:
+    """Those of the text half, but for a pooler, which comes after the last layer."""
+    return sorted(k for k in keys if k.startswith(path) and not k.startswith(f"{path}pooler."))
 
 
-@contextmanager
-def _loading(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Silence the report of unused weights, and turn any failure into one message."""
-    source.check_unchanged()
-    name, revision = source.location
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        logging.disable_progress_bar()
-    # Given only .bin weights, transformers would send the model's name to a conversion service.
-    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "true"
-    where = {"cache_dir": source.cache, "local_files_only": source.answered is False}
-    try:
-        yield name, {"revision": revision, "trust_remote_code": False, **where}
-    except Exception as error:  # each file format and architecture has errors of its own
-        if isinstance(error, ImportError) and "sacremoses" in str(error):
-            extras.require("sacremoses", "xlm", f"the tokenizer of {source.name}")
-        raise ModelError(
-            hub.gate_message(source.name, error)
-            or f"--model: cannot load {source.name} ({first_line(error)}). "
-            "Check that it is a complete transformers model."
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
-    source.check_unchanged()
+def _unused(network: Any, path: str, keys: list[str]) -> list[str]:
+    """A head lies outside the network's prefix and its parts. Its class may name other spares."""
+    prefix, parts = f"{network.base_model_prefix}.", dict(network.named_children())
+    classes = network_classes(network.config)
+    spare = [pattern for c in classes for pattern in c._keys_to_ignore_on_load_unexpected or ()]
+    unused = []
+    for key in keys:
+        if _LEFTOVER.fullmatch(key) or any(re.search(pattern, key) for pattern in spare):
+            continue
+        if key.partition(".")[0] in parts:
+            unused.append(key)
+        elif key.startswith(prefix):
+            unused.append(key.removeprefix(prefix))
+    return _within(path, unused)

@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,12 +13,20 @@ from torch import Tensor
 
 from morphstore import machine
 from morphstore.encoders import checkpoint, passes
-from morphstore.encoders.alignment import SAMPLE, Aligner, Alignment
+from morphstore.encoders.alignment import Aligner, Alignment
+from morphstore.encoders.architecture import text_half
+from morphstore.encoders.examination import examine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import side_by_side
+from morphstore.encoders.languages import tell
+from morphstore.encoders.layers import Layers
 from morphstore.encoders.packed import PackedPass
+from morphstore.encoders.pieces import SAMPLE
 from morphstore.encoders.plain import Batch, PlainPass
+from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.requests import Ragged, Request, Requests
+from morphstore.encoders.tokenizer import check_belongs, embedding_rows, load_tokenizer
+from morphstore.encoders.traits import Traits
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
 
@@ -37,31 +47,39 @@ class Encoder:
         self._device = machine.torch_device(device, threads)
         on_cpu = self._device.type == "cpu"
         self._batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
-        identity = model.encoder.identity
-        substitute = identity["mask_token"]
-        tokenizer = checkpoint.load_tokenizer(model.source, masking=substitute is None)
-        network = checkpoint.load_network(
-            model.source, identity["precision"], self._device, identity["randomisation"]
-        )
-        self.aligner = Aligner(
-            tokenizer, checkpoint.token_limit(network, tokenizer), substitute, model.encoder.causal
-        )
-        self.mask: str = substitute or tokenizer.mask_token
+        identity, source, traits = model.encoder.identity, model.source, _checked_traits(model)
+        tokenizer = load_tokenizer(source, traits.repairs)
+        whole = checkpoint.load_network(model)
+        network, corrected = text_half(whole), traits.basis != "as exported"
+        check_belongs(tokenizer, network, source)
+        layers = Layers(network, tell(model.language, network, tokenizer), corrected)
+        if identity["randomisation"]:
+            with self._running():
+                randomise(whole, layers, identity["randomisation"])
+        del whole
+        with machine.DeviceMemory(source.name):
+            network.to(self._device).requires_grad_(False)
+        self.aligner = _aligner(model, traits, tokenizer, network)
+        self.mask: str = identity["mask_token"] or tokenizer.mask_token
         aligned = self._aligned_sample()
         ids = aligned.ids.take(np.argsort(-aligned.ids.sizes))
         # Every other token, ending on the last.
         sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
+        pad = tokenizer.pad_token_id or 0
+        self.forward: PlainPass | PackedPass = (
+            slow := PlainPass(layers, pad if pad < (embedding_rows(network) or pad + 1) else 0)
+        )
+        self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
         with self._running():
-            self.forward: PlainPass | PackedPass = PlainPass(
-                network, tokenizer.pad_token_id or 0, self.aligner.mask[-1], sample
-            )
+            slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
+            if corrected:
+                passes.check_context(model, slow, sample)
             if model.encoder.causal:
-                passes.check_causal(model, self.forward, sample)
+                passes.check_causal(model, slow, sample)
             elif not plain and PackedPass.suits(network):
                 onednn_tokens = self._batch_tokens if on_cpu else None
-                packed = passes.checked_packed_pass(model, self.forward, sample, onednn_tokens)
-                self.forward = packed or self.forward
-        self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
+                packed = passes.checked_packed_pass(model, slow, sample, onednn_tokens)
+                self.forward = packed or slow
 
     def encode(
         self, requests: Sequence[Request], depth: int | None = None
@@ -153,7 +171,7 @@ class Encoder:
         with machine.DeviceMemory("encoding a sentence"):
             try:
                 yield
-            except (RuntimeError, IndexError, ValueError) as error:
+            except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
                 if machine.is_out_of_memory(error):
                     raise
                 raise ModelError(
@@ -161,6 +179,47 @@ class Encoder:
                     "Check that its tokenizer belongs to it, or try another --device or "
                     "--precision."
                 ) from error
+
+
+def _checked_traits(model: Model) -> Traits:
+    """Now that its files are needed, what was assumed of a model is checked."""
+    traits, name = model.traits, model.source.name
+    if traits is None:
+        raise ModelError(
+            f"--model: stored:{name} stands for what the store has of {model.encoder.name}, and "
+            "can encode nothing. Give the flags that its sweep had, or the model's own name."
+        )
+    if traits.basis == "assumed":
+        found = examine(model.source, model.kind)
+        if replace(found, bos=None, uneven=traits.uneven, basis=traits.basis) != traits:
+            raise ModelError(
+                f"--model: the store has {name} from an earlier morphstore, which misread it. Run "
+                "the command again, now that its files are here."
+            )
+    return traits
+
+
+def _aligner(model: Model, traits: Traits, tokenizer: Any, network: Any) -> Aligner:
+    identity, name = model.encoder.identity, model.source.name
+    if traits.own_mask and tokenizer.mask_token_id is None:
+        raise ModelError(
+            f"--model: the tokenizer of {name} has no mask token. "
+            "Save it with the one that the model was trained with."
+        )
+    aligner = Aligner(
+        tokenizer,
+        checkpoint.token_limit(network, tokenizer),
+        identity["mask_token"],
+        model.encoder.causal,
+        traits.bos if identity.get("bos") else None,
+        "spaces" in traits.corrections,
+    )
+    if (last := max(aligner.special)) >= (embedding_rows(network) or last + 1):
+        raise ModelError(
+            f"--model: {name} has no embedding for {tokenizer.convert_ids_to_tokens(last)}, so it "
+            "was not trained with that token. Save the tokenizer that it was trained with."
+        )
+    return aligner
 
 
 def _rows_by_sentence(ids: Ragged) -> list[list[int]]:

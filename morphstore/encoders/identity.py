@@ -1,4 +1,4 @@
-"""From a model's name to an encoder's fingerprint, offline whenever the store has seen the name."""
+"""From a model's traits and a study's choices to an encoder's fingerprint."""
 
 import time
 from collections.abc import Callable
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from morphstore import hashing
-from morphstore.encoders.names import RANDOM, Name
-from morphstore.encoders.sources import Source, find_source, local_source
+from morphstore.encoders.names import PRETRAINED, RANDOM, Name
+from morphstore.encoders.sources import Source
+from morphstore.encoders.traits import Traits
 from morphstore.store.catalog import Catalog, EncoderRecord
 
 PRECISIONS = ("float32", "bfloat16", "float16")
@@ -17,8 +18,19 @@ SUBSTITUTE = "_"
 
 # Raise it when alignment.py would give the same words other ids, or read another piece.
 ALIGNMENT_VERSION = 1
-# Raise it when randomisation.py would give the same seed other weights.
+# Raise it when randomisation.py would give the same seed and recipe other weights.
 RANDOMISATION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a study decides of a model's rows."""
+
+    precision: str = "auto"
+    storage: str = "float16"
+    substitute: str = SUBSTITUTE
+    bos: bool = True
+    language: str | None = None  # one of the model's own codes
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Model:
     source: Source
     encoder: EncoderRecord
     kept: tuple[int, ...] = ()  # the layers that a study stores and reads, if not all
+    traits: Traits | None = None  # of a transformers model
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -39,75 +52,92 @@ class Model:
 
     @property
     def title(self) -> str:
-        return _title(self.source, self.encoder.identity)
+        told = f", told {self.language}," if self.language else ""
+        return _title(self.source, self.encoder.identity) + told
+
+    @property
+    def language(self) -> str | None:
+        """What it is told that the text is in, if it must be told."""
+        default = self.traits.default_language if self.traits else None
+        return self.encoder.identity.get("language") or default
+
+    @property
+    def kind(self) -> str:
+        """Of a transformers model's weights: pretrained, random or random-layers."""
+        return str((self.encoder.identity.get("randomisation") or {}).get("kind", PRETRAINED))
 
     def register(self, catalog: Catalog) -> None:
         catalog.add_encoder(self.encoder)
-        self.source.register(catalog)
+        if self.traits:
+            self.traits.register(self.source, self.kind, catalog)
+        else:
+            self.source.register(catalog)
 
 
 def recorded_model(
-    name: Name, precision: str, catalog: Catalog, storage: str, substitute: str = SUBSTITUTE
+    name: Name, source: Source, traits: Traits, choices: Choices, catalog: Catalog
 ) -> Model | None:
-    """The model as the store knows it, with no network and no import of torch."""
-    source = local_source(name.place, catalog)
-    return _recorded(name, source, precision, storage, substitute, catalog) if source else None
+    """With `auto` precision, the first that the store recorded."""
+    identities = _identities(name, source, traits, choices).values()
+    encoders = filter(None, (catalog.encoder(hashing.digest(each)) for each in identities))
+    oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
+    return Model(source, oldest, traits=traits) if oldest else None
 
 
-def resolve_model(
+def new_model(
     name: Name,
-    precision: str,
-    device: str,
+    source: Source,
+    traits: Traits,
+    choices: Choices,
     catalog: Catalog,
-    storage: str = "float16",
-    fastest: Callable[[], str] | None = None,
-    substitute: str = SUBSTITUTE,
-    dry_run: bool = False,
+    fastest: Callable[[], str],
 ) -> Model:
-    """The model as the store knows it or, failing that, as the hub or its folder describes it.
-
-    `fastest` gives a new model's `auto` precision, if this machine is not to choose it.
-    """
-    source = find_source(name.place, catalog)
-    if model := _recorded(name, source, precision, storage, substitute, catalog):
-        return model
-
-    from morphstore.encoders.checkpoint import load_tokenizer, read_architecture
-    from morphstore.encoders.precision import fastest_precision
-
-    with source.sparing_cache(dry_run) as read:
-        layers, dim, masked, causal, uneven = read_architecture(read)
-        has_mask = masked or load_tokenizer(read, masking=False).mask_token_id is not None
-    mask = None if has_mask else substitute
-    identities = {p: _identity(name, source, p, storage, mask) for p in PRECISIONS}
+    """`fastest` gives the `auto` precision."""
+    identities = _identities(name, source, traits, choices)
+    precision = choices.precision
     if precision == "auto":  # a repair may have set aside the record of rows that are still there
         held = [p for p in PRECISIONS if catalog.has_rows(hashing.digest(identities[p]))]
-        if held:
-            precision = held[0]
-        elif fastest:
-            precision = fastest()
-        else:
-            precision = fastest_precision(device)
-    identity = identities[precision]
-    title = _title(source, identity)
-    return Model(source, EncoderRecord(identity, title, layers, dim, causal, time.time(), uneven))
+        precision = held[0] if held else fastest()
+    identity, shape = identities[precision], (traits.layers, traits.dim, traits.causal)
+    record = EncoderRecord(identity, _title(source, identity), *shape, time.time(), traits.uneven)
+    return Model(source, record, traits=traits)
 
 
-def _identity(
-    name: Name, source: Source, precision: str, storage: str, mask: str | None
-) -> dict[str, Any]:
+def tokenizer_key(source: Source, repairs: tuple[str, ...]) -> str:
+    """What decides a word's pieces."""
+    return _amended(source.content, *repairs, source.base and source.base.content)
+
+
+def _identities(
+    name: Name, source: Source, traits: Traits, choices: Choices
+) -> dict[str, dict[str, Any]]:
+    """By precision. What a model has no use for is left out, so its key does not depend on it."""
     randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
-    identity = {
-        "weights": source.content,
-        "tokenizer": source.content,
-        "mask_token": mask,  # None is the tokenizer's own
+    if traits.recipe:
+        randomisation["recipe"] = traits.recipe
+    adapted = traits.adapter and "adapter", source.base and source.base.content
+    identity: dict[str, Any] = {
+        "weights": _amended(source.content, *adapted),
+        "tokenizer": tokenizer_key(source, traits.repairs),
+        "mask_token": None if traits.own_mask else choices.substitute,
         "randomisation": randomisation if name.kind in RANDOM else None,
-        "precision": precision,
-        "storage": storage,
+        "storage": choices.storage,
         "alignment": ALIGNMENT_VERSION,
     }
-    # Sharing the frozen model's record would settle what `--precision auto` means for its rows.
-    return identity | {"finetune": True} if name.kind == "finetune" else identity
+    optional = {
+        "bos": choices.bos and traits.bos is not None,
+        "language": choices.language != traits.default_language and choices.language,
+        "corrections": list(traits.corrections),
+        # Sharing the frozen model's record would settle what `--precision auto` means for its rows.
+        "finetune": name.kind == "finetune",
+    }
+    identity |= {key: value for key, value in optional.items() if value}
+    precisions = PRECISIONS if choices.precision == "auto" else (choices.precision,)
+    return {precision: identity | {"precision": precision} for precision in precisions}
+
+
+def _amended(content: str, *changes: object) -> str:
+    return hashing.digest([content, *filter(None, changes)]) if any(changes) else content
 
 
 def _title(source: Source, identity: dict[str, Any]) -> str:
@@ -115,17 +145,3 @@ def _title(source: Source, identity: dict[str, Any]) -> str:
         return Name("", "finetune", source.name).text
     random = identity.get("randomisation")
     return Name("", random["kind"], source.name, random["seed"]).text if random else source.name
-
-
-def _recorded(
-    name: Name, source: Source, precision: str, storage: str, substitute: str, catalog: Catalog
-) -> Model | None:
-    """A model either has a mask token or takes the substitute, so only one of them is recorded."""
-    identities = (
-        _identity(name, source, candidate, storage, mask)
-        for candidate in (PRECISIONS if precision == "auto" else (precision,))
-        for mask in (None, substitute)
-    )
-    encoders = filter(None, (catalog.encoder(hashing.digest(each)) for each in identities))
-    oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
-    return Model(source, oldest) if oldest else None

@@ -8,12 +8,13 @@ from pathlib import Path
 from morphstore.machine import user_path
 
 PRETRAINED = "pretrained"
+STORED = "stored"
 RANDOM = ("random", "random-layers")
 
 _ALONE = ("majority", "chlstm", "stanza")  # the kinds that need no place
 _PREFIX = re.compile(
     r"(?:(?P<random>random|random-layers)(?::(?P<seed>[0-9]{1,9}))?"
-    r"|(?P<other>finetune|fasttext|stanza|encoder)):(?!\Z)",
+    r"|(?P<other>finetune|fasttext|stanza|encoder|stored)):(?!\Z)",
     re.IGNORECASE,
 )
 _ABSOLUTE = r"/.*|[\w./-]+@[0-9a-f]{40}"
@@ -22,7 +23,8 @@ _BEFORE_ABSOLUTE = re.compile(
 )
 _FORMS = (
     "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, "
-    "encoder:FILE.py:NAME, a model, or a model after one of random:, random-layers: and finetune:"
+    "encoder:FILE.py:NAME, stored:ID, a model, or a model after one of random:, random-layers: "
+    "and finetune:"
 )
 
 

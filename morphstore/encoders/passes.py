@@ -7,10 +7,13 @@ from torch import Tensor
 from morphstore import machine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import threads_limited
+from morphstore.encoders.names import PRETRAINED
 from morphstore.encoders.packed import PackedPass
-from morphstore.encoders.plain import Batch, PlainPass
+from morphstore.encoders.plain import Batch, PlainPass, ShapeError
 from morphstore.encoders.requests import Ragged
 from morphstore.errors import ModelError
+from morphstore.progress import log
+from morphstore.store.rows import Indices
 
 # How far two passes may be apart, relative to each layer's size. Each rounds on its own, which
 # moves mBERT's last layer by a quarter of this or less.
@@ -23,24 +26,65 @@ def hidden_states(
     """(wanted tokens, depth, dim), in float32."""
     if isinstance(forward, PackedPass):
         return torch.stack(list(forward(batch, depth)), dim=1).float()
-    states, record = list(forward(batch)), model.encoder
-    if [state.shape[-1] for state in states] != [record.dim] * record.layers:
-        raise ModelError(
-            f"--model: the layers of {model.source.name} do not each give one vector of "
-            f"{record.dim} values per token. Choose a model whose layers can be mixed."
+    record = model.encoder
+    try:
+        states = list(forward(batch))
+    except ShapeError:
+        states = []
+    widths = {state.shape[-1] for state in states}
+    if widths == {record.dim} and len(states) == record.layers:
+        return torch.stack(states[:depth], dim=1).float()
+    cause = f"the layers of {model.source.name} do not each give one vector of {record.dim} values"
+    if widths == {record.dim}:
+        cause = f"{model.source.name} gives {len(states)} vectors, not one for each of its layers,"
+    raise ModelError(
+        f"--model: {cause} per token. Choose a model whose layers can be mixed, or wrap it as your "
+        "own encoder."
+    )
+
+
+def ignores_padding(model: Model, plain: PlainPass, sample: Batch, other: int) -> bool:
+    """Whether sentences of different lengths can share a batch.
+
+    Convolutions and Fourier transforms see past the attention mask, so padding with an `other`
+    token must change nothing. Some models go by the padded length, so nor must leaving it out.
+    """
+    layers, sentences = model.encoder.layers, sample.sentences
+    every = Batch(sentences, np.arange(len(sentences.values)))
+    padded = hidden_states(model, plain, every, layers)
+    if not torch.equal(padded, torch.stack(list(plain(every, other)), dim=1).float()):
+        return False
+    alone = _alone(model, plain, shortest := sentences.line(-1))
+    return not _differ(model, alone, padded[-len(shortest) :])
+
+
+def check_context(model: Model, plain: PlainPass, sample: Batch) -> None:
+    """Layer 0 must ignore the other words, and the last layer should not.
+
+    A token's neighbours stay as they are, since MobileBERT embeds three tokens at a time.
+    """
+    ids = sample.sentences.line(0)
+    middle = len(ids) // 2
+    others = np.concatenate([ids[: middle + 2], np.full_like(ids[middle + 2 :], ids[middle])])
+    others[: middle - 1] = ids[middle]
+    own, changed = (_alone(model, plain, each)[middle : middle + 1] for each in (ids, others))
+    if model.encoder.layers > 1 and model.kind == PRETRAINED and torch.equal(own, changed):
+        log.warning(
+            f"No layer of {model.source.name} depends on the other words. Its attention may need "
+            "a kernel that is not installed."
         )
-    return torch.stack(states[:depth], dim=1).float()
+    if _differ(model, own[:, :1], changed[:, :1]):
+        raise ModelError(
+            f"--model: the first layer that {model.source.name} gives depends on the other words, "
+            "so it is not the embeddings. Wrap it as your own encoder."
+        )
 
 
 def check_causal(model: Model, plain: PlainPass, sample: Batch) -> None:
     """A causal model's row keys leave out what follows the target, which must change nothing."""
     ids = sample.sentences.line(0)
-    first_half = np.arange(len(ids) // 2)
-    whole, cut = (
-        hidden_states(model, plain, Batch(Ragged.of([sentence]), first_half), model.encoder.layers)
-        for sentence in (ids.tolist(), ids[first_half].tolist())
-    )
-    if (_layer_sizes(whole - cut) > _allowance(model, whole)).any():
+    half = len(ids) // 2
+    if _differ(model, _alone(model, plain, ids)[:half], _alone(model, plain, ids[:half])):
         raise ModelError(
             f"--model: {model.source.name} is listed as a causal model, but its tokens "
             "see those after them. Wrap it as your own encoder."
@@ -66,17 +110,17 @@ def checked_packed_pass(
             if machine.is_out_of_memory(error):
                 raise
         else:
-            allowance = _allowance(model, expected)
-            if all((_layer_sizes(own - expected) <= allowance).all() for own in states):
+            if not any(_differ(model, expected, own) for own in states):
                 return packed
     return None
 
 
-def _allowance(model: Model, states: Tensor) -> Tensor:
-    """For each layer, how far rounding alone can move these states."""
-    return _TOLERANCE[model.encoder.identity["precision"]] * _layer_sizes(states)
+def _alone(model: Model, plain: PlainPass, ids: Indices) -> Tensor:
+    batch = Batch(Ragged.of([ids.tolist()]), np.arange(len(ids)))
+    return hidden_states(model, plain, batch, model.encoder.layers)
 
 
-def _layer_sizes(states: Tensor) -> Tensor:
-    sizes: Tensor = states.norm(dim=(0, 2))
-    return sizes
+def _differ(model: Model, states: Tensor, others: Tensor) -> bool:
+    """In any layer, by more than rounding alone can move these states."""
+    allowance = _TOLERANCE[model.encoder.identity["precision"]] * states.norm(dim=(0, 2))
+    return not ((states - others).norm(dim=(0, 2)) <= allowance).all()

@@ -1,13 +1,15 @@
 """The ids of each word's pieces. Probes and tokenizer statistics both take them from here.
 
-Each distinct word is tokenised alone, after a space. Tokenizers' own word indices and offsets are
-wrong or absent too often to rely on.
+Each distinct word is tokenised alone, as if after a space. Tokenizers' own word indices and offsets
+are wrong or absent too often to rely on.
 """
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from morphstore.errors import ModelError
+
+SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
 
 
 class Pieces:
@@ -24,6 +26,8 @@ class Pieces:
             else tokenizer.unk_token_id
         )
         self.blank: set[str] = set()  # words with no piece, which get one unknown token
+        # Llama 2's kind puts a space before every text, so one of ours would be a piece too many.
+        self.lead = next((lead for lead in (" ", "") if self._adds_up(lead)), " ")
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -37,7 +41,7 @@ class Pieces:
         new = [w for w in dict.fromkeys(words) if w is not None and w not in self._ids]
         if not new:
             return
-        encoded = self.encode([f" {word}" for word in new], add_special_tokens=False)
+        encoded = self.encode([self.lead + word for word in new], add_special_tokens=False)
         for word, ids in zip(new, encoded, strict=True):
             plain = [piece for i in ids for piece in self._spell_out(i, word)]
             if not plain:
@@ -55,6 +59,25 @@ class Pieces:
             texts, add_special_tokens=add_special_tokens, split_special_tokens=True, verbose=False
         )
         return list(encoded["input_ids"])
+
+    def lone_space(self) -> list[int]:
+        """The piece of a space, if no word's piece includes one. Tokenizers of bytes have it."""
+        words = SAMPLE.split()
+        space, *bare = self.encode([" ", *words], add_special_tokens=False)
+        spaced = self.encode([f" {word}" for word in words], add_special_tokens=False)
+        if len(space) != 1 or not self.lead or spaced != [space + ids for ids in bare]:
+            return []
+        (token,) = self._tokenizer.convert_ids_to_tokens(space)
+        joined = hasattr(self._tokenizer, "backend_tokenizer") and any(
+            piece.startswith(token) and piece != token for piece in self._tokenizer.get_vocab()
+        )
+        return [] if joined else space
+
+    def _adds_up(self, lead: str) -> bool:
+        """Whether the pieces of words, each after `lead`, are those of running text."""
+        texts = [lead + text for text in (SAMPLE, *SAMPLE.split())]
+        running, *words = self.encode(texts, add_special_tokens=False)
+        return running == [piece for word in words for piece in word]
 
     def _spell_out(self, piece: int, word: str) -> list[int]:
         """Text that looks like a special token is spelled out, where the tokenizer did not."""

@@ -1,12 +1,13 @@
 """The forward pass as transformers runs it. It suits any architecture, and defines every row."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from morphstore.encoders.layers import Layers
 from morphstore.encoders.requests import Ragged
 from morphstore.store.rows import Indices
 
@@ -16,32 +17,29 @@ class Batch(NamedTuple):
     wanted: Indices  # ascending places in `sentences.values`, whose vectors are read
 
 
+class ShapeError(Exception):
+    """A network's layers do not each give one vector for each token."""
+
+
 class PlainPass:
-    def __init__(self, network: Any, pad: int, mask: int, sample: Batch) -> None:
-        self.network = network
-        self._device = next(network.parameters()).device
+    def __init__(self, layers: Layers, pad: int) -> None:
+        self._layers, self.network = layers, layers.network
+        self._device = next(self.network.parameters()).device
         self._pad = pad
-        # Convolutions and Fourier transforms see past the attention mask. Sentences of different
-        # lengths can share a batch only if padding with another token changes nothing.
-        padded, masked = (torch.stack(list(self._states(sample, token))) for token in (pad, mask))
-        self.mixes_lengths = torch.equal(padded, masked)
+        self.mixes_lengths = False  # until padding is shown to change nothing
 
-    def __call__(self, batch: Batch) -> Iterator[Tensor]:
+    def __call__(self, batch: Batch, pad: int | None = None) -> Iterator[Tensor]:
         """For each layer, the wanted tokens' vectors."""
-        return self._states(batch, self._pad)
-
-    def _states(self, batch: Batch, pad: int) -> Iterator[Tensor]:
         sizes = batch.sentences.sizes
         real = np.arange(sizes[0]) < sizes[:, None]
-        ids = np.full(real.shape, pad)
+        ids = np.full(real.shape, self._pad if pad is None else pad)
         ids[real] = batch.sentences.values
-        states = self.network(
-            input_ids=torch.from_numpy(ids).to(self._device),
-            attention_mask=torch.from_numpy(real).long().to(self._device),
-            output_hidden_states=True,
-        ).hidden_states
+        states = self._layers(
+            torch.from_numpy(ids).to(self._device), torch.from_numpy(real).long().to(self._device)
+        )
         wanted = torch.from_numpy(np.flatnonzero(real)[batch.wanted]).to(self._device)
+        trained = any(weights.requires_grad for weights in self.network.parameters())
         for state in states:
-            if state.shape[:-1] != real.shape:
-                raise ValueError("its layers do not each give one vector per token")
-            yield state.flatten(0, 1)[wanted]
+            if not isinstance(state, Tensor) or state.shape[:-1] != real.shape:
+                raise ShapeError
+            yield (state if trained else state.detach()).flatten(0, 1)[wanted]

@@ -1,6 +1,7 @@
 """Where a model's files are, and a digest of them, offline whenever the store has seen them."""
 
 import hashlib
+import json
 import os
 import re
 import shlex
@@ -10,20 +11,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from morphstore import hashing, hub
-from morphstore.encoders.names import is_hub_name
+from morphstore.encoders.names import STORED, is_hub_name
 from morphstore.errors import ModelError, first_line
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
+from morphstore.store.files import Record
 
 # The names that transformers gives to weights, settings and every kind of vocabulary. Notes, scores
 # and training state beside them are not the model.
 _MODEL_FILE = re.compile(
-    r".*\.(safetensors|model|spm|codes|tokenizer)|pytorch_model.*"
+    r".*\.(safetensors|model|spm|codes|tokenizer)|(pytorch|adapter)_model.*"
     r"|.*(config|index|token|vocab|merges|dict|word_).*\.(json|txt|pkl|bin)"
 )
+_WEIGHTS = re.compile(r"(pytorch_)?model.*\.(safetensors|bin)")
+ADAPTER = "adapter_config.json"
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,33 @@ class Source:
     # Whether the hub has just named this commit. None if it was not asked.
     answered: bool | None = field(default=None, compare=False)
     cache: Path | None = field(default=None, compare=False)  # in place of the Hugging Face cache
+    base: "Source | None" = None  # of an adapter that lies apart from the model under it
+
+    @property
+    def folder(self) -> Path:
+        """Where its files are or would be on this machine."""
+        if self.stamp:
+            return _inner(Path(self.name))
+        return hub.folder(self.name, hub.default_cache()) / "snapshots" / self.content
+
+    @property
+    def is_at_hand(self) -> bool:
+        return _holds_model(self.folder)
+
+    @property
+    def has_weights(self) -> bool:
+        return any(map(_WEIGHTS.fullmatch, _model_files(self.folder)))
+
+    @property
+    def is_only_a_shape(self) -> bool:
+        return bool(self.stamp) and list(_model_files(self.folder)) == ["config.json"]
 
     @property
     def location(self) -> tuple[str, str | None]:
         """The name and revision to give transformers."""
-        return (self.name, None) if self.stamp else (self.name.partition("@")[0], self.content)
+        if self.stamp:
+            return str(self.folder), None
+        return self.name.partition("@")[0], self.content
 
     def check_unchanged(self) -> None:
         if self.stamp and self.stamp != _stamp(Path(self.name)):
@@ -50,10 +77,21 @@ class Source:
             )
 
     def register(self, catalog: Catalog) -> None:
-        catalog.add_name(self.name, {"content": self.content, "stamp": self.stamp})
+        if self.stamp != STORED:
+            catalog.add_name(self.name, self.resolution(catalog))
+        if self.base:
+            self.base.register(catalog)
+
+    def resolution(self, catalog: Catalog) -> Record:
+        """What the name means. The traits that it has for the same content stay."""
+        known = catalog.name(self.name) or {}
+        kept = known if known.get("content") == self.content else {}
+        return kept | {"content": self.content, "stamp": self.stamp}
 
     def point_cache(self) -> None:
         """Have the cache's name mean this commit. Offline jobs follow it, so its files go first."""
+        if self.base:
+            self.base.point_cache()
         if self.answered:
             path = hub.reference(self.name, hub.default_cache())
             staged = path.with_name(f".{path.name}.{os.getpid()}")
@@ -65,17 +103,23 @@ class Source:
     @contextmanager
     def sparing_cache(self, spare: bool) -> Iterator["Source"]:
         """For a dry run: what the cache holds is read through links, and the rest is not kept."""
-        if self.stamp or not spare:
+        if not spare:
             yield self
             return
         with tempfile.TemporaryDirectory(prefix="morphstore-") as scratch:
-            real, own = (hub.folder(self.name, c) for c in (hub.default_cache(), Path(scratch)))
-            for part in (Path("snapshots", self.content), Path(".no_exist", self.content)):
-                if (real / part).is_dir():
-                    shutil.copytree(real / part, own / part, copy_function=os.symlink)
-                    for folder in (own / part).glob("**/"):
-                        folder.chmod(0o700)
-            yield replace(self, cache=Path(scratch))
+            yield self._linked(Path(scratch))
+
+    def _linked(self, cache: Path) -> "Source":
+        for kept in () if self.stamp else ("snapshots", ".no_exist"):
+            real, own = (
+                hub.folder(self.name, each) / kept / self.content
+                for each in (hub.default_cache(), cache)
+            )
+            if real.is_dir():
+                shutil.copytree(real, own, copy_function=os.symlink)
+                for folder in own.glob("**/"):  # the cache's own may be read-only
+                    folder.chmod(0o700)
+        return replace(self, cache=cache, base=self.base and self.base._linked(cache))
 
 
 def is_model_file(name: str) -> bool:
@@ -90,11 +134,33 @@ def find_source(name: str, catalog: Catalog, whole: bool = True) -> Source:
     return Source(name, hub.revision(name)) if hub.is_pinned(name) else _from_hub(name, known)
 
 
+def named_base(settings: dict[str, Any], adapter: str) -> str:
+    """The model under an adapter, from the adapter's settings."""
+    if not (name := settings.get("base_model_name_or_path")):
+        raise ModelError(
+            f"--model: {adapter} is an adapter that does not name its base model. Put that in "
+            f"{ADAPTER}, as base_model_name_or_path."
+        )
+    if Path(name).is_dir():
+        return str(Path(name).resolve())
+    return f"{name}@{settings['revision']}" if settings.get("revision") else str(name)
+
+
+def with_base(source: Source, base: str | None, catalog: Catalog) -> Source:
+    if source.base or not base:
+        return source
+    try:
+        return replace(source, base=find_source(base, catalog))
+    except ModelError as error:
+        cause = str(error).removeprefix("--model: ")
+        raise ModelError(f"--model: {source.name} is an adapter for {base}, and {cause}") from error
+
+
 def local_source(name: str, catalog: Catalog, whole: bool = True) -> Source | None:
     """A folder's source, or a hub name's if the store has resolved it before."""
     path = user_path(name)
     if path.is_dir():
-        if whole and not (path / "config.json").exists():
+        if whole and not _holds_model(_inner(path)):
             raise ModelError(
                 f"--model: {path.resolve()} has no config.json. "
                 "Give a folder written by save_pretrained."
@@ -154,8 +220,21 @@ def _model_files(place: Path) -> dict[str, Path]:
     """A single file has no name here, so that renaming it changes nothing."""
     if place.is_file():
         return {"": place}
-    paths = sorted(place.glob("[!.]*"))
+    paths = sorted(_inner(place).glob("[!.]*"))
     return {path.name: path for path in paths if path.is_file() and is_model_file(path.name)}
+
+
+def _inner(place: Path) -> Path:
+    """sentence-transformers may keep the model in a folder within its own."""
+    with suppress(LookupError, OSError, TypeError, ValueError):
+        inner = place / json.loads((place / "modules.json").read_bytes())[0]["path"]
+        if _holds_model(inner):
+            return Path(inner)
+    return place
+
+
+def _holds_model(folder: Path) -> bool:
+    return (folder / "config.json").exists() or (folder / ADAPTER).exists()
 
 
 def _stamp(place: Path) -> str:

@@ -27,7 +27,7 @@ class Speller:
         self._pieces = pieces
         self._added = set(tokenizer.added_tokens_decoder)
         self._spelled: dict[int, bytes | None] = {}
-        sample = pieces.encode([f" {word}" for word in _SAMPLE], add_special_tokens=False)
+        sample = pieces.encode([pieces.lead + word for word in _SAMPLE], add_special_tokens=False)
         seen = " ".join(tokenizer.convert_ids_to_tokens([i for ids in sample for i in ids]))
         self._marks = [re.compile(pattern) for mark, pattern in _MARKS.items() if mark in seen]
         self._byte_level = any(sign in seen for sign in _BYTE_SIGNS)

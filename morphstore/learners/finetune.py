@@ -32,8 +32,7 @@ class FineTuneLearner(Rowless):
         """No row is stored, so the precision and the storage type of rows play no part."""
         start = self.start.encoder.identity
         keys = ["weights", "tokenizer", "alignment"]
-        if start["mask_token"]:
-            keys.append("mask_token")
+        keys += filter(start.get, ("mask_token", "bos", "language", "corrections"))
         return {
             "finetune": {key: start[key] for key in keys},
             "layers": self._layers(condition),

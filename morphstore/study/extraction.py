@@ -79,12 +79,12 @@ class Extractor:
             spelling.record(store, task, model, knows)
 
     def _tokenizer(self, model: Model, learner: Learner) -> "Aligner | Pieces":
-        from morphstore.encoders.checkpoint import load_tokenizer
         from morphstore.encoders.pieces import Pieces
+        from morphstore.encoders.tokenizer import proved_tokenizer
 
         if learner.model:
             return cast("Encoder", self._encoder(model)).aligner
-        return Pieces(load_tokenizer(model.source, masking=False))  # fine-tuning loads its own
+        return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):

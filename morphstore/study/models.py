@@ -6,8 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from morphstore.encoders import own
-from morphstore.encoders.identity import Model, recorded_model, resolve_model
+from morphstore.encoders.identity import Choices, Model
 from morphstore.encoders.names import Name, is_language, parse_name
+from morphstore.encoders.resolution import (
+    Found,
+    fastest_here,
+    find_model,
+    known_model,
+    stored_model,
+)
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import InputError, UnsuitedError
 from morphstore.learners.chlstm import ChLstmLearner
@@ -39,9 +46,10 @@ class Learners:
         fastest: Callable[[], str] | None = None,
     ) -> None:
         """`fastest` gives the precision for a new model, if this machine is not to choose it."""
-        self._fastest = fastest
+        self._fastest = fastest or partial(fastest_here, study.device)
         self._study, self._catalog, self._offline = study, catalog, offline
-        self._resolved: dict[Name, Learner | None] = {}
+        self._resolved: dict[object, Learner | None] = {}
+        self._found: dict[Name, Found | None] = {}
         self._taggers: dict[str, Tagger | None] = {}
 
     def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[str, Task, Learner | None]]:
@@ -63,6 +71,8 @@ class Learners:
             name = replace(name, place=name.place.replace(LANGUAGE, _language_of(task, name)))
         if name.kind == "stanza":
             return self._stanza(name, task)
+        if name.is_transformer:
+            return self._transformer(name, task)
         if name not in self._resolved:
             self._resolved[name] = self._resolve(name)
         return self._resolved[name]
@@ -108,25 +118,35 @@ class Learners:
                 others = (each.model for each in self._resolved.values() if each and each.model)
                 own.check_distinct(model, others)
             return self._probing(OwnLearner, model, name) if model else None
-        # A step of 2e-5 is lost in the rounding of a 16-bit weight.
-        tuned = name.kind == "finetune"
-        precision, storage = ("float32", "float16") if tuned else (study.precision, study.storage)
-        if self._offline:
-            model = recorded_model(name, precision, catalog, storage, study.substitute)
-        else:
-            model = resolve_model(
-                name,
-                precision,
-                study.device,
-                catalog,
-                storage,
-                self._fastest,
-                study.substitute,
-                study.dry_run,
-            )
-        if model and tuned:
+        model = stored_model(name.place, catalog)
+        if model.encoder.identity.get("finetune"):
             return FineTuneLearner(model, *where)
-        return self._probing(ProbeLearner, model, name) if model else None
+        return self._probing(ProbeLearner, model, name)
+
+    def _transformer(self, name: Name, task: Task) -> Learner | None:
+        """One for each language, if it must be told the language."""
+        study, catalog, tuned = self._study, self._catalog, name.kind == "finetune"
+        # A step of 2e-5 is lost in the rounding of a 16-bit weight.
+        precision, storage = ("float32", "float16") if tuned else (study.precision, study.storage)
+        choices = Choices(precision, storage, study.substitute, study.bos)
+        if name not in self._found:
+            self._found[name] = (
+                known_model(name, choices, catalog)
+                if self._offline
+                else find_model(name, choices, catalog, study.dry_run)
+            )
+        if (found := self._found[name]) is None:
+            return None
+        choices = found.told(choices, study.model_language or task.language)
+        if (key := (name, choices.language)) not in self._resolved:
+            model = found.recorded(choices, catalog)
+            if not model and not self._offline:
+                model = found.new(choices, catalog, self._fastest)
+            if model and tuned:
+                self._resolved[key] = FineTuneLearner(model, study.device, study.threads)
+            else:
+                self._resolved[key] = self._probing(ProbeLearner, model, name) if model else None
+        return self._resolved[key]
 
     def _probing(self, kind: type[ProbeLearner], model: Model, name: Name) -> Learner:
         study, count = self._study, model.encoder.layers

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from morphstore import hashing
-from morphstore.encoders.identity import ALIGNMENT_VERSION
-from morphstore.encoders.sources import Source, find_source
+from morphstore.encoders.identity import ALIGNMENT_VERSION, tokenizer_key
+from morphstore.encoders.sources import Source, find_source, with_base
 from morphstore.encoders.statistics import STATISTICS_VERSION, describe_words, summarise
 from morphstore.errors import InputError
 from morphstore.progress import bar, log
@@ -20,10 +20,14 @@ from morphstore.tasks.segmentation import Segmentation
 
 def tokenizer_sources(study: Study, store: Store) -> dict[str, Source]:
     """By label. A study may list baselines too, which have no tokenizer."""
+    from morphstore.encoders.adapters import base_name
+
     sources = {}
     for name in study.named_models:
         if name.is_transformer:
-            sources[name.label] = find_source(name.place, store.catalog, whole=False)
+            source = find_source(name.place, store.catalog, whole=False)
+            with source.sparing_cache(True) as read:
+                sources[name.label] = with_base(source, base_name(read), store.catalog)
         else:
             log.info(f"Passing over {name.label}, which has no tokenizer.")
     if not sources:
@@ -41,23 +45,23 @@ def tokenizer_table(
 
     A dry run has no store.
     """
-    from morphstore.encoders.checkpoint import load_tokenizer
+    from morphstore.encoders.tokenizer import proved_tokenizer
 
     whole = pooled(texts)
     shown = [*texts, whole] if len(texts) > 1 else texts
     tables: list[list[pd.DataFrame]] = [[] for _ in shown]
     for label, source in sources.items():
         with source.sparing_cache(store is None) as read:
-            tokenizer = load_tokenizer(read, masking=False)
+            tokenizer, repairs = proved_tokenizer(read)
+        key = statistics_key(tokenizer_key(source, repairs))
         with bar(f"Tokenising with {label}", len(whole.words)) as advance:
             described = describe_words(tokenizer, list(whole.words), segmentation, advance)
         for text, own in zip(shown, tables, strict=True):
             table = summarise(described, text.words, text.targets)
             table = table.assign(vocabulary=len(tokenizer))
             if store and text.digest:
-                _keep(
-                    store, text.digest, source, table, segmentation.digest if segmentation else ""
-                )
+                cut = segmentation.digest if segmentation else ""
+                _keep(store, text.digest, key, source, table, cut)
             own.append(_named(table, text, label))
     return pd.concat([table for own in tables for table in own], ignore_index=True)
 
@@ -74,8 +78,9 @@ def stored_statistics(store: Store, task: str, tokenizer: str) -> pd.DataFrame |
     return best.drop(columns=["segmentation", "created"])
 
 
-def _keep(store: Store, task: str, source: Source, table: pd.DataFrame, segmentation: str) -> None:
-    key = statistics_key(source.content)
+def _keep(
+    store: Store, task: str, key: str, source: Source, table: pd.DataFrame, segmentation: str
+) -> None:
     held = [part["segmentation"][0].as_py() for part in store.statistics.tables(task, key)]
     store.create()
     # A sweep then takes a bare name to mean the same commit. A branch stays as it was last swept.

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
-from support.models import save_bert
+from support.encoding import assert_last_word_is, encoder_of
+from support.models import configure, save_adapter, save_bert
 from support.servers import answer, contents
 
 import morphstore
@@ -135,3 +136,12 @@ def test_old_weights_are_not_sent_for_conversion(publish, bert, task, monkeypatc
     )
     assert swept(task) == NEW
     assert asked == []
+
+
+def test_an_adapter_on_the_hub_brings_its_base(server, publish, bert, task, monkeypatch):
+    adapted = save_adapter(bert, "lora")
+    configure("lora", "adapter_config.json", base_model_name_or_path="lab/toy")
+    server.offer_model("lab/lora", contents(Path("lora")), "c" * 40)
+    assert morphstore.fetch(model="lab/lora")["name"].tolist() == ["lab/lora", "lab/toy"]
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert_last_word_is(encoder_of("lab/lora"), adapted)

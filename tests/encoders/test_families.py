@@ -15,6 +15,7 @@ from support.tasks import ROWS
 
 import morphstore
 from morphstore import InputError, ModelError
+from morphstore.encoders import architecture
 from morphstore.encoders.requests import Request
 
 SMALL = {
@@ -45,6 +46,8 @@ def plain_pass(name):
     def row(words, target, pooling):
         texts = [mask if word is None else f" {word}" for word in words]
         ids = tokenizer("".join(texts))["input_ids"]
+        if config.model_type in ("gpt2", "llama") and ids[0] != tokenizer.bos_token_id:
+            ids.insert(0, tokenizer.bos_token_id)
         lead = int(ids[0] == tokenizer.bos_token_id)
         start, end = (
             lead + len(tokenizer.tokenize("".join(texts[:n]))) for n in (target, target + 1)
@@ -129,6 +132,7 @@ def test_a_model_that_only_claims_to_be_causal_is_refused(monkeypatch, bert):
     monkeypatch.setattr(
         "transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES", {}
     )
+    monkeypatch.setattr(architecture, "_is_causal", lambda *_: True)
     with pytest.raises(ModelError, match="see those after them"):
         encoder_of(bert)
 

@@ -7,8 +7,8 @@ from support import models, stores
 
 from morphstore import ModelError
 from morphstore.encoders import precision
-from morphstore.encoders.identity import resolve_model
 from morphstore.encoders.names import parse_name, split_label
+from morphstore.encoders.resolution import resolve_model
 
 
 def fingerprint(name, precision="float32"):
@@ -44,7 +44,7 @@ def test_a_folder_is_known_by_its_contents(bert):
 )
 def test_each_file_that_loading_reads_is_part_of_the_model(bert, name):
     with (Path(shutil.copytree(bert, "copy")) / name).open("a") as file:
-        file.write(" ")
+        file.write("{}" if name.endswith("json") and not file.tell() else " ")
     assert fingerprint("copy") != fingerprint(bert)
 
 

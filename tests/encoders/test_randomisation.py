@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import models
+from support import models, zoo
 from support.encoding import encode, encoder_of
 
 import morphstore
@@ -54,3 +54,24 @@ def test_each_kind_and_seed_has_rows_of_its_own(task, quick, bert):
     morphstore.sweep(task, **quick | {"model": names})
     held = morphstore.store_ls()
     assert sorted(held.loc[held["kind"] == "features", "name"]) == sorted(names)
+
+
+@pytest.mark.parametrize("kind", ["gemma", "gpt2", "t5", "modernbert", "mamba"])
+def test_each_weight_is_drawn_as_the_architecture_draws_it(kind):
+    folder = zoo.save(zoo.build(kind), "m")
+    own, again = (encoder_of(f"random:{folder}", plain=True).forward.network for _ in range(2))
+    torch.manual_seed(0)
+    theirs = dict(type(own)(own.config).named_parameters())
+    for (name, weights), twin in zip(own.named_parameters(), again.parameters(), strict=True):
+        assert torch.equal(weights, twin)
+        wanted = theirs[name].detach()
+        # Five standard errors of a difference, and nothing for a constant.
+        allowed = 5 * wanted.std() * (2 / wanted.numel()) ** 0.5
+        assert abs(weights.mean() - wanted.mean()) <= allowed, name
+        assert abs(weights.std() - wanted.std()) <= allowed, name
+
+
+def test_random_layers_keep_all_that_makes_alberts_embeddings():
+    folder = zoo.save(zoo.build("albert", embedding_size=16), "m")
+    real, layers = (rows(f"{kind}{folder}") for kind in ("", "random-layers:"))
+    assert (real == layers).all(axis=1).tolist() == [True, *[False] * 4]

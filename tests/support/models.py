@@ -1,6 +1,8 @@
 """Tiny models with random weights, saved as folders."""
 
+import json
 import string
+from pathlib import Path
 
 from support import tasks, tokenizers
 
@@ -159,3 +161,46 @@ def save_modernbert(folder):
     shape = dict.fromkeys(("bos_token_id", "cls_token_id"), 0) | {"pad_token_id": 1, **_SHAPE}
     shape |= dict.fromkeys(("eos_token_id", "sep_token_id"), 2) | {"local_attention": 8}
     return _save_network(folder, tokenizer, ModernBertForMaskedLM, ModernBertConfig, **shape)
+
+
+def configure(folder, file="config.json", **changes):
+    """A setting that is None is removed."""
+    path = Path(folder, file)
+    settings = (json.loads(path.read_text()) if path.exists() else {}) | changes
+    kept = {k: v for k, v in settings.items() if v is not None or k not in changes}
+    path.write_text(json.dumps(kept))
+
+
+def save_nllb(folder):
+    from transformers import M2M100Config, M2M100Model, NllbTokenizer
+
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *string.ascii_letters, "_", "▁t"]
+    codes = ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant"]
+    vocab = {piece: i for i, piece in enumerate(pieces)}
+    tokenizer = NllbTokenizer(vocab, [("▁", "t")], extra_special_tokens=codes)
+    shape = {"d_model": DIM, "encoder_layers": LAYERS - 1, "decoder_layers": 1, "init_std": 0.3}
+    shape |= {f"{half}_ffn_dim": 32 for half in ("encoder", "decoder")}
+    return _save_network(folder, tokenizer, M2M100Model, M2M100Config, **shape)
+
+
+def save_byt5(folder):
+    from transformers import ByT5Tokenizer, T5Config, T5EncoderModel
+
+    shape = {"d_model": DIM, "d_kv": 8, "d_ff": 32, "num_layers": LAYERS - 1, "num_heads": 2}
+    return _save_network(folder, ByT5Tokenizer(), T5EncoderModel, T5Config, **shape)
+
+
+def save_adapter(base, folder, network="AutoModelForMaskedLM", **settings):
+    """Returns the adapted model, as peft runs it."""
+    import peft
+    import torch
+    import transformers
+
+    whole = getattr(transformers, network).from_pretrained(base)
+    adapted = peft.get_peft_model(whole, peft.LoraConfig(r=2, lora_alpha=6, **settings))
+    torch.manual_seed(0)
+    for weights in adapted.parameters():
+        if weights.requires_grad:
+            weights.data += 0.2 * torch.randn_like(weights)
+    adapted.save_pretrained(folder, save_embedding_layers=False)
+    return adapted.eval()

@@ -1,13 +1,17 @@
 """Describing a probe's encoder, and finding the same one again."""
 
 from dataclasses import replace
+from functools import partial
 
-from morphstore.encoders.identity import SUBSTITUTE, Model, resolve_model
+from morphstore.encoders.identity import SUBSTITUTE, Choices, Model
 from morphstore.encoders.names import PRETRAINED, Name, parse_name
 from morphstore.encoders.own import own_model
+from morphstore.encoders.resolution import fastest_here, find_model
+from morphstore.encoders.traits import Traits
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import ModelError
 from morphstore.machine import user_path
+from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.study.prediction.exported import EncoderDescription
 
@@ -31,6 +35,9 @@ def describe(model: Model) -> EncoderDescription:
         fingerprint=record.fingerprint,
         storage=record.storage,
         substitute=record.identity.get("mask_token"),
+        bos=record.identity.get("bos", False),
+        language=model.language,
+        base_commit=source.base.content if source.base and not source.base.stamp else None,
     )
 
 
@@ -51,15 +58,7 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
         model = vector_model(name.place, catalog, offline=False)
         assert model is not None
     else:
-        model = resolve_model(
-            name,
-            wanted.precision,
-            device,
-            catalog,
-            wanted.storage,
-            None,
-            wanted.substitute or SUBSTITUTE,
-        )
+        model = _transformer(wanted, name, device, catalog)
     if model.source.content != (wanted.commit or wanted.hash):
         known = f"the hub's commit {wanted.commit}" if wanted.commit else f"hash {wanted.hash}"
         raise ModelError(
@@ -72,6 +71,29 @@ def find(wanted: EncoderDescription, given: str | None, device: str, catalog: Ca
             "the probe. Use that version, or export the probe again."
         )
     return model
+
+
+def _transformer(wanted: EncoderDescription, name: Name, device: str, catalog: Catalog) -> Model:
+    """A probe answers rightly only on the rows that it was trained on, even if they were wrong."""
+    substitute = wanted.substitute or SUBSTITUTE
+    choices = Choices(wanted.precision, wanted.storage, substitute, wanted.bos, wanted.language)
+    found, fastest = find_model(name, choices, catalog), partial(fastest_here, device)
+    if wanted.base_commit and found.source.base:
+        base = replace(found.source.base, content=wanted.base_commit, answered=None)
+        found = replace(found, source=replace(found.source, base=base))
+    model = found.new(choices, catalog, fastest)
+    if model.encoder.fingerprint == wanted.fingerprint and model.language == wanted.language:
+        return model
+    shape = wanted.layers, wanted.dim, found.traits.causal, found.traits.uneven
+    plain = Traits(*shape, own_mask=wanted.substitute is None, basis="as exported")
+    earlier = replace(found, traits=plain).new(choices, catalog, fastest)
+    if earlier.encoder.fingerprint != wanted.fingerprint:
+        return model
+    log.warning(
+        f"The probe is from an earlier morphstore, which misread {name.text}. It is given the "
+        "rows that it was trained on. Export it again to correct them."
+    )
+    return earlier
 
 
 def _own(wanted: EncoderDescription, place: str, catalog: Catalog) -> Model:

@@ -1,0 +1,166 @@
+"""From a model's name to its encoder, offline and with no torch whenever the store has seen it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from morphstore.encoders import unexamined
+from morphstore.encoders.identity import Choices, Model, new_model, recorded_model
+from morphstore.encoders.languages import language_code
+from morphstore.encoders.names import PRETRAINED, RANDOM, STORED, Name
+from morphstore.encoders.sources import Source, find_source, local_source, with_base
+from morphstore.encoders.traits import Traits, stored_traits
+from morphstore.errors import ModelError
+from morphstore.progress import log
+from morphstore.store.catalog import Catalog, EncoderRecord
+
+_ID_DIGITS = 8
+
+
+@dataclass(frozen=True)
+class Found:
+    """A model before the choices that may differ from task to task."""
+
+    name: Name
+    source: Source
+    traits: Traits
+
+    def told(self, choices: Choices, language: str | None) -> Choices:
+        """With its code for a language, if it must be told one."""
+        codes = self.traits.languages
+        return replace(
+            choices, language=language_code(language, codes, self.name) if codes else None
+        )
+
+    def recorded(self, choices: Choices, catalog: Catalog) -> Model | None:
+        return recorded_model(self.name, self.source, self.traits, choices, catalog)
+
+    def new(self, choices: Choices, catalog: Catalog, fastest: Callable[[], str]) -> Model:
+        return new_model(self.name, self.source, self.traits, choices, catalog, fastest)
+
+
+def resolve_model(
+    name: Name, precision: str, device: str, catalog: Catalog, language: str | None = None
+) -> Model:
+    """With every other choice at its default."""
+    found = find_model(name, choices := Choices(precision), catalog)
+    choices, fastest = found.told(choices, language), partial(fastest_here, device)
+    return found.recorded(choices, catalog) or found.new(choices, catalog, fastest)
+
+
+def fastest_here(device: str) -> str:
+    from morphstore.encoders.precision import fastest_precision
+
+    return fastest_precision(device)
+
+
+def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = False) -> Found:
+    """As the store knows it or, failing that, as the hub or its folder describes it."""
+    source = find_source(name.place, catalog)
+    traits = stored_traits(source, _kind(name), catalog)
+    if earlier := None if traits else _unexamined_record(name, source, choices, catalog):
+        traits = _without_examining(earlier, source, name)
+    if not traits or (traits.outdated and source.is_at_hand):
+        try:
+            source, traits = _examined(source, name, catalog, dry_run)
+        except ModelError:
+            if source.is_at_hand or not earlier or not (traits := _assumed(earlier, name, choices)):
+                raise
+    found = Found(name, with_base(source, traits.base, catalog), traits)
+    if earlier:
+        _warn_if_superseded(found, earlier, choices, catalog)
+    return found
+
+
+def known_model(name: Name, choices: Choices, catalog: Catalog) -> Found | None:
+    """As the store last knew it, with no network."""
+    if not (source := local_source(name.place, catalog)):
+        return None
+    if traits := stored_traits(source, _kind(name), catalog):
+        base = local_source(traits.base, catalog) if traits.base else None
+        return Found(name, replace(source, base=base), traits)
+    if not (earlier := _unexamined_record(name, source, choices, catalog)):
+        return None
+    traits = _without_examining(earlier, source, name)
+    if not traits and source.is_at_hand:
+        try:
+            traits = _examined(replace(source, answered=False), name, catalog, spare=True)[1]
+        except ModelError:
+            if source.stamp:  # whereas the cache may have only some of a sound model's files
+                log.warning(_superseded(name, earlier))
+                return None
+    if not (traits := traits or _assumed(earlier, name, choices)):
+        return None
+    _warn_if_superseded(found := Found(name, source, traits), earlier, choices, catalog)
+    return found
+
+
+def stored_model(start: str, catalog: Catalog) -> Model:
+    """By its id alone, whatever its name means today. It can encode nothing."""
+    found = [e for e in catalog.encoders() if e.fingerprint.startswith(start.lower())]
+    if len(found) != 1 or len(start) < _ID_DIGITS or "weights" not in found[0].identity:
+        raise ModelError(
+            f"--model: {start} is not the id of one transformers model in the store. Give at "
+            f"least {_ID_DIGITS} digits of one that `morphstore store ls` shows."
+        )
+    (record,) = found
+    return Model(Source(record.fingerprint, record.identity["weights"], STORED), record)
+
+
+def _kind(name: Name) -> str:
+    return name.kind if name.kind in RANDOM else PRETRAINED
+
+
+def _examined(source: Source, name: Name, catalog: Catalog, spare: bool) -> tuple[Source, Traits]:
+    from morphstore.encoders.adapters import base_name
+    from morphstore.encoders.examination import examine
+
+    with source.sparing_cache(spare) as read:
+        base = base_name(read)
+    source = with_base(source, base, catalog)
+    with source.sparing_cache(spare) as read:
+        return source, replace(examine(read, _kind(name)), base=base)
+
+
+def _unexamined_record(
+    name: Name, source: Source, choices: Choices, catalog: Catalog
+) -> EncoderRecord | None:
+    """That of the model with nothing corrected, which is all that a store once recorded."""
+    plain = (Traits(0, 0, False, False, own_mask) for own_mask in (True, False))
+    models = (recorded_model(name, source, traits, choices, catalog) for traits in plain)
+    return next((model.encoder for model in models if model), None)
+
+
+def _without_examining(record: EncoderRecord, source: Source, name: Name) -> Traits | None:
+    if not source.is_at_hand:
+        return unexamined.traits_of(record, "assumed") if unexamined.is_like_bert(record) else None
+    plain = unexamined.is_plain(record, source, name.kind)
+    return unexamined.traits_of(record, "examined") if plain else None
+
+
+def _assumed(record: EncoderRecord, name: Name, choices: Choices) -> Traits | None:
+    if record.causal and record.identity["mask_token"] is None:  # it was not trained with one
+        log.warning(_superseded(name, record))
+        return None
+    if record.causal and choices.bos:  # only its tokenizer can say whether it had one
+        return None
+    log.warning(
+        f"The store has {name.text} from an earlier morphstore, which misread some models. "
+        "Without its files, that cannot be checked."
+    )
+    return unexamined.traits_of(record, "assumed")
+
+
+def _warn_if_superseded(
+    found: Found, earlier: EncoderRecord, choices: Choices, catalog: Catalog
+) -> None:
+    """Rows with no beginning-of-text token are not wrong: --no-bos asks for them."""
+    if found.traits.languages or not found.recorded(replace(choices, bos=False), catalog):
+        log.warning(_superseded(found.name, earlier))
+
+
+def _superseded(name: Name, record: EncoderRecord) -> str:
+    return (
+        f"The store has {name.text} from an earlier morphstore, which misread it. To read those "
+        f"results anyway, give --model {STORED}:{record.fingerprint[:_ID_DIGITS]}."
+    )
