@@ -40,6 +40,7 @@ _FACTS = {
     "precision": "run in {}",
     "storage": "with activations rounded to {}",
     "substitute": "with the substitute {} for a mask token, which it lacks",
+    "first_token": "with its beginning-of-text token before each sentence",
     "kept_layers": "of which only layers {} were read",
     "standardized": "with each layer divided by its median root mean square over train examples",
 }
@@ -127,6 +128,7 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
             unusual = {
                 "storage": model.encoder.storage == "int8" and "int8",
                 "substitute": model.encoder.identity.get("mask_token"),
+                "first_token": model.encoder.identity.get("bos") and "added",
                 "kept_layers": ", ".join(map(str, model.kept)),
                 "standardized": getattr(grid.learner, "standardize", False)
                 and not all(setting.small for setting in grid.settings)

@@ -15,7 +15,7 @@ from morphstore.store.root import Store
 from morphstore.study import caveats, pooling
 from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
-from morphstore.study.models import LANGUAGE
+from morphstore.study.models import LANGUAGE, model_of
 from morphstore.study.points import Point, by_size, points_of
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import PLAIN
@@ -69,6 +69,7 @@ def crossings(
             for target in tasks
             if target is not source
             and are_alike(source, target)
+            and (target.language == source.language or not _is_told_language(grid))
             and (only is None or (source.digest, target.digest) in only)
         ]
         found += [
@@ -147,6 +148,12 @@ def _scores(
                 "tally": own,
                 "majority_tally": majority,
             }  # fmt: skip
+
+
+def _is_told_language(grid: Grid) -> bool:
+    """Then another language's sentences would be read as the source's."""
+    model = model_of(grid.learner)
+    return bool(model and model.language and not grid.study.model_language)
 
 
 def _can_cross(grid: Grid) -> bool:

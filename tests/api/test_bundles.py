@@ -8,6 +8,7 @@ from support import stores, studies
 
 import morphstore
 from morphstore import InputError, StoreError
+from morphstore.encoders.traits import Traits
 from morphstore.store.root import Store
 
 
@@ -89,9 +90,8 @@ def test_an_import_changes_neither_a_name_s_revision_nor_the_precision(
     cluster, monkeypatch, notices
 ):
     tasks, _ = cluster
-    monkeypatch.setattr(
-        "morphstore.encoders.checkpoint.read_architecture", lambda _: (3, 8, True, False, False)
-    )
+    traits = Traits(layers=3, dim=8, causal=False, uneven=False, own_mask=True)
+    monkeypatch.setattr("morphstore.encoders.resolution._examined", lambda own, *_: (own, traits))
     flags = {"model": "org/model", "seeds": 1}
     for store, commit, precision, score in [
         ("a", "a", "float32", 1.0),

@@ -9,9 +9,9 @@ import torch
 from benchmarks import floors
 from benchmarks.timing import MBERT, Options, in_turns, seconds, show
 from morphstore.encoders.forward import Encoder
-from morphstore.encoders.identity import resolve_model
 from morphstore.encoders.names import parse_name
 from morphstore.encoders.requests import Request, Requests
+from morphstore.encoders.resolution import resolve_model
 from morphstore.store.root import Store
 from morphstore.tasks.examples import Example
 from morphstore.tasks.tsv import read_examples
