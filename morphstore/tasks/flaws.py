@@ -11,8 +11,8 @@ from morphstore.tasks.forms import form_key
 from morphstore.tasks.task import SPLITS, Task
 
 COPIED_REMEDY = (
-    "Give each split examples of its own, or give one table with no split column, to have it "
-    "split. `morphstore audit` counts what is shared."
+    "Give each split examples of its own. Dev may be left out, and one table with no split column "
+    "is split for you. `morphstore audit` counts what is shared."
 )
 
 

@@ -84,6 +84,7 @@ def test_a_store_that_holds_such_a_task_still_opens(copied, quick, monkeypatch, 
         morphstore.sweep("stored:copied", **quick)
     assert morphstore.audit("stored:copied")["leaks"][0] == 60
     assert "copied" in morphstore.store_ls(by_task=True)["task"].tolist()
+    assert len(morphstore.store_export("tasks", **quick, out="study.zip")) == 2
     morphstore.store_export(out="all.zip")
     assert set(morphstore.store_import("all.zip", store="other.zarr")["task"]) == {
         "copied",

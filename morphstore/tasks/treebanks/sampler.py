@@ -76,7 +76,7 @@ def _too_few(split: str, drawn: pd.DataFrame) -> str | None:
     if effective >= min(len(drawn) / _REPEATS, _VARIED):
         return None
     bulk = int(np.searchsorted(counts.cumsum(), len(drawn) / 2, side="right")) + 1
-    return f"{bulk} would be most of the {len(drawn):,} targets in {split}"
+    return f"{bulk} of them would be most of the {len(drawn):,} targets in {split}"
 
 
 def _allot(table: pd.DataFrame, demands: Sequence[Demand], key: int) -> tuple[list[int], Allotment]:
