@@ -16,7 +16,7 @@ from morphstore.study.output import deliver
 def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """Encode the rows that the store lacks, and return the plan: a row per task and model.
 
-    `study` is a task folder, a CSV or TSV file, a DataFrame, a list of those, or a TOML file.
+    `study` is a task folder, a table's file, a DataFrame, a list of those, or a TOML file.
     Each flag of the command line is a keyword, such as `model=`, `perturb=` or `train_size=`, and
     takes one value or a list.
     """

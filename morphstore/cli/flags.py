@@ -15,7 +15,7 @@ Values = list[str] | None
 
 _SELECTING = ("language", "pos", "feature", "sample", "tag_column", "nfc")
 _ABOUT = typer.Argument(
-    help="Task folders (searched recursively), CSV or TSV tables, or a TOML file.", metavar="STUDY"
+    help="Task folders (searched recursively), tables, or a TOML file.", metavar="STUDY"
 )
 StudyArgument = Annotated[list[str], _ABOUT]
 _STUDY = inspect.Parameter("study", inspect.Parameter.KEYWORD_ONLY, annotation=StudyArgument)

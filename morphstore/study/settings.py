@@ -138,7 +138,7 @@ class Study(ProbeSettings):
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
     )
-    tag_column: str | None = _about(
+    tag_column: Annotated[str, Field(coerce_numbers_to_str=True)] | None = _about(
         "The column of a tagged corpus that holds the tag: its name, or its number from 1. "
         "Default: the last."
     )
