@@ -13,7 +13,7 @@ NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-full lint format benchmark clean
+.PHONY: install demo test test-full lint lint-python lint-native format benchmark clean
 
 install: .venv/installed
 
@@ -40,13 +40,17 @@ test-full: install
 	MORPHSTORE_TEST_FULL=1 $(PYTEST) $(ARGS)
 	$(BIN)/python tools/benchmark.py workers planning
 
-# clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
-# the emulation compiles it.
-lint: install
+lint: lint-python lint-native
+
+lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
+# the emulation compiles it.
+lint-native: install
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(NATIVE_TESTS)
 	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DMORPHSTORE_RUNNER=ON \
 		-DMORPHSTORE_EMULATE_CUDA=ON -DCMAKE_BUILD_TYPE=Debug \
