@@ -1,5 +1,8 @@
 """What a kernel should return, and how near it must come."""
 
+import functools
+import hashlib
+import pickle
 from dataclasses import replace
 from unittest import mock
 
@@ -46,6 +49,20 @@ def in_float16(pool):
     return pool if stored else replace(pool, values=pool.values.astype(np.float16))
 
 
+def _once(function):
+    """A dozen builds ask the same questions. Each gets its own copy of the answer."""
+    answers = {}
+
+    def remembering(pool, probe, rounding):
+        question = hashlib.sha256(pickle.dumps((pool, probe, rounding))).digest()
+        if question not in answers:
+            answers[question] = pickle.dumps(function(pool, probe, rounding))
+        return pickle.loads(answers[question])
+
+    return functools.update_wrapper(remembering, function)
+
+
+@_once
 def expected(pool, probe, rounding):
     """The torch backend's outcome. Given `rounding`, it rounds where such a kernel does."""
     pool = in_float16(pool) if rounding == "cuda" else pool
@@ -54,6 +71,7 @@ def expected(pool, probe, rounding):
         return reference.train_probe(pool, probe, torch.device("cpu"))
 
 
+@_once
 def clear_of_kinks(pool, probe, rounding):
     """Jiggle the train rows until no ReLU's input in the first epoch could be either side of zero.
 
@@ -72,7 +90,7 @@ def clear_of_kinks(pool, probe, rounding):
     with torch.nn.modules.module.register_module_forward_hook(watch):
         while probe.spec.relu:
             close.clear()
-            expected(replace(pool, values=values), probe, rounding)
+            expected.__wrapped__(replace(pool, values=values), probe, rounding)
             if not any(close):
                 break
             moved = values[rows[close]] * chance.uniform(0.9, 1.1, values[rows[close]].shape)
