@@ -27,15 +27,18 @@ class Tally:
         whole = np.maximum(totals.sum(axis=1, keepdims=True), ZERO)
         scores, weights = hits.sum(axis=1, keepdims=True) / whole, totals.mean(axis=0)
         size = max(weights.sum() ** 2 / max(weights @ weights, ZERO), 1)
-        return cls(100 * scores[:, 0], (hits - scores * totals) * (100 / whole), size, tuple(seeds))
+        pulls = scores * totals  # in place from here, since fresh memory costs a game the most
+        pulls -= hits
+        pulls *= -100 / whole
+        return cls(100 * scores[:, 0], pulls, size, tuple(seeds))
 
 
-def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> Floats:
+def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> NDArray[Any]:
     """From (lines, examples) to the sums over each sentence's examples."""
+    if (np.diff(sentences) > 0).all():
+        return lines
     order = np.argsort(sentences, kind="stable")
     starts = np.flatnonzero(np.diff(sentences[order], prepend=-1))
-    if len(starts) == len(sentences):
-        return lines[:, order].astype(float)
     return np.add.reduceat(lines[:, order], starts, axis=1, dtype=float)
 
 
@@ -92,12 +95,14 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
     variance, and any two have the same covariance under one seed.
     """
     starts, several = np.cumsum(counts) - counts, counts > 1
-    lines = np.column_stack([tally.scores, tally.pulls])
-    means, has = lines[starts], counts[several] > np.arange(counts.max())[:, None]
+    has = counts > np.arange(counts.max())[:, None]  # (seeds, conditions)
+    places = np.where(has, starts + np.arange(len(has))[:, None], 0)[:, several]
     # (seeds, conditions with several, score and pulls), and zero where a condition lacks the seed.
-    runs = lines[(starts[several] + np.arange(len(has))[:, None]) * has] * has[..., None]
-    means[several] = runs.sum(axis=0) / counts[several, None]
-    luck = (runs - means[several]) * has[..., None]
+    runs = np.dstack([tally.scores[places], tally.pulls[places]]) * has[:, several, None]
+    means = runs.sum(axis=0) / counts[several, None]
+    luck = (runs - means) * has[:, several, None]
+    scores, pulls = tally.scores[starts], tally.pulls[starts]
+    scores[several], pulls[several] = means[:, 0], means[:, 1:]
 
     def parts(squares: Floats) -> Floats:
         return np.stack([squares[..., 0], squares[..., 1:].sum(axis=-1)], axis=-1)
@@ -113,16 +118,15 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
 
     def seed_noise(weights: Floats) -> SeedNoise:
         squared = weights**2 / counts
-        by_seed = (weights / counts) @ (counts[:, None] > np.arange(len(has)))
+        by_seed = (weights / counts) @ has.T
         overlap = (by_seed**2).sum(axis=1) - squared.sum(axis=1)
         variance, counted = np.maximum(squared @ own + overlap[:, None] * shared, 0).T
-        # What the result owes to each variance that was measured. A squared variance from f
-        # degrees of freedom is too large by (f + 2) / f, which matters when f is 2.
-        lent = squared[:, ~several].sum(axis=1, keepdims=True) / max(several.sum(), 1)
-        owed = (squared[:, several] + lent) * own[several, 0]
+        # What the result owes to each variance that was measured.
+        lent = squared @ ~several / max(several.sum(), 1)
+        owed = (squared[:, several] + lent[:, None]) * own[several, 0]
         return SeedNoise(variance, counted, _freedom(owed.sum(axis=1), owed**2 @ (1 / freedom)))
 
-    return Conditions(means[:, 0], means[:, 1:], tally.size, seed_noise)
+    return Conditions(scores, pulls, tally.size, seed_noise)
 
 
 def _freedom(variance: Floats, doubt: Floats) -> Floats:
