@@ -10,7 +10,7 @@ import argparse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
+from itertools import chain, combinations
 from math import comb
 from typing import Any
 
@@ -315,9 +315,8 @@ WORLDLESS = (codelength, correlation, families)
 # How many intervals one run of these gives.
 YIELDS = {sides: 3, percent: 3, interactions: 3, positions: 9, sampled: 9}
 USUAL = {f"Seeds ±{points}": World(deviation=points) for points in (0, 1, 3)}
-HARD = {
-    "12 examples": World(examples=12),
-    "At 99%": World(best=0.99),
+WORLDS = USUAL | {"12 examples": World(examples=12), "At 99%": World(best=0.99)}
+HARDER = {
     "Both": World(examples=12, best=0.99),
     "3 seeds ±3": World(deviation=3, seeds=3),
     "2 seeds ±3": World(deviation=3, seeds=2),
@@ -331,8 +330,9 @@ def rate(trial: Trial, world: World, count: int) -> float:
     return 100 * float(np.nanmean([trial(world, chance) for _ in range(runs)]))
 
 
-def _lines(title: str, trials: dict[str, Trial], count: int) -> Iterator[str]:
-    worlds = USUAL | HARD
+def _lines(
+    title: str, trials: dict[str, Trial], worlds: dict[str, World], count: int
+) -> Iterator[str]:
     yield f"\n| {title} | {' | '.join(worlds)} |\n|{'---|' * (len(worlds) + 1)}"
     for name, trial in trials.items():
         own = list(worlds.values())[: 1 if trial in WORLDLESS else None]
@@ -344,9 +344,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=COUNT, help="intervals or tests in a cell")
     count = parser.parse_args().count
-    for title, trials in {"Coverage (%)": COVERAGE, "False positives (%)": FALSE_POSITIVES}.items():
-        for line in _lines(title, trials, count):
-            print(line, flush=True)
+    for line in chain(
+        _lines("Coverage (%)", COVERAGE, WORLDS | HARDER, count),
+        _lines("False positives (%)", FALSE_POSITIVES, WORLDS, count),
+    ):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from morphstore.cli import show
 from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
+from morphstore.reporting.phrases import scope
 from morphstore.study import caveats
 from morphstore.tasks.text import visible
 
@@ -52,9 +53,7 @@ def compare(
             f"({overall['clearly_lost']} clearly), tied {overall['tied']}.\n"
         )
     families = table.groupby("scope", sort=False)["p"].count()
-    named = ", ".join(
-        f"{counted(n, 'test')} {_family(str(scope))}" for scope, n in families.items()
-    )
+    named = ", ".join(f"{counted(n, 'test')} {_family(str(name))}" for name, n in families.items())
     show.console.print(_UNITS)
     show.meaning(table["low"])
     if (table["languages"] > 1).any():
@@ -67,16 +66,15 @@ def compare(
         show.console.print(line)
 
 
-def _family(scope: str) -> str:
-    return "overall" if scope == "all" else f"by {scope}"
+def _family(name: str) -> str:
+    return "overall" if name == "all" else f"by {name}"
 
 
 def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
     name = row["group"]
     if row["scope"] != "task":
         group = "overall" if row["scope"] == "all" else f"{row['scope']} {name}"
-        spread = f" in {counted(row['languages'], 'language')}" if row["tasks"] > 1 else ""
-        name = f"{group} ({counted(row['tasks'], 'task')}{spread})"
+        name = f"{group} ({scope(row)})"
     line = {
         "task": name,
         "score": f"{row['score']:.1f}",

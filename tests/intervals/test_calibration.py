@@ -9,10 +9,9 @@ from functools import cache
 import calibration
 import numpy as np
 import pytest
-from calibration import COVERAGE, FALSE_POSITIVES, HARD, USUAL, WORLDLESS
+from calibration import COVERAGE, FALSE_POSITIVES, USUAL, WORLDLESS, WORLDS
 from support.children import FULL
 
-WORLDS = USUAL | {name: HARD[name] for name in ("12 examples", "At 99%")}
 MANY_TASKS = (calibration.task_mean, calibration.six_languages, calibration.two_languages)
 
 

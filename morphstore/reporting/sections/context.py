@@ -105,7 +105,7 @@ class Context:
     def meaning(self) -> str:
         """Of the intervals, for a study of this many tasks, languages and seeds."""
         tasks, languages = (self.scores[name].nunique() for name in ("task", "language"))
-        text = "95% intervals and p-values allow for other test sentences and other seeds."
+        text = "Intervals (95%) and p-values allow for other test sentences and other seeds."
         if languages > 1:
             text += (
                 f" Over several tasks the language is the unit, and the study has {languages}. A "
