@@ -16,6 +16,7 @@ from morphstore.study.loading import (
     validate,
 )
 from morphstore.study.rivals import Against, rivals_of
+from morphstore.study.values import check_rival_encoders
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,6 +51,7 @@ def contents(study: StudySource, flags: dict[str, Any], out: Location | None = N
     for name in ("out", "dry_run"):
         if flags.get(name):
             raise InputError(f"{name}= does not apply here. `tables` and `figures` write nothing.")
+    check_rival_encoders(flags.get("model"), flags.get("against"))
     against = validate(Against, {"against": flags.pop("against", None) or ()}).against
     settings = load_for_reading(study, flags)
     rivals = rivals_of(settings, against)

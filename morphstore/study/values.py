@@ -22,6 +22,7 @@ from pydantic import (
 
 from morphstore.encoders.names import Name, is_one_path, parse_name
 from morphstore.encoders.own import as_texts
+from morphstore.errors import InputError
 from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS
@@ -41,6 +42,15 @@ def listed(value: Any) -> Any:
 def listed_models(value: Any) -> Any:
     whole = is_one_path(value) if isinstance(value, str) else hasattr(value, "encode")
     return as_texts([value] if whole else listed(value))
+
+
+def check_rival_encoders(model: Any, against: Any) -> None:
+    """Once they are text, an object under `against` would pass for the study's of its name."""
+    both = [m for v in (model, against) for m in (v if isinstance(v, list | tuple) else [v])]
+    try:
+        as_texts(both if against is not None else [])
+    except ValueError as error:
+        raise InputError(f"--against: {error}.") from error
 
 
 def check_labels(models: tuple[str, ...]) -> tuple[str, ...]:

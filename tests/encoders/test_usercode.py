@@ -150,9 +150,12 @@ def size(word):
     calls += 1
     return cache.setdefault(word, min(len(word), LIMIT) * WEIGHTS[0])
 class Base:
-    extra = 5
+    extra, made = 5, 0
+    def __init__(self):
+        self.LIMIT, self.extra = LIMIT, Base.extra
 class Sizes(Base):
     def encode(self, sentences, targets, more=7):
+        Base.made += 1
         return [[[size(s[t]) + self.extra]] for s, t in zip(sentences, targets)]
 """
 
@@ -219,6 +222,8 @@ def test_results_and_probes_that_name_no_code_still_open(task, monkeypatch):
 def test_two_encoders_of_one_name_are_refused(task):
     with pytest.raises(InputError, match="two encoders have the name 'bag'"):
         morphstore.sweep(task, model=[Bag(), Bag(scale=2)])
+    with pytest.raises(InputError, match="--against: two encoders have the name 'bag'"):
+        morphstore.tables(task, model=["majority", Bag()], against=Bag(scale=2))
     shutil.copy("code/mine.py", "code/copy.py")
     both = f"encoder:{FILE},encoder:code/copy.py:Sizes"
     assert len(morphstore.sweep(task, model=both, **QUICK)) == 2

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -65,7 +66,7 @@ class Reach:
             yield from value.__bases__
             if self._is_own(space := home(value)):
                 for name, member in vars(value).items():
-                    self._constant(space, name, member)
+                    self._constant(space, f".{name}", member)
                     yield member
         elif isinstance(value, dict | list | tuple):
             if len(value) <= _MOST_ITEMS:
@@ -85,7 +86,11 @@ class Reach:
         elif code.co_filename == space["__file__"] and code not in _compiled(self.text(file)):
             self._departures.add((file, "", _bytecode(code)))
         steps = [step for inner in _within(code) for step in dis.get_instructions(inner)]
-        self._assigned |= {s.argval for s in steps if s.opname in ("STORE_GLOBAL", "STORE_ATTR")}
+        for before, step in pairwise(steps):
+            if step.opname == "STORE_GLOBAL":
+                self._assigned.add(step.argval)
+            elif step.opname == "STORE_ATTR" and "self" not in before.argrepr:
+                self._assigned.add(f".{step.argval}")
         used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
         modules = [space.get(name) for name in used]
@@ -100,9 +105,10 @@ class Reach:
                 yield cell.cell_contents
 
     def _constant(self, space: Mapping[str, Any], name: str, value: object) -> None:
+        """A class's attribute has a dot before its name."""
         file = file_of(space)
-        written = _literals(self.text(file)).get(name) if file else None
-        if name.startswith(("__", "_abc_")) or (file and written is None):
+        written = _literals(self.text(file)).get(name.lstrip(".")) if file else None
+        if name.lstrip(".").startswith(("__", "_abc_")) or (file and written is None):
             return
         if isinstance(value, dict | list | set):
             held = (_first_seen.get(id(value)) or (value, _plain(value)))[1]
