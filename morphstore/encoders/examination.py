@@ -7,6 +7,7 @@ from typing import Any
 from morphstore.encoders import randomisation
 from morphstore.encoders.alignment import frame_of
 from morphstore.encoders.architecture import architecture_of, text_config
+from morphstore.encoders.clearing import is_plain
 from morphstore.encoders.files import find_file, load_config, loading
 from morphstore.encoders.languages import languages_of
 from morphstore.encoders.names import PRETRAINED
@@ -25,8 +26,10 @@ def examine(source: Source, kind: str) -> Traits:
     with loading(source):
         layers, dim, masked, knows_mask, causal, uneven = architecture_of(config, source.name)
         recipe = None if kind == PRETRAINED else randomisation.recipe_of(config, kind)
-    traits = Traits(layers, dim, causal, uneven, masked)
-    if masked and kind == PRETRAINED and source.is_only_a_shape:  # enough to plan with
+    by = version("transformers") if recipe else None
+    traits = Traits(layers, dim, causal, uneven, masked, recipe=recipe, transformers=by)
+    enough_to_plan = kind == PRETRAINED and source.is_only_a_shape
+    if masked and (enough_to_plan or is_plain(source, kind, traits)):
         return traits
     tokenizer, repairs = proved_tokenizer(source)
     pieces, text = Pieces(tokenizer), text_config(config)
@@ -41,8 +44,6 @@ def examine(source: Source, kind: str) -> Traits:
         adapter=kind != "random" and find_file(source, ADAPTER) is not None,
         repairs=repairs,
         corrections=tuple(name for name, needed in corrections.items() if needed),
-        recipe=recipe,
-        transformers=version("transformers") if recipe else None,
     )
 
 

@@ -50,9 +50,10 @@ class Encoder:
         identity, source, traits = model.encoder.identity, model.source, _checked_traits(model)
         tokenizer = load_tokenizer(source, traits.repairs)
         whole = checkpoint.load_network(model)
-        network, corrected = text_half(whole), traits.basis != "as exported"
+        network = text_half(whole)
         check_belongs(tokenizer, network, source)
-        layers = Layers(network, tell(model.language, network, tokenizer), corrected)
+        told = tell(model.language, network, tokenizer)
+        layers = Layers(network, told, corrected=traits.basis != "as exported")
         if identity["randomisation"]:
             with self._running():
                 randomise(whole, layers, identity["randomisation"])
@@ -72,7 +73,7 @@ class Encoder:
         self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
         with self._running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
-            if corrected:
+            if layers.corrected:
                 passes.check_context(model, slow, sample)
             if model.encoder.causal:
                 passes.check_causal(model, slow, sample)

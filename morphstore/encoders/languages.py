@@ -17,11 +17,16 @@ def languages_of(config: Any, tokenizer: Any) -> tuple[tuple[str, ...], str | No
         return tuple(config.languages), config.default_language
     if getattr(config, "use_lang_emb", False) and config.n_langs > 1:  # XLM has an embedding
         return tuple(_numbers(config)), None
-    if hasattr(tokenizer, "set_src_lang_special_tokens") and tokenizer.src_lang:  # a token
+    if adds_language(tokenizer):
         tokens = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_added_vocab()
         codes = sorted(filter(_CODE.fullmatch, (token.strip("_") for token in tokens)))
         return tuple(codes), tokenizer.src_lang.strip("_") if codes else None
     return (), None
+
+
+def adds_language(tokenizer: Any) -> bool:
+    """Whether it puts a token for the language beside each sentence, as NLLB's does."""
+    return hasattr(tokenizer, "set_src_lang_special_tokens") and bool(tokenizer.src_lang)
 
 
 def tell(language: str | None, network: Any, tokenizer: Any) -> dict[str, int]:

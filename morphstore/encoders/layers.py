@@ -10,8 +10,11 @@ from torch import Tensor
 
 class Layers:
     def __init__(self, network: Any, told: Mapping[str, int], corrected: bool = True) -> None:
-        """`told` has further inputs, each with one value for every token."""
-        self.network = network
+        """`told` has further inputs, each with one value for every token.
+
+        Unless `corrected`, the layers are just those that transformers lists.
+        """
+        self.network, self.corrected = network, corrected
         self._told = told
         lists = [m for m in network.modules() if isinstance(m, torch.nn.ModuleList) and len(m)]
         # The largest list of modules is that of the blocks.

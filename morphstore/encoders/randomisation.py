@@ -5,7 +5,7 @@ torch may change between versions, and one fingerprint would then stand for two 
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import NormalDist
 from typing import Any
@@ -50,7 +50,7 @@ def randomise(network: Any, layers: Layers, settings: dict[str, Any]) -> None:
     half, key = layers.network, rng.stream_key(settings["seed"], rng.Stream.RANDOM_MODEL)
     names = dict(half.named_parameters())
     if settings["kind"] == "random-layers":
-        kept: Collection[Tensor] = layers.embedding_weights() if "recipe" in settings else set()
+        kept = layers.embedding_weights() if layers.corrected else set()
         names = {n: w for n, w in names.items() if not (w in kept or _EMBEDDINGS.match(n))}
     steps = _initialise(network, names, key) if "recipe" in settings else {}
     # With a recipe, only what it left out. Fixed tables, such as sinusoids, stay.

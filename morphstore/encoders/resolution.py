@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from morphstore.encoders import unexamined
+from morphstore.encoders.clearing import is_plain
 from morphstore.encoders.identity import Choices, Model, new_model, recorded_model
 from morphstore.encoders.languages import language_code
 from morphstore.encoders.names import PRETRAINED, RANDOM, STORED, Name
 from morphstore.encoders.sources import Source, find_source, local_source, with_base
-from morphstore.encoders.traits import Traits, stored_traits
+from morphstore.encoders.traits import Basis, Traits, stored_traits
 from morphstore.errors import ModelError
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog, EncoderRecord
@@ -131,11 +131,17 @@ def _unexamined_record(
     return next((model.encoder for model in models if model), None)
 
 
+def _recorded_traits(record: EncoderRecord, basis: Basis) -> Traits:
+    own_mask = record.identity["mask_token"] is None
+    return Traits(record.layers, record.dim, record.causal, record.uneven, own_mask, basis=basis)
+
+
 def _without_examining(record: EncoderRecord, source: Source, name: Name) -> Traits | None:
-    if not source.is_at_hand:
-        return unexamined.traits_of(record, "assumed") if unexamined.is_like_bert(record) else None
-    plain = unexamined.is_plain(record, source, name.kind)
-    return unexamined.traits_of(record, "examined") if plain else None
+    if source.is_at_hand:
+        traits = _recorded_traits(record, "cleared")
+        return traits if is_plain(source, name.kind, traits) else None
+    # Few models like BERT needed a correction, so their rows serve even with no files at hand.
+    return None if record.uneven else _recorded_traits(record, "assumed")
 
 
 def _assumed(record: EncoderRecord, name: Name, choices: Choices) -> Traits | None:
@@ -148,7 +154,7 @@ def _assumed(record: EncoderRecord, name: Name, choices: Choices) -> Traits | No
         f"The store has {name.text} from an earlier morphstore, which misread some models. "
         "Without its files, that cannot be checked."
     )
-    return unexamined.traits_of(record, "assumed")
+    return _recorded_traits(record, "assumed")
 
 
 def _warn_if_superseded(

@@ -9,6 +9,7 @@ import transformers
 
 from morphstore import extras
 from morphstore.encoders.files import find_file, loading, read_json
+from morphstore.encoders.languages import adds_language
 from morphstore.encoders.pieces import SAMPLE, Pieces
 from morphstore.encoders.sources import Source
 from morphstore.errors import ModelError
@@ -26,12 +27,13 @@ _EXTRAS = {"sacremoses": "xlm", "sentencepiece": "sentencepiece", "tiktoken": "s
 def load_tokenizer(source: Source, repairs: tuple[str, ...]) -> Any:
     """With the repairs that `proved_tokenizer` found it to need."""
     source = _holder(source)
-    if "file" in repairs:
-        tokenizer = _from_file(source)
-    else:
-        tokenizer = _automatic(source)
-        if "case" in repairs:
-            tokenizer = _automatic(source, **dict.fromkeys(_lowering(tokenizer), False))
+    tokenizer = _from_file(source) if "file" in repairs else _automatic(source)
+    if "case" in repairs:
+        tokenizer = _automatic(source, **dict.fromkeys(_lowering(tokenizer), False))
+    if "rules" in repairs:
+        own = _from_file(source).backend_tokenizer
+        for part in ("normalizer", "pre_tokenizer", "model"):
+            setattr(tokenizer.backend_tokenizer, part, getattr(own, part))
     _check_spells(tokenizer, source)
     return tokenizer
 
@@ -49,12 +51,14 @@ def proved_tokenizer(source: Source) -> tuple[Any, tuple[str, ...]]:
         repairs.append("file")
     else:
         if file and _departs_from(str(file), tokenizer, stated, source):
-            repairs.append("file")
+            # A class that adds the language's token must stay, and takes only the file's rules.
+            repairs.append("rules" if adds_language(tokenizer) else "file")
         elif not file and set(_lowering(tokenizer)) - set(stated) and _is_cased(tokenizer):
             repairs.append("case")
     if repairs:
         tokenizer = load_tokenizer(source, tuple(repairs))
-    _check_spells(tokenizer, source)
+    else:
+        _check_spells(tokenizer, source)
     if not file:
         _check_sentencepiece(tokenizer, source)
     return tokenizer, (*repairs, *([] if Pieces(tokenizer).lead else ["lead"]))

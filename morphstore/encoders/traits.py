@@ -13,6 +13,10 @@ from morphstore.store.files import Record
 # Raise it when an examination would find something else. Stored traits are then found again.
 TRAITS_VERSION = 1
 
+# A record from before models were examined is `cleared` by the model's settings, or `assumed` to be
+# sound if those are out of reach. A probe that was trained on wrong rows needs them `as exported`.
+Basis = Literal["examined", "cleared", "assumed", "as exported"]
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -32,9 +36,7 @@ class Traits:
     corrections: tuple[str, ...] = ()  # of which vectors are read
     recipe: str | None = None  # of a random model, a digest of how it differs from BERT's
     transformers: str | None = None  # the version that gave the recipe
-    # Traits are `assumed` from an encoder's record when its files are out of reach, and taken
-    # `as exported` for a probe that was trained on rows that have since been corrected.
-    basis: Literal["examined", "assumed", "as exported"] = "examined"
+    basis: Basis = "examined"  # only those that were examined are stored
 
     @property
     def outdated(self) -> bool:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import tokenizers
 import transformers
 import zarr
 from support import models, stores, tasks, zoo
@@ -46,6 +47,15 @@ def test_nllb_and_mbart_get_the_languages_token():
     zoo.build("mbart").save_pretrained("mbart")
     transformers.MBartTokenizer([(piece, -1.0) for piece in pieces]).save_pretrained("mbart")
     assert pieces_of(encoder_of("mbart", language="de"), ["to"])[0] == ["▁to", "</s>", "de_DE"]
+
+
+def test_the_language_outlives_a_repair_to_the_tokenizer():
+    own = tokenizers.Tokenizer.from_file(
+        path := str(models.save_nllb(Path("m")) / "tokenizer.json")
+    )
+    own.normalizer = tokenizers.normalizers.Lowercase()
+    own.save(path)
+    assert pieces_of(encoder_of("m", language="de"), ["TO"])[0] == ["deu_Latn", "▁t", "o", "</s>"]
 
 
 def test_xmod_gets_the_languages_adapters_and_xlm_its_embedding():

@@ -85,6 +85,9 @@ assert morphstore.compare({str(task)!r}, against="majority", **{flags})["model"]
 assert not morphstore.sweep({str(task)!r}, dry_run=True, **{flags})["probes_to_train"].any()
 assert not {{"torch", "transformers"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
+    before = stores.snapshot(stores.DEFAULT)
+    morphstore.sweep(task, **flags)
+    assert stores.snapshot(stores.DEFAULT) == before
 
 
 @pytest.mark.parametrize("case", WRONG)

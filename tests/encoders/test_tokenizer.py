@@ -32,6 +32,13 @@ def test_a_tokenizer_json_of_another_kind_gives_its_own_pieces(bert):
     )
 
 
+def test_a_step_that_the_tokenizers_class_lacks_is_kept(roberta):
+    own = tokenizers.Tokenizer.from_file(path := f"{shutil.copytree(roberta, 'm')}/tokenizer.json")
+    own.normalizer = tokenizers.normalizers.Lowercase()
+    own.save(path)
+    assert pieces_of(encoder_of("m"), ["TO", None])[0] == ["<s>", "Ġto", "<mask>", "</s>"]
+
+
 def test_a_cased_vocabulary_keeps_its_case_unless_it_says_otherwise(bert):
     vocabulary = transformers.AutoTokenizer.from_pretrained(bert).get_vocab()
     pieces = sorted(vocabulary, key=vocabulary.get)
