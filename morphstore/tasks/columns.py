@@ -11,6 +11,11 @@ ColumnPlaces = dict[str, int]  # each column's index among a line's cells
 UNNAMED: ColumnPlaces = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
 NEEDED = "sentence, label, and index or target"
 NEEDED_TO_PREDICT = "sentence, and index or target unless every word is one"
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "validation", "valid", "val", "testa"), "dev"),
+    **dict.fromkeys(("test", "testing", "testb"), "test"),
+}
 
 # What the header of a tagged corpus may call its words and its tags.
 WORDS = "(word|token|form|text)s?"

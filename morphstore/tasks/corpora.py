@@ -7,11 +7,12 @@ from itertools import chain
 
 from morphstore.errors import InputError
 from morphstore.progress import log
+from morphstore.tasks.cells import Cell
 from morphstore.tasks.columns import names_tags, recognised, token_columns
 from morphstore.tasks.conll import Block, Corpus
 from morphstore.tasks.forms import form_key
-from morphstore.tasks.labels import spellings
-from morphstore.tasks.tables import Cell, Table, items_of
+from morphstore.tasks.labels import OUTSIDE, is_entity_tag, spellings
+from morphstore.tasks.tables import Table, items_of
 from morphstore.tasks.text import most
 
 # In fewer words, any tag may occur only once, and tags may outnumber forms.
@@ -32,7 +33,7 @@ def corpus_of(table: Table, labelled: bool = True) -> Corpus | None:
         if not labelled or (labels and not most(isinstance(cell, tuple) for cell in labels)):
             return None
     word, texts = table.sentence_column(), {*named["sentence"], *token_columns(table.header)}
-    cells = [table.lists(number) for number in range(len(table.header))]
+    cells = [_lists(table, n, needed=n == word) for n in range(len(table.header))]
     parallel = [n for n, own in enumerate(cells) if n not in texts and _match(own, cells[word])]
     tags = [number for number in parallel if names_tags(table.header[number])]
     if not tags and not (labelled and parallel):
@@ -69,19 +70,32 @@ def tag_column(corpus: Corpus, wanted: str | None, classes: Collection[str] = ()
         return corpus.tags[-1]
     if classes:
         known = {number: _known(_values(corpus, number), classes) for number in _others(corpus)}
-        if any(known.values()):
+        if any(map(any, known.values())):
             return max(reversed(known), key=known.__getitem__)
     filled = [number for number in corpus.tags if _values(corpus, number).keys() - _BLANKS]
     if not filled:
         raise _question(corpus, "it is not plain which column holds the tags")
     if doubt := _doubt(corpus, filled[-1]):
         raise _question(corpus, f"the tags are not in column {_title(corpus, filled[-1])}: {doubt}")
+    for number in filled[:-1]:
+        if _is_second_layer(corpus, filled[-1], number):
+            pair = f"{number + 1} and {filled[-1] + 1}"
+            raise _question(corpus, f"columns {pair} hold the same kind of tags")
     if len(filled) > 1:
         log.info(
             f"{corpus.place}: the tags are read from column {_described(corpus, filled[-1])}. "
             "--tag-column names another."
         )
     return filled[-1]
+
+
+def _lists(table: Table, number: int, needed: bool) -> list[Cell]:
+    try:
+        return table.lists(number)
+    except InputError:
+        if needed or names_tags(table.header[number]):
+            raise
+        return [""] * len(table.rows)  # such as a list of spans
 
 
 def _match(cells: Iterable[Cell], sentences: Iterable[Cell]) -> bool:
@@ -107,9 +121,11 @@ def _values(corpus: Corpus, number: int) -> Counter[str]:
     return Counter(chain.from_iterable(block.columns[number] for block in corpus.sentences))
 
 
-def _known(values: Counter[str], classes: Collection[str]) -> int:
+def _known(values: Counter[str], classes: Collection[str]) -> tuple[int, int]:
+    """How many of the classes a column has, and on how many words. A column of `O` has one."""
     spelled = spellings(values, nfc=True, tagging=True)
-    return sum(n for tag, n in values.items() if tag in classes or spelled[tag] in classes)
+    counts = [n for tag, n in values.items() if tag in classes or spelled[tag] in classes]
+    return len(counts), sum(counts)
 
 
 def _named(corpus: Corpus, wanted: str) -> int:
@@ -142,6 +158,14 @@ def _doubt(corpus: Corpus, number: int) -> str | None:
     ):
         return "it holds words"
     return None
+
+
+def _is_second_layer(corpus: Corpus, number: int, first: int) -> bool:
+    """Such as GermEval's nested entities, which few words have, or a system's predictions."""
+    if corpus.names[first] and corpus.names[number].endswith(f"_{corpus.names[first]}"):
+        return True
+    shared = set(filter(is_entity_tag, _values(corpus, first)))
+    return most(tag in shared for tag in _values(corpus, number).elements() if tag != OUTSIDE)
 
 
 def _question(corpus: Corpus, cause: str) -> InputError:

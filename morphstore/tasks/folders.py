@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,10 +13,11 @@ from pydantic import ValidationError
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.tasks.kinds import TREEBANK_REMEDY
+from morphstore.tasks.columns import SPLIT_NAMES
+from morphstore.tasks.kinds import TREEBANK_REMEDY, check_holds_examples
 from morphstore.tasks.metadata import Metadata, family_of
 from morphstore.tasks.sources import Source, TaskFile, TaskFolder, TaskFrame
-from morphstore.tasks.splits import NEEDED_SPLITS, SPLIT_NAMES, split_files
+from morphstore.tasks.splits import NEEDED_SPLITS, is_plain, split_files
 from morphstore.tasks.task import SPLITS
 from morphstore.tasks.text import read_text, refuse_compressed
 from morphstore.tasks.walking import walk
@@ -75,8 +76,7 @@ def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
     if not root.is_file():
         raise InputError(f"{root}: this is a pipe or a device. Save the table, and give its file.")
     refuse_compressed(root)
-    beside = split_files(filter(Path.is_file, root.parent.glob("*")))
-    if len(beside) > 1 and any(root in files for files in beside.values()):
+    if split_files([root]) and len(split_files(filter(Path.is_file, root.parent.glob("*")))) > 1:
         raise InputError(
             f"{root}: this is a file of the task in its folder, and only one split of it. "
             f"Give the folder, {root.parent}."
@@ -91,19 +91,30 @@ def _walk(root: Path) -> Iterator[TaskFolder]:
     found = False
     for folder, files in walk(root, _pass_over):
         named = split_files(files)
-        missing = [split for split in NEEDED_SPLITS if split not in named]
-        if not missing:
+        if named and (fault := _fault(named, searched=folder != root)):
+            incomplete.append(fault)
+        elif named:
             found = True
             yield _folder(folder, tuple(file for split in SPLITS for file in named.get(split, ())))
-        elif named:
-            suffix = next(iter(named.values()))[0].suffix
-            incomplete.append(f"{folder / missing[0]}{suffix} is missing")
         hints = hints or list(filter(None, map(_hint, files)))
     if not found:
         cause = incomplete[0] if incomplete else f"{root}: there is no task here or below"
         raise InputError(f"{cause}. {_A_TASK}{hints[0] if hints and not incomplete else ''}")
     for cause in incomplete:
         log.warning(f"Skipping a task: {cause}.")
+
+
+def _fault(named: Mapping[str, Sequence[Path]], searched: bool) -> str | None:
+    """Why a folder's files are no task. A search must get past a run's `train_log.txt`."""
+    if missing := [split for split in NEEDED_SPLITS if split not in named]:
+        some = next(iter(named.values()))[0]
+        return f"{some.with_name(missing[0])}{some.suffix} is missing"
+    try:
+        if searched and not is_plain(train := named["train"][0]):
+            check_holds_examples(train)
+    except InputError as error:
+        return str(error).removesuffix(".")
+    return None
 
 
 def _pass_over(error: OSError) -> None:

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from morphstore.errors import InputError
-from morphstore.tasks.columns import NEEDED, UNNAMED, names_tags, recognised, token_columns
+from morphstore.tasks.columns import NEEDED, SPLIT_NAMES, UNNAMED, names_tags, recognised
 from morphstore.tasks.layout import SAMPLE_LINES, has_index
-from morphstore.tasks.tables import Cell, Table, cell_of
+from morphstore.tasks.tables import Table, stacked
 from morphstore.tasks.text import filled_lines
+
+T = TypeVar("T")
 
 _FILL = "Fill it in, or drop the row."
 _PANDAS = "pandas reads null and NA as missing unless it gets dtype=str and keep_default_na=False."
@@ -32,23 +35,7 @@ def _table(
     rows: Iterable[Sequence[Any]],
     if_missing: str = _FILL,
 ) -> Table:
-    header = list(map(str, names))
-    named = recognised(header).values()
-    read = {*token_columns(header), *(number for numbers in named for number in numbers)}
-
-    def cell(number: int, value: Any, place: str) -> Cell:
-        try:
-            return cell_of(value, place)
-        except InputError:
-            if number in read:
-                raise
-            return ""  # another column may hold anything, such as images
-
-    cells = [
-        [cell(number, value, own) for number, value in enumerate(row)]
-        for row, own in zip(rows, places, strict=False)
-    ]
-    return Table(place, header, places[: len(cells)], cells, if_missing)
+    return Table(place, list(map(str, names)), places, list(rows), if_missing)
 
 
 def _read_json_lines(path: Path) -> Table:
@@ -72,15 +59,18 @@ def _read_json_lines(path: Path) -> Table:
 def _read_parquet(path: Path) -> Table:
     from pyarrow import parquet
 
-    table = _loaded(parquet.read_table, path, "Parquet")
-    features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
-    features = features.get("info", {}).get("features", {})
-    columns = [
-        _class_names(column.to_pylist(), features.get(name))
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
-    places = [f"{path}, row {number}" for number in range(len(table))]
-    return _table(str(path), table.column_names, places, zip(*columns, strict=True))
+    def read(path: Path) -> Table:
+        table = parquet.read_table(path)
+        about = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+        features = about.get("info", {}).get("features") or {}
+        columns = [
+            _class_names(column.to_pylist(), features.get(name))
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+        places = [f"{path}, row {number}" for number in range(len(table))]
+        return _table(str(path), table.column_names, places, zip(*columns, strict=True))
+
+    return _loaded(read, path, "Parquet")
 
 
 def _class_names(values: list[Any], feature: Any) -> list[Any]:
@@ -104,30 +94,43 @@ def _read_workbook(path: Path) -> Table:
         )
 
     sheets = _loaded(read, path, "an Excel workbook")
-    tables = {name: table for name, cells in sheets.items() if (table := _sheet(cells, path))}
+    tables = {
+        name: table
+        for name, cells in sheets.items()
+        if (table := _sheet(cells, f"{path}, sheet {name}" if len(sheets) > 1 else str(path)))
+    }
     # A sheet of notes may have a heading such as Text.
     tables = {name: table for name, table in tables.items() if _named(table.header) > 1} or tables
     if len(tables) > 1:
+        if all(name.casefold() in SPLIT_NAMES for name in tables):
+            return stacked([_with_split(table, name) for name, table in tables.items()])
         raise InputError(
-            f"{path}: the sheets {' and '.join(map(repr, tables))} each hold a table. Put them on "
-            "one sheet with a column named split, or save each in a file of its own."
+            f"{path}: the sheets {' and '.join(map(repr, tables))} each hold a table. Name them "
+            "train, dev and test if they are a task's splits, or save each in a file of its own."
         )
     if not tables:
         raise InputError(f"{path}: no sheet has a header. Name the columns {NEEDED}.")
     return tables.popitem()[1]
 
 
-def _sheet(cells: pd.DataFrame, path: Path) -> Table | None:
+def _with_split(table: Table, name: str) -> Table:
+    if "split" in recognised(table.header):
+        return table
+    rows = [[name, *row] for row in table.rows]
+    return replace(table, header=["split", *table.header], rows=rows)
+
+
+def _sheet(cells: pd.DataFrame, place: str) -> Table | None:
     """What is above the header is a title. With no header, the columns are the authors'."""
-    rows = cells.to_numpy().tolist()
-    places = [f"{path}, row {number}" for number in range(1, len(rows) + 1)]
+    cells = cells[(cells != "").any(axis=1)]
+    rows, places = cells.to_numpy().tolist(), [f"{place}, row {n + 1}" for n in cells.index]
     texts = [[str(value).strip() for value in row] for row in rows[:SAMPLE_LINES]]
     headers = [n for n, row in enumerate(texts) if "sentence" in recognised(row)]
     if headers:
         top = max(headers, key=lambda n: _named(texts[n]))
         body = [n for n in range(top + 1, len(rows)) if rows[n] != rows[top]]
         return _table(places[top], texts[top], [places[n] for n in body], (rows[n] for n in body))
-    return _table(str(path), list(UNNAMED), places, rows) if any(map(has_index, texts)) else None
+    return _table(place, list(UNNAMED), places, rows) if any(map(has_index, texts)) else None
 
 
 def _named(cells: Sequence[str]) -> int:
@@ -135,7 +138,7 @@ def _named(cells: Sequence[str]) -> int:
     return len(recognised(cells)) + any(map(names_tags, cells))
 
 
-def _loaded(read: Callable[[Path], Any], path: Path, kind: str) -> Any:
+def _loaded(read: Callable[[Path], T], path: Path, kind: str) -> T:
     try:
         return read(path)
     except Exception as error:  # a damaged file can fail anywhere in the library

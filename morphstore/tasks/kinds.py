@@ -57,6 +57,16 @@ def kind_of(path: Path, tag_column: str | None = None) -> Kind | None:
     return None
 
 
+def check_holds_examples(path: Path) -> None:
+    """Enough to tell a split from a log or a file of metrics."""
+    if read := FORMATS.get(path.suffix.lower()):
+        holds = "sentence" in recognised(read(path).header)
+    else:
+        holds = is_treebank(first_lines(path)) or kind_of(path) is not None
+    if not holds:
+        raise InputError(f"{path}: it holds neither sentences nor tagged words.")
+
+
 def refuse_other_format(path: Path) -> None:
     if path.suffix.lower() in OTHER_FORMATS:
         raise InputError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphstore.errors import InputError
+from morphstore.tasks.cells import LIST
 from morphstore.tasks.columns import UNNAMED, names_tags, recognised
 from morphstore.tasks.records import whole_number
 from morphstore.tasks.text import Line
@@ -53,7 +54,8 @@ def split_cells(
     path: Path, lines: Sequence[Line], separator: str
 ) -> Iterator[tuple[int, list[str]]]:
     """The number and the cells of each line that has any, without the empty ones at its end."""
-    table = _tab_cells(lines) if separator == "\t" else _csv_cells(path, lines, separator)
+    tabbed = separator == "\t" and not any(_ends_inside_list(line) for _, line in lines)
+    table = _tab_cells(lines) if tabbed else _csv_cells(path, lines, separator)
     for number, padded in table:
         cells = [cell.strip(" \t\n") for cell in padded]
         while cells and not cells[-1].strip():
@@ -78,6 +80,12 @@ def are_quoted(lines: Iterable[str]) -> bool:
             return False
         needed = needed or _needs_quoting(cells)
     return needed
+
+
+def _ends_inside_list(line: str) -> bool:
+    """numpy prints a long list on several lines, which only CSV's quoting holds together."""
+    last = line.rpartition("\t")[2]
+    return last.startswith('"[') and bool(LIST.fullmatch(last[1:].replace('""', '"') + "]"))
 
 
 def _tab_cells(lines: Sequence[Line]) -> Iterator[tuple[int, list[str]]]:
@@ -109,7 +117,11 @@ def _csv_cells(
         try:
             cells = next(reader)
             # A cell may span lines, but a stray mark must not swallow the examples up to the next.
-            spanning = (cell.partition("\n")[0] for cell in cells if "\n" in cell)
+            spanning = (
+                cell.partition("\n")[0]
+                for cell in cells
+                if "\n" in cell and not LIST.fullmatch(cell)
+            )
             if any(start.count(separator) >= max(2, len(cells) - 1) for start in spanning):
                 raise csv.Error
         except csv.Error:

@@ -20,8 +20,8 @@ from morphstore.tasks.labels import spellings
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.partition import Splits, check_classes, completed, partition, stated_splits
 from morphstore.tasks.records import Record, check_class_count, check_labels, examples_of, some
-from morphstore.tasks.splits import one_of, split_files, split_named
-from morphstore.tasks.tables import Table, records_of
+from morphstore.tasks.splits import parts_of, split_files, split_named
+from morphstore.tasks.tables import Table, records_of, stacked
 from morphstore.tasks.tagging import tagged_examples
 from morphstore.tasks.task import SPLITS, Task
 from morphstore.tasks.tsv import read_table
@@ -47,13 +47,14 @@ class TaskFolder:
 
     def read(self, how: Reading = _USUAL) -> Task:
         named = split_files(self.files)
-        files = {split: one_of(named[split]) for split in SPLITS if split in named}
+        parts = {split: parts_of(named[split]) for split in SPLITS if split in named}
+        files = {split: own[0] for split, own in parts.items()}
         if "dev" in files and (clean := read_clean(files)):
             return _task(self, clean)
         if _is_tagging(list(files.values()), how):
             corpora = {split: read_conll(path, how.tag_column) for split, path in files.items()}
             return _task(self, _of_corpora(corpora, how), tagging=True)
-        tables = {split: read_table(path) for split, path in files.items()}
+        tables = {split: stacked(list(map(read_table, own))) for split, own in parts.items()}
         if not (train := corpus_of(tables["train"])):
             return _task(self, _of_tables(tables, files, how))
         corpora = {s: train if s == "train" else _as_corpus(table) for s, table in tables.items()}

@@ -5,20 +5,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from morphstore.errors import InputError
-from morphstore.progress import log
+from morphstore.progress import counted, log
+from morphstore.tasks.columns import SPLIT_NAMES
 from morphstore.tasks.frames import FORMATS
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "devel", "development", "validation", "valid", "val", "testa"), "dev"),
-    **dict.fromkeys(("test", "testing", "testb"), "test"),
-}
 NEEDED_SPLITS = ("train", "test")  # dev can be drawn from train
 
 _PLAIN = ("", ".tsv", ".txt", ".csv")
 _TAGGED = (".conll", ".conllup", ".cupt", ".iob", ".iob2", ".bio", ".bioes", ".bmes", ".ner")
 _NAME = re.compile(rf"(?<![^-_. ])({'|'.join(SPLIT_NAMES)})(?![^-_. ])")
-_SHARD = re.compile(r"-\d{5}-of-\d{5}(-[0-9a-f]+)?")  # as the hub numbers a data set's files
+_SHARD = re.compile(r"-\d{5}-of-(\d{5})(-[0-9a-f]+)?")  # as the hub numbers a data set's files
 
 
 def split_named(name: str, place: str) -> str:
@@ -51,7 +47,26 @@ def split_files(files: Iterable[Path]) -> dict[str, list[Path]]:
     return {split: [file for group in whole for file in group.get(split, ())] for split in splits}
 
 
-def one_of(files: Sequence[Path]) -> Path:
+def is_plain(file: Path) -> bool:
+    """Named as `train.tsv` is. `train_log.txt` and `train.json` are often no task's."""
+    return file.stem.casefold() in SPLIT_NAMES and file.suffix.lower() in _PLAIN
+
+
+def parts_of(files: Sequence[Path]) -> list[Path]:
+    """Of the files that are named as one split, the one that is read, or all its shards."""
+    shard = _SHARD.search(files[0].name)
+    if not shard or len({_SHARD.sub("", file.name) for file in files}) > 1:
+        return [_one_of(files)]
+    names, count = sorted(file.name[: shard.end(1)] for file in files), int(shard[1])
+    if names != [f"{names[0][: shard.start()]}-{n:05}-of-{count:05}" for n in range(count)]:
+        raise InputError(
+            f"{files[0]}: its name says that the split has {counted(count, 'file')}, and the "
+            f"folder has {', '.join(file.name for file in files)}. Download the split again."
+        )
+    return sorted(files) if files[0].suffix.lower() in FORMATS else [_one_of(files)]
+
+
+def _one_of(files: Sequence[Path]) -> Path:
     first, *others = sorted(files, key=lambda file: file.suffix != ".tsv")
     if others and (first.suffix != ".tsv" or others[0].suffix == ".tsv"):
         raise InputError(

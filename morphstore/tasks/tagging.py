@@ -9,8 +9,8 @@ from morphstore import metrics
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
-from morphstore.tasks.conll import LAYOUT, Block, Corpus, read_conll
-from morphstore.tasks.corpora import TELLING_WORDS, tag_column
+from morphstore.tasks.conll import LAYOUT, Block, Corpus
+from morphstore.tasks.corpora import TELLING_WORDS
 from morphstore.tasks.examples import Example
 from morphstore.tasks.labels import spellings
 from morphstore.tasks.tables import as_word
@@ -21,11 +21,6 @@ _IGNORED = (UNTAGGED, "-100")  # as transformers marks one among numbered tags
 _LANGUAGE = re.compile(r"[a-z][-a-z]{1,11}:")  # WikiANN writes it before every word
 
 Tagged = Sequence[tuple[str, str]]
-
-
-def read_tagging(path: Path) -> tuple[Example, ...]:
-    corpus = read_conll(path)
-    return tagged_examples([corpus], [tag_column(corpus, None)], nfc=False)[0]
 
 
 def write_tagging(path: Path, sentences: Iterable[Tagged]) -> None:

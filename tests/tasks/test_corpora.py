@@ -49,6 +49,7 @@ def write(line="{word}\t{tag}", top="", head="", name="{}.txt", names=SPLITS, en
                 {"n": n, "word": word, "lemma": word.lower(), "pos": pos, "tag": tag}
                 | {"suffixed": "-".join(tag.split("-")[::-1]), "bmes": tag.replace("I-", "M-")}
                 | {"small": tag.replace("B-", "b_"), "who": "-" if tag == "O" else "kim"}
+                | {"nested": "S-LOC" if tag == "E-ORG" else "O"}
                 for n, (word, pos, tag) in enumerate(zip(words, POS, TAGS, strict=True), 1)
             )
             blocks.append(head + "".join(line.format(**own) + "\n" for own in cells))
@@ -129,8 +130,11 @@ def with_class_ids(table, path):
     parquet.write_table(pa.Table.from_pandas(numbered).replace_schema_metadata(about), path)
 
 
-def printed(spell):
-    return lambda t, path: t.map(lambda v: spell(v) if isinstance(v, list) else v).to_csv(path)
+def printed(spell, sep=","):
+    def save(table, path):
+        table.map(lambda v: spell(v) if isinstance(v, list) else v).to_csv(path, sep=sep)
+
+    return save
 
 
 SAVERS = {
@@ -141,6 +145,10 @@ SAVERS = {
     "{}.tsv": lambda table, path: table.to_csv(path, sep="\t"),
     "json-{}.csv": printed(json.dumps),
     "numpy-{}.csv": printed(lambda items: np.array2string(np.array(items), 20)),
+    "numpy-{}.tsv": printed(lambda items: np.array2string(np.array(items), 20), "\t"),
+    "scalars-{}.csv": printed(lambda items: str(list(np.array(items)))),
+    "tuples-{}.csv": printed(lambda items: str(tuple(items))),
+    "R-{}.csv": printed(lambda items: f"c({json.dumps(items)[1:-1]})"),
     "spaced-{}.csv": printed(" ".join),
 }
 
@@ -154,6 +162,37 @@ def test_lists_of_tokens_and_tags_are_the_task_too(name):
     assert load().digest == load(name.format("all")).digest == load(frame()).digest == CLEAN.digest
     assert read_targets(Path("corpus", name.format("test")), CLEAN.classes) == CLEAN.test
     assert load(tag_column="pos_tags").classes == tuple(sorted(set(POS)))
+
+
+def test_a_split_is_all_of_its_shards():
+    Path("corpus").mkdir()
+    for split, rows in frame().groupby("split"):
+        for n in range(len(rows)):
+            with_class_ids(rows[n : n + 1], f"corpus/{split}-{n:05}-of-{len(rows):05}.parquet")
+    assert load().digest == CLEAN.digest
+    Path("corpus/test-00001-of-00002.parquet").unlink()
+    with pytest.raises(InputError, match="the split has 2 files, and the folder has test-00000"):
+        load()
+
+
+def test_only_the_columns_that_are_read_must_hold_plain_lists():
+    table = frame().assign(spans=[[{"start": 1}], *[[]] * 5])
+    table.to_csv("spans.csv")
+    assert load("spans.csv").digest == load(table).digest == CLEAN.digest
+    with pytest.raises(InputError, match=r"row 0: \[\['O'\].* is nested"):
+        load(table.assign(ner_tags=[[[tag] for tag in TAGS]] * 6))
+
+
+def test_two_layers_of_one_kind_are_asked_about_and_a_probe_finds_its_own():
+    test = write("{n}\t{word}\t{tag}\t{nested}", head="#\tsource\t[2009]\n")  # GermEval 2014
+    with pytest.raises(InputError, match=r"columns 3 and 4 hold the same kind of tags\. Choose"):
+        load()
+    assert load(tag_column="3").digest == CLEAN.digest
+    assert read_targets(test, CLEAN.classes) == CLEAN.test
+    nested = load(tag_column="4")
+    assert read_targets(test, nested.classes) == nested.test
+    with pytest.raises(InputError, match="the same kind of tags"):
+        load(frame().assign(nested_ner_tags=[[0, 1, 0, 0, 0, 0, 0, 0]] * 6))
 
 
 def test_class_ids_with_no_names_are_classes_and_the_run_says_what_is_lost(notices):

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from morphstore import InputError
 from morphstore.study.loading import load_study
@@ -103,6 +105,68 @@ def test_a_workbook_may_have_a_title_gaps_and_other_sheets(table):
         table.to_excel(book, sheet_name="More")
     with pytest.raises(InputError, match="the sheets 'Data' and 'More' each hold a table"):
         load("book.xlsx")
+
+
+def test_a_workbook_may_have_a_sheet_for_each_split(table):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for split, rows in table.groupby("split"):
+            spaced = rows.drop(columns="split").reindex([-1, *rows.index])
+            spaced.to_excel(book, sheet_name=split.title(), index=False)
+    assert load("book.xlsx").digest == CLEAN.digest
+
+
+def test_a_list_that_numpy_wrapped_may_hold_commas():
+    cell = "['a' ',' 'b' ',' 'c' ','\n 'd']"
+    Path("a.csv").write_text(f'tokens,index\n"{cell}",6\n')
+    assert read_targets(Path("a.csv"), ()) == (Example(tuple("a,b,c,d"), 6, ""),)
+
+
+@pytest.mark.parametrize(
+    ("column", "spell", "cause"),
+    [
+        ("sentence", lambda text: f"[{', '.join(text.split())}]", "no whole list of quoted items"),
+        ("sentence", lambda text: [{"text": word} for word in text.split()], "is nested"),
+        ("label", lambda label: {label: 1}, "is nested"),
+    ],
+)
+def test_other_structures_are_not_taken_for_text(table, column, spell, cause):
+    with pytest.raises(InputError, match=rf"a\.jsonl:1: .*{cause}"):
+        load(save(table.assign(**{column: table[column].map(spell)}), "a.jsonl"))
+
+
+def test_sentences_in_brackets_are_text(table):
+    task = load(table.assign(sentence="[CLS] " + table["sentence"] + " [SEP]"))
+    assert task.train[0].words == ("[CLS]", "Oh", ",", "null", "!", "[SEP]")
+
+
+def test_the_hubs_metadata_may_lack_features(table):
+    about = {"huggingface": json.dumps({"info": {"features": None}})}
+    parquet.write_table(pa.Table.from_pandas(table).replace_schema_metadata(about), "a.parquet")
+    assert load("a.parquet").digest == CLEAN.digest
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("{}_log.txt", "epoch 1 loss 0.3\n"),
+        ("{}_results.json", '{\n"loss": 1\n}'),
+        ("{}.jsonl", '{"loss": 1}'),
+        ("{}_metrics.csv", "epoch,loss\n1,0.3\n"),
+    ],
+)
+def test_a_search_gets_past_a_runs_own_files(table, name, text, notices):
+    for folder in ("all/task", "all/run"):
+        Path(folder).mkdir(parents=True)
+    for split, rows in table.groupby("split"):
+        save(rows, f"all/task/de_{split}.csv")
+        Path("all/run", name.format(split)).write_text(text)
+    assert load("all").digest == CLEAN.digest
+    assert f"Skipping a task: all/run/{name.format('train')}" in notices.text
+
+
+def test_a_table_is_read_by_its_name_whatever_is_beside_it(table):
+    save(table, "case_test.csv")
+    assert load(save(table, "case_train.csv")).digest == CLEAN.digest
 
 
 @pytest.mark.parametrize("seen", [False, True])

@@ -4,8 +4,10 @@ import pytest
 
 from morphstore import InputError
 from morphstore.tasks import limits
+from morphstore.tasks.conll import read_conll
+from morphstore.tasks.corpora import tag_column
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tagging import read_tagging, write_tagging
+from morphstore.tasks.tagging import tagged_examples, write_tagging
 
 CLEAN = 'Ann\tB-PER\n"\tO\n#\tO\n\nzum\t_\nnull\tB-LOC\n'
 FIRST, SECOND = ("Ann", '"', "#"), ("zum", "null")
@@ -15,6 +17,11 @@ EXAMPLES = (
     Example(FIRST, 2, "O"),
     Example(SECOND, 1, "B-LOC"),
 )
+
+
+def read_tagging(path):
+    corpus = read_conll(path)
+    return tagged_examples([corpus], [tag_column(corpus, None)], nfc=False)[0]
 
 
 def read(text):

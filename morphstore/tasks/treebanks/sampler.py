@@ -75,8 +75,7 @@ def _too_few(split: str, drawn: pd.DataFrame) -> str | None:
     effective = len(drawn) ** 2 / (counts**2).sum()
     if effective >= min(len(drawn) / _REPEATS, _VARIED):
         return None
-    bulk = int(np.searchsorted(counts.cumsum(), len(drawn) / 2, side="right")) + 1
-    return f"{bulk} of them would be most of the {len(drawn):,} targets in {split}"
+    return f"{split}'s {len(drawn):,} targets would vary as little as {int(effective)} of them"
 
 
 def _allot(table: pd.DataFrame, demands: Sequence[Demand], key: int) -> tuple[list[int], Allotment]:

@@ -5,7 +5,7 @@ import pytest
 from support.treebanks import line, sentence, span, write, write_treebank
 
 from morphstore.api.treebanks import make_tasks
-from morphstore.tasks.tagging import read_tagging
+from morphstore.tasks.inputs import read_targets
 from morphstore.tasks.treebanks.reader import read_conllu
 from morphstore.tasks.treebanks.tags import tags
 
@@ -42,7 +42,8 @@ def test_tagging_tasks():
     assert table["status"].tolist() == ["written", "written", "skipped"]
     assert "no train or dev sentences with XPOS tags" in table["reason"]["xpos/German"]
     assert Path("out/upos/German/dev.tsv").read_text() == "bis\tADP\nzum\t_\nRoten_Meer\tPROPN\n\n"
-    assert len(read_tagging(Path("out/upos/German/test.tsv"))) == table["test"]["upos/German"] == 5
+    examples = read_targets(Path("out/upos/German/test.tsv"), ())
+    assert len(examples) == table["test"]["upos/German"] == 5
     assert (
         Path("out/ner/German/test.tsv").read_text() == "bis\tO\nzum\tB-LOC\nRoten_Meer\tE-LOC\n\n"
     )
