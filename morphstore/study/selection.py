@@ -25,13 +25,15 @@ def load_tasks(study: Study) -> list[Task]:
     return list(dict.fromkeys(t for tasks in tasks_by_grid(study, scored=False) for t in tasks))
 
 
-def tasks_by_grid(study: Study, scored: bool = True) -> list[list[Task]]:
+def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> list[list[Task]]:
     """A task that several grids have is read once, and is the same object in each.
 
-    Tasks that are to be `scored` must not have one split copied into another.
+    Tasks that are to be `scored` must not have one split copied into another. A command that
+    is not `computing` says itself which flags read the results that it lacks.
     """
     selected = list(map(_selected, _sources(study), study.grids))
-    read = _read_all([source for own in selected for source in own], study.grids[0], scored)
+    sources = [source for own in selected for source in own]
+    read = _read_all(sources, study.grids[0], scored, computing)
     samples: dict[Task, Task] = {}
     by_grid = []
     for grid, own in zip(study.grids, selected, strict=True):
@@ -49,7 +51,9 @@ def _identity(source: Source | StoredTask) -> object:
     return source.name, *source.files
 
 
-def _read_all(sources: list[Source | StoredTask], study: Study, scored: bool) -> dict[object, Task]:
+def _read_all(
+    sources: list[Source | StoredTask], study: Study, scored: bool, computing: bool
+) -> dict[object, Task]:
     store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
     left_out, uncomposed = [], []
@@ -59,7 +63,7 @@ def _read_all(sources: list[Source | StoredTask], study: Study, scored: bool) ->
         else:
             written = source.read(how)
             task = written.in_nfc() if study.nfc else written
-            if scored and task is not written and _has_only(store(), written, task):
+            if scored and computing and task is not written and _has_only(store(), written, task):
                 uncomposed.append(task.name)
         if not scored or not (fault := copied_split(task)):
             read[key] = task
@@ -73,8 +77,8 @@ def _read_all(sources: list[Source | StoredTask], study: Study, scored: bool) ->
         log.warning(f"Leaving out {fault}.")
     if uncomposed:
         log.info(
-            f"The store has {some(uncomposed)} only as written, and not in Unicode NFC. "
-            "--no-nfc uses those results."
+            f"The store has {some(uncomposed)} only as written, and not in Unicode NFC, so this "
+            "run starts anew. --no-nfc uses what is stored."
         )
     return read
 

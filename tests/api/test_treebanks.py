@@ -133,7 +133,9 @@ def test_what_the_splits_may_share(disjoint, shared):
 def test_a_closed_class_names_the_flag_that_allows_it():
     flags = NOUN_CASE | {"sizes": "30,12,12"}
     reason = make_tasks(write_paradigms(lemmas=5), "out", **flags)["reason"].item()
-    assert re.search("too few: train's 30 targets would vary as little as .* --disjoint none", reason)
+    assert re.search(
+        "too few: train's 30 targets would vary as little as .* --disjoint none", reason
+    )
     assert make_tasks("German", "out", **flags, disjoint="none")["status"].item() == "written"
 
 

@@ -113,4 +113,4 @@ def test_results_on_decomposed_text_are_still_found(quick, encoded, notices):
     assert load("stored:", nfc=True).digest == load(composed).digest
 
     morphstore.sweep(decomposed, **quick, dry_run=True)
-    assert "--no-nfc uses those results" in notices.text
+    assert "--no-nfc uses what is stored" in notices.text
