@@ -313,7 +313,7 @@ FALSE_POSITIVES: dict[str, Trial] = {
 # These involve no test sentence, so one world stands for all.
 WORLDLESS = (codelength, correlation, families)
 # How many intervals one run of these gives.
-YIELDS = {sides: 3, percent: 3, interactions: 3, positions: 9, sampled: 9}
+YIELDS: dict[Trial, int] = {sides: 3, percent: 3, interactions: 3, positions: 9, sampled: 9}
 USUAL = {f"Seeds ±{points}": World(deviation=points) for points in (0, 1, 3)}
 WORLDS = USUAL | {"12 examples": World(examples=12), "At 99%": World(best=0.99)}
 HARDER = {
