@@ -83,14 +83,14 @@ def sweep(results: pd.DataFrame) -> None:
     if heading := heading_of(summary.iloc[0], shared):
         console.print(heading, style="bold")
     table(summary.drop(columns=shared), numbers=list(_CONTROLS))
-    meaning(results["test_accuracy_low"])
-    for line in caveats.legend(results):
-        console.print(line)
     if "seen_forms" in results and (results["seen_forms"] == 0).any():
         console.print(
             "Where seen_forms is 0, no test target has a train target's form, so control_accuracy "
             "is chance by construction. Compare the two train accuracies there."
         )
+    meaning(results["test_accuracy_low"])
+    for line in caveats.legend(results):
+        console.print(line)
 
 
 def shapley(values: pd.DataFrame) -> None:
