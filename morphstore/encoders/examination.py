@@ -6,7 +6,7 @@ from typing import Any
 
 from morphstore.encoders import randomisation
 from morphstore.encoders.alignment import frame_of
-from morphstore.encoders.architecture import architecture_of, text_config
+from morphstore.encoders.architecture import architecture_of, network_classes, text_config
 from morphstore.encoders.clearing import is_plain
 from morphstore.encoders.files import find_file, load_config, loading
 from morphstore.encoders.languages import languages_of
@@ -34,7 +34,7 @@ def examine(source: Source, kind: str) -> Traits:
     tokenizer, repairs = proved_tokenizer(source)
     pieces, text = Pieces(tokenizer), text_config(config)
     languages, default_language = languages_of(text, tokenizer)
-    corrections = {"embeddings": text.model_type in _LATE_STATES, "spaces": pieces.lone_space()}
+    corrections = {"embeddings": _starts_late(config), "spaces": pieces.lone_space()}
     return replace(
         traits,
         own_mask=masked or (knows_mask and tokenizer.mask_token_id is not None),
@@ -45,6 +45,11 @@ def examine(source: Source, kind: str) -> Traits:
         repairs=repairs,
         corrections=tuple(name for name, needed in corrections.items() if needed),
     )
+
+
+def _starts_late(config: Any) -> bool:
+    """transformers' own recorder of states, which more and more models use, starts in time."""
+    return config.model_type in _LATE_STATES and not network_classes(config)[0]._can_record_outputs
 
 
 def _bos(config: Any, tokenizer: Any) -> int | None:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from support import models, zoo
+from support.children import FULL
 from support.encoding import encode, encoder_of
 
 import morphstore
@@ -56,7 +57,7 @@ def test_each_kind_and_seed_has_rows_of_its_own(task, quick, bert):
     assert sorted(held.loc[held["kind"] == "features", "name"]) == sorted(names)
 
 
-@pytest.mark.parametrize("kind", ["gemma", "gpt2", "t5", "modernbert", "mamba"])
+@pytest.mark.parametrize("kind", ["gemma", "t5", "modernbert", *(["gpt2", "mamba"] * FULL)])
 def test_each_weight_is_drawn_as_the_architecture_draws_it(kind):
     folder = zoo.save(zoo.build(kind), "m")
     own, again = (encoder_of(f"random:{folder}", plain=True).forward.network for _ in range(2))

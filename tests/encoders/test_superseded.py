@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import models, stores, tasks, zoo
+from support.children import FULL
 
 import morphstore
 from morphstore import ModelError, MorphstoreError, hashing
@@ -90,7 +91,7 @@ assert not {{"torch", "transformers"}} & set(sys.modules)"""
     assert stores.snapshot(stores.DEFAULT) == before
 
 
-@pytest.mark.parametrize("case", WRONG)
+@pytest.mark.parametrize("case", WRONG if FULL else ["lora", "mamba"])
 def test_wrong_rows_do_not_serve_and_their_results_still_open(case, task, quick, notices):
     flags = quick | {"model": f"m={WRONG[case](Path('m'))}", "bos": False}
     with unexamined():

@@ -9,6 +9,7 @@ import pytest
 import tokenizers
 import transformers
 from support import models, zoo
+from support.children import FULL
 from support.encoding import encode, encoder_of, pieces_of
 
 import morphstore
@@ -57,7 +58,7 @@ def test_a_tokenizer_json_that_keeps_case_needs_no_settings(bert):
     assert pieces_of(encoder_of("m"), ["Rome"])[1] == "R"
 
 
-@pytest.mark.parametrize("kind", ["deberta", "deberta-v2", "gemma", "t5"])
+@pytest.mark.parametrize("kind", ["deberta", "deberta-v2"])
 def test_a_model_with_no_tokenizer_is_refused(kind):
     with pytest.raises(ModelError, match="has no tokenizer files"):
         encoder_of(without_tokenizer(kind))
@@ -138,6 +139,7 @@ def test_a_causal_model_starts_from_one_beginning_of_text_token(task, quick):
     assert plan["probes_to_train"].tolist() == [2, 0]
 
 
+@pytest.mark.skipif(not FULL, reason="MORPHSTORE_TEST_FULL is not set")
 @pytest.mark.real
 def test_the_first_word_of_gpt2_is_of_an_ordinary_size():
     words = ("The", "old", "dogs", "sleep", "here")

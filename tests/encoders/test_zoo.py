@@ -4,7 +4,6 @@ With MORPHSTORE_TEST_FULL=1 that is all that transformers has. One that passes i
 is marked xfail was refused, and one that is skipped could not be built small.
 """
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,18 +12,18 @@ import pytest
 import torch
 import transformers
 from support import zoo
+from support.children import FULL
 from support.encoding import encode, encoder_of
 
 from morphstore import ModelError
 from morphstore.encoders.requests import Request
 
 RIGHT = [
-    *("albert", "deberta-v2", "electra", "mobilebert", "xlnet", "xmod", "fnet", "longformer"),
+    *("albert", "deberta-v2", "electra", "mobilebert", "xlnet", "xmod", "fnet", "mpnet"),
     *("bloom", "gpt_neox", "opt", "phi3", "qwen3_moe", "gemma3", "qwen3_5", "llama4_text"),
     *("mamba", "mamba2", "rwkv", "recurrent_gemma", "mt5", "m2m_100", "t5gemma"),
 ]
 REFUSED = ["funnel", "whisper"]
-FULL = os.environ.get("MORPHSTORE_TEST_FULL") == "1"
 SENTENCES = [("we", "all", "go", "to", "Rome", "now"), ("Rome",), ("so", "Rome", ",", "far")]
 REQUESTS = [Request(w, w.index("Rome"), p) for w in SENTENCES for p in ("first", "last", "mean")]
 
