@@ -37,7 +37,7 @@ def examine(source: Source, kind: str) -> Traits:
     corrections = {"embeddings": _starts_late(config), "spaces": pieces.lone_space()}
     return replace(
         traits,
-        own_mask=masked or (knows_mask and tokenizer.mask_token_id is not None),
+        own_mask=masked or (knows_mask and _is_embedded(tokenizer.mask_token_id, text)),
         bos=_bos(text, tokenizer) if causal and not frame_of(tokenizer, pieces)[0] else None,
         languages=languages,
         default_language=default_language,
@@ -54,9 +54,12 @@ def _starts_late(config: Any) -> bool:
 
 def _bos(config: Any, tokenizer: Any) -> int | None:
     """Qwen names its own only in its configuration, where others have a meaningless default."""
-    if tokenizer.bos_token_id is not None:
-        return int(tokenizer.bos_token_id)
-    stated = getattr(config, "bos_token_id", None)
-    return (
-        stated if stated in tokenizer.all_special_ids and stated != tokenizer.unk_token_id else None
-    )
+    own, stated = tokenizer.bos_token_id, getattr(config, "bos_token_id", None)
+    if own is None and stated in tokenizer.all_special_ids and stated != tokenizer.unk_token_id:
+        own = stated
+    return own if _is_embedded(own, config) else None
+
+
+def _is_embedded(token: int | None, config: Any) -> bool:
+    """A tokenizer's class adds its usual special tokens to a vocabulary that lacks them."""
+    return token is not None and token < (getattr(config, "vocab_size", None) or token + 1)

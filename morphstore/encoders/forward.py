@@ -25,7 +25,7 @@ from morphstore.encoders.pieces import SAMPLE
 from morphstore.encoders.plain import Batch, PlainPass
 from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.requests import Ragged, Request, Requests
-from morphstore.encoders.tokenizer import check_belongs, embedding_rows, load_tokenizer
+from morphstore.encoders.tokenizer import check_belongs, has_embedding, load_tokenizer
 from morphstore.encoders.traits import Traits
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
@@ -67,9 +67,8 @@ class Encoder:
         # Every other token, ending on the last.
         sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
         pad = tokenizer.pad_token_id or 0
-        self.forward: PlainPass | PackedPass = (
-            slow := PlainPass(layers, pad if pad < (embedding_rows(network) or pad + 1) else 0)
-        )
+        slow = PlainPass(layers, pad if has_embedding(network, pad) else 0)
+        self.forward: PlainPass | PackedPass = slow
         self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
         with self._running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
@@ -215,7 +214,7 @@ def _aligner(model: Model, traits: Traits, tokenizer: Any, network: Any) -> Alig
         traits.bos if identity.get("bos") else None,
         "spaces" in traits.corrections,
     )
-    if (last := max(aligner.special)) >= (embedding_rows(network) or last + 1):
+    if not has_embedding(network, last := max(aligner.special)):
         raise ModelError(
             f"--model: {name} has no embedding for {tokenizer.convert_ids_to_tokens(last)}, so it "
             "was not trained with that token. Save the tokenizer that it was trained with."

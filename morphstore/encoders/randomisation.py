@@ -25,7 +25,7 @@ _BERT_DEVIATION = 0.02
 # BERT's `embeddings`, XLM's `layer_norm_emb`, Llama's `embed_tokens`, GPT-2's `wte`, T5's `shared`.
 _EMBEDDINGS = re.compile(r"(decoder\.)?\w*emb|(wte|wpe|shared)\.")
 # Their layer 0 has weights of other names too. A store may hold rows from before those were kept.
-_OTHER_EMBEDDINGS = ("albert",)
+_OTHER_EMBEDDINGS = ("albert", "ctrl", "rembert")
 
 Step = tuple[str, *tuple[float, ...]]  # an operation and its numbers
 

@@ -66,7 +66,7 @@ def proved_tokenizer(source: Source) -> tuple[Any, tuple[str, ...]]:
 
 def check_belongs(tokenizer: Any, network: Any, source: Source) -> None:
     """Tokens that were added later do no harm if they lie beyond the table and are never used."""
-    if (rows := embedding_rows(network)) is None:
+    if (rows := _embedding_rows(network)) is None:
         return
     sizes = f"has {tokenizer.vocab_size:,} pieces, and the model has embeddings for {rows:,}"
     if len(tokenizer) - len(tokenizer.added_tokens_decoder) > rows:
@@ -78,7 +78,11 @@ def check_belongs(tokenizer: Any, network: Any, source: Source) -> None:
         log.warning(f"The tokenizer of {source.name} {sizes}. Check that it is the model's own.")
 
 
-def embedding_rows(network: Any) -> int | None:
+def has_embedding(network: Any, token: int) -> bool:
+    return (rows := _embedding_rows(network)) is None or token < rows
+
+
+def _embedding_rows(network: Any) -> int | None:
     """None for a model that has no table of them."""
     with suppress(AttributeError, NotImplementedError):
         return len(network.get_input_embeddings().weight)

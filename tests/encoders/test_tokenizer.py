@@ -139,6 +139,13 @@ def test_a_causal_model_starts_from_one_beginning_of_text_token(task, quick):
     assert plan["probes_to_train"].tolist() == [2, 0]
 
 
+def test_a_first_token_that_the_model_has_no_embedding_for_is_left_out():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models.save_gpt2(Path("m")))
+    tokenizer.add_special_tokens({"bos_token": "<new>"})
+    tokenizer.save_pretrained("m")
+    assert pieces_of(encoder_of("m"), ["a"])[0] == ["Ġ", "a"]
+
+
 @pytest.mark.skipif(not FULL, reason="MORPHSTORE_TEST_FULL is not set")
 @pytest.mark.real
 def test_the_first_word_of_gpt2_is_of_an_ordinary_size():
