@@ -69,7 +69,7 @@ def _model(text: str, folder: Path) -> str:
         name = parse_name(text, folder)
     except ValueError:  # the study's own check reports it, under its key
         return text
-    if name.kind == "encoder" and ".py:" not in name.place:
+    if name.kind == "stored" or (name.kind == "encoder" and ".py:" not in name.place):
         return text
     path = Path(_beside(name.place, folder))
     named = is_hub_name(name.place) if name.is_transformer else is_language(name)
