@@ -147,7 +147,8 @@ def load_pairs(
     study: Study, store: Store, offline: bool = False, extra: Sequence[str] = ()
 ) -> list[Pair]:
     """Each of the study's grids with each of its tasks, and its own models and the `extra` ones."""
-    return pair_up(study, tasks_by_grid(study), Learners(study, store.catalog, offline), extra)
+    tasks = tasks_by_grid(study, computing=not offline)
+    return pair_up(study, tasks, Learners(study, store.catalog, offline), extra)
 
 
 def pair_up(

@@ -112,5 +112,8 @@ def test_results_on_decomposed_text_are_still_found(quick, encoded, notices):
     assert not encoded
     assert load("stored:", nfc=True).digest == load(composed).digest
 
+    with pytest.raises(morphstore.StoreError, match="results that --no-nfc reads"):
+        morphstore.compare(decomposed, **quick, against=f"random:{quick['model']}")
+    assert "--no-nfc uses" not in notices.text
     morphstore.sweep(decomposed, **quick, dry_run=True)
     assert "--no-nfc uses what is stored" in notices.text
