@@ -16,7 +16,7 @@ from morphstore.study.loading import (
 )
 from morphstore.study.output import deliver
 from morphstore.study.rivals import Against, check_complete, rivals_of
-from morphstore.study.values import Filter
+from morphstore.study.values import Filter, check_rival_encoders
 
 
 class _Options(Against, frozen=True):
@@ -38,6 +38,7 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     from morphstore.analysis import comparison
 
+    check_rival_encoders(flags.get("model"), flags.get("against"))
     options = pop_options(_Options, flags)
     settings = load_for_reading(study, flags)
     if flags.get("dry_run"):

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from morphstore.probes.spec import Probe, Split
+from morphstore.probes.spec import Probe, ProbeSpec, Split
 
 # Part of its results' keys. Raise the number when the same rows and spec would give another result.
 NAME = "small-1"
 
 PAPER_TRAIN, PAPER_DEV = 2000, 200
 # What the papers' 2,000 examples take in 20 epochs, by which dev accuracy has mostly levelled off.
-_STEPS, _PASSES = 320, 20
+_STEPS, _EPOCHS = 320, 20
 
 
 def applies(protocol: str, train: int, dev: int) -> bool:
@@ -24,13 +24,16 @@ def applies(protocol: str, train: int, dev: int) -> bool:
 
 
 def in_one_run(probe: Probe) -> Probe:
-    """One epoch over a repeated train split. No backend can then stop early or choose an epoch."""
-    spec, (rows, labels) = probe.spec, (probe.train.rows, probe.train.labels)
-    batch = min(spec.batch_size, len(rows))
-    passes = min(max(math.ceil(_STEPS * batch / len(rows)), _PASSES), spec.max_epochs)
+    """All its epochs as one, over a repeated train split. No backend can then choose an epoch."""
+    spec, train = probe.spec, probe.train
+    # A handful of examples fill the usual batch, or dropout's noise would swamp each step.
+    copies = max(min(spec.batch_size, ProbeSpec.batch_size) // len(train.rows), 1)
+    size = copies * len(train.rows)
+    batch = min(spec.batch_size, size)
+    epochs = min(max(math.ceil(_STEPS * batch / size), _EPOCHS), spec.max_epochs)
     return replace(
         probe,
         spec=replace(spec, batch_size=batch, max_epochs=1),
-        train=Split(np.tile(rows, passes), np.tile(labels, passes)),
-        passes=passes,
+        train=Split(np.tile(train.rows, copies * epochs), np.tile(train.labels, copies * epochs)),
+        joined_epochs=epochs,
     )

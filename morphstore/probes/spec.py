@@ -78,7 +78,7 @@ class Probe:
     test: Split
     layer_scales: NDArray[np.float32] | None = None  # standardisation, for each of spec.layers
     details: bool = False  # also return weights, moments and logits
-    passes: int = 1  # how often `train` holds each example
+    joined_epochs: int = 1  # how many one pass over `train` stands for
 
 
 @dataclass(frozen=True)

@@ -192,7 +192,7 @@ def _about_probes(scores: pd.DataFrame) -> list[str]:
         sentences.append(
             f"With fewer than {small.PAPER_TRAIN:,} train or {small.PAPER_DEV} dev examples, each "
             "feature of a frozen model was standardised on the train split, and training ran for "
-            "the passes that make 320 steps (at least 20, and at most the epoch limit) "
+            "the epochs that make 320 steps (at least 20, and at most the epoch limit) "
             f"with no early stopping; we report the last step's test {metric}."
         )
     if False in kinds:

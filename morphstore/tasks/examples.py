@@ -141,12 +141,17 @@ def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]
     """Each split's questions, less some that no other split can have."""
     columns = [split for split in splits if isinstance(split, Columns)]
     if len(columns) == len(splits):
-        # Few examples, and mostly none, have a target's form that another split has too.
-        forms = [form_key(_joined(split.forms)).split("\t") for split in columns]
-        shared = {form for a, b in combinations(map(set, forms), 2) for form in a & b}
-        rows = ([n for n, form in enumerate(own) if form in shared] for own in forms)
+        outlines = list(map(_outlines, columns))
+        shared = {outline for a, b in combinations(map(set, outlines), 2) for outline in a & b}
+        rows = ([n for n, outline in enumerate(own) if outline in shared] for own in outlines)
         splits = list(map(Columns.take, columns, rows))
     return list(map(questions_of, splits))
+
+
+def _outlines(split: Columns) -> list[tuple[str, int, int]]:
+    """Each target's form and place, and its sentence's length, which two splits seldom share."""
+    forms = form_key(_joined(split.forms)).split("\t")
+    return list(zip(forms, split.targets.tolist(), split.lengths.tolist(), strict=True))
 
 
 def _joined(texts: pa.StringArray) -> str:

@@ -76,7 +76,7 @@ class Task:
 
     @cached_property
     def test_sentences(self) -> NDArray[np.int32]:
-        """For each test example, its sentence's number from 0: what a bootstrap resamples."""
+        """For each test example, its sentence's number from 0: the unit of an interval."""
         return sentence_numbers(self.test)
 
     @cached_property

@@ -95,7 +95,7 @@ def test_neither_dev_nor_test_nor_other_probes_change_what_a_small_probe_learns(
     ("flags", "epochs"),
     [({}, 200), ({"max_epochs": 7}, 7), ({"batch_size": 10}, 54), ({"batch_size": 1}, 20)],
 )
-def test_epochs_count_passes_over_train(flags, epochs):
+def test_a_small_task_takes_320_steps_within_the_limits_on_epochs(flags, epochs):
     table = morphstore.sweep(write((30, 30), (3, 3)), model=Offset(), seeds=1, **flags)
     assert table["epochs"].tolist() == [epochs]
 

@@ -78,8 +78,8 @@ def train_with_head(
         test_f1=task.f1(predictions),
         predictions=predictions,
         layer_weights=None if spec.concat else head.mix.softmax(0).tolist(),
-        epochs=len(dev_correct) * probe.passes,
-        best_epoch=(1 + dev_correct.index(max(dev_correct))) * probe.passes,
+        epochs=len(dev_correct) * probe.joined_epochs,
+        best_epoch=(1 + dev_correct.index(max(dev_correct))) * probe.joined_epochs,
         backend="torch",
         build=device.type,
         seconds=time.perf_counter() - start,
@@ -94,7 +94,7 @@ def _reporter(probe: Probe) -> Callable[[int, list[int]], None]:
         nonlocal reported
         if time.monotonic() - reported > _REPORT_SECONDS:
             reported = time.monotonic()
-            epoch = 1 + step * probe.passes // math.ceil(
+            epoch = 1 + step * probe.joined_epochs // math.ceil(
                 len(probe.train.rows) / probe.spec.batch_size
             )
             scores = (f": dev accuracy {n / len(probe.dev.rows):.3f}" for n in dev_correct[-1:])
