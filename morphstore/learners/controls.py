@@ -88,7 +88,8 @@ def form_labels(task: Task, train_size: int, seed: int) -> NDArray[np.int32]:
     """Each example's label in the control task: its form takes a random train example's."""
     known = task.labels[task.splits(train_size)[0]]
     bits = rng.draw(rng.stream_key(seed, rng.Stream.CONTROL), _form_hashes(task))
-    return known[(bits * np.int64(len(known))) >> 32]  # the shift scales 32 bits to an index
+    donors = (bits * np.int64(len(known))) >> 32  # the shift scales 32 bits to an index
+    return np.asarray(known[donors])
 
 
 def codelength(probes: Sequence[Probe], outcomes: Sequence[Outcome], condition: Condition) -> float:

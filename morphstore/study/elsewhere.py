@@ -22,7 +22,11 @@ from morphstore.study.settings import Study
 def other_flags(study: Study, store: Store, extra: Sequence[str] = ()) -> str:
     """A sentence with the fewest changes that find the most results, or none if none find more."""
     protocol = "paper" if study.protocol == "auto" else "auto"
-    others = {"protocol": protocol, "nfc": not study.nfc, "bos": not study.bos}
+    others: dict[str, str | bool] = {
+        "protocol": protocol,
+        "nfc": not study.nfc,
+        "bos": not study.bos,
+    }
     tasks = cache(lambda nfc: tasks_by_grid(load_study(study, {"nfc": nfc}), computing=False))
     results = cache(store.ledger.results)
 

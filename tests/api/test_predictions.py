@@ -117,11 +117,12 @@ def test_nfc_applies_to_new_sentences(task, flags, roberta, nfc):
     assert (table["probability"].nunique() == 1) == nfc
 
 
-def test_the_files_suffice_without_morphstore(task, flags, bert):
+@pytest.mark.parametrize("protocol", ["paper", "auto"])
+def test_the_files_suffice_without_morphstore(task, flags, bert, protocol):
     import torch
     import transformers
 
-    predict(task, export="probe", backend="torch", **flags)
+    predict(task, export="probe", backend="torch", protocol=protocol, **flags)
     about, weights = described(), load_file("probe/probe.safetensors")
     assert {name: tensor.shape for name, tensor in weights.items()} == {
         "mix": (3,),
@@ -129,12 +130,15 @@ def test_the_files_suffice_without_morphstore(task, flags, bert):
         "linear1.bias": (50,),
         "linear2.weight": (2, 50),
         "linear2.bias": (2,),
-    }
+    } | ({"centre": (3, 16), "factor": (3, 16)} if protocol == "auto" else {})
+    assert about["format"] == (3 if protocol == "auto" else 1)
     assert (about["layers"], about["pooling"], about["relu"]) == ([0, 1, 2], "last", True)
     name = about["encoder"]["name"]
     ids = transformers.AutoTokenizer.from_pretrained(name)("go by n7s", return_tensors="pt")
     states = transformers.AutoModel.from_pretrained(name)(**ids, output_hidden_states=True)
     row = torch.stack(states.hidden_states)[:, 0, -2].detach().half().numpy()
+    if protocol == "auto":
+        row = np.float16(((row - weights["centre"]) * weights["factor"]).clip(-10, 10))
     hidden = weights["linear1.weight"] @ (weights["mix"] @ row) + weights["linear1.bias"]
     odds = np.exp(weights["linear2.weight"] @ hidden.clip(0) + weights["linear2.bias"])
     last = predict("probe", input=["go by n7s"]).iloc[-1]
@@ -299,7 +303,7 @@ def test_damaged_and_newer_files(task, flags):
         ("probe.json", lambda data: data[:-9], "not the JSON of an exported probe"),
         ("probe.json", lambda data: b"[]", "not the JSON of an exported probe"),
         ("probe.json", lambda data: data.replace(b'"last"', b'"first"'), "fails its checksum"),
-        ("probe.json", lambda data: data.replace(b'"format": 1', b'"format": 3'), "Upgrade"),
+        ("probe.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
         ("probe.json", None, "cannot read it"),
         ("probe.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "is damaged"),
         ("probe.safetensors", None, "cannot read it"),

@@ -29,7 +29,7 @@ def test_the_table_has_a_row_per_probe_and_the_documented_columns(task, quick):
     table = morphstore.sweep(task, **quick, layers="each,mix")
     assert " ".join(table.columns) == (
         "task language pos feature model perturbation pooling layers head train_size seed "
-        "dev_accuracy test_accuracy test_f1 epochs backend"
+        "dev_accuracy test_accuracy test_f1 epochs backend test_accuracy_low test_accuracy_high"
     )
     assert table["layers"].tolist() == ["0", "0", "1", "1", "2", "2", "mix", "mix"]
     described = [

@@ -65,8 +65,9 @@ def _cut(task: Task, size: int, ratio: int) -> list[Places]:
     def first(count: int, split: Places, offset: float) -> Places:
         split = np.random.default_rng(0).permutation(split)
         labels = pd.Series(task.labels[split])
-        turns = (labels.groupby(labels).cumcount() + offset) / np.where(labels % 2, 1, ratio)
-        return np.sort(split[np.argsort(turns.to_numpy(), kind="stable")[:count]])
+        ranks = labels.groupby(labels).cumcount().to_numpy()
+        turns = (ranks + offset) / np.where(labels % 2, 1, ratio)
+        return np.sort(split[np.argsort(turns, kind="stable")[:count]])
 
     train, dev, test = task.splits()
     return [first(size, train, 0), first(size // 10, dev, 0.5), test]  # train has every class

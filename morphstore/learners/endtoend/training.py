@@ -50,8 +50,8 @@ def train_with_head(
     device: torch.device,
 ) -> Result:
     """The seed also sets the reader's initial weights and dropout, and torch's state is kept."""
-    splits = (Split(s.astype(np.int32), task.labels[s]) for s in task.splits(condition.train_size))
-    probe = Probe(spec, len(task.classes), *splits)  # whose rows are the examples' indices
+    splits = [Split(s.astype(np.int32), task.labels[s]) for s in task.splits(condition.train_size)]
+    probe = Probe(spec, len(task.classes), splits[0], splits[1], splits[2])  # its rows are examples
     probe = small.in_one_run(probe) if condition.small else probe
     train, dev, test = (
         data_of(torch.tensor(s.rows, device=device), np.arange(len(s.rows)), s.labels)
