@@ -37,7 +37,7 @@ def read_study_file(path: Path) -> tuple[Keys, dict[str, Keys]]:
 
 
 def _is_early_export(top: Keys, grids: dict[Any, Keys]) -> bool:
-    """Version 0.1 wrote an export's study file without the settings that it had no choice of."""
+    """Version 0.1.0 wrote an export's study file without the settings that it had no choice of."""
     stated = top.keys() >= {"precision", "backend", "nfc", "storage"} and "protocol" not in top
     places = [place for grid in grids.values() for place in listed(grid.get("tasks", ""))]
     return stated and top.get("store") == ".." and all(map(is_stored, places))

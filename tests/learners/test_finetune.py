@@ -30,7 +30,9 @@ def test_it_trains_every_weight_beats_the_majority_and_leaves_the_frozen_model_a
     frozen = morphstore.sweep(task, **quick)
     rows, files = stores.snapshot(stores.DEFAULT / "features"), contents(bert)
     study = quick | {"model": [f"finetune:{bert}", "majority"], "max_epochs": 12}
-    *tuned, majority = morphstore.sweep(task, encoder_lr=0.01, **study)["test_accuracy"]
+    *tuned, majority = morphstore.sweep(task, encoder_lr=0.01, protocol="paper", **study)[
+        "test_accuracy"
+    ]
     assert min(tuned) > majority + 0.3
 
     pretrained = encoder_of(bert, plain=True).forward.network.state_dict()
@@ -42,6 +44,13 @@ def test_it_trains_every_weight_beats_the_majority_and_leaves_the_frozen_model_a
     assert stores.snapshot(stores.DEFAULT / "features") == rows
     assert contents(bert) == files
     assert morphstore.sweep(task, store="new", **quick).equals(frozen)
+
+
+def test_a_small_task_is_tuned_for_a_set_number_of_epochs(task, bert, quick):
+    flags = quick | {"model": f"finetune:{bert}", "max_epochs": 25, "encoder_lr": 0.002}
+    table = morphstore.sweep(task, **flags)
+    assert table["epochs"].tolist() == [25, 25]
+    assert table["test_accuracy"].mean() > 0.8  # the majority has 0.5
 
 
 def test_its_settings_apply_to_it_alone_and_its_time_stands_beside_a_probes(
