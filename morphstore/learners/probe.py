@@ -52,8 +52,8 @@ class ProbeLearner:
 
     def identity(self, condition: Condition) -> dict[str, Any]:
         need = self.need(condition)
-        # Left out at their defaults, like any setting that is not in _SETTINGS.
         scaled = self.standardize and not condition.small  # z-scores need no factor
+        # Left out at their defaults, like any setting that is not in _SETTINGS.
         optional = {"standardize": scaled, "control": condition.control}
         return {
             "encoder": self.model.encoder.fingerprint,

@@ -6,6 +6,7 @@ has learnt anything. So the probe takes a set number of steps, and dev chooses n
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,6 +35,11 @@ def in_one_run(probe: Probe) -> Probe:
     return replace(
         probe,
         spec=replace(spec, batch_size=batch, max_epochs=1),
-        train=Split(np.tile(train.rows, copies * epochs), np.tile(train.labels, copies * epochs)),
+        train=_repeated(train, copies * epochs),
         joined_epochs=epochs,
     )
+
+
+@lru_cache(maxsize=4)  # the probes of one view share it, in memory and on a GPU
+def _repeated(split: Split, times: int) -> Split:
+    return Split(np.tile(split.rows, times), np.tile(split.labels, times))

@@ -63,7 +63,7 @@ class Pool:
     scales: Any = None  # (rows, layers) factors that the values lack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     rows: NDArray[np.int32]
     labels: NDArray[np.int32]
