@@ -60,7 +60,9 @@ def ratios(
 
     doubt = own.margins[0, -1] if own.margins[0, -1] < total else np.nan
     margins = np.hypot(own.margins[:, : len(parts)], margin)
-    lean, room = np.array([[1], [-1]]) * correlation * margins * doubt, total**2 - doubt**2
+    # Only what the sentences and seeds show is known to move together.
+    lean = np.array([[1], [-1]]) * correlation * own.shown[:, : len(parts)] * own.shown[0, -1]
+    room = total**2 - doubt**2
     below, above = (lean + np.sqrt(lean**2 + room * margins**2)) / room
     p = own.p[2 * len(parts) : -1]
     return np.column_stack([100 * ratio, 100 * (ratio - below), 100 * (ratio + above), p])
@@ -77,6 +79,7 @@ class _Sums(NamedTuple):
     value: Floats
     variance: Floats
     margins: Floats  # (2, sums): below and above
+    shown: Floats  # the same, without the allowance for sentences that the test set lacks
     p: Floats
 
 
@@ -93,18 +96,18 @@ def _sums(conditions: Conditions, weights: Floats) -> _Sums:
     # As in Wilson's interval, the variance grows on the side where the rarer outcomes lie.
     skew = (squares * pulls).sum(axis=1) / (spread + ZERO**2)
     growth, factor = np.maximum([-skew, skew], 0), student.factor(freedom) ** 2
-    margins = factor * growth / 2 + np.sqrt((factor * growth / 2) ** 2 + factor * variance)
+    shown = factor * growth / 2 + np.sqrt((factor * growth / 2) ** 2 + factor * variance)
 
     # Sentences of a kind that the test set lacks could lie at either end of the range. Their share
     # has Clopper and Pearson's bound. That keeps a perfect score or a tie from being certain.
     ends = 100 * np.array([weights.clip(max=0).sum(axis=1), weights.clip(min=0).sum(axis=1)])
     carrying = spread**2 / ((squares * squares).sum(axis=1) + ZERO**2)
     reach = np.abs(ends - value) * (_FEW / np.maximum(carrying, _FEW)) ** 2
-    margins = np.maximum(margins, reach * (1 - (LEVEL / 2) ** (1 / conditions.size)))
+    margins = np.maximum(shown, reach * (1 - (LEVEL / 2) ** (1 / conditions.size)))
 
     gap, side = np.abs(value), ((value < 0).astype(int), np.arange(len(value)))
     plain = student.p_value(gap, np.sqrt(variance + growth[side] * gap), freedom)
     unseen = 2 * np.maximum(1 - gap / (reach[side] + ZERO), 0) ** conditions.size
     p = np.maximum(plain, unseen).clip(max=1)
     margins = np.where(weights.any(axis=1), np.minimum(margins, np.abs(ends - value)), 0)
-    return _Sums(value, variance, margins, p)
+    return _Sums(value, variance, margins, np.minimum(shown, margins), p)

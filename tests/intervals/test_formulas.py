@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 from morphstore.analysis import statistics
 from morphstore.intervals import across, student, within
-from morphstore.intervals.conditions import Tally
+from morphstore.intervals.conditions import Tally, paired
 
 samples = given(st.integers(4, 60), st.integers(0, 10_000))
 
@@ -133,3 +133,14 @@ def test_what_cannot_be_estimated_is_null():
     assert np.isnan(across.correlation([1, 2, 3], [1, 2, 4], list("abc")).value)
     assert np.isnan(across.correlation([1, 1, 1, 1], [1, 2, 4, 5], list("abcd")).value)
     assert np.isnan(across.correlation([1, 2, 3, 4], [1, 2, 4, 5], list("aabb"))[1:]).all()
+
+
+def test_a_share_is_as_uncertain_as_the_sentences_that_the_test_set_lacks_make_it():
+    """The part hardly varies, and in step with the whole. Unseen sentences need not follow that."""
+    none = np.arange(12) % 2 == 0
+    nearly = np.vstack([none] * 9 + [~none])
+    conditions = paired(*(tally(right) for right in (np.ones((10, 12)), [none] * 10, nearly)))
+    _, low, high, _ = within.sums(conditions, [[0, -1, 1]])[0]
+    share = within.ratios(conditions, [[0, -1, 1]], [1, -1, 0])[0]
+    assert (low, high) == pytest.approx((-26.5, 26.5), abs=0.1)
+    assert share[1] <= 100 * low / 50 < 100 * high / 50 <= share[2]
