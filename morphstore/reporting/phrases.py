@@ -34,7 +34,7 @@ def contrast(row: Row, subject: str, other: str) -> str:
     p = row["p_corrected"]
     test = "too few seeds for a test" if math.isnan(p) else f"corrected {p_value(p)}"
     test = f"{scope(row)}; {test}"
-    if p >= LEVEL:
+    if p >= LEVEL or (math.isnan(p) and not round(row["difference"], 1)):
         size = estimate(row, "difference", " points")
         return f"{subject} does not clearly differ from {other}: {size} ({test})"
     if row["difference"] > 0:

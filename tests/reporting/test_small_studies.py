@@ -1,6 +1,7 @@
 """Whatever a study has or lacks, its report is sound."""
 
 import html
+import math
 import re
 import shlex
 import shutil
@@ -14,6 +15,7 @@ from support.tasks import write_task
 import morphstore
 from morphstore import StoreError
 from morphstore.api.reports import contents
+from morphstore.reporting.phrases import contrast
 
 
 def prose(page):
@@ -39,6 +41,11 @@ def one():
         "model": studies.write_models()[0],
         "seeds": 1,
     }
+
+
+def test_an_untested_tie_has_no_direction():
+    row = {"difference": 0.0, "tasks": 1} | dict.fromkeys(["low", "high", "p_corrected"], math.nan)
+    assert contrast(row, "B", "A").startswith("B does not clearly differ from A: 0.0 points")
 
 
 def test_one_task_and_one_seed(one):

@@ -94,8 +94,8 @@ def weights_section(context: Context) -> Section | Missing:
     if weights.empty:
         return context.missing(title, "No probe mixes layers.", "layers", layers="mix")
     about = (
-        "The mix starts with equal weights. They need not show which layer is best: layers differ "
-        "in scale, and training stops early."
+        "The mix starts with equal weights. They need not show which layer is best: layers may "
+        "differ in scale, and training is too short to move the weights far."
     )
     section = Section("weights", title, about)
     peaks = weights.loc[weights.groupby("model", sort=False)["weight"].idxmax()]
