@@ -1,5 +1,6 @@
 """A study's report, before any of it is drawn or written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from morphstore.errors import StoreError
@@ -16,7 +17,8 @@ from morphstore.study import caveats, rivals
 from morphstore.study.elsewhere import other_flags
 from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
-from morphstore.study.settings import UNPERTURBED
+from morphstore.study.settings import UNPERTURBED, Study
+from morphstore.study.versions import versions_hint
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,14 @@ def _check_enough(context: Context) -> None:
         plain = load_study(gathered.study, UNPERTURBED)
         raise StoreError(
             f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
-            f"starts from.{other_flags(plain, plain.open_store())} Compute them with:\n  "
+            f"starts from.{_elsewhere(plain, context)} Compute them with:\n  "
             + command("sweep", plain)
         )
+
+
+def _elsewhere(study: Study, context: Context, extra: Sequence[str] = ()) -> str:
+    store = study.open_store()
+    return other_flags(study, store, extra) + versions_hint(context.gathered.grids, store)
 
 
 def _gap(context: Context) -> Missing | None:
@@ -92,7 +99,7 @@ def _gap(context: Context) -> Missing | None:
     lacks += [f"every result of {label}" for label in gathered.unknown]
     if not lacks:
         return None
-    elsewhere = other_flags(gathered.study, gathered.study.open_store(), context.rivals.extra)
+    elsewhere = _elsewhere(gathered.study, context, context.rivals.extra)
     cause = (
         f"The ledger lacks {' and '.join(lacks)}.{rivals.misspelt(gathered)}{elsewhere} The report "
         "has what there is. To complete it:"

@@ -33,6 +33,7 @@ from morphstore.study.loading import command, load_study
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import Study
 from morphstore.study.tables import SETTINGS, frame, settings_of
+from morphstore.study.versions import versions_hint
 
 
 class Played(NamedTuple):
@@ -57,7 +58,8 @@ def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.
         raise StoreError(
             f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
             f"{hint if store.exists else ' There is no such store yet.'}"
-            f"{other_flags(study, store)} Compute them with:\n  {command('sweep', study)}"
+            f"{other_flags(study, store)}{versions_hint(grids, store)} Compute them with:\n  "
+            + command("sweep", study)
         )
     rows = [row for each in played for _, row in each.values]
     if interactions:

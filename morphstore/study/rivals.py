@@ -15,6 +15,7 @@ from morphstore.study.grid import known_models_hint
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED, Study
 from morphstore.study.values import ModelFilter
+from morphstore.study.versions import versions_hint
 
 
 class Against(BaseModel, frozen=True):
@@ -61,7 +62,7 @@ def lacking(gathered: Gathered, rivals: Rivals) -> StoreError:
         causes.append(f"has nothing of the model {', '.join(gathered.unknown)}")
     store = study.open_store()
     hint = misspelt(gathered) or (known_models_hint(store) if gathered.unknown else "")
-    hint += other_flags(study, store, rivals.extra)
+    hint += other_flags(study, store, rivals.extra) + versions_hint(gathered.grids, store)
     absent = "" if store.exists else " There is no such store yet."
     return StoreError(
         f"The ledger of {study.store} {' and '.join(causes)}.{absent}{hint} Give the "

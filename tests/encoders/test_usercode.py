@@ -91,6 +91,17 @@ def test_an_edit_gives_new_results_and_the_old_ones_still_open(
     assert catalog.name("encoder:sizes")["content"] == f"sizes#{load(place)[1].digest}"
 
 
+def test_a_study_that_lacks_results_names_the_other_versions(task):
+    model = f"encoder:{FILE}"
+    morphstore.sweep(task, model=model, shapley="sides", seeds=2, max_epochs=1)
+    version = f"encoder:sizes#{load(FILE)[1].digest}"
+    edit("code/helper.py")
+    morphstore.sweep(task, model=model, **QUICK, head="linear")
+    for verb in (morphstore.compare, morphstore.shapley, morphstore.tables):
+        with pytest.raises(StoreError, match=f"other code, give --model {version}\\."):
+            verb(task, model=model, shapley="sides", seeds=2, max_epochs=1)
+
+
 def test_moving_renaming_and_line_ends_change_nothing(task):
     morphstore.sweep(task, model=f"encoder:{FILE}", **QUICK)
     Path("code").rename("moved")

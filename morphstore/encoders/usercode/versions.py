@@ -58,9 +58,20 @@ def recorded(
             return model_of(place, last)
         log.warning(
             f"The store has no results of the code that {place} has now. For those of its earlier "
-            f"code, give --model {PREFIX}{model_of(place, last).source.content}."
+            f"code, give --model {PREFIX}{_content(last)}."
         )
     return None
+
+
+def other_versions(record: EncoderRecord, catalog: Catalog) -> list[str]:
+    """Values of --model for the records that differ from this one in their code, newest first."""
+    name = record.identity.get("encoder")
+    return [
+        PREFIX + _content(other)
+        for other in sorted(catalog.encoders() if name else (), key=lambda other: -other.created)
+        if (other.identity.get("encoder"), other.storage) == (name, record.storage)
+        and other.fingerprint != record.fingerprint
+    ]
 
 
 def record_of(content: str, catalog: Catalog, storage: str) -> EncoderRecord | None:
@@ -74,8 +85,11 @@ def identity_of(content: str, storage: str) -> dict[str, Any]:
 
 
 def model_of(place: str, record: EncoderRecord, code: Code | None = None) -> Model:
-    content = f"{record.identity['encoder']}#{record.identity.get('code', _NO_CODE)}"
-    return Model(OwnSource(PREFIX + place, content, code=code), record)
+    return Model(OwnSource(PREFIX + place, _content(record), code=code), record)
+
+
+def _content(record: EncoderRecord) -> str:
+    return f"{record.identity['encoder']}#{record.identity.get('code', _NO_CODE)}"
 
 
 def written_code(place: str, catalog: Catalog) -> Code | None:
