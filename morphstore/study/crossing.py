@@ -1,7 +1,7 @@
 """Transfer. Training on one task and testing on another is a task of its own, so it is planned,
 run and stored like any other, and reads the rows that the two already have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from morphstore.study import caveats, pooling
 from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE, model_of
-from morphstore.study.points import Point, by_size, points_of
+from morphstore.study.points import Point, by_size, changed, points_of
 from morphstore.study.reading import Finder, read_each
 from morphstore.study.settings import PLAIN
 from morphstore.study.tallies import tally
@@ -114,6 +114,27 @@ def read(
         cells |= own
     wanted = {cell._replace(target=cell.source) for cell in cells if cell.target is not cell.source}
     return {cell: row for cell, row in cells.items() if cell._replace(target=cell.source) in wanted}
+
+
+def only_under(
+    protocol: str,
+    pairs: Sequence[Crossing],
+    found: Iterable[Cell],
+    store: Store,
+    threads: int | None,
+) -> set[Cell]:
+    """The cells that another protocol has, of pairs with none among those `found`.
+
+    A pair that is cut to its shared labels may be a small task, though its source is not.
+    """
+    done = {cell[:3] for cell in found}
+    lacking = {(p.source, p.grid.label) for p in pairs if (*p[:2], p.grid.label) not in done}
+    others = [
+        pair._replace(grid=changed(pair.grid, protocol=protocol))
+        for pair in pairs
+        if (pair.source, pair.grid.label) in lacking
+    ]
+    return {cell for cell in read(others, store, threads) if cell[:3] not in done}
 
 
 def _scores(

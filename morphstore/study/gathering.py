@@ -31,6 +31,7 @@ class Gathered:
     values: pd.DataFrame  # as analysis/profiles.py describes
     interactions: pd.DataFrame  # the same, with `other`, for each two players
     crossings: pd.DataFrame  # of transfer, at each source's reference
+    crossings_elsewhere: dict[str, int]  # pairs that only the other protocol has, under its name
     tokenizers: pd.DataFrame
     caveats: pd.DataFrame  # by task and model
     lacking_probes: int
@@ -84,6 +85,11 @@ def gather(
     crossed = [] if references_only else crossing.stored([part.grid for part in parts], store)
     cells = crossing.read(crossed, store, study.threads)
     at_reference = [row for c, row in cells.items() if c.point == references[c.source, c.model]]
+    other = "paper" if study.protocol == "auto" else "auto"
+    elsewhere = sum(
+        c.source is not c.target and c.point == references[c.source, c.model]
+        for c in crossing.only_under(other, crossed, cells, store, study.threads)
+    )
     return Gathered(
         study,
         grids,
@@ -91,6 +97,7 @@ def gather(
         pd.DataFrame(values.values()),
         pd.DataFrame(interactions.values()),
         caveats.nonzero(pd.DataFrame(at_reference)),
+        {other: elsewhere} if elsewhere else {},
         pd.DataFrame() if references_only else _tokenizers(grids, store),
         caveats.by_task(grids, store),
         sum(lacking.values()),

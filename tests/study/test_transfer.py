@@ -5,6 +5,8 @@ import pytest
 from support.languages import SIZES, Bag, learning, write_language
 
 import morphstore
+from morphstore.api.reports import contents
+from morphstore.probes import small
 
 
 @pytest.fixture
@@ -67,3 +69,18 @@ def test_a_cell_comes_once_and_only_for_a_model_that_has_crossed(tasks):
     assert morphstore.tables(tasks, model=[first, second], seeds=3, **flags)["transfer"].equals(
         table
     )
+
+
+def test_a_report_counts_the_pairs_that_only_the_other_protocol_has(tasks, monkeypatch):
+    """Bb is not small, but cut to the labels of Aa it is."""
+    monkeypatch.setattr(small, "PAPER_TRAIN", SIZES["train"])
+    monkeypatch.setattr(small, "PAPER_DEV", 1)
+    flags = {"model": Bag(), "seeds": 1, "max_epochs": 1, "language": "Aa,Bb", "pos": "noun"}
+
+    def findings(**more):
+        sections = contents(tasks, flags | more).sections
+        return " ".join(next(each for each in sections if each.name == "transfer").findings)
+
+    morphstore.transfer(tasks, **flags, protocol="paper")
+    assert "The report lacks 1 pair whose results --protocol paper reads." in findings()
+    assert "lacks" not in findings(protocol="paper")
