@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 import torch
-from support import stores
+from support import models, stores
 from support.encoding import encoder_of
 from support.servers import contents
 
@@ -79,6 +81,11 @@ def test_it_does_not_settle_the_frozen_models_precision(task, bert, precision, r
     morphstore.sweep(task, model=[f"finetune:{bert}", bert], precision=precision, **study)
     assert morphstore.sweep(task, model=bert, dry_run=True, **study)["probes_to_train"].item() == 0
     assert runs[0][1]["embeddings.word_embeddings.weight"].dtype == torch.float32
+
+
+def test_a_model_that_skips_layers_in_training_keeps_them_all(task):
+    models.configure(model := models.save_bart(Path("m")), encoder_layerdrop=0.9)
+    assert len(morphstore.sweep(task, model=f"finetune:{model}", seeds=1, max_epochs=1)) == 1
 
 
 def test_a_run_that_diverges_names_the_rate(task, bert, monkeypatch):

@@ -30,6 +30,9 @@ class TransformerReader(Reader):
         self._encoder.report(task.name)
         assert isinstance(self._encoder.forward, PlainPass)
         self.network = self._encoder.forward.network.requires_grad_(True)
+        for part in self.network.modules():
+            if hasattr(part, "layerdrop"):  # NLLB skips layers in training, and each is read
+                part.layerdrop = 0.0
         self.dim = model.encoder.dim
 
     def forward(self, examples: list[int]) -> Tensor:
