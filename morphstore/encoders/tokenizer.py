@@ -2,6 +2,7 @@
 
 import string
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import tokenizers
@@ -12,6 +13,7 @@ from morphstore.encoders.files import find_file, loading, read_json
 from morphstore.encoders.languages import adds_language
 from morphstore.encoders.pieces import SAMPLE, Pieces
 from morphstore.encoders.sources import Source
+from morphstore.encoders.vocabulary import file_tokenizer
 from morphstore.errors import ModelError
 from morphstore.progress import log
 
@@ -50,7 +52,7 @@ def proved_tokenizer(source: Source) -> tuple[Any, tuple[str, ...]]:
             raise
         repairs.append("file")
     else:
-        if file and _departs_from(str(file), tokenizer, stated, source):
+        if file and _departs_from(file, tokenizer, stated, source):
             # A class that adds the language's token must stay, and takes only the file's rules.
             repairs.append("rules" if adds_language(tokenizer) else "file")
         elif not file and set(_lowering(tokenizer)) - set(stated) and _is_cased(tokenizer):
@@ -109,16 +111,10 @@ def _automatic(source: Source, **settings: Any) -> Any:
             raise
 
 
-def _departs_from(file: str, tokenizer: Any, stated: dict[str, Any], source: Source) -> bool:
+def _departs_from(file: Path, tokenizer: Any, stated: dict[str, Any], source: Source) -> bool:
     """transformers takes only the vocabulary from tokenizer.json, and the rules from a class."""
     with loading(source):
-        own = tokenizers.Tokenizer.from_file(file)
-    own.no_padding()
-    own.no_truncation()
-    if isinstance(own.normalizer, tokenizers.normalizers.BertNormalizer):  # which these overrule
-        normalizer = own.normalizer
-        normalizer.lowercase = stated.get("do_lower_case", normalizer.lowercase)
-        normalizer.strip_accents = stated.get("strip_accents", normalizer.strip_accents)
+        own = file_tokenizer(file, stated)
     texts = [_TEXT, f" {_TEXT}"]  # whether either adds the first space is a setting too
     wanted = [encoded.ids for encoded in own.encode_batch(texts, add_special_tokens=False)]
     try:

@@ -74,7 +74,7 @@ class Extractor:
             spelling.record(store, task, model, self._tokenizer(model, learner).knows)
             return
         if key not in self._spelt:
-            self._spelt[key] = spelling.from_other_tasks(store, model)
+            self._spelt[key] = spelling.without_loading(store, model)
         if knows := self._spelt[key]:
             spelling.record(store, task, model, knows)
 

@@ -41,8 +41,12 @@ def record(store: Store, task: Task, model: Model, knows: Knows) -> None:
         store.statistics.add(task.digest, key, table, {})
 
 
-def from_other_tasks(store: Store, model: Model) -> Knows | None:
-    """What the store can say in the tokenizer's place, if anything."""
+def without_loading(store: Store, model: Model) -> Knows | None:
+    """What the model's tokenizer.json, or else the store, can say in the tokenizer's place."""
+    from morphstore.encoders.vocabulary import file_knows
+
+    if model.traits and (knows := file_knows(model.source)):
+        return knows
     known: dict[str, bool] = {}
     for digest in store.catalog.tasks():
         if table := _table(store, digest, model):

@@ -1,9 +1,14 @@
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from support import models
+from support.encoding import encoder_of
 
 import morphstore
+from morphstore.encoders.vocabulary import file_knows
+from morphstore.study import spelling
 from morphstore.study.grid import load_pairs
 from morphstore.study.loading import load_study
 from morphstore.study.models import model_of
@@ -46,6 +51,22 @@ def test_a_task_that_reads_another_tasks_rows_is_counted_with_no_model(quick, be
     shutil.rmtree("copy")
     morphstore.extract(write("b.csv", TEST, TRAIN), **quick)
     assert counted("b.csv", **quick) == 1
+
+
+def test_a_warm_sweep_counts_what_the_store_had_not(quick, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(spelling, "record", lambda *_: None)
+        morphstore.sweep(write("a.csv"), **quick)
+    assert counted("a.csv", **quick) is None
+    monkeypatch.delattr("morphstore.encoders.forward.Encoder")
+    assert set(morphstore.sweep("a.csv", **quick)["unspelt"]) == {3}
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm_roberta", "t5"])
+def test_the_tokenizers_file_knows_what_the_tokenizer_does(kind):
+    encoder = encoder_of(getattr(models, f"save_{kind}")(Path("m")))
+    words = [*TRAIN, *TEST, "Haus", "語", "[MASK]"]
+    assert file_knows(encoder._model.source)(words) == encoder.aligner.knows(words)
 
 
 def test_fine_tuning_is_counted_and_a_baseline_is_not(quick, bert):
