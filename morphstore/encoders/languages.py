@@ -72,7 +72,7 @@ def _matches(language: str, codes: Sequence[str]) -> list[str]:
         wanted = Language.get(language) if coded else Language.find(language.replace("_", " "))
     except LookupError:
         return []
-    wanted = wanted.prefer_macrolanguage().maximize()
+    wanted = Language.get(str(wanted)).prefer_macrolanguage().maximize()  # `find` keeps old codes
     known = {code: Language.get(code).prefer_macrolanguage() for code in filter(_CODE.match, codes)}
     # Most models have Bokmål under the code of Norwegian as a whole.
     for spoken in (wanted.language, {"nb": "no", "no": "nb"}.get(wanted.language or "")):

@@ -24,9 +24,10 @@ NLLB = "als_Latn arb_Arab arb_Latn ary_Arab deu_Latn nno_Latn nob_Latn pes_Arab 
         (NLLB, {"Persian": "pes_Arab", "Albanian": "als_Latn", "Norwegian_Nynorsk": "nno_Latn"}),
         (NLLB, {"Chinese": "zho_Hans", "zho_Hant": "zho_Hant", "Norwegian": "nob_Latn"}),
         ("ar_AR de_DE en_XX sl_SI", {"English": "en_XX", "deu": "de_DE", "Slovenian": "sl_SI"}),
+        ("de tl", {"Tagalog": "tl"}),
         ("de hr no sr", {"Norwegian_Bokmal": "no", "Serbian": "sr", "german": "de"}),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_language_has_one_of_the_models_codes(codes, meanings):
     assert {
