@@ -28,13 +28,21 @@ _KEY = re.compile(
 # Other ways to start an adapter also change the base's weights, and that change is not saved.
 _PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")
 # With these, an adapter is more than a change to each matrix.
-_VARIANTS = ("alora_invocation_tokens", "layer_replication", "target_parameters", "use_qalora")
+_VARIANTS = (
+    "alora_invocation_tokens",
+    "layer_replication",
+    "lora_bias",
+    "target_parameters",
+    "trainable_token_indices",
+    "use_qalora",
+)
+_MISFITS = (AttributeError, KeyError, RuntimeError, TypeError, ValueError, re.error)
 
 
 def base_name(source: Source) -> str | None:
     """Of the model under an adapter, unless that lies in the same folder."""
     settings = read_json(source, ADAPTER)
-    if not settings or (source.stamp and source.has_weights):
+    if not settings or (source.stamp and source.weight_files):
         return None
     return named_base(settings, source.name)
 
@@ -60,6 +68,8 @@ def merge(network: Any, source: Source) -> None:
         raise _refusal(source, f"was started with {settings['init_lora_weights']}")
     if variants := [name for name in _VARIANTS if settings.get(name)]:
         raise _refusal(source, f"uses {variants[0]}")
+    if source.base and find_file(source.base, ADAPTER):
+        raise _refusal(source, f"is for {source.base.name}, which has an adapter of its own")
     modules, parts = dict(network.named_modules()), defaultdict[str, dict[str, Tensor]](dict)
     for key, values in _weights(source).items():
         if not (match := _KEY.fullmatch(key)):
@@ -73,8 +83,10 @@ def merge(network: Any, source: Source) -> None:
             raise _refusal(source, f"changes {name}, which the model does not have")
         if module in read:
             try:
+                if _is_trained_apart(name, own, settings):
+                    module.weight = torch.nn.Parameter(module.weight.detach().clone())
                 _change(module, own, _alpha(name, settings), bool(settings.get("use_rslora")))
-            except (AttributeError, KeyError, RuntimeError) as error:
+            except _MISFITS as error:
                 raise _refusal(source, f"does not fit the model at {name}") from error
             merged += 1
     if not merged:
@@ -104,6 +116,12 @@ def _module(name: str, modules: dict[str, Any], prefix: str) -> Any:
         bare.replace("language_model.model", "language_model"),
     )
     return next((modules[own] for own in spellings if own in modules), None)
+
+
+def _is_trained_apart(name: str, parts: dict[str, Tensor], settings: dict[str, Any]) -> bool:
+    """Embeddings may share their weights, as T5's do. peft trains each module's apart."""
+    copied = any(name.endswith(own) for own in settings.get("modules_to_save") or ())
+    return "lora_A" in parts or (copied and "weight" in parts)
 
 
 def _alpha(name: str, settings: dict[str, Any]) -> float:

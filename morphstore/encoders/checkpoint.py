@@ -32,7 +32,7 @@ def load_network(model: Model) -> Any:
         with loading(source), torch.random.fork_rng([]):
             network = network_classes(config)[0]._from_config(config, dtype=dtype)
     else:
-        strict = not model.traits or model.traits.basis != "as exported"
+        strict = not (model.lenient or (model.traits and model.traits.basis == "as exported"))
         network = _pretrained(source.base or source, config, dtype, strict)
         if model.traits and model.traits.adapter:
             adapters.merge(network, source)
@@ -40,6 +40,10 @@ def load_network(model: Model) -> Any:
     if getattr(text_half(network), "main_input_name", "input_ids") != "input_ids":
         raise not_for_text(config, source.name)
     return network.eval()
+
+
+def check_weights(source: Source) -> None:
+    _pretrained(source, load_config(source), torch.bfloat16, strict=True)
 
 
 def token_limit(network: Any, tokenizer: Any) -> int:

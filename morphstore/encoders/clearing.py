@@ -5,12 +5,14 @@ That spares loading a tokenizer, and vouches for rows from before models were ex
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphstore.encoders.names import RANDOM
 from morphstore.encoders.sources import ADAPTER, Source
 from morphstore.encoders.traits import Traits
+from morphstore.store.catalog import EncoderRecord
 
 
 class _Tokenizer(NamedTuple):
@@ -31,6 +33,9 @@ _FAMILIES = {
     "xlm-roberta": _Tokenizer("XLMRoberta", "Metaspace", _UNIGRAM),
     "t5": _Tokenizer("T5", "Metaspace", _UNIGRAM),
 }
+# Every format of weights starts with their names. A name's first number is its block's.
+_NAMES_BYTES = 1 << 19
+_BLOCK = re.compile(rb"(?<![\w.])([A-Za-z_.]+)\.(\d{1,3})\.[a-z_.]{6}")
 
 
 def is_plain(source: Source, kind: str, traits: Traits) -> bool:
@@ -56,6 +61,16 @@ def is_plain(source: Source, kind: str, traits: Traits) -> bool:
     used = set(re.findall(r'"type": "(\w+)"', json.dumps(rules)))
     model = file.get("model", {}).get("type", cutter)  # old files do not name it
     return cutter in used and {model, *used} <= {cutter, *steps.split()}
+
+
+def may_have_more_layers(source: Source, record: EncoderRecord) -> bool:
+    """Whether its weights number more blocks than were read. Only loading them can say."""
+    for path in source.weight_files:
+        with suppress(OSError), path.open("rb") as file:
+            for stack, number in _BLOCK.findall(file.read(_NAMES_BYTES)):
+                if int(number) >= record.layers - 1 and (record.causal or b"decoder" not in stack):
+                    return True
+    return False
 
 
 def _read(path: Path) -> dict[str, Any]:

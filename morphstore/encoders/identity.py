@@ -41,6 +41,7 @@ class Model:
     encoder: EncoderRecord
     kept: tuple[int, ...] = ()  # the layers that a study stores and reads, if not all
     traits: Traits | None = None  # of a transformers model
+    lenient: bool = False  # weights with no place are dropped, as they were for an exported probe
 
     @property
     def layers(self) -> tuple[int, ...]:

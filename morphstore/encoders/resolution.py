@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from morphstore.encoders.clearing import is_plain
+from morphstore.encoders.clearing import is_plain, may_have_more_layers
 from morphstore.encoders.identity import Choices, Model, new_model, recorded_model
 from morphstore.encoders.languages import language_code
 from morphstore.encoders.names import PRETRAINED, RANDOM, STORED, Name
-from morphstore.encoders.sources import Source, find_source, local_source, with_base
+from morphstore.encoders.sources import Source, base_here, find_source, local_source, with_base
 from morphstore.encoders.traits import Basis, Traits, stored_traits
 from morphstore.errors import ModelError
 from morphstore.progress import log
@@ -59,14 +59,18 @@ def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = F
     source = find_source(name.place, catalog)
     traits = stored_traits(source, _kind(name), catalog)
     if earlier := None if traits else _unexamined_record(name, source, choices, catalog):
+        _check_layers(earlier, source, name)
         traits = _without_examining(earlier, source, name)
-    if not traits or (traits.outdated and source.is_at_hand):
+    if traits and traits.base:
+        source = with_base(source, base_here(source, traits.base), catalog)
+    rebased = traits and source.base and source.base.content != traits.base_content
+    if not traits or rebased or (traits.outdated and source.is_at_hand):
         try:
             source, traits = _examined(source, name, catalog, dry_run)
         except ModelError:
             if source.is_at_hand or not earlier or not (traits := _assumed(earlier, name, choices)):
                 raise
-    found = Found(name, with_base(source, traits.base, catalog), traits)
+    found = Found(name, source, traits)
     if earlier:
         _warn_if_superseded(found, earlier, choices, catalog)
     return found
@@ -77,9 +81,13 @@ def known_model(name: Name, choices: Choices, catalog: Catalog) -> Found | None:
     if not (source := local_source(name.place, catalog)):
         return None
     if traits := stored_traits(source, _kind(name), catalog):
-        base = local_source(traits.base, catalog) if traits.base else None
+        base = local_source(base_here(source, traits.base), catalog) if traits.base else None
         return Found(name, replace(source, base=base), traits)
     if not (earlier := _unexamined_record(name, source, choices, catalog)):
+        return None
+    try:
+        _check_layers(earlier, source, name)
+    except ModelError:
         return None
     traits = _without_examining(earlier, source, name)
     if not traits and source.is_at_hand:
@@ -119,7 +127,10 @@ def _examined(source: Source, name: Name, catalog: Catalog, spare: bool) -> tupl
         base = base_name(read)
     source = with_base(source, base, catalog)
     with source.sparing_cache(spare) as read:
-        return source, replace(examine(read, _kind(name)), base=base)
+        traits = examine(read, _kind(name))
+    if source.base:
+        traits = replace(traits, base=source.base.name, base_content=source.base.content)
+    return source, traits
 
 
 def _unexamined_record(
@@ -129,6 +140,19 @@ def _unexamined_record(
     plain = (Traits(0, 0, False, False, own_mask) for own_mask in (True, False))
     models = (recorded_model(name, source, traits, choices, catalog) for traits in plain)
     return next((model.encoder for model in models if model), None)
+
+
+def _check_layers(record: EncoderRecord, source: Source, name: Name) -> None:
+    """Loading refuses layers that the configuration leaves out, but stored rows need no loading."""
+    if name.kind in RANDOM or not may_have_more_layers(source, record):
+        return
+    from morphstore.encoders.checkpoint import check_weights
+
+    try:
+        check_weights(replace(source, answered=False))
+    except ModelError:
+        log.warning(_superseded(name, record))
+        raise
 
 
 def _recorded_traits(record: EncoderRecord, basis: Basis) -> Traits:

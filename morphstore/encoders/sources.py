@@ -55,8 +55,10 @@ class Source:
         return _holds_model(self.folder)
 
     @property
-    def has_weights(self) -> bool:
-        return any(map(_WEIGHTS.fullmatch, _model_files(self.folder)))
+    def weight_files(self) -> list[Path]:
+        return [
+            path for path in _model_files(self.folder).values() if _WEIGHTS.fullmatch(path.name)
+        ]
 
     @property
     def is_only_a_shape(self) -> bool:
@@ -136,14 +138,23 @@ def find_source(name: str, catalog: Catalog, whole: bool = True) -> Source:
 
 def named_base(settings: dict[str, Any], adapter: str) -> str:
     """The model under an adapter, from the adapter's settings."""
-    if not (name := settings.get("base_model_name_or_path")):
+    if not (name := str(settings.get("base_model_name_or_path") or "")):
         raise ModelError(
             f"--model: {adapter} is an adapter that does not name its base model. Put that in "
             f"{ADAPTER}, as base_model_name_or_path."
         )
     if Path(name).is_dir():
         return str(Path(name).resolve())
-    return f"{name}@{settings['revision']}" if settings.get("revision") else str(name)
+    return f"{name}@{settings['revision']}" if settings.get("revision") else name
+
+
+def base_here(source: Source, last: str) -> str:
+    """A relative path may lead elsewhere than it last did, as in a copy of a project."""
+    with suppress(OSError, ValueError):
+        name = named_base(json.loads((source.folder / ADAPTER).read_bytes()), source.name)
+        if Path(name).is_dir():
+            return name
+    return last
 
 
 def with_base(source: Source, base: str | None, catalog: Catalog) -> Source:

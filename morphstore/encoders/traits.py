@@ -32,6 +32,7 @@ class Traits:
     default_language: str | None = None  # what it takes for granted otherwise
     adapter: bool = False
     base: str | None = None  # the name of the model under the adapter, if that is elsewhere
+    base_content: str | None = None  # of the base that was examined
     repairs: tuple[str, ...] = ()  # of its tokenizer
     corrections: tuple[str, ...] = ()  # of which vectors are read
     recipe: str | None = None  # of a random model, a digest of how it differs from BERT's

@@ -40,6 +40,25 @@ def test_an_adapter_beside_its_base_gives_what_peft_does(bert, settings):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "settings",
+    [{"modules_to_save": ["shared", "embed_tokens"]}, {"target_modules": ["shared", "q"]}],
+    ids=range(2),
+)
+def test_an_adapter_changes_tied_embeddings_each_for_itself(settings):
+    base = models.save_t5(Path("m"))
+    adapted = models.save_adapter(base, base, "AutoModelForSeq2SeqLM", **settings)
+    assert_last_word_is(encoder_of("m"), adapted.get_encoder())
+
+
+def test_an_adapter_for_an_adapted_base_is_refused(bert):
+    models.save_adapter(base := shutil.copytree(bert, "base"), "m")
+    models.save_adapter(bert, base)
+    with pytest.raises(ModelError, match="base, which has an adapter of its own"):
+        encoder_of("m")
+
+
+@pytest.mark.filterwarnings("ignore")
 def test_an_adapter_alone_finds_its_base_and_follows_it(task, quick):
     base = models.save_gpt2(Path("base"))
     adapted = models.save_adapter(base, "lora", "AutoModelForCausalLM")
@@ -53,16 +72,31 @@ def test_an_adapter_alone_finds_its_base_and_follows_it(task, quick):
     assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 2
 
 
+def test_a_copy_of_a_project_reads_its_own_base(bert, task, quick, monkeypatch):
+    flags, task = quick | {"model": "lora", "seeds": 1}, Path(task).resolve()
+    shutil.copytree(bert, "one/base")
+    monkeypatch.chdir("one")
+    models.save_adapter("base", "lora")
+    morphstore.sweep(task, **flags)
+    monkeypatch.chdir(shutil.copytree(".", "../two"))
+    assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 0
+    models.save_bert(Path("base"), num_hidden_layers=3)
+    assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 1
+    assert len(morphstore.sweep(task, **flags, layers="3")) == 1
+
+
 @pytest.mark.parametrize(
     ("settings", "renamed", "cause"),
     [
         ({"peft_type": "IA3"}, ("", ""), "is of the type IA3"),
         ({"init_lora_weights": "pissa"}, ("", ""), "was started with pissa"),
+        ({"lora_bias": True}, ("", ""), "uses lora_bias"),
         ({}, ("layer.1", "layer.7"), "changes bert.encoder.layer.7.* which the model does not"),
         ({}, ("attention.self.query", "intermediate.dense"), "does not fit"),
+        ({"lora_alpha": "x"}, ("", ""), "does not fit"),
         ({}, ("lora_B.weight", "lora_E"), "unknown kind"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_an_adapter_that_cannot_be_merged_exactly_is_refused(bert, settings, renamed, cause):
     models.save_adapter(bert, "m")

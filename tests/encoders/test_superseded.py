@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 from support import models, stores, tasks, zoo
 from support.children import FULL
 
@@ -35,6 +37,7 @@ def unexamined():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(resolution, "_examined", plainly)
+        patch.setattr(resolution, "_check_layers", lambda *_: None)
         yield
 
 
@@ -107,6 +110,25 @@ def test_wrong_rows_do_not_serve_and_their_results_still_open(case, task, quick,
     with pytest.raises(ModelError, match="can encode nothing"):
         morphstore.sweep(task, **flags | {"model": stored}, perturb="targ")
     assert morphstore.predict("probe", input=task / "test.tsv").equals(answers)
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_rows_of_a_model_whose_last_layer_was_dropped_do_not_serve(pickled, task, quick, notices):
+    models.configure(models.save_bert(Path("m")), num_hidden_layers=1)
+    if pickled:
+        torch.save(load_file("m/model.safetensors"), "m/pytorch_model.bin")
+        Path("m/model.safetensors").unlink()
+    flags = quick | {"model": "m"}
+    with unexamined():
+        morphstore.predict(task, export="probe", **flags)
+        before = morphstore.sweep(task, **flags)
+    with pytest.raises(ModelError, match="weights with no place"):
+        morphstore.sweep(task, **flags)
+    with pytest.raises(MorphstoreError):
+        morphstore.compare(task, **flags)
+    (stored,) = set(re.findall(r"--model (stored:\w+)", notices.text))
+    assert morphstore.sweep(task, **flags | {"model": f"m={stored}"}).equals(before)
+    assert len(morphstore.predict("probe", input=["by bus"])) == 2
 
 
 @pytest.mark.parametrize("gone", [False, True])

@@ -83,7 +83,7 @@ def _transformer(wanted: EncoderDescription, name: Name, device: str, catalog: C
         found = replace(found, source=replace(found.source, base=base))
     model = found.new(choices, catalog, fastest)
     if model.encoder.fingerprint == wanted.fingerprint and model.language == wanted.language:
-        return model
+        return replace(model, lenient=True)
     shape = wanted.layers, wanted.dim, found.traits.causal, found.traits.uneven
     plain = Traits(*shape, own_mask=wanted.substitute is None, basis="as exported")
     earlier = replace(found, traits=plain).new(choices, catalog, fastest)
