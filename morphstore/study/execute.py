@@ -88,12 +88,14 @@ class Execution:
             progress.bar("Training probes", sum(work.probes for work in plan)) as probes,
         ):
             encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
+            extractor = Extractor(store, study.device, study.threads, encoded)
             if self.crew:
                 for work in plan:
                     register(work, store)
+                    if not (work.encode or work.pending):  # no worker will see it
+                        extractor.record_spelling(work.task, work.learner, runs_model=False)
                 found = dispatch.dispatch(busy, self.crew, encoded, trained)
             else:
-                extractor = Extractor(store, study.device, study.threads, encoded)
                 found = run_here(plan, study, store, extractor, trained)
             for failure in found:
                 self.failed.append(failure)
