@@ -26,7 +26,8 @@ class Standard(NamedTuple):
     factor: Floats
 
     def scores(self, values: Floats) -> NDArray[np.float16]:
-        scores = (values - self.centre) * self.factor
+        with np.errstate(over="ignore"):  # an infinity is clipped like any large score
+            scores = (values - self.centre) * self.factor
         return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores).astype(np.float16)
 
 
@@ -42,7 +43,8 @@ def standardize(
     def one(layer: int) -> Standard:
         values = _layer(pool, rows, layer)
         known = values[train]
-        spread = np.where((known == known[0]).all(0), np.inf, known.std(0, dtype=np.float64))
+        spread = known.std(0, dtype=np.float64)
+        spread[(known == known[0]).all(0) | (spread < np.finfo(values.dtype).tiny)] = np.inf
         centre = known.mean(0, dtype=np.float64)
         standard = Standard(centre.astype(values.dtype), (1 / spread).astype(values.dtype))
         out[:, layer] = standard.scores(values)

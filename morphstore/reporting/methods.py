@@ -68,7 +68,7 @@ def methods_section(context: Context) -> Section:
     sentences = [
         _about_tasks(tasks, context),
         _about_models(models),
-        *_about_probes(context.gathered.scores),
+        *_about_probes(context.gathered.scores, context.gathered.crossings),
         *_about_variations(context, models),
         *_about_additions(context),
         *context.flawed,
@@ -177,7 +177,7 @@ def _about_models(models: pd.DataFrame) -> str:
     return f"The model{' was' if len(each) == 1 else 's were'} {series(each, None)}."
 
 
-def _about_probes(scores: pd.DataFrame) -> list[str]:
+def _about_probes(scores: pd.DataFrame, crossings: pd.DataFrame) -> list[str]:
     trained = scores[scores["reference"] & (scores["head"] != "")]
     groups = defaultdict(list)
     for model, own in trained.groupby("model", sort=False):
@@ -188,12 +188,14 @@ def _about_probes(scores: pd.DataFrame) -> list[str]:
     backends = series(sorted(set().union(*trained["backends"])))
     sentences = [f"For {series(models, None)}, {text}" for text, models in groups.items()]
     kinds = set(scores.loc[scores["head"] != "", "small"])
+    kinds |= {True} if any(crossings.get("small", [])) else set()  # a pair may be cut that far
     if True in kinds:
         sentences.append(
             f"With fewer than {small.PAPER_TRAIN:,} train or {small.PAPER_DEV} dev examples, each "
             "feature of a frozen model was standardised on the train split, and training ran for "
             "the epochs that make 320 steps (at least 20, and at most the epoch limit) "
-            f"with no early stopping; we report the last step's test {metric}."
+            f"with no early stopping; we report the last step's test {metric}. A train split "
+            "that fits into a batch several times was repeated that often in each epoch."
         )
     if False in kinds:
         sentences.append(

@@ -163,6 +163,7 @@ def _scores(
                 "feature": source.feature,
                 "model": grid.label,
                 **point._asdict(),
+                "small": setting.small,
                 "labels": len(task.classes),
                 "test_examples": len(task.test),
                 "majority": majority.scores.mean(),

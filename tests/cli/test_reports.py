@@ -10,7 +10,7 @@ def test_compare_report_export_and_import(run):
 
     compared = run("compare", *study, "--seed-test", "--against=base").out
     assert "large against base" in compared
-    assert "overall (2 tasks)" in compared
+    assert "overall (2 tasks in 2 languages)" in compared
     assert "these families: 2 tests by task, 1 test overall" in compared
     assert "ignores the test set's noise" in compared
     assert "probes_to_train" in run("compare", *study, "--dry-run").out

@@ -105,7 +105,8 @@ def test_a_faulty_encoder_is_told_what_is_wrong(language, encoder, message):
 def test_standardising_is_the_default_for_uneven_layers_and_undoes_any_scale(language, backend):
     def sweep(scale, **more):
         flags = learning(Bag(f"bag{scale}", scale=scale)) | {"max_epochs": 3, "lr": 0.001}
-        return morphstore.sweep(language, **flags, backend=backend, **more)["test_accuracy"]
+        flags |= {"protocol": "paper", "backend": backend}
+        return morphstore.sweep(language, **flags | more)["test_accuracy"]
 
     # Powers of two change no mantissa. The second is far beyond float16.
     wanted = sweep(1, standardize=True)
@@ -113,10 +114,12 @@ def test_standardising_is_the_default_for_uneven_layers_and_undoes_any_scale(lan
     assert sweep(2**20).equals(wanted)
     assert not sweep(1).equals(wanted)
     assert not sweep(2**20, standardize=False).equals(wanted)
+    assert sweep(2**20, protocol="auto").equals(sweep(1, protocol="auto"))
 
 
-def test_the_cuda_kernel_standardises_rows_that_are_on_its_device(task, gpu):
-    flags = {"seeds": 1, "max_epochs": 2, "backend": "cuda"}
+@pytest.mark.parametrize("protocol", ["paper", "auto"])
+def test_the_cuda_kernel_standardises_rows_that_are_on_its_device(task, gpu, protocol):
+    flags = {"seeds": 1, "max_epochs": 2, "backend": "cuda", "protocol": protocol}
     small, large = (
         morphstore.sweep(task, model=Bag(f"bag{n}", scale=2**n), **flags) for n in (5, 20)
     )

@@ -25,3 +25,8 @@ def test_features_that_train_never_or_hardly_varies_stay_bounded():
     before = values.copy()
     assert_array_equal(scores(Pool(values), range(5), slice(3))[3:, 0], [[0, 10], [0, -10]])
     assert_array_equal(values, before)
+
+
+def test_a_spread_too_small_to_divide_by_counts_as_none():
+    values = np.float32([0, 0, 1e-45, 1])[:, None, None]
+    assert not scores(Pool(values), range(4), slice(3)).any()

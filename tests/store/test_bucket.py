@@ -111,7 +111,7 @@ def test_a_key_that_may_only_read_gets_results_and_a_base(task, quick, bucket, m
     more = quick | {"seeds": 3, "extract": "never"}
     with pytest.raises(morphstore.StoreError, match=r"Cannot write .*AccessDenied.*--base"):
         morphstore.sweep(task, **more, store=bucket)
-    assert morphstore.sweep(task, **more, base=bucket)[:2].equals(wanted)
+    assert stores.begins_with(morphstore.sweep(task, **more, base=bucket), wanted)
 
 
 @pytest.mark.parametrize(

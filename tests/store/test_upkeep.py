@@ -48,7 +48,7 @@ def test_after_a_repair_only_the_damaged_rows_are_encoded_again(task, quick, res
         damaged
     ]
     encoded.clear()
-    assert morphstore.sweep(task, **wider)[:2].equals(results)
+    assert stores.begins_with(morphstore.sweep(task, **wider), results)
     assert len(encoded) == ROWS
     assert not any(None in request.words for request in encoded)
 
@@ -67,7 +67,7 @@ def test_other_records_are_repaired_with_no_encoding(task, quick, results, encod
     (path,) = stores.DEFAULT.glob(pattern)
     stores.flip(path)
     morphstore.store_verify(repair=True)
-    assert morphstore.sweep(task, **quick | {"seeds": 3})[:2].equals(results)
+    assert stores.begins_with(morphstore.sweep(task, **quick | {"seeds": 3}), results)
     assert not encoded
     assert set(morphstore.store_verify()["status"]) == {"ok"}
 

@@ -23,12 +23,15 @@ BLOCK_BYTES = 70_000  # a little more than a probe's workspace and parcel
 
 @pytest.fixture
 def flags(quick, gpu, monkeypatch):
-    """Four views, and no self-check to fill the log."""
+    """Four views that train on the uploaded rows themselves, and no self-check to fill the log."""
     monkeypatch.setattr(selfcheck, "compare", lambda backend: None)
-    return quick | {"perturb": "none,targ,l1,r1", "max_epochs": 1, "seeds": 1, "head": "linear"}
+    short = {"max_epochs": 1, "seeds": 1, "head": "linear", "protocol": "paper"}
+    return quick | short | {"perturb": "none,targ,l1,r1"}
 
 
-def test_an_emulated_sweep_agrees_with_the_cpu(task, flags):
+@pytest.mark.parametrize("protocol", ["paper", "auto"])
+def test_an_emulated_sweep_agrees_with_the_cpu(task, flags, protocol):
+    flags |= {"protocol": protocol}
     cuda, cpu = (morphstore.sweep(task, **flags, backend=name) for name in ("auto", "cpu"))
     assert (set(cuda["backend"]), set(cpu["backend"])) == ({"cuda"}, {"cpu"})
     assert cuda["test_accuracy"].tolist() == pytest.approx(cpu["test_accuracy"].tolist(), abs=0.026)
@@ -110,6 +113,17 @@ def test_a_unit_that_leaves_the_emulated_kernel_no_room_is_freed_and_halved(
     gpu.capacity = VIEW_BYTES - 1
     with pytest.raises(MorphstoreError, match="too little free memory for the rows"):
         morphstore.sweep(task, **flags, store="tiny")
+
+
+def test_a_small_task_whose_z_scores_do_not_fit_beside_its_rows_goes_on_with_fewer(
+    task, flags, gpu
+):
+    flags |= {"protocol": "auto"}
+    wanted = morphstore.sweep(task, **flags, store="roomy")
+    gpu.free_memory = lambda: 1 << 30
+    gpu.capacity = 4 * VIEW_BYTES + BLOCK_BYTES
+    assert morphstore.sweep(task, **flags).equals(wanted)
+    assert "the rows" in gpu.logged("refused")
 
 
 @pytest.mark.parametrize("message", ["CUDA out of memory", "CUBLAS_STATUS_ALLOC_FAILED"])

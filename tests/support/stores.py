@@ -21,6 +21,7 @@ ENCODER = EncoderRecord(
 )
 SENTENCES = np.array([1, 2, 3], np.uint64)
 DEFAULT = Path("morphstore.zarr")
+_INTERVAL = ["test_accuracy_low", "test_accuracy_high"]  # which follows from the scores
 
 
 def new_store(root=DEFAULT):
@@ -87,7 +88,13 @@ def assert_alike(table, wanted):
 
     That moves a value by a rounding at most, which may tip one example: of 20 in dev, 40 in test.
     """
-    scores = ["dev_accuracy", "test_accuracy", "test_f1"]
+    scores = ["dev_accuracy", "test_accuracy", "test_f1", *_INTERVAL]
     assert table.drop(columns=scores).equals(wanted.drop(columns=scores))
     assert (table["dev_accuracy"] - wanted["dev_accuracy"]).abs().max() <= 1.001 / 20
     assert (table["test_accuracy"] - wanted["test_accuracy"]).abs().max() <= 1.001 / 40
+
+
+def begins_with(more, fewer):
+    """Whether a sweep with more seeds kept the probes of one with fewer. Its intervals differ."""
+    kept = fewer.columns.drop(_INTERVAL)
+    return more[kept][: len(fewer)].equals(fewer[kept])
