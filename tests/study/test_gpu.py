@@ -121,7 +121,7 @@ def test_a_small_task_whose_z_scores_do_not_fit_beside_its_rows_goes_on_with_few
     flags |= {"protocol": "auto"}
     wanted = morphstore.sweep(task, **flags, store="roomy")
     gpu.free_memory = lambda: 1 << 30
-    gpu.capacity = 4 * VIEW_BYTES + BLOCK_BYTES
+    gpu.capacity = 3 * VIEW_BYTES + BLOCK_BYTES
     assert morphstore.sweep(task, **flags).equals(wanted)
     assert "the rows" in gpu.logged("refused")
 
