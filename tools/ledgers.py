@@ -9,16 +9,16 @@ import numpy as np
 from morphstore import hashing
 from morphstore.learners.learner import Condition
 from morphstore.learners.majority import MajorityLearner, majority_result
+from morphstore.query import pooling
+from morphstore.run.executors.here import register
+from morphstore.run.plan import Work
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
-from morphstore.study import pooling
-from morphstore.study.executors.here import register
 from morphstore.study.grid import Grid, identity_of, load_grids
 from morphstore.study.loading import StudySource, load_study
-from morphstore.study.plan import Work
 from morphstore.tasks.examples import Example
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.tsv import write_examples
 
 Accuracy = Callable[[Grid, Condition], float]
 

@@ -11,8 +11,8 @@ from torch import Tensor
 from morphstore.probes.spec import Pool, Probe, ProbeSpec, Split
 from morphstore.store.rows import Rows
 from morphstore.tasks.german import write_german_case
+from morphstore.tasks.read.tsv import read_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.tsv import read_examples
 
 LAYERS, DIM, CLASSES = 13, 768, 4
 TRAIN, DEV, TEST = 2000, 200, 200

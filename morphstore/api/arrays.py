@@ -25,10 +25,10 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
+from morphstore.query.tables import RARELY_VARIED, SCORES, frame
 from morphstore.store.rows import Rows
 from morphstore.study.loading import validate
 from morphstore.study.settings import ProbeSettings
-from morphstore.study.tables import RARELY_VARIED, SCORES, frame
 from morphstore.tasks.task import SPLITS
 
 # The most in the papers' tasks. With more, 50 hidden units lose what a linear classifier finds: up

@@ -10,9 +10,9 @@ from morphstore.api.stores import existing_store, store_at
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
+from morphstore.query.tables import dataclass_table
 from morphstore.store import bundles, merging
 from morphstore.store.medium import Place
-from morphstore.study.exporting import export_study
 from morphstore.study.loading import (
     Location,
     StudySource,
@@ -21,7 +21,7 @@ from morphstore.study.loading import (
     load_for_reading,
 )
 from morphstore.study.settings import store_path
-from morphstore.study.tables import dataclass_table
+from morphstore.upkeep.exporting import export_study
 
 
 def store_export(

@@ -7,15 +7,15 @@ import pandas as pd
 from morphstore.api.studies import sweep
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.study import caveats
-from morphstore.study.gathering import gather
+from morphstore.query import caveats
+from morphstore.query.gathering import gather
+from morphstore.query.rivals import Against, check_complete, rivals_of
 from morphstore.study.loading import (
     StudySource,
     load_for_reading,
     pop_options,
 )
 from morphstore.study.output import deliver
-from morphstore.study.rivals import Against, check_complete, rivals_of
 from morphstore.study.values import Filter, check_rival_encoders
 
 

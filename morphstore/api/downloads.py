@@ -18,7 +18,7 @@ from morphstore.encoders.sources import ADAPTER, is_model_file, named_base
 from morphstore.errors import InputError, ModelError
 from morphstore.progress import counted, log
 from morphstore.study.loading import Location
-from morphstore.tasks.text import split_commas
+from morphstore.tasks.read.text import split_commas
 
 _COLUMNS = ["name", "path", "commit", "digest", "files", "downloaded"]
 

@@ -12,10 +12,13 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator
 from morphstore.encoders.identity import Model
 from morphstore.errors import InputError
 from morphstore.machine import user_path
+from morphstore.prediction import choice, encoder, exported, mistakes
+from morphstore.prediction.application import Reader, predictions_table
+from morphstore.prediction.retraining import retrain
 from morphstore.progress import log
+from morphstore.run import preflight
+from morphstore.run.rows.extraction import Extractor
 from morphstore.store.root import Store
-from morphstore.study import preflight, tables
-from morphstore.study.extraction import Extractor
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import (
     StudySource,
@@ -25,11 +28,8 @@ from morphstore.study.loading import (
     validate,
 )
 from morphstore.study.output import check_spared, deliver
-from morphstore.study.prediction import choice, encoder, exported, mistakes
-from morphstore.study.prediction.application import Reader, predictions_table
-from morphstore.study.prediction.retraining import retrain
 from morphstore.study.settings import Study
-from morphstore.tasks.inputs import Input, read_targets
+from morphstore.tasks.read.inputs import Input, read_targets
 
 _FOR_EXPORTED = ("input", "model", "device", "threads", "out")
 
@@ -131,7 +131,7 @@ def _from_study(study: Study, options: _Options) -> pd.DataFrame:
     if study.dry_run:
         work = choice.needed_work(grids, options.seed, store)
         preflight.announce(work, training=True)
-        return tables.plan_table(work, training=True)
+        return preflight.plan_table(work, training=True)
 
     chosen = choice.results(grids, options.seed, study, store)
     if not needs_weights:

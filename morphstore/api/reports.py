@@ -8,14 +8,14 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
-from morphstore.study.gathering import gather
+from morphstore.query.gathering import gather
+from morphstore.query.rivals import Against, rivals_of
 from morphstore.study.loading import (
     Location,
     StudySource,
     load_for_reading,
     validate,
 )
-from morphstore.study.rivals import Against, rivals_of
 from morphstore.study.values import check_rival_encoders
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ import pandas as pd
 
 from morphstore.errors import InputError, StoreError
 from morphstore.progress import log
+from morphstore.query.tables import dataclass_table
 from morphstore.store import space, upkeep
 from morphstore.store.root import Store
-from morphstore.study import pruning
 from morphstore.study.loading import Location, given_flags, validate
 from morphstore.study.settings import store_path
-from morphstore.study.tables import dataclass_table
 from morphstore.tasks.stored import PREFIX
+from morphstore.upkeep import pruning
 
 
 def store_ls(store: Location | None = None, *, by_task: bool = False) -> pd.DataFrame:

@@ -4,8 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.study import attribution, plan, pooling, preflight, tables
-from morphstore.study.execute import executing
+from morphstore.query import pooling, tables
+from morphstore.query import shapley as attribution
+from morphstore.run import plan, preflight
+from morphstore.run.sweep import executing
 from morphstore.study.loading import (
     StudySource,
     load_study,
@@ -29,7 +31,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         if not settings.dry_run:
             preflight.check_feasible(work, settings, store, training=False)
             execution.run(work, training=False)
-    return deliver(tables.plan_table(work, training=False), settings.out)
+    return deliver(preflight.plan_table(work, training=False), settings.out)
 
 
 def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -43,7 +45,7 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     with executing(settings, store) as execution:
         work, grids = execution.sweep(execution.grids())
     if settings.dry_run:
-        return deliver(tables.plan_table(work, training=True), settings.out)
+        return deliver(preflight.plan_table(work, training=True), settings.out)
     return deliver(tables.sweep_table(grids, store), settings.out)
 
 

@@ -15,10 +15,10 @@ from morphstore.study.loading import (
     pop_options,
 )
 from morphstore.study.output import check_spared, deliver
-from morphstore.study.texts import load_texts
-from morphstore.study.tokenizers import tokenizer_sources, tokenizer_table
 from morphstore.study.values import Many
-from morphstore.tasks.segmentation import read_segmentation
+from morphstore.tasks.read.segmentation import read_segmentation
+from morphstore.tokenization.statistics import tokenizer_sources, tokenizer_table
+from morphstore.tokenization.texts import load_texts
 
 
 class _Options(BaseModel, frozen=True):

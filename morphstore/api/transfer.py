@@ -6,8 +6,10 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.study import caveats, crossing, pooling, tables
-from morphstore.study.execute import executing
+from morphstore.query import caveats, pooling
+from morphstore.query import transfer as crossing
+from morphstore.run import preflight
+from morphstore.run.sweep import executing
 from morphstore.study.loading import (
     StudySource,
     load_study,
@@ -15,7 +17,7 @@ from morphstore.study.loading import (
 from morphstore.study.output import deliver
 from morphstore.study.settings import PLAIN
 from morphstore.tasks.flaws import copied_split
-from morphstore.tasks.records import some
+from morphstore.tasks.read.records import some
 
 
 def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -52,7 +54,7 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         pairs = crossing.crossings(grids, tasks)
         if settings.dry_run:
             log.info(f"{len(pairs) - len(grids):,} pairs then train probes on the same rows.")
-            return deliver(tables.plan_table(work, training=True), out)
+            return deliver(preflight.plan_table(work, training=True), out)
         pairs = [pair for pair in pairs if not pooling.undecided(pair.grid)]  # its trial failed
         execution.sweep([pair.grid for pair in pairs])
 

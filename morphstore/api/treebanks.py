@@ -9,13 +9,13 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import bar, log
+from morphstore.query.tables import dataclass_table
 from morphstore.study.loading import Location, given_flags, validate
-from morphstore.study.tables import dataclass_table
 from morphstore.tasks.metadata import folded
-from morphstore.tasks.treebanks.finding import find_treebanks
-from morphstore.tasks.treebanks.making import SKIPPED, Outcome, make_language
-from morphstore.tasks.treebanks.output import open_output
-from morphstore.tasks.treebanks.rules import Rules
+from morphstore.treebanks.finding import find_treebanks
+from morphstore.treebanks.making import SKIPPED, Outcome, make_language
+from morphstore.treebanks.output import open_output
+from morphstore.treebanks.rules import Rules
 
 
 def make_tasks(

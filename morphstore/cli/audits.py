@@ -12,8 +12,8 @@ from morphstore.cli import show
 from morphstore.cli.flags import inspection_command
 from morphstore.progress import counted
 from morphstore.study.settings import Study
+from morphstore.tasks.read.text import visible
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.text import visible
 
 _LISTED_CLASSES = 30
 _PAIRS = list(combinations(SPLITS, 2))

@@ -11,9 +11,9 @@ from morphstore.cli import show
 from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
+from morphstore.query import caveats
 from morphstore.reporting.phrases import scope
-from morphstore.study import caveats
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 _UNITS = "Scores are in percent and averaged over seeds, and differences are in points."
 _LANGUAGES = "Over several tasks the language is the unit, so few languages give a wide interval."

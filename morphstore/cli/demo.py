@@ -10,8 +10,8 @@ from morphstore.api import studies
 from morphstore.cli import show
 from morphstore.study.loading import command, load_study
 from morphstore.tasks.german import write_german_case
-from morphstore.tasks.treebanks.output import open_output
-from morphstore.tasks.tsv import read_examples
+from morphstore.tasks.read.tsv import read_examples
+from morphstore.treebanks.output import open_output
 
 _TASK = "case_noun/Generated_German"
 

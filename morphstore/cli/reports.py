@@ -8,7 +8,7 @@ from morphstore.api import reports as api
 from morphstore.cli import show
 from morphstore.cli.flags import Against, StudyArgument, with_study_flags
 from morphstore.progress import counted
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 
 @with_study_flags

@@ -10,9 +10,9 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from morphstore.learners import controls
-from morphstore.study import caveats
-from morphstore.study.tables import SETTINGS
-from morphstore.tasks.text import visible
+from morphstore.query import caveats
+from morphstore.query.tables import SETTINGS
+from morphstore.tasks.read.text import visible
 
 _BAR_WIDTH = 24
 _CONTROLS = dict.fromkeys(controls.ACCURACIES, "{:z.3f}") | dict.fromkeys(controls.CODES, "{:.2f}")

@@ -14,7 +14,7 @@ from morphstore.machine import user_path
 from morphstore.progress import counted, log
 from morphstore.store.files import repair_advice
 from morphstore.study.settings import store_path
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 
 def ls(

@@ -5,8 +5,8 @@ from typing import Any
 from morphstore.api import transfer as api
 from morphstore.cli import show
 from morphstore.cli.flags import StudyArgument, with_study_flags
-from morphstore.study import caveats
-from morphstore.tasks.text import visible
+from morphstore.query import caveats
+from morphstore.tasks.read.text import visible
 
 _LEGEND = (
     "Accuracy in percent, trained on a row and tested on a column, over the labels that both have. "

@@ -9,8 +9,8 @@ from morphstore.cli import show
 from morphstore.cli.flags import Value, Values, text_option
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.tasks.treebanks.making import SKIPPED
-from morphstore.tasks.treebanks.rules import PAPER_FEATURES, PAPER_POS, Rules
+from morphstore.treebanks.making import SKIPPED
+from morphstore.treebanks.rules import PAPER_FEATURES, PAPER_POS, Rules
 
 _PAPER = Rules()
 

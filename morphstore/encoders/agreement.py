@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from morphstore.tasks.segmentation import Morphemes
+from morphstore.tasks.read.segmentation import Morphemes
 
 _UNKNOWN = "\0"  # no morpheme holds it
 _DROPPED = ("Mn", "Cf")  # accents and invisible characters

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from morphstore.store.rows import Indices
-from morphstore.tasks.perturbations import Sentence
+from morphstore.views.perturbations import Sentence
 
 MASK = 0  # a masked word's place in a vocabulary
 

@@ -18,7 +18,7 @@ from morphstore.errors import ModelError, first_line
 from morphstore.progress import counted, log
 from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.store.rows import Indices
-from morphstore.tasks.text import refuse_compressed
+from morphstore.tasks.read.text import refuse_compressed
 
 if TYPE_CHECKING:
     from torch import Tensor

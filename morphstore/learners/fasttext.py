@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from morphstore.learners.learner import Condition, Need
 from morphstore.learners.probe import ProbeLearner, as_probe
-from morphstore.tasks.keys import View
-from morphstore.tasks.perturbations import masking
+from morphstore.views.keys import View
+from morphstore.views.perturbations import masking
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from morphstore.probes.spec import Pool
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices
-from morphstore.tasks.keys import View
-from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
+from morphstore.views.keys import View
+from morphstore.views.perturbations import Perturbation
 
 
 @dataclass(frozen=True)

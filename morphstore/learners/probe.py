@@ -30,8 +30,8 @@ from morphstore.probes.spec import (
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices, Rows
-from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
+from morphstore.views.keys import View
 
 # The settings that a condition and a spec have in common, and that a result's key hashes. One that
 # is added later must be left out of the key at its default, or every stored result is orphaned.

@@ -16,8 +16,8 @@ from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.tasks.examples import Example, sentence_starts
-from morphstore.tasks.perturbations import Sentence
 from morphstore.tasks.task import Task
+from morphstore.views.perturbations import Sentence
 
 # Part of every result's key. Raise it when this file or pipeline.py would give another result.
 _VERSION = 1

@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 
 from morphstore.errors import StoreError
 from morphstore.progress import counted
+from morphstore.query import caveats, rivals
+from morphstore.query.elsewhere import other_flags
+from morphstore.query.gathering import Gathered
+from morphstore.query.versions import versions_hint
 from morphstore.reporting.methods import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
 from morphstore.reporting.sections import ablations, accuracy, effects
@@ -13,12 +17,8 @@ from morphstore.reporting.sections.controls import controls_section
 from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
 from morphstore.reporting.sections.transfer import transfer_section
-from morphstore.study import caveats, rivals
-from morphstore.study.elsewhere import other_flags
-from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED, Study
-from morphstore.study.versions import versions_hint
 
 
 @dataclass(frozen=True)

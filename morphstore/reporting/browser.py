@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from morphstore.analysis.scores import SETTINGS, described
 from morphstore.games.game import is_syntactic, parse
 from morphstore.metrics import NO_LABEL
+from morphstore.query import caveats
 from morphstore.reporting.phrases import Row, estimate, number
 from morphstore.reporting.sections.context import Context
-from morphstore.study import caveats
-from morphstore.tasks.roles import roles_of
 from morphstore.tasks.task import Task
+from morphstore.views.roles import roles_of
 
 Data = dict[str, Any]
 

@@ -7,7 +7,7 @@ import pandas as pd
 from morphstore.analysis.scores import GROUPS
 from morphstore.analysis.tokenizers import STATISTICS
 from morphstore.reporting.phrases import number
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 _HUNDREDTHS = {
     "r",

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from morphstore.hashing import digest_bytes
 from morphstore.progress import log
 from morphstore.store.saving import replacing
-from morphstore.tasks.records import some
+from morphstore.tasks.read.records import some
 
 _MANIFEST = ".morphstore-report"  # the digest and name of each file that a report wrote
 

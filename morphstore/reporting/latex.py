@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from morphstore.reporting.cells import columns_of
 from morphstore.reporting.parts import Table
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 _ROWS_ON_A_PAGE = 30
 _SPECIAL = str.maketrans(

@@ -14,7 +14,7 @@ from matplotlib import figure
 from matplotlib.lines import Line2D
 
 from morphstore.reporting.phrases import tails
-from morphstore.tasks.text import visible
+from morphstore.tasks.read.text import visible
 
 P = ParamSpec("P")
 

@@ -1,1 +1,1 @@
-"""What a user asks for, what of it the store lacks, and the units that supply the rest."""
+"""What the user asked for."""

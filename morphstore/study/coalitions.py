@@ -13,10 +13,10 @@ from morphstore.games.shapley import Sample
 from morphstore.progress import log
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
-from morphstore.tasks import perturbations
-from morphstore.tasks.perturbations import Perturbation
-from morphstore.tasks.roles import roles_of
 from morphstore.tasks.task import Task
+from morphstore.views import perturbations
+from morphstore.views.perturbations import Perturbation
+from morphstore.views.roles import roles_of
 
 Masking = Callable[[list[bool]], Perturbation]
 

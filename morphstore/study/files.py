@@ -11,8 +11,8 @@ from morphstore.encoders.names import is_hub_name, is_language, is_one_path, par
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.study.values import listed
+from morphstore.tasks.read.text import read_text
 from morphstore.tasks.stored import is_stored
-from morphstore.tasks.text import read_text
 
 Keys = dict[str, Any]
 

@@ -19,9 +19,9 @@ from morphstore.study.coalitions import Coalitions, coalitions_of
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
-from morphstore.tasks import perturbations
-from morphstore.tasks.perturbations import Perturbation
 from morphstore.tasks.task import Task
+from morphstore.views import perturbations
+from morphstore.views.perturbations import Perturbation
 
 # The fields that a study lists and a condition has one of, but for the perturbation and the seed.
 LISTS = (

@@ -15,7 +15,7 @@ from morphstore.machine import user_path
 from morphstore.study.files import read_study_file
 from morphstore.study.settings import SHARED, FileStudy, Study
 from morphstore.study.values import check_labels
-from morphstore.tasks.folders import frame_name
+from morphstore.tasks.read.folders import frame_name
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]

@@ -11,13 +11,13 @@ from morphstore.study.output import check_spared
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study
 from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
-from morphstore.tasks.folders import find_groups
-from morphstore.tasks.records import some
-from morphstore.tasks.sources import Reading, Source
+from morphstore.tasks.read.folders import find_groups
+from morphstore.tasks.read.records import some
+from morphstore.tasks.read.sources import Reading, Source
 from morphstore.tasks.stored import StoredTask, find_stored, is_stored
 from morphstore.tasks.task import Task
-from morphstore.tasks.treebanks.languages import language_key
 from morphstore.tasks.trees import with_kept_trees
+from morphstore.treebanks.languages import language_key
 
 
 def load_tasks(study: Study) -> list[Task]:

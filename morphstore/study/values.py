@@ -27,7 +27,7 @@ from morphstore.games import game
 from morphstore.machine import user_path
 from morphstore.probes.spec import HEADS
 from morphstore.study.output import OUT_FORMATS
-from morphstore.tasks import perturbations
+from morphstore.views import perturbations
 
 T = TypeVar("T")
 

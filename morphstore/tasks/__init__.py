@@ -1,1 +1,1 @@
-"""Labelled examples, the ways to perturb them, and the keys of their rows."""
+"""What a task is: labelled examples in train, dev and test."""

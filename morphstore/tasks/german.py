@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tsv import write_examples
+from morphstore.tasks.read.tsv import write_examples
 
 _SIZES = {"train": 600, "dev": 100, "test": 200}
 

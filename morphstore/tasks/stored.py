@@ -15,7 +15,7 @@ from morphstore.errors import InputError, StoreError
 from morphstore.store.catalog import Catalog
 from morphstore.tasks.examples import Columns, Example, without_repeats
 from morphstore.tasks.metadata import Metadata
-from morphstore.tasks.records import some
+from morphstore.tasks.read.records import some
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Task
 
 PREFIX = "stored:"

@@ -9,8 +9,8 @@ import pyarrow as pa
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.store.statistics import Statistics
+from morphstore.tasks.read.syntax import SYNTAX_FILE, Tree, read_syntax, sentence_key
 from morphstore.tasks.task import Task
-from morphstore.tasks.treebanks.syntax import SYNTAX_FILE, Tree, read_syntax, sentence_key
 
 __all__ = ["KEY", "Tree", "has_trees", "keep_trees", "trees_of", "with_kept_trees"]
 

@@ -15,8 +15,8 @@ from morphstore import InputError, ModelError, StoreError, _core, predict
 from morphstore.encoders import identity, sources
 from morphstore.learners import majority
 from morphstore.store.root import Store
-from morphstore.tasks.tagging import write_tagging
-from morphstore.tasks.tsv import write_examples
+from morphstore.tasks.read.tagging import write_tagging
+from morphstore.tasks.read.tsv import write_examples
 
 TEST = tasks.toy_task().test
 STORE = Path("morphstore.zarr")

@@ -13,7 +13,7 @@ from support.treebanks import line, span, write
 
 import morphstore
 from morphstore.store.root import Store
-from morphstore.study.tokenizers import stored_statistics
+from morphstore.tokenization.statistics import stored_statistics
 
 # word     pieces        tokens  rank  morphemes
 # ház      ház           4       1     ház
@@ -217,7 +217,7 @@ def test_reading_back_needs_no_tokenizer(measure, task, model):
     code = f"""
 import pathlib, sys
 from morphstore.store.root import Store
-from morphstore.study.tokenizers import stored_statistics
+from morphstore.tokenization.statistics import stored_statistics
 store = Store(pathlib.Path({str(stores.DEFAULT)!r}))
 assert len(stored_statistics(store, {toy_task().digest!r}, {tokenizer!r}))
 assert not {{"torch", "transformers"}} & set(sys.modules)

@@ -6,7 +6,7 @@ from support.treebanks import write, write_treebank
 
 from morphstore.cli.treebanks import tasks
 from morphstore.study.loading import flag
-from morphstore.tasks.treebanks.rules import Rules
+from morphstore.treebanks.rules import Rules
 
 SMALL = ("--sizes", "60,12,12", "--min-sentences", 10, "--min-class-count", 10, "--out", "out")
 

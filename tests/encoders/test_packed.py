@@ -20,9 +20,9 @@ from morphstore.encoders import packed
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import PlainPass
 from morphstore.encoders.requests import Request
-from morphstore.study.rowset import RowSet
-from morphstore.tasks import perturbations
-from morphstore.tasks.keys import View
+from morphstore.run.rows.rowset import RowSet
+from morphstore.views import perturbations
+from morphstore.views.keys import View
 
 REQUESTS = [
     Request(*perturbations.parse(name).apply(example), pooling)

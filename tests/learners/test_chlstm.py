@@ -7,8 +7,8 @@ import morphstore
 from morphstore.learners.endtoend.characters import MASK, UNKNOWN, CharacterReader
 from morphstore.probes.reference import Network
 from morphstore.probes.spec import ProbeSpec
-from morphstore.tasks.keys import View
-from morphstore.tasks.perturbations import parse
+from morphstore.views.keys import View
+from morphstore.views.perturbations import parse
 
 EXAMPLES = task_of(("ab cab b", 1), ("a", 0), ("b c abcabc", 2), ("ba xa", 1)).examples
 SPACE, A, B, C = range(2, 6)

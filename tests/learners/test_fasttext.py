@@ -12,7 +12,7 @@ from support import stores
 import morphstore
 from morphstore import InputError, ModelError
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tsv import write_examples
+from morphstore.tasks.read.tsv import write_examples
 
 STUDY = {"seeds": 2, "lr": 0.02}
 _ENDINGS = {"Ine": ("ban", "bent"), "All": ("hoz", "fele")}  # with the word that goes with each

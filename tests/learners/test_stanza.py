@@ -17,7 +17,7 @@ from morphstore.errors import InputError, ModelError, UnsuitedError
 from morphstore.learners.stanza import feature_of
 from morphstore.learners.tagger import defaults
 from morphstore.store.root import Store
-from morphstore.tasks.treebanks.languages import _CODES
+from morphstore.treebanks.languages import _CODES
 
 stanza = pytest.importorskip("stanza")
 common = stanza.resources.common

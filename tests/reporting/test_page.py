@@ -8,8 +8,8 @@ from support import languages, studies
 
 import morphstore
 from morphstore.tasks.examples import Example
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.tsv import write_examples
 
 
 def listed(page):

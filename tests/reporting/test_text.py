@@ -12,8 +12,8 @@ from support.runner import need
 
 import morphstore
 from morphstore.tasks.examples import Example
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.tsv import write_examples
 
 NAMES = ["<script>", "=1+1", "$x_1$", "%", "&", "[psor]", "*", "(a)", "_\\b{#~^", "a--b", "Ελ中"]
 WORDS = [*NAMES, "</script><script>alert(1)</script>", "<!--", "{{7*7}}", "\x1b"]

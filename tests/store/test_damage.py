@@ -16,7 +16,7 @@ from support.runner import need
 
 import morphstore
 from morphstore.store.root import Store
-from morphstore.study.tokenizers import stored_statistics
+from morphstore.tokenization.statistics import stored_statistics
 
 WHOLE, HURT = Path("whole.zarr"), Path("hurt.zarr")
 DAMAGE = {

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pkgutil import resolve_name
 
 import morphstore
+from morphstore.run import training
+from morphstore.run.rows import extraction
 from morphstore.store import features
 from morphstore.store.ledger import Ledger
-from morphstore.study import extraction, training
 
 FULL = bool(os.environ.get("MORPHSTORE_TEST_FULL"))
 PATIENCE = 120  # seconds, for what should take a few

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tsv import write_examples
+from morphstore.tasks.read.tsv import write_examples
 
 SIZES = {"train": 200, "dev": 60, "test": 100}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tsv import write_examples
+from morphstore.tasks.read.tsv import write_examples
 
 _CASES = {"to": "Dat", "by": "Ins", "of": "Gen"}
 _OWNERS = {"me": "Sing", "us": "Plur"}

@@ -3,9 +3,9 @@
 import random
 
 from morphstore.tasks.examples import Example
-from morphstore.tasks.folders import find_groups
+from morphstore.tasks.read.folders import find_groups
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import Task
-from morphstore.tasks.tsv import write_examples
 
 SIZES = {"train": 60, "dev": 20, "test": 40}
 ROWS = sum(SIZES.values())

@@ -1,7 +1,7 @@
 import pytest
 
 from morphstore.tasks.metadata import family_of
-from morphstore.tasks.treebanks.languages import _CODES
+from morphstore.treebanks.languages import _CODES
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from morphstore.encoders.requests import Request, Requests
 from morphstore.encoders.resolution import resolve_model
 from morphstore.store.root import Store
 from morphstore.tasks.examples import Example
-from morphstore.tasks.tsv import read_examples
+from morphstore.tasks.read.tsv import read_examples
 
 # A view is encoded whole, so morphstore gets a train set. The slow loop gets the start of it.
 _LOOP_SENTENCES = 256

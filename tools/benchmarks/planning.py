@@ -8,12 +8,12 @@ import numpy as np
 from rich.filesize import decimal
 
 from benchmarks.timing import Options, show, sweep
+from morphstore.run.rows.rowset import RowSet
+from morphstore.run.units import needs_of
 from morphstore.store.rows import Rows
 from morphstore.store.segment import Origin
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
-from morphstore.study.rowset import RowSet
-from morphstore.study.units import needs_of
 
 _TASKS, _ROWS = 247, 10_000_000
 _SEGMENT_ROWS = 26_000  # as mBERT's segments hold

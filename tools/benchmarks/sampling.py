@@ -10,10 +10,10 @@ from benchmarks.timing import DISTIL, Options, show
 from morphstore.games import game as games
 from morphstore.games import sampling
 from morphstore.games.shapley import Sample, Scores, shapley_values
+from morphstore.query.reading import Finder
 from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import StudySource, load_study
-from morphstore.study.reading import Finder
 
 _BUDGETS = (32, 64, 128, 256)
 _RESAMPLINGS = 200

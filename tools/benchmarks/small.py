@@ -14,11 +14,11 @@ from sklearn.preprocessing import StandardScaler
 import morphstore
 from benchmarks.timing import DISTIL, Options, show
 from morphstore.probes.small import PAPER_TRAIN
+from morphstore.run.rows.rowset import RowSet
 from morphstore.study.grid import Grid, load_grids
 from morphstore.study.loading import load_study
-from morphstore.study.rowset import RowSet
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS, Task
-from morphstore.tasks.tsv import write_examples
 
 _TASKS = (
     "case_noun/German",

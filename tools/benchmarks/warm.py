@@ -12,16 +12,16 @@ from workload import DEV, DIM, LABELS, LAYERS, TEST, TRAIN
 
 from benchmarks import kernel
 from benchmarks.timing import Options, disk, show, sweep
+from morphstore.run.rows.rowset import RowSet
+from morphstore.run.units import needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Rows
 from morphstore.store.segment import Origin
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
-from morphstore.study.rowset import RowSet
-from morphstore.study.units import needs_of
 from morphstore.tasks.examples import Example
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.tasks.tsv import write_examples
 
 _GAME = "positions"
 

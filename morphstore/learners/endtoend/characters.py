@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from morphstore.learners.endtoend.training import Reader
 from morphstore.tasks.examples import Example
-from morphstore.tasks.keys import View
+from morphstore.views.keys import View
 
 MASK, UNKNOWN = 0, 1
 _EMBEDDING, _UNITS = 30, 50

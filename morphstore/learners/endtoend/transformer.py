@@ -11,8 +11,8 @@ from morphstore.encoders.identity import Model
 from morphstore.encoders.plain import PlainPass
 from morphstore.encoders.requests import Request, Requests
 from morphstore.learners.endtoend.training import Reader
-from morphstore.tasks.keys import View
 from morphstore.tasks.task import Task
+from morphstore.views.keys import View
 
 
 class TransformerReader(Reader):

@@ -21,7 +21,7 @@ from morphstore.progress import log
 from morphstore.store.catalog import Catalog
 from morphstore.store.files import Record
 from morphstore.store.saving import replacing
-from morphstore.tasks.treebanks.languages import language_key
+from morphstore.treebanks.languages import language_key
 
 _NAME = "stanza:defaults"
 _INDEX = "resources.json"

@@ -13,7 +13,7 @@ from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.learners.tagger.defaults import download
 from morphstore.learners.tagger.files import Tagger
 from morphstore.learners.tagger.quiet import quiet_stanza
-from morphstore.tasks.perturbations import Sentence
+from morphstore.views.perturbations import Sentence
 
 Tags = dict[str, str]  # a word's upos, xpos and features, under their names in lower case
 

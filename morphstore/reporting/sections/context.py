@@ -8,14 +8,14 @@ import pandas as pd
 
 from morphstore.analysis import accuracy, effects
 from morphstore.analysis.scores import UNKNOWN, departures, references
+from morphstore.query import caveats
+from morphstore.query.gathering import Gathered
+from morphstore.query.rivals import Rivals
 from morphstore.reporting.parts import Missing
 from morphstore.reporting.phrases import series
 from morphstore.reporting.style import Palette
-from morphstore.study import caveats
-from morphstore.study.gathering import Gathered
 from morphstore.study.loading import command, load_study
 from morphstore.study.models import model_of
-from morphstore.study.rivals import Rivals
 from morphstore.study.settings import UNPERTURBED
 
 MEAN_INTERVALS = (

@@ -3,11 +3,11 @@
 from morphstore.analysis import transfer
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
+from morphstore.query.transfer import are_alike
 from morphstore.reporting import maps
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import number, series
 from morphstore.reporting.sections.context import Context
-from morphstore.study.crossing import are_alike
 from morphstore.study.loading import command
 
 _TITLE = "Transfer"

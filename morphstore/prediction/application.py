@@ -1,0 +1,92 @@
+"""A probe's answers for any targets."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from morphstore import progress
+from morphstore.encoders.identity import Model
+from morphstore.prediction.exported import Exported
+from morphstore.probes.weights import Weights
+from morphstore.progress import counted, log
+from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.rowset import RowSet
+from morphstore.store.files import VanishedError
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices, Rows
+from morphstore.tasks.examples import Example
+from morphstore.tasks.read.records import some
+from morphstore.tasks.task import Task
+from morphstore.views import perturbations
+from morphstore.views.keys import View
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Rows from the store if it has them, and else from the model. New ones are not stored."""
+
+    model: Model
+    store: Store
+    extractor: Extractor
+
+    def blocks(self, rowset: RowSet, layers: Sequence[int]) -> Iterator[tuple[Indices, Rows]]:
+        missing = np.ones(len(rowset.keys), bool)
+        with suppress(VanishedError):  # the rest is encoded
+            for members, stored in rowset.lookup(self.store, layers).read():
+                missing[members] = False
+                yield members, stored
+        if missing.any():
+            blocks = self.extractor.stream(self.model, rowset, np.flatnonzero(missing), layers)
+            with progress.bar("Encoding rows", int(missing.sum())) as advance:
+                for members, encoded in blocks:
+                    yield members, encoded.on_host()
+                    advance(len(members))
+
+
+def answers(
+    weights: Weights, task: Task, view: View, layers: Sequence[int], reader: Reader
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """For each of the task's examples, the likeliest class and its probability."""
+    rowset = RowSet.of(task, reader.model.encoder, {view: len(task.train)})
+    best, probability = np.empty(len(rowset.keys), np.int32), np.empty(len(rowset.keys))
+    for members, rows in reader.blocks(rowset, layers):
+        logits = weights.logits(rows)
+        best[members] = logits.argmax(1)
+        probability[members] = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
+    return best[rowset.rows[view]], probability[rowset.rows[view]]
+
+
+def as_task(name: str, examples: Sequence[Example]) -> Task:
+    """Marked as tagging, so that a sentence with several targets is encoded once."""
+    return Task(name, examples, (), (), tagging=True)
+
+
+def predictions_table(
+    probe: Exported, examples: tuple[Example, ...], reader: Reader
+) -> pd.DataFrame:
+    about, task = probe.about, as_task("input", examples)
+    if about.task["masks"] and not any(example.masked for example in examples):
+        log.warning(f"The examples of {about.task['name']} mask words, and these mask none.")
+    view = View(perturbations.parse(about.perturbation), about.pooling)
+    task = task.in_nfc() if about.nfc else task
+    best, probability = answers(probe.weights, task, view, about.layers, reader)
+    table = pd.DataFrame(
+        {
+            "sentence": [" ".join(example.words) for example in examples],
+            "target": [example.words[example.target] for example in examples],
+            "index": [example.target for example in examples],
+            "prediction": [about.classes[number] for number in best],
+            "probability": probability,
+        }
+    )
+    if labels := [example.label for example in examples if example.label]:
+        table["label"] = [example.label or None for example in examples]
+        if unknown := set(labels) - set(about.classes):
+            log.warning(f"The probe never answers {some(unknown)}: it has {some(about.classes)}.")
+        right = int((table["label"] == table["prediction"]).sum())
+        log.info(f"Right for {right:,} of {counted(len(labels), 'labelled target')}.")
+    return table

@@ -1,0 +1,129 @@
+"""The weights behind a result. The ledger keeps none, so its probe is trained again."""
+
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore import _core, machine, metrics
+from morphstore.errors import InputError
+from morphstore.learners.probe import ProbeLearner, result_of
+from morphstore.prediction import encoder
+from morphstore.prediction.application import Reader, answers, as_task
+from morphstore.prediction.choice import Chosen
+from morphstore.prediction.exported import Description, Exported
+from morphstore.probes.cpu import CpuBackend
+from morphstore.probes.spec import Backend, Outcome
+from morphstore.probes.weights import Weights, weights_of
+from morphstore.progress import counted, log
+from morphstore.run import plan, preflight
+from morphstore.run.rows.supply import Supplier
+from morphstore.run.units import Unit
+from morphstore.store.ledger import Result
+from morphstore.study.settings import Study
+
+_TRAINING = ("train_size", "dropout", "lr", "batch_size", "max_epochs", "seed")
+_TASK = ("name", "digest", "language", "pos", "feature", "tagging")
+
+
+def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
+    """Its test predictions, computed as for any new sentence, are checked against the ledger."""
+    grid, recorded = chosen.grid, chosen.result
+    task, condition = grid.task, grid.actual(chosen.condition)
+    need = grid.learner.need(condition)
+    assert need is not None
+    weights, result = _train(chosen, study, reader)
+    predictions, _ = answers(weights, as_task(task.name, task.test), need.view, need.layers, reader)
+    _report(recorded, result, predictions)
+    about = Description(
+        classes=task.classes,
+        encoder=encoder.describe(reader.model),
+        nfc=study.nfc and task.in_nfc() is task,
+        perturbation=need.view.perturbation.name,
+        pooling=need.view.pooling,
+        layers=need.layers,
+        concat=condition.layers == "concat",
+        head=str(condition.head),
+        relu=weights.relu,
+        bfloat16_input=weights.bfloat16_input,
+        task={name: getattr(task, name) for name in _TASK}
+        | {"masks": any(example.masked for example in task.train)},
+        training={name: getattr(condition, name) for name in _TRAINING}
+        | {"protocol": "small" if condition.small else "paper"}
+        | {name: getattr(result, name) for name in ("epochs", "best_epoch", "backend", "build")},
+        scores={
+            "dev_accuracy": result.dev_accuracy,
+            "test_accuracy": metrics.accuracy(task.test_labels, predictions),
+            "test_f1": task.f1(predictions),
+        },
+        ledger={
+            "key": grid.keys[chosen.condition],
+            **{name: getattr(recorded, name) for name in ("backend", "build", "test_accuracy")},
+            "differing_predictions": int((predictions != recorded.predictions).sum()),
+        },
+    )
+    return Exported(about, weights)
+
+
+def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Result]:
+    task, condition = chosen.grid.task, chosen.grid.actual(chosen.condition)
+    (work,) = plan.plan_extraction([chosen.grid], reader.store)
+    if work.encode:
+        work = replace(work, disk=0) if study.missing_rows == "stream" else work
+        preflight.announce([work], training=False)
+        preflight.check_feasible([work], study, reader.store, training=True)
+    learner, backend = _as_recorded(chosen)
+    unit = Unit(task, learner, (condition,))
+    with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
+        supply = supplier.supply(unit)
+    assert supply is not None
+    ((_, supply),) = learner.supplies(task, [condition], supply)
+    probe = replace(learner.probes(task, [condition], supply)[0][0], details=True)
+    outcomes: dict[int, Outcome] = {}
+    backend.train(supply.pool, [probe], outcomes.__setitem__)
+    standard = supply.standards.get(learner.need(condition).view)
+    weights = weights_of(probe, outcomes[0], learner.model.encoder.dim, backend, standard)
+    return weights, result_of(probe, outcomes[0], backend)
+
+
+def _as_recorded(chosen: Chosen) -> tuple[ProbeLearner, Backend]:
+    """The result's backend and build if they run here, and else what a sweep would choose."""
+    learner, result = chosen.grid.learner, chosen.result
+    task, head = chosen.grid.task, chosen.condition.head
+    assert isinstance(learner, ProbeLearner)
+    with suppress(InputError):
+        same = replace(learner, backend=str(result.backend))
+        if result.backend == "torch" and same.choice(task, head).backend.build != result.build:
+            machine.torch_device(str(result.build))
+            same = replace(same, device=str(result.build))
+        backend = same.choice(task, head).backend
+        if isinstance(backend, CpuBackend) and _core.builds().get(str(result.build)):
+            backend = replace(backend, build=str(result.build))
+        return same, backend
+    learner = replace(learner, backend="auto")
+    return learner, learner.choice(task, head).backend
+
+
+def _report(recorded: Result, result: Result, predictions: NDArray[np.int32]) -> None:
+    theirs, ours = (f"{each.backend} ({each.build})" for each in (recorded, result))
+    differing = int((predictions != recorded.predictions).sum())
+    total = counted(len(predictions), "test prediction")
+    if theirs != ours:
+        why = f"The ledger's was trained on {theirs}, which cannot run here, and this on {ours}."
+    elif not np.array_equal(result.predictions, recorded.predictions):
+        why = (
+            f"Training on {ours} took another course. Rows that were encoded again, or torch with "
+            "other threads, differ in their last bits."
+        )
+    else:
+        why = (
+            "The weights gave the ledger's in training. Between classes that nearly tie, the "
+            "order of a sum decides, and so do the last bits of a row that is encoded again."
+        )
+    if differing:
+        log.warning(f"The probe differs from the ledger in {differing:,} of {total}. {why}")
+    elif theirs != ours:
+        log.warning(f"The probe gives the ledger's {total}, but its weights may differ. {why}")
+    else:
+        log.info(f"The probe gives the ledger's {total}.")

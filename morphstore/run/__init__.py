@@ -1,0 +1,1 @@
+"""Writes the ledger: planning, encoding and training."""

@@ -1,0 +1,237 @@
+"""Planning: subtract what the store holds from a grid, and cut the rest into units."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+
+from morphstore import hashing
+from morphstore.games.game import MAX_RADIUS
+from morphstore.learners.learner import Condition, Learner
+from morphstore.probes.backends import Choice
+from morphstore.run.rows import budget
+from morphstore.run.rows.carry import Lifetimes
+from morphstore.run.rows.rowset import RowSet
+from morphstore.run.units import Unit, by_view, needs_of
+from morphstore.store import space
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices
+from morphstore.study.grid import Grid, identity_of
+from morphstore.study.settings import Study
+from morphstore.tasks.task import Task
+from morphstore.views.keys import View
+from morphstore.views.perturbations import Perturbation
+
+# About five of mBERT's views for each thread or block, so that few of them idle at the end of a
+# unit even when each view has one probe. More would only delay the first probe.
+_UNIT_BYTES_PER_WORKER = 256 << 20
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one task and model still need, over all the grids that have them."""
+
+    task: Task
+    label: str
+    learner: Learner
+    conditions: tuple[Condition, ...]  # one for each result that is asked for
+    pending: tuple[Condition, ...] = ()  # those to train, which the ledger lacks
+    units: tuple[Unit, ...] = ()  # of the pending ones; a worker cuts its own
+    views: int = 0
+    rows: int = 0  # distinct ones that the units read
+    encode: int = 0
+    disk: int = 0
+    worths: Counter[int] = field(default_factory=Counter)  # of the rows to encode, under a budget
+    carried: int = 0  # bytes, at most, of streamed rows that wait for a later unit
+    memory: Mapping[Choice, int] = field(default_factory=dict)  # of each backend's largest unit
+
+    @property
+    def row_bytes(self) -> int:
+        return self.learner.model.row_bytes if self.learner.model else 1
+
+    @property
+    def probes(self) -> int:
+        return len(self.pending)
+
+
+def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
+    plan = []
+    claimed: set[str] = set()  # two folders may hold one task, and two names one model
+    for group in _grouped(grids):
+        asked = _asked(group)
+        claimed.update(grid.keys[condition] for grid in group for condition in grid.stored(store))
+        pending = tuple(condition for key, condition in asked.items() if key not in claimed)
+        claimed.update(asked)
+        plan.append(replace(_work(group), pending=pending))
+    return _detailed(plan, _with_units, grids, store)
+
+
+def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
+    """Every row of the study that the disk budget allows, whatever results the ledger has."""
+    plan = _detailed([_work(group) for group in _grouped(grids)], _with_rows, grids, store)
+    return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
+
+
+def plan_again(work: Work, store: Store, study: Study) -> Work:
+    """By the worker that is to run it, perhaps after another has done some."""
+    task, learner = work.task, work.learner
+    if work.pending:
+        results = store.ledger.results(task.digest)
+        heads = {condition.head for condition in work.pending}
+        held = {head: results.of(learner.required_backend(task, head)) for head in heads}
+        pending = tuple(
+            condition
+            for condition in work.pending
+            if hashing.digest(identity_of(task, learner, condition)) not in held[condition.head]
+        )
+        own = _with_units(Work(task, work.label, learner, pending, pending), store, study)
+    else:
+        own = _with_rows(work, store, study)
+    if study.disk_budget is None:
+        return own
+    stored_since = max(0, sum(work.worths.values()) - own.encode) * work.row_bytes
+    return replace(own, disk=max(0, work.disk - stored_since))
+
+
+def halves(work: Work) -> tuple[Work, Work] | None:
+    """Two that share few rows to encode. None if it has no such halves, or a disk budget."""
+    conditions = work.pending or work.conditions
+    groups: dict[object, list[Condition]] = defaultdict(list)
+    if work.encode:  # all poolings of a sentence come from one pass
+        views = by_view(work.learner, conditions)
+        for view in _sharing_order(views):
+            groups[view.perturbation] += views[view]
+    else:
+        groups.update((condition, [condition]) for condition in conditions)
+    if len(groups) < 2 or work.worths:
+        return None
+    lists, middle = list(groups.values()), len(groups) // 2
+    first, second = (
+        replace(work, conditions=own, pending=own if work.pending else ())
+        for own in (tuple(chain(*lists[:middle])), tuple(chain(*lists[middle:])))
+    )
+    return first, second
+
+
+def _detailed(
+    plan: list[Work],
+    detail: Callable[[Work, Store, Study], Work],
+    grids: Sequence[Grid],
+    store: Store,
+) -> list[Work]:
+    """A task at a time, since its models share their rows' keys."""
+    for number in sorted(range(len(plan)), key=lambda number: plan[number].task.digest):
+        plan[number] = detail(plan[number], store, grids[0].study)
+    return _within_budget(plan, grids[0].study, store) if any(w.worths for w in plan) else plan
+
+
+def _within_budget(plan: list[Work], study: Study, store: Store) -> list[Work]:
+    shards = int(study.shard.partition("/")[2]) if study.shard else 1
+    room = max(0, (study.disk_bytes or 0) - space.feature_bytes(store)) // shards
+    shares = budget.share_out(room, [w.worths for w in plan], [w.row_bytes for w in plan])
+    return [replace(w, disk=rows * w.row_bytes) for w, rows in zip(plan, shares, strict=True)]
+
+
+def _grouped(grids: Sequence[Grid]) -> list[list[Grid]]:
+    """The grids of each task and model. A model's come together, so that it is loaded once."""
+    groups: dict[str, dict[Task, list[Grid]]] = {}
+    for grid in grids:
+        groups.setdefault(grid.label, {}).setdefault(grid.task, []).append(grid)
+    return [group for by_task in groups.values() for group in by_task.values()]
+
+
+def _asked(group: Sequence[Grid]) -> dict[str, Condition]:
+    return {key: grid.actual(condition) for grid in group for condition, key in grid.keys.items()}
+
+
+def _work(group: Sequence[Grid]) -> Work:
+    return Work(group[0].task, group[0].label, group[0].learner, tuple(_asked(group).values()))
+
+
+def _with_rows(work: Work, store: Store, study: Study) -> Work:
+    if work.learner.model is None:
+        return work
+    encoder = work.learner.model.encoder
+    sizes, layers = needs_of(work.learner, work.conditions)
+    rowset = RowSet.of(work.task, encoder, sizes)
+    return _counted(work, rowset, rowset.lookup(store, layers).missing, study)
+
+
+def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
+    return replace(
+        work,
+        views=len(rowset.rows),
+        rows=len(rowset.keys),
+        encode=len(missing),
+        disk=len(missing) * work.row_bytes,
+        worths=Counter() if study.disk_budget is None else budget.tally(rowset, missing),
+    )
+
+
+def _with_units(work: Work, store: Store, study: Study) -> Work:
+    task, learner, pending = work.task, work.learner, work.pending
+    if not pending:
+        return work
+    if learner.model is None:
+        return replace(work, units=(Unit(task, learner, pending),))
+
+    encoder = learner.model.encoder
+    sizes, layers = needs_of(learner, pending)
+    rowset = RowSet.of(task, encoder, sizes)
+    missing = rowset.lookup(store, layers).missing
+    row_bytes = encoder.row_bytes(len(layers))
+    work = _counted(work, rowset, missing, study)
+    work = replace(work, disk=0) if study.missing_rows == "stream" else work
+    if study.has_workers:  # whose backends and memory may not be this machine's
+        return work
+
+    choices = {head: learner.choice(task, head) for head in dict.fromkeys(c.head for c in pending)}
+    units: list[Unit] = []
+    memory: dict[Choice, int] = {}
+    for choice in filter(None, dict.fromkeys(choices.values())):
+        backend = choice.backend
+        # A quarter leaves room for the next unit, the model and the kernel's own memory.
+        room = min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
+        conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
+        for views, rows in _pack(rowset, _sharing_order(conditions), room // row_bytes):
+            units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
+            memory[choice] = max(memory.get(choice, 0), rows * row_bytes)
+    work = replace(work, units=tuple(units), memory=memory)
+    if study.missing_rows != "stream":
+        return work
+    return replace(work, carried=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
+
+
+def _sharing_order(views: Iterable[View]) -> list[View]:
+    return sorted(views, key=lambda view: _sharing_place(view.perturbation))
+
+
+@lru_cache(maxsize=4096)
+def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
+    """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows."""
+    masked = [
+        not perturbation.keeps(n) for n in sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
+    ]
+    return perturbation.order or "", masked, perturbation.keep
+
+
+def _pack(rowset: RowSet, wanted: Iterable[View], limit: int) -> Iterator[tuple[list[View], int]]:
+    """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
+    views: list[View] = []
+    # Each row has the number of one of its reads. Those from `start` on are this run's.
+    read_at = np.full(len(rowset.keys), -1)
+    count = start = end = 0
+    for view in wanted:
+        rows = rowset.rows_of(view)
+        reads, new = np.arange(end, end + len(rows)), read_at[rows] < start
+        read_at[rows] = reads
+        once = read_at[rows] == reads
+        if views and count + np.count_nonzero(once & new) > limit:
+            yield views, count
+            views, count, start, new = [], 0, end, once
+        views.append(view)
+        count, end = count + int(np.count_nonzero(once & new)), end + len(rows)
+    yield views, count

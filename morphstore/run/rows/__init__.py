@@ -1,0 +1,1 @@
+"""Getting a unit's rows, from the store or from the encoder."""

@@ -1,0 +1,170 @@
+"""Encoding the rows that the store lacks, into the store or straight into memory."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from morphstore import machine
+from morphstore.encoders.identity import Model
+from morphstore.encoders.own import OwnRows
+from morphstore.encoders.requests import Requests
+from morphstore.errors import ModelError
+from morphstore.learners.learner import Learner
+from morphstore.progress import Advance, log
+from morphstore.run.rows.rowset import RowSet
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices, Keys, Rows, TensorRows
+from morphstore.store.segment import Origin
+from morphstore.study.models import model_of
+from morphstore.tasks.task import Task
+from morphstore.tokenization import spelling
+
+if TYPE_CHECKING:
+    from morphstore.encoders.alignment import Aligner
+    from morphstore.encoders.forward import Encoder
+    from morphstore.encoders.pieces import Pieces
+    from morphstore.encoders.vectors import WordVectors
+
+# Rows are sorted by length within a slab, so one needs enough for batches to have little padding.
+# It waits in memory until it is whole, which bounds it too.
+_SLAB_ROWS = 4096
+_SLAB_BYTES = 256 << 20
+
+
+@contextmanager
+def _in_background() -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Run one job at a time while the caller goes on. A job's error is raised by the next."""
+    running: list[Future[None]] = []
+
+    def submit(job: Callable[[], None]) -> None:
+        while running:
+            running.pop().result()
+        running.append(pool.submit(job))
+
+    with ThreadPoolExecutor(1, "morphstore-writer") as pool:
+        yield submit
+        submit(lambda: None)
+
+
+class Extractor:
+    """Loads a model only when a row is missing, and holds one model at a time."""
+
+    def __init__(self, store: Store, device: str, threads: int | None, advance: Advance) -> None:
+        self._store = store
+        self._device = device
+        self._threads = threads
+        self._advance = advance
+        self._loaded: dict[str, Encoder | WordVectors | OwnRows] = {}
+        self._registered: set[object] = set()
+        self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
+        self._spelt: dict[str, spelling.Knows | None] = {}
+
+    def record_spelling(self, task: Task, learner: Learner, runs_model: bool) -> None:
+        """The tokenizer is asked only if the work loads it anyway."""
+        store, model = self._store, model_of(learner)
+        key = spelling.spelling_key(model)
+        if not model or not key or spelling.unspelt(store, task, model) is not None:
+            return
+        if runs_model:
+            self._spelt.pop(key, None)
+            spelling.record(store, task, model, self._tokenizer(model, learner).knows)
+            return
+        if key not in self._spelt:
+            self._spelt[key] = spelling.without_loading(store, model)
+        if knows := self._spelt[key]:
+            spelling.record(store, task, model, knows)
+
+    def _tokenizer(self, model: Model, learner: Learner) -> "Aligner | Pieces":
+        from morphstore.encoders.pieces import Pieces
+        from morphstore.encoders.tokenizer import proved_tokenizer
+
+        if learner.model:
+            return cast("Encoder", self._encoder(model)).aligner
+        return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
+
+    def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
+        if not len(missing):
+            return
+        encoder, record = self._encoder(model), model.encoder
+        with (
+            self._store.features.writer(record, rowset.sentences, model.layers) as writer,
+            _in_background() as submit,
+        ):
+
+            def write(keys: Keys, requests: Requests, slab: Rows, done: Indices) -> None:
+                texts = requests.texts(encoder.mask)
+                origins = [
+                    Origin(texts[i], requests.targets[i], requests.poolings[i]) for i in done
+                ]
+                writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
+
+            for members, requests in self._slabs(model, rowset, missing):
+                slab = Rows.empty(len(members), len(model.layers), record.dim, record.storage)
+                filled = np.zeros(len(members), bool)
+                try:
+                    for indices, rows in self._encode(model, requests, model.layers):
+                        slab[indices] = rows.on_host()
+                        filled[indices] = True
+                finally:  # after Ctrl-C, keep the part of the slab that is done
+                    if filled.any():
+                        submit(
+                            partial(
+                                write, rowset.keys[members], requests, slab, np.flatnonzero(filled)
+                            )
+                        )
+
+    def stream(
+        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
+    ) -> Generator[tuple[Indices, TensorRows], None, None]:
+        """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
+        for members, requests in self._slabs(model, rowset, missing):
+            for indices, rows in self._encode(model, requests, layers):
+                yield members[indices], rows
+
+    def _slabs(
+        self, model: Model, rowset: RowSet, missing: Indices
+    ) -> Iterator[tuple[Indices, Requests]]:
+        yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.row_bytes))
+        self._encoder(model).report(rowset.task.name)
+
+    def _encode(
+        self, model: Model, requests: Requests, layers: Sequence[int]
+    ) -> Iterator[tuple[Indices, TensorRows]]:
+        for indices, activations in self._encoder(model).encode(requests, max(layers) + 1):
+            with machine.DeviceMemory("a batch of rows"):
+                rows = TensorRows.of(activations[:, list(layers)], model.encoder.storage)
+            yield indices, rows
+            self._advance(len(indices))
+
+    def _encoder(self, model: Model) -> "Encoder | WordVectors | OwnRows":
+        fingerprint = model.encoder.fingerprint
+        if fingerprint in self._broken:
+            raise self._broken[fingerprint]
+        if fingerprint not in self._loaded:
+            self._loaded.clear()
+            log.info(f"Loading {model.title} in {model.encoder.identity['precision']}.")
+            try:
+                self._loaded[fingerprint] = self._load(model)
+            except ModelError as error:
+                self._broken[fingerprint] = error
+                raise
+        # Only now that it has run: a record settles what `--precision auto` means for the model.
+        if model.source not in self._registered or fingerprint not in self._registered:
+            model.register(self._store.catalog)
+            self._registered |= {model.source, fingerprint}
+        return self._loaded[fingerprint]
+
+    def _load(self, model: Model) -> "Encoder | WordVectors | OwnRows":
+        if "encoder" in model.encoder.identity:
+            return OwnRows(model)
+        if "vectors" in model.encoder.identity:
+            from morphstore.encoders.vectors import WordVectors
+
+            return WordVectors(model)
+        from morphstore.encoders.forward import Encoder
+
+        return Encoder(model, self._device, self._threads)

@@ -1,0 +1,136 @@
+"""Running a study with the executor that it asks for."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+from morphstore import interrupts, progress
+from morphstore.games.game import is_syntactic
+from morphstore.progress import Advance, counted, log
+from morphstore.query import pooling
+from morphstore.run import sharding
+from morphstore.run.executors import dispatch, failures
+from morphstore.run.executors.cluster import Cluster
+from morphstore.run.executors.here import register, run_here
+from morphstore.run.executors.processes import Processes
+from morphstore.run.plan import Work, plan_sweep
+from morphstore.run.preflight import announce, check_feasible
+from morphstore.run.rows.extraction import Extractor
+from morphstore.store.root import Store
+from morphstore.study.coalitions import warn_of_absent_players
+from morphstore.study.grid import Grid, grids_of, pair_up
+from morphstore.study.models import Learners
+from morphstore.study.selection import tasks_by_grid
+from morphstore.study.settings import Study
+from morphstore.tasks.task import Task
+from morphstore.tasks.trees import keep_trees
+
+
+@dataclass
+class Execution:
+    study: Study
+    store: Store
+    crew: dispatch.Crew | None
+    failed: list[failures.Failure] = field(default_factory=list)
+    tried: set[tuple[str, str]] = field(default_factory=set)
+
+    @cached_property
+    def tasks(self) -> list[list[Task]]:
+        """By grid, and of every shard."""
+        return tasks_by_grid(self.study)
+
+    def grids(self) -> list[Grid]:
+        """Those of its shard."""
+        tasks = sharding.own_tasks(self.tasks, self.study)
+        learners = Learners(self.study, self.store.catalog, False, cache(self._fastest_precision))
+        return grids_of(pair_up(self.study, tasks, learners))
+
+    def decided(self, grids: Sequence[Grid]) -> list[Grid]:
+        return [pooling.decide(grid, self.store) for grid in grids]
+
+    def sweep(self, grids: Sequence[Grid]) -> tuple[list[Work], list[Grid]]:
+        """Train what the ledger lacks, unless it is a dry run. Return the plan and the grids, with
+        their `best` pooling decided."""
+        study, store = self.study, self.store
+        trials = pooling.trials(grids := self.decided(grids))
+        work = plan_sweep(trials + grids, store)
+        announce(work, training=True)
+        warn_of_absent_players(dict.fromkeys((g.task, n) for g in grids for n in g.study.shapley))
+        if study.dry_run:
+            return work, grids
+        check_feasible(work, study, store, training=True)
+        for task in dict.fromkeys(g.task for g in grids if any(map(is_syntactic, g.study.shapley))):
+            store.create()
+            keep_trees(task, store.statistics)
+        if trials:
+            log.info("Choosing the best pooling.")
+            self.run(plan_sweep(trials, store), training=True)
+            grids = self.decided(grids)
+            work = plan_sweep([grid for grid in grids if not pooling.undecided(grid)], store)
+            check_feasible(work, study, store, training=True)  # the first plan took `last`
+        self.run(work, training=True)
+        return work, grids
+
+    def run(self, plan: Sequence[Work], training: bool) -> None:
+        start, study, store = time.monotonic(), self.study, self.store
+        busy = [work for work in plan if work.encode or work.pending]
+        self.tried.update((work.task.name, work.label) for work in busy)
+        done: Counter[str] = Counter()
+
+        def counting(noun: str, bar: Advance, amount: int) -> None:
+            done[noun] += amount
+            bar(amount)
+
+        with (
+            progress.bar("Encoding rows", sum(work.encode for work in plan)) as rows,
+            progress.bar("Training probes", sum(work.probes for work in plan)) as probes,
+        ):
+            encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
+            extractor = Extractor(store, study.device, study.threads, encoded)
+            if self.crew:
+                for work in plan:
+                    register(work, store)
+                    if not (work.encode or work.pending):  # no worker will see it
+                        extractor.record_spelling(work.task, work.learner, runs_model=False)
+                found = dispatch.dispatch(busy, self.crew, encoded, trained)
+            else:
+                found = run_here(plan, study, store, extractor, trained)
+            for failure in found:
+                self.failed.append(failure)
+                if len(self.tried) > 1:
+                    cause = failure.cause.splitlines()[-1]
+                    log.warning(f"{failure.task} with {failure.label} failed: {cause}")
+        text = f" and trained {counted(done['probe'], 'probe')}" if training else ""
+        log.info(
+            f"Encoded {counted(done['row'], 'row')}{text} in {time.monotonic() - start:.1f} s."
+        )
+
+    def _fastest_precision(self) -> str:
+        """For a model that is new to the store. Shards must agree, or they would split a study."""
+        study = self.study
+        if self.crew:
+            own = "float32" if study.dry_run else dispatch.fastest_precision(self.crew)
+        else:
+            from morphstore.encoders.precision import fastest_precision
+
+            own = fastest_precision(study.device)
+        if not study.shard or study.dry_run:
+            return own
+        self.store.create()
+        question = ["precision", sorted({m for grid in study.grids for m in grid.model})]
+        return str(self.store.catalog.agree(question, {"precision": own})["precision"])
+
+
+@contextmanager
+def executing(study: Study, store: Store) -> Iterator[Execution]:
+    """It ends with an error that lists the tasks that failed, if any did."""
+    with interrupts.unwinding():
+        if study.has_workers:
+            with closing(Processes(study) if study.scheduler is None else Cluster(study)) as crew:
+                yield (execution := Execution(study, store, crew))
+        else:
+            yield (execution := Execution(study, store, None))
+    failures.raise_any(execution.failed, len(execution.tried))

@@ -1,0 +1,144 @@
+"""Train, dev and test: as a table's split column says, or drawn so that they share no form."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from morphstore import hashing
+from morphstore.errors import InputError
+from morphstore.progress import counted, log
+from morphstore.tasks.examples import Example, sentence_texts
+from morphstore.tasks.forms import composed, form_key
+from morphstore.tasks.read.records import Record, check_labels, examples_of, some
+from morphstore.tasks.read.splits import NEEDED_SPLITS, split_named
+from morphstore.tasks.read.text import most
+from morphstore.tasks.task import SPLITS
+
+T = TypeVar("T")
+Splits = dict[str, tuple[Example, ...]]
+_Held = dict[str, Counter[str]]  # each split's labels
+
+_SHARES = {"train": 8, "dev": 1, "test": 1}
+_SHARES_OF_TRAIN = {"train": 9, "dev": 1}
+
+
+def partition(records: Sequence[Record], place: str) -> Splits:
+    examples = examples_of(records)
+    check_classes(examples, place)
+    names, places = [record.split for record in records], [record.place for record in records]
+    splits = stated_splits(examples, names, places, place)
+    check_labels(records, {example.label for example in splits["train"]}, "the train split")
+    return completed(splits, place)
+
+
+def stated_splits(
+    rows: Sequence[T], names: Sequence[str], places: Sequence[str], place: str
+) -> dict[str, tuple[T, ...]]:
+    """A table's rows, by their split column. Without one, all are train's to give."""
+    if not any(names):
+        return {"train": tuple(rows)}
+    splits = _grouped(rows, list(map(split_named, names, places)))
+    if empty := [split for split in NEEDED_SPLITS if split not in splits]:
+        raise InputError(
+            f"{place}: no line's split is {empty[0]}. A task needs train and test: assign "
+            "some lines to it, or drop the split column to have the table split."
+        )
+    return splits
+
+
+def completed(splits: Splits, place: str, tagging: bool = False) -> Splits:
+    """With the splits that it lacks drawn from train: dev, or both dev and test."""
+    if "dev" in splits:
+        return splits
+    given, tested = splits["train"], splits.get("test", ())
+    texts = [example.words[example.target] for example in given]
+    # Dev is to be as new to a probe as test is.
+    forms = set(map(form_key, set(texts)))
+    unit = "target form"
+    if tagging or most(form_key(e.words[e.target]) in forms for e in tested):
+        unit, texts = "sentence", sentence_texts(given)
+    shares = _SHARES_OF_TRAIN if tested else _SHARES
+    drawn = _grouped(given, _draw(given, texts, shares, unit, place))
+    train, dev, test = (len(drawn.get(split, ())) for split in SPLITS)
+    if tested:
+        log.info(
+            f"{place}: with no dev split, {dev:,} of the {len(given):,} train examples are drawn "
+            f"for it, and share no {unit} with the rest."
+        )
+        return splits | drawn
+    log.info(
+        f"{place}: with no split column, {train:,} examples go to train, {dev:,} to dev and "
+        f"{test:,} to test, and share no {unit}."
+    )
+    if untested := {e.label for e in drawn["train"]} - {e.label for e in drawn["test"]}:
+        log.warning(f"{place}: test gets no example of {some(untested)}, for lack of {unit}s.")
+    return drawn
+
+
+def check_classes(examples: Sequence[Example], place: str) -> None:
+    if all(example.label == examples[0].label for example in examples):
+        raise InputError(
+            f"{place}: every label is {examples[0].label!r}. A task needs at least two classes."
+        )
+
+
+def _grouped(rows: Sequence[T], names: Sequence[str]) -> dict[str, tuple[T, ...]]:
+    return {
+        split: tuple(row for row, name in zip(rows, names, strict=True) if name == split)
+        for split in SPLITS
+        if split in names
+    }
+
+
+def _draw(
+    examples: Sequence[Example],
+    texts: Sequence[str],
+    shares: Mapping[str, int],
+    unit: str,
+    place: str,
+) -> list[str]:
+    """Each example's split, which is its text's. A change here gives users other test sets."""
+    keys = {text: form_key(text) for text in set(texts)}
+    forms = [keys[text] for text in texts]
+    # A form's lot is drawn on its spelling in lower case, which keeps a dotless i.
+    lots = sorted(keys, key=lambda text: hashing.digest(composed(composed(text).casefold())))
+    labels: dict[str, Counter[str]] = {keys[text]: Counter() for text in lots}
+    for form, example in zip(forms, examples, strict=True):
+        labels[form][example.label] += 1
+
+    held: _Held = {split: Counter() for split in shares}
+    home = {}
+    for form, counts in labels.items():
+        unseen = any(label not in held["train"] for label in counts)
+        home[form] = "train" if unseen else _emptiest(held, counts, shares)
+        held[home[form]].update(counts)
+
+    # A small table can leave a split empty. It then takes the rarest form that another can spare.
+    for split in (split for split in shares if not held[split]):
+        spare = [form for form in labels if _can_spare(home[form], held, labels[form])]
+        if not spare:
+            *names, last = shares
+            raise InputError(
+                f"{place}: {counted(len(labels), unit)} cannot fill {', '.join(names)} and {last} "
+                f"with every label in train and no {unit} shared. Add examples with other "
+                f"{unit}s, or say which are {last}'s, as in a column named split."
+            )
+        form = min(spare, key=lambda form: labels[form].total())
+        held[home[form]] -= labels[form]
+        held[split] += labels[form]
+        home[form] = split
+    return [home[form] for form in forms]
+
+
+def _emptiest(held: _Held, counts: Counter[str], shares: Mapping[str, int]) -> str:
+    """The split furthest below its share of these labels, by Sainte-Laguë's rule for seats."""
+    return min(
+        shares,
+        key=lambda s: sum(n * (2 * held[s][label] + n) for label, n in counts.items()) / shares[s],
+    )
+
+
+def _can_spare(split: str, held: _Held, counts: Counter[str]) -> bool:
+    if split == "train":
+        return all(held[split][label] > n for label, n in counts.items())
+    return held[split].total() > counts.total()

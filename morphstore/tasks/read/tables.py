@@ -1,0 +1,100 @@
+"""A table with named columns, whatever it was saved as, and the records in its rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from morphstore.errors import InputError
+from morphstore.progress import log
+from morphstore.tasks.read.cells import Cell, cell_of, with_lists
+from morphstore.tasks.read.columns import named_columns, recognised, token_columns
+from morphstore.tasks.read.records import Record, whole_number, words_of
+
+
+@dataclass(frozen=True)
+class Table:
+    place: str  # of its header
+    header: Sequence[str]
+    places: Sequence[str]  # of its rows
+    rows: Sequence[Sequence[Any]]  # a row may end before the header does
+    if_missing: str = ""  # how a value may have been lost on its way here
+
+    def column(self, number: int) -> list[Cell]:
+        """Checked only now, since a column that is not read may hold anything, such as images."""
+        values = (row[number] if number < len(row) else "" for row in self.rows)
+        return list(map(cell_of, values, self.places))
+
+    def lists(self, number: int) -> list[Cell]:
+        return with_lists(self.column(number), self.places)
+
+    def sentence_column(self) -> int:
+        """An index counts tokens, so those win over raw text, unless the targets fit them worse."""
+        named = recognised(self.header)
+        first, *others = dict.fromkeys([*token_columns(self.header), *named["sentence"]])
+        if not others:
+            return first
+        targets, indices = (
+            list(map(_joined, self.column(named[name][0])))
+            if name in named
+            else [""] * len(self.rows)
+            for name in ("target", "index")
+        )
+        return max(first, *others, key=lambda n: sum(map(_fits, self.lists(n), targets, indices)))
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The parts of one table, end to end."""
+    first = tables[0]
+    for table in tables:
+        if table.header != first.header:
+            raise InputError(
+                f"{table.place}: its columns are not those of {first.place}. Name and order them "
+                "alike."
+            )
+    places = [place for table in tables for place in table.places]
+    return replace(first, places=places, rows=[row for table in tables for row in table.rows])
+
+
+def records_of(table: Table, labelled: bool = True) -> list[Record]:
+    numbers = named_columns(table.header, table.place, labelled)
+    columns = {name: table.column(number) for name, number in numbers.items()}
+    columns["sentence"] = table.lists(table.sentence_column())
+    if "mask" not in columns and "offsets" in map(str.casefold, table.header):
+        log.info(f"{table.place}: offsets masks nothing. To mask words, name the column mask.")
+    needed = ("sentence", "label") if labelled else ("sentence",)
+    records = []
+    for place, *row in zip(table.places, *columns.values(), strict=True):
+        given = dict(zip(columns, row, strict=True))
+        cells = {name: _joined(cell) for name, cell in given.items()}
+        if table.if_missing and not any(cells.values()):
+            continue
+        if (cut := isinstance(given["sentence"], tuple)) and "target" in cells:
+            cells["target"] = as_word(cells["target"]) if cells["target"] else ""
+        for name in needed if cells.get("index") else (*needed, "target"):
+            if table.if_missing and cells.get(name) == "":
+                raise InputError(f"{place}: the {name} is missing. {table.if_missing}")
+        records.append(Record(place, cut=cut, **cells))
+    if not records:
+        raise InputError(f"{table.place}: there are no examples. Put each in a row below a header.")
+    return records
+
+
+def items_of(cell: Cell) -> Sequence[str]:
+    return words_of(cell) if isinstance(cell, str) else cell
+
+
+def _joined(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else " ".join(map(as_word, cell))
+
+
+def as_word(item: str) -> str:
+    """One word, so that those after it keep their indices."""
+    return re.sub("[ \t\r\n]", "_", item) or "_"
+
+
+def _fits(sentence: Cell, target: str, index: str) -> bool:
+    words, place = items_of(sentence), whole_number(index)
+    if target:
+        return target in (words if place is None else words[place : place + 1])
+    return bool(words) and whole_number(_joined(sentence)) is None  # or it counts the tokens

@@ -1,0 +1,1 @@
+"""Pruning a store, and exporting a study from it."""

@@ -1,0 +1,135 @@
+"""A study's share of a store, with a study file that needs no task files and no models."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import tomli_w
+
+from morphstore import progress
+from morphstore.encoders.names import Name, parse_name
+from morphstore.errors import StoreError
+from morphstore.learners.learner import Learner
+from morphstore.learners.stanza import StanzaLearner
+from morphstore.machine import user_path
+from morphstore.query import transfer as crossing
+from morphstore.store import merging
+from morphstore.store.root import Store
+from morphstore.study.grid import Grid, grids_of, pair_up, unknown_models
+from morphstore.study.loading import command
+from morphstore.study.models import LANGUAGE, Learners, model_of
+from morphstore.study.selection import tasks_by_grid
+from morphstore.study.settings import SHARED, Study
+from morphstore.tasks import trees
+from morphstore.tasks.stored import PREFIX, store_task
+from morphstore.tasks.task import Task
+from morphstore.tokenization.spelling import spelling_key
+from morphstore.tokenization.statistics import statistics_key
+
+# The part of a result's settings that says whose it is.
+_OWNER = ("encoder", "finetune", "baseline", "files")
+# What chose the tasks, which the file lists by digest.
+_CHOOSING = ("tasks", "model", "language", "pos", "feature")
+# Written even at their defaults, so that the file outlives a change of those.
+_STATED = ("backend", "nfc", "protocol", "bos", "storage")
+
+
+def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
+    """Every result of the study's tasks and models, whatever its settings."""
+    pairs = pair_up(
+        study, tasks_by_grid(study, scored=False), Learners(study, source.catalog, True)
+    )
+    by_task: dict[Task, list[Grid]] = {}
+    grids = grids_of(pairs)
+    for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
+        by_task.setdefault(grid.task, []).append(grid)
+    exported = []
+    with progress.bar("Exporting tasks", len(by_task)) as advance:
+        for task, own in by_task.items():
+            count = _export_task(task, own, source, target)
+            exported.append(merging.Merged(task.name, task.digest, count, count))
+            advance(1)
+    if not any(each.results for each in exported):
+        raise StoreError(
+            f"The ledger of {study.store} has no results for these tasks and models. Give the "
+            f"flags that the sweep had, or compute them with:\n  {command('sweep', study)}"
+        )
+    if unknown := unknown_models(pairs):
+        progress.log.warning(f"Leaving out {', '.join(unknown)}, of which the store has nothing.")
+    file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
+    target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
+    return exported
+
+
+def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:
+    store_task(task, target.catalog)
+    merging.copy_statistics(source, target, task.digest, trees.KEY)
+    for grid in grids:
+        grid.learner.register(target.catalog)
+        model = model_of(grid.learner)
+        if model and (tokenizer := model.encoder.identity.get("tokenizer")):
+            merging.copy_statistics(source, target, task.digest, statistics_key(tokenizer))
+        if key := spelling_key(model):
+            merging.copy_statistics(source, target, task.digest, key)
+    owners = [_owner(grid.learner.identity(grid.actual(grid.conditions[0]))) for grid in grids]
+    table = source.ledger.table(task.digest)
+    own = [_owner(json.loads(text)) in owners for text in table["settings"].to_pylist()]
+    if any(own):
+        target.ledger.add_table(task.digest, table.filter(pa.array(own)))
+    return sum(own)
+
+
+def _owner(identity: dict[str, Any]) -> list[Any]:
+    return [identity.get(name) for name in _OWNER]
+
+
+def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str, Any]:
+    """The keys of the study file. Its `store` is the one that the file lies in."""
+    probed = [grid.learner.model for grid in grids if grid.learner.model]
+    precisions = {
+        m.encoder.identity["precision"] for m in probed if "weights" in m.encoder.identity
+    }
+    members = []
+    for member in study.grids:
+        keys = _changed(member, [n for n in Study.model_fields if n not in (*SHARED, *_CHOOSING)])
+        # A model with a file for each language may have results for only some of the tasks.
+        by_tasks: dict[tuple[str, ...], list[str]] = {}
+        for name in map(parse_name, member.model):
+            if own := [g for g in grids if g.study is member and g.label == name.label]:
+                tasks = tuple(dict.fromkeys(PREFIX + grid.task.digest for grid in own))
+                by_tasks.setdefault(tasks, []).append(_pinned(name, own[0].learner, target))
+        members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
+    precision = precisions.pop() if len(precisions) == 1 else "auto"
+    shared = {"store": "..", "precision": precision}
+    shared |= {name: getattr(study, name) for name in _STATED}
+    # A stored task may have been read as it was stored.
+    shared["nfc"] = study.nfc and all(task.in_nfc() is task for task in {g.task for g in grids})
+    shared |= _changed(study, ["substitute", "standardize", "keep_layers", "model_language"])
+    return shared | {"grid": members}
+
+
+def _changed(study: Study, names: Sequence[str]) -> dict[str, Any]:
+    """Those of these settings that are not at their defaults."""
+    defaults = study.defaults()
+    return {n: getattr(study, n) for n in names if getattr(study, n) != getattr(defaults, n)}
+
+
+def _pinned(name: Name, learner: Learner, target: Store) -> str:
+    """A hub name is tied to its commit, which another store may take the bare name not to mean."""
+    model, place = model_of(learner), name.place
+    if LANGUAGE in place:
+        place = str(user_path(place).absolute()) if model and model.source.stamp else place
+    elif model and name.kind == "encoder":  # by its name, so that the file runs no code
+        place = model.source.content
+    elif model and model.source.stamp:
+        place = model.source.name
+    elif model:
+        place = "@".join(map(str, model.source.location))
+        replace(model.source, name=place).register(target.catalog)
+    elif isinstance(learner, StanzaLearner) and not learner.tagger.url:
+        place = learner.tagger.files["pos"].name
+    text = replace(name, place=place).text
+    return text if text == name.label else f"{name.label}={text}"

@@ -1,0 +1,1 @@
+"""What an encoder reads of a task: perturbations, roles and row keys."""

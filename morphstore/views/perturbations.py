@@ -1,0 +1,144 @@
+"""Perturbations: which words around the target are masked, or how the words are reordered."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore import hashing, rng
+from morphstore.tasks.examples import Example
+from morphstore.views.roles import Roles
+
+PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
+_MAX_RADIUS = 1000
+
+Sentence = tuple[str | None, ...]  # None is a masked word
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """Build one with `masking` or `parse`, so that equal perturbations compare equal.
+
+    `keep` has a digit for each offset from -radius to radius: 1 keeps the word and 0 masks it.
+    The outermost digits also cover every word beyond them. With `roles`, it has a digit for each
+    of their players instead, and suits only their task.
+    """
+
+    keep: str = "1"
+    order: Literal["permute", "shuffle"] | None = None
+    roles: Roles | None = None
+
+    @property
+    def radius(self) -> int:
+        return len(self.keep) // 2
+
+    @cached_property
+    def name(self) -> str:
+        """The canonical name, which a result's key hashes. `parse` accepts all but `roles:`."""
+        if self.roles:
+            return f"roles:{self.keep}:{self.roles.digest[:16]}"
+        if self.order:
+            return self.order
+        n = self.radius - 1
+        names = ("none", "targ", f"l{n}", f"r{n}", f"b{n}")
+        return next((name for name in names if _digits(name) == self.keep), f"keep:{self.keep}")
+
+    def keeps(self, offset: int) -> bool:
+        """With roles, any offset but the target's counts as the last player, the rest."""
+        if self.roles:
+            return self.keep[-1 if offset else 0] == "1"
+        return self.keep[max(-self.radius, min(offset, self.radius)) + self.radius] == "1"
+
+    def within(self, reach: tuple[int, int]) -> "Perturbation":
+        """A canonical form, for a task whose words lie at offsets from `reach[0]` to `reach[1]`.
+
+        Perturbations that differ only beyond those get the same form, and so share results.
+        """
+        low, high = reach
+        if self.order or self.radius <= min(-low, high):
+            return self
+        offsets = range(-self.radius, self.radius + 1)
+        return masking([self.keeps(max(low, min(offset, high))) for offset in offsets])
+
+    def reorder(self, example: Example) -> Example:
+        """The example with its words in this order, which is seeded by the sentence."""
+        if self.order is None:
+            return example
+        words, target, label, masked = example
+        order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
+        if self.order == "permute":
+            order.remove(target)
+            order.insert(target, target)
+        moved = tuple(sorted(map(order.index, masked)))
+        return Example(tuple(words[i] for i in order), order.index(target), label, moved)
+
+    def apply(self, example: Example, number: int | None = None) -> tuple[Sentence, int]:
+        """What the encoder reads, and where the target is in it.
+
+        `number` is the example's index in its task, which only a perturbation with roles needs.
+        """
+        words, target, _, masked = self.reorder(example)
+        if self.keep == "1" and not masked:
+            return words, target
+        if self.roles:
+            assert number is not None
+            kept = self.keeps_roles(self.roles.of(number)).tolist()
+        else:
+            kept = [self.keeps(i - target) for i in range(len(words))]
+        shown = tuple(w if kept[i] and i not in masked else None for i, w in enumerate(words))
+        return shown, target
+
+    def keeps_roles(self, numbers: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """Whether each word is kept, given the number of its player."""
+        masked = [player for player, digit in enumerate(self.keep) if digit == "0"]
+        return np.isin(numbers, masked, invert=True)
+
+
+def by_role(roles: Roles, present: Sequence[bool], kept: Sequence[bool]) -> Perturbation:
+    """Keep or mask each player. `present` says which of them have any word in the task.
+
+    If all of the context is treated alike, this is a masking by offset, and shares its results.
+    """
+    context = {own for own, there in zip(kept[1:], present[1:], strict=True) if there}
+    if len(context) < 2:
+        around = context.pop() if context else kept[0]
+        return masking([around, kept[0], around])
+    digits = ("1" if own or not there else "0" for own, there in zip(kept, present, strict=True))
+    return Perturbation("".join(digits), roles=roles)
+
+
+def masking(kept: Sequence[bool]) -> Perturbation:
+    """Keep or mask each offset from -N to N."""
+    keep = "".join("1" if flag else "0" for flag in kept)
+    while len(keep) > 1 and keep[0] == keep[1] and keep[-1] == keep[-2]:
+        keep = keep[1:-1]
+    return Perturbation(keep)
+
+
+def parse(name: str) -> Perturbation:
+    if name == "permute":
+        return Perturbation(order="permute")
+    if name == "shuffle":
+        return Perturbation(order="shuffle")
+    digits = _digits(name)
+    if digits is None:
+        raise ValueError(
+            f"{name!r} is no perturbation. Use none, targ, permute, shuffle, paper, keep:DIGITS, "
+            f"or lN, rN or bN with N from 1 to {_MAX_RADIUS}, such as l2"
+        )
+    return masking([digit == "1" for digit in digits])
+
+
+def _digits(name: str) -> str | None:
+    if match := re.fullmatch(r"keep:([01](?:[01]{2})*)", name):
+        return match[1]
+    if (match := re.fullmatch(r"([lrb])([1-9][0-9]*)", name)) and int(match[2]) <= _MAX_RADIUS:
+        left, right = (
+            ("0" if match[1] in sides else "1") * int(match[2]) for sides in ("lb", "rb")
+        )
+        return f"1{left}1{right}1"
+    return {"none": "1", "targ": "101"}.get(name)

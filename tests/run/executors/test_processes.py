@@ -1,0 +1,148 @@
+"""Real workers on this machine, and signals."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from support.children import PATIENCE
+
+import morphstore
+from morphstore import machine
+from morphstore.run.executors import processes
+from morphstore.study.loading import load_study
+
+
+def test_workers_give_the_single_process_results_though_one_is_killed(
+    three, quick, monkeypatch, notices
+):
+    flags = quick | {"perturb": "none,l1", "backend": "cpu"}
+    morphstore.extract(three, **flags)
+    wanted = morphstore.sweep(three, **flags, store="alone", base="morphstore.zarr")
+    start, started = processes.Processes.start, []
+
+    def start_and_kill(crew, worker, job):
+        start(crew, worker, job)
+        started.append(crew._running[worker].handle)
+        if len(started) == 3:
+            started[-1].kill()
+
+    monkeypatch.setattr(processes.Processes, "start", start_and_kill)
+    assert morphstore.sweep(three, **flags, workers=2).equals(wanted)
+    assert "got signal 9. Trying the rest of case_noun/Cc again." in notices.text
+    assert all(handle.poll() is not None for handle in started)
+
+
+def test_a_worker_has_its_own_gpu_chooses_the_precision_and_sends_notices(
+    task, quick, monkeypatch, notices
+):
+    monkeypatch.setattr(machine, "gpus", lambda: ["GPU-none"])
+    monkeypatch.setattr("morphstore.encoders.precision.fastest_precision", None)
+    start, seen = processes.Processes.start, []
+
+    def spy(crew, worker, job):
+        start(crew, worker, job)
+        seen.append(psutil.Process(crew._running[worker].handle.pid).environ())
+
+    monkeypatch.setattr(processes.Processes, "start", spy)
+    assert len(morphstore.sweep(task, **quick | {"precision": "auto"}, workers="gpus")) == 2
+    assert seen[-1]["CUDA_VISIBLE_DEVICES"] == "GPU-none"
+    assert "Worker 1: Loading" in notices.text
+    assert "Encoded 120 rows and trained 2 probes" in notices.text
+
+
+@pytest.mark.parametrize(
+    ("visible", "flags", "wanted"),
+    [
+        (None, {"workers": "gpus"}, ["0", "1"]),
+        ("5, 7", {"workers": "gpus"}, ["5", "7"]),
+        ("5,7", {"workers": 3}, ["5", "7", "5"]),
+        ("5,7", {"workers": 2, "device": "cpu"}, [None, None]),
+    ],
+)
+def test_workers_take_the_visible_gpus_in_turn(monkeypatch, visible, flags, wanted):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert processes.worker_gpus(load_study(".", flags)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"workers": "gpus", "device": "cpu"}, "--workers: gpus needs GPUs"),
+        ({"workers": 0}, "--workers: 0 is neither"),
+        ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "has workers of its own"),
+        ({"scheduler": 3}, "--scheduler: 3 is no scheduler"),
+        ({"scheduler": "absent.json"}, "--scheduler: .*no such file"),
+    ],
+)
+def test_a_wrong_choice_of_workers_is_refused(task, flags, message):
+    with pytest.raises(morphstore.InputError, match=message):
+        morphstore.sweep(task, model="majority", **flags)
+
+
+@pytest.mark.parametrize(
+    ("number", "executor", "program", "status"),
+    [
+        (signal.SIGTERM, {}, False, 130),
+        (signal.SIGINT, {"workers": 2}, False, 130),
+        (signal.SIGTERM, {"scheduler": "local"}, False, 130),
+        (signal.SIGTERM, {}, True, -signal.SIGTERM),
+        (signal.SIGKILL, {"workers": 1}, False, -signal.SIGKILL),
+    ],
+)
+def test_a_signal_publishes_finished_work_and_leaves_no_process(
+    task, quick, number, executor, program, status
+):
+    flags = quick | {"seeds": 10_000, "max_epochs": 200, "batch_size": 1, "backend": "cpu"}
+    morphstore.extract(task, **quick)
+    flags |= executor
+    words = ["sweep", str(task), *(f"--{n.replace('_', '-')}={v}" for n, v in flags.items())]
+    script = (
+        "import morphstore.cli.main as m, morphstore.progress as p; p._LINE_SECONDS = 0.2; "
+        + (f"m.morphstore.sweep({str(task)!r}, **{flags!r})" if program else "m.main()")
+    )
+    log, deadline = Path("log"), time.monotonic() + PATIENCE
+    with log.open("w") as file:
+        process = subprocess.Popen([sys.executable, "-c", script, *words], stderr=file)
+    while "Training probes: " not in log.read_text():
+        assert (process.poll(), time.monotonic() < deadline) == (None, True), log.read_text()
+        time.sleep(0.05)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    for member in family if number == signal.SIGTERM else ():  # as SLURM does
+        member.send_signal(number)
+    time.sleep(0.01)
+    process.send_signal(number)
+    assert process.wait(PATIENCE) == status
+    while any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+    text = log.read_bytes().decode()
+    assert not any(part in text for part in ("Traceback", "\x1b", "\r"))
+    shown = int(text.rpartition("Training probes: ")[2].partition(" of")[0].replace(",", ""))
+    assert shown <= morphstore.store_ls()["rows"][1] < 10_000
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "limit", "used"),
+    [
+        ("0::", ".", "memory.max", "anon"),
+        ("4:memory:", "memory", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_a_job_s_memory_is_that_of_its_control_group(monkeypatch, line, folder, limit, used):
+    Path("cgroup").write_text(f"5:cpu:/other\n{line}/job/step\n")
+    for group, value in (("job", "5000"), ("job/step", "max")):
+        Path(folder, group).mkdir(parents=True)
+        Path(folder, group, limit).write_text(f"{value}\n")
+        Path(folder, group, "memory.stat").write_text(f"file 3000\n{used} 1200\n")
+    monkeypatch.setattr(machine, "_GROUPS", Path("cgroup"))
+    monkeypatch.setattr(machine, "_GROUP_ROOT", Path())
+    assert machine.free_memory() == 3800
