@@ -1,7 +1,6 @@
 """From words to token ids, knowing exactly which ids belong to the target."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -46,13 +45,13 @@ class Aligner:
     ) -> None:
         """With `spaces`, the piece of a space is no part of the word after it."""
         self._tokenizer = tokenizer
-        self._pieces = Pieces(tokenizer)
+        self.pieces = Pieces(tokenizer)
         self._causal = causal
         self.mask = [tokenizer.mask_token_id] if substitute is None else self._ids_of(substitute)
         self._counts: Counter[str] = Counter()
-        prefix, self._suffix = frame_of(tokenizer, self._pieces)
+        prefix, self._suffix = frame_of(tokenizer, self.pieces)
         self._prefix = prefix if bos is None else [bos, *prefix]
-        self._space = self._pieces.lone_space() if spaces else []
+        self._space = self.pieces.lone_space() if spaces else []
         self._room = limit - len(self._prefix) - len(self._suffix)
         self._table = lru_cache(maxsize=1)(self._tabulate)
 
@@ -106,9 +105,6 @@ class Aligner:
         """The ids that it adds to those of the words."""
         return [*self._prefix, *self._suffix, *self.mask]
 
-    def knows(self, words: Sequence[str]) -> list[bool]:
-        return self._pieces.knows(words)
-
     def report(self, task: str) -> None:
         """Say what was unusual about the rows aligned since the last report."""
         for what, count in sorted(self._counts.items()):
@@ -119,29 +115,27 @@ class Aligner:
         self._counts.clear()
 
     def _tabulate(self, vocabulary: Vocabulary) -> _Table:
-        if len(self._pieces) > _KEPT_WORDS:
-            self._pieces = Pieces(self._tokenizer)
-        self._pieces.learn(vocabulary.words)
-        pieces = Ragged.of([self.mask if w is None else self._pieces[w] for w in vocabulary.words])
+        if len(self.pieces) > _KEPT_WORDS:
+            self.pieces = Pieces(self._tokenizer)
+        self.pieces.learn(vocabulary.words)
+        pieces = Ragged.of([self.mask if w is None else self.pieces[w] for w in vocabulary.words])
         unknown = np.logical_or.reduceat(
             pieces.values == self._tokenizer.unk_token_id, pieces.starts
         )
         unknown[MASK] = False
-        return _Table(
-            pieces, np.array([w in self._pieces.blank for w in vocabulary.words]), unknown
-        )
+        return _Table(pieces, np.array([w in self.pieces.blank for w in vocabulary.words]), unknown)
 
     def _ids_of(self, substitute: str) -> list[int]:
         """One of the tokenizer's special tokens, or else a word like any other."""
         if (special := self._tokenizer.get_added_vocab().get(substitute)) is not None:
             return [special]
-        self._pieces.learn([substitute])
-        if substitute in self._pieces.blank or self._pieces.unknown in self._pieces[substitute]:
+        self.pieces.learn([substitute])
+        if substitute in self.pieces.blank or self.pieces.unknown in self.pieces[substitute]:
             raise ModelError(
                 f"--substitute: the tokenizer of {self._tokenizer.name_or_path} does not know "
                 f"{substitute!r}. Choose another word, or one of its special tokens."
             )
-        return self._pieces[substitute]
+        return self.pieces[substitute]
 
 
 def frame_of(tokenizer: Any, pieces: Pieces) -> tuple[list[int], list[int]]:

@@ -5,11 +5,18 @@ are wrong or absent too often to rely on.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphstore.errors import ModelError
 
 SAMPLE = "The 2 unhappiest dogs , schließlich , don't kutyáinkkal разговаривают ."
+
+
+class Cut(NamedTuple):
+    """Of one word."""
+
+    pieces: int
+    known: bool  # it has pieces of its own, and none of them is the unknown token
 
 
 class Pieces:
@@ -48,11 +55,10 @@ class Pieces:
                 self.blank.add(word)
             self._ids[word] = plain or [self._stand_in(word)]
 
-    def knows(self, words: Sequence[str]) -> list[bool]:
-        """For each word, whether it has pieces, and none of them is the unknown token."""
+    def cuts(self, words: Sequence[str]) -> list[Cut]:
         self.learn(words)
         unknown = self._tokenizer.unk_token_id
-        return [word not in self.blank and unknown not in self[word] for word in words]
+        return [Cut(len(self[w]), w not in self.blank and unknown not in self[w]) for w in words]
 
     def encode(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
         encoded = self._tokenizer(

@@ -171,7 +171,7 @@ def _check_spells(tokenizer: Any, source: Source) -> None:
     words = [*SAMPLE.split(), *string.ascii_letters, *string.digits]
     few = len(tokenizer) <= len(tokenizer.all_special_ids) + 1
     with loading(source):
-        mute = few or not any(Pieces(tokenizer).knows(words))
+        mute = few or not any(cut.known for cut in Pieces(tokenizer).cuts(words))
     if mute:
         raise ModelError(
             f"--model: {source.name} has no tokenizer files, or ones that spell no ordinary word. "

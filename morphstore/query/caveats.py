@@ -11,7 +11,7 @@ from morphstore.store.root import Store
 from morphstore.study.grid import Grid
 from morphstore.study.models import model_of
 from morphstore.tasks.flaws import leaked
-from morphstore.tokenization.spelling import unspelt
+from morphstore.tokenization.pieces import unspelt
 
 # What each column counts.
 MEANINGS = {

@@ -94,7 +94,7 @@ class Execution:
                 for work in plan:
                     register(work, store)
                     if not (work.encode or work.pending):  # no worker will see it
-                        extractor.record_spelling(work.task, work.learner, runs_model=False)
+                        extractor.record_pieces(work.task, work.learner, runs_model=False)
                 found = dispatch.dispatch(busy, self.crew, encoded, trained)
             else:
                 found = run_here(plan, study, store, extractor, trained)

@@ -26,7 +26,7 @@ from morphstore.study.settings import SHARED, Study
 from morphstore.tasks import trees
 from morphstore.tasks.stored import PREFIX, store_task
 from morphstore.tasks.task import Task
-from morphstore.tokenization.spelling import spelling_key
+from morphstore.tokenization.pieces import pieces_key
 from morphstore.tokenization.statistics import statistics_key
 
 # The part of a result's settings that says whose it is.
@@ -72,7 +72,7 @@ def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store
         model = model_of(grid.learner)
         if model and (tokenizer := model.encoder.identity.get("tokenizer")):
             merging.copy_statistics(source, target, task.digest, statistics_key(tokenizer))
-        if key := spelling_key(model):
+        if key := pieces_key(model):
             merging.copy_statistics(source, target, task.digest, key)
     owners = [_owner(grid.learner.identity(grid.actual(grid.conditions[0]))) for grid in grids]
     table = source.ledger.table(task.digest)

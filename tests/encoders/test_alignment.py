@@ -118,4 +118,4 @@ def test_many_tasks_do_not_keep_all_their_words(bert, monkeypatch):
     for task in range(20):
         words = (None, "\u200b", *(f"{word}{task}" for word in WORDS))
         assert encoding.aligned(aligner, Request(words, 3, "last")) == align(tokenizer, words, 3)
-        assert len(aligner._pieces) <= 20 + len(words)
+        assert len(aligner.pieces) <= 20 + len(words)

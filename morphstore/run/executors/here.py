@@ -36,7 +36,7 @@ def run_here(
                 while rest:
                     register(work := rest.pop(0), store)
                     runs_model = bool(work.encode if work.learner.model else work.units)
-                    extractor.record_spelling(work.task, work.learner, runs_model)
+                    extractor.record_pieces(work.task, work.learner, runs_model)
                     if work.units:
                         _train(work, study, store, extractor, supplier, trained)
                         store.ledger.compact(work.task.digest)

@@ -11,6 +11,7 @@ import numpy as np
 from morphstore import machine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.own import OwnRows
+from morphstore.encoders.pieces import Pieces
 from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
 from morphstore.learners.learner import Learner
@@ -21,12 +22,10 @@ from morphstore.store.rows import Indices, Keys, Rows, TensorRows
 from morphstore.store.segment import Origin
 from morphstore.study.models import model_of
 from morphstore.tasks.task import Task
-from morphstore.tokenization import spelling
+from morphstore.tokenization import pieces
 
 if TYPE_CHECKING:
-    from morphstore.encoders.alignment import Aligner
     from morphstore.encoders.forward import Encoder
-    from morphstore.encoders.pieces import Pieces
     from morphstore.encoders.vectors import WordVectors
 
 # Rows are sorted by length within a slab, so one needs enough for batches to have little padding.
@@ -61,29 +60,27 @@ class Extractor:
         self._loaded: dict[str, Encoder | WordVectors | OwnRows] = {}
         self._registered: set[object] = set()
         self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
-        self._spelt: dict[str, spelling.Knows | None] = {}
+        self._cutters: dict[str, pieces.Cutter | None] = {}
 
-    def record_spelling(self, task: Task, learner: Learner, runs_model: bool) -> None:
+    def record_pieces(self, task: Task, learner: Learner, runs_model: bool) -> None:
         """The tokenizer is asked only if the work loads it anyway."""
         store, model = self._store, model_of(learner)
-        key = spelling.spelling_key(model)
-        if not model or not key or spelling.unspelt(store, task, model) is not None:
+        key = pieces.pieces_key(model)
+        if not model or not key or store.statistics.tables(task.digest, key):
             return
         if runs_model:
-            self._spelt.pop(key, None)
-            spelling.record(store, task, model, self._tokenizer(model, learner).knows)
+            self._cutters.pop(key, None)  # the store is about to know more words
+            pieces.record(store, task, model, self._tokenizer(model, learner).cuts)
             return
-        if key not in self._spelt:
-            self._spelt[key] = spelling.without_loading(store, model)
-        if knows := self._spelt[key]:
-            spelling.record(store, task, model, knows)
+        if key not in self._cutters:
+            self._cutters[key] = pieces.without_loading(store, model)
+        pieces.record(store, task, model, self._cutters[key])
 
-    def _tokenizer(self, model: Model, learner: Learner) -> "Aligner | Pieces":
-        from morphstore.encoders.pieces import Pieces
+    def _tokenizer(self, model: Model, learner: Learner) -> Pieces:
         from morphstore.encoders.tokenizer import proved_tokenizer
 
         if learner.model:
-            return cast("Encoder", self._encoder(model)).aligner
+            return cast("Encoder", self._encoder(model)).aligner.pieces
         return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
