@@ -153,7 +153,7 @@ def has_seen_form(task: Task, train_size: int) -> NDArray[np.bool_]:
 
 def _forms(task: Task) -> list[str]:
     """Each example's target word."""
-    return [example.words[example.target] for example in task.examples]
+    return [example.form for example in task.examples]
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,7 @@ from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.tasks.examples import Example, sentence_starts
 from morphstore.tasks.task import Task
-from morphstore.views.perturbations import Sentence
+from morphstore.views.perturbations import Perturbation, Sentence
 
 # Part of every result's key. Raise it when this file or pipeline.py would give another result.
 _VERSION = 1
@@ -68,7 +68,7 @@ class StanzaLearner(Rowless):
         sentences, places = _distinct(examples)
         tags, seconds = tag(self.tagger, sentences, self.device, self.threads)
         values = [
-            tags[place][example.target].get(self.feature)
+            tags[place][example.anchor].get(self.feature)
             for place, example in zip(places, examples, strict=True)
         ]
         dev, test = np.split(self._as_labels(task, values), [len(task.dev)])
@@ -102,7 +102,6 @@ def _distinct(examples: Sequence[Example]) -> tuple[list[Sentence], list[int]]:
     places: list[int] = []
     for example, starts in zip(examples, sentence_starts(examples), strict=True):
         if starts:
-            words = tuple(None if i in example.masked else w for i, w in enumerate(example.words))
-            place = sentences.setdefault(words, len(sentences))
+            place = sentences.setdefault(Perturbation().apply(example)[0], len(sentences))
         places.append(place)
     return list(sentences), places

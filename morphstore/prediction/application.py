@@ -77,8 +77,8 @@ def predictions_table(
     table = pd.DataFrame(
         {
             "sentence": [" ".join(example.words) for example in examples],
-            "target": [example.words[example.target] for example in examples],
-            "index": [example.target for example in examples],
+            "target": [example.form for example in examples],
+            "index": [example.anchor for example in examples],
             "prediction": [about.classes[number] for number in best],
             "probability": probability,
         }

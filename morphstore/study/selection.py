@@ -13,7 +13,7 @@ from morphstore.study.settings import Study
 from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.read.records import some
-from morphstore.tasks.read.sources import Reading, Source
+from morphstore.tasks.read.sources import FoundTask, Reading
 from morphstore.tasks.stored import StoredTask, find_stored, is_stored
 from morphstore.tasks.task import Task
 from morphstore.tasks.trees import with_kept_trees
@@ -47,12 +47,12 @@ def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> 
     return by_grid
 
 
-def _identity(source: Source | StoredTask) -> object:
+def _identity(source: FoundTask | StoredTask) -> object:
     return source.name, *source.files
 
 
 def _read_all(
-    sources: list[Source | StoredTask], study: Study, scored: bool, computing: bool
+    sources: list[FoundTask | StoredTask], study: Study, scored: bool, computing: bool
 ) -> dict[object, Task]:
     store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
@@ -101,7 +101,7 @@ def _has_only(store: Store, task: Task, other: Task) -> bool:
     return record(other.digest) is None and record(task.digest) is not None
 
 
-def _sources(study: Study) -> list[list[Source | StoredTask]]:
+def _sources(study: Study) -> list[list[FoundTask | StoredTask]]:
     """For each grid, its tasks from files and DataFrames, and then those from the store."""
     roots = [
         [
@@ -120,7 +120,7 @@ def _sources(study: Study) -> list[list[Source | StoredTask]]:
     return [[*own, *more] for own, more in zip(found, stored, strict=True)]
 
 
-def _selected(sources: list[Source | StoredTask], study: Study) -> list[Source | StoredTask]:
+def _selected(sources: list[FoundTask | StoredTask], study: Study) -> list[FoundTask | StoredTask]:
     check_spared(study.out, (file for source in sources for file in source.files), "holds a task")
     for field in ("language", "pos", "feature"):
         wanted = {_key(field, value): value for value in getattr(study, field)}

@@ -36,9 +36,7 @@ def ending_lookup(task: Task) -> EndingLookup:
 
 def _pairs(examples: Sequence[Example]) -> _Pairs:
     """A target that the task masks shows no ending."""
-    return Counter(
-        ("" if e.target in e.masked else form_key(e.words[e.target]), e.label) for e in examples
-    )
+    return Counter(("" if e.hides_target else form_key(e.form), e.label) for e in examples)
 
 
 def _endings(form: str, length: int) -> list[str]:

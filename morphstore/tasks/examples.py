@@ -1,4 +1,4 @@
-"""Examples: one at a time, and a split's as columns."""
+"""Examples: one at a time, and a whole split in the plain layout."""
 
 import json
 import sys
@@ -24,13 +24,27 @@ Question = tuple[str, int, tuple[int, ...]]  # a sentence, its target and its ma
 
 class Example(NamedTuple):
     words: tuple[str, ...]
-    target: int
+    anchor: int  # the word that offsets count from
     label: str
     masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
 
+    @property
+    def spans(self) -> tuple[range, ...]:
+        """The words that the label is about: the target."""
+        return (range(self.anchor, self.anchor + 1),)
+
+    @property
+    def form(self) -> str:
+        """The target as it is written."""
+        return " ".join([self.words[i] for span in self.spans for i in span])
+
+    @property
+    def hides_target(self) -> bool:
+        return any(i in span for i in self.masked for span in self.spans)
+
 
 @dataclass(frozen=True, eq=False)
-class Columns(Sequence[Example]):
+class PlainExamples(Sequence[Example]):
     """Examples whose sentences are cut into words on first use. Reading results needs few words.
 
     Single spaces separate the words, no label has a space, and nothing is masked.
@@ -39,7 +53,7 @@ class Columns(Sequence[Example]):
     sentences: pa.StringArray
     forms: pa.StringArray  # of the targets
     lengths: NDArray[np.int32]
-    targets: NDArray[np.int32]
+    anchors: NDArray[np.int32]
     labels: list[str]
 
     def __len__(self) -> int:
@@ -54,13 +68,13 @@ class Columns(Sequence[Example]):
     def texts(self) -> list[str]:
         return list(self.sentences.to_numpy(zero_copy_only=False))
 
-    def take(self, rows: Sequence[int]) -> "Columns":
+    def take(self, rows: Sequence[int]) -> "PlainExamples":
         places = np.array(rows, np.intp)
-        return Columns(
+        return PlainExamples(
             self.sentences.take(places),
             self.forms.take(places),
             self.lengths[places],
-            self.targets[places],
+            self.anchors[places],
             [self.labels[n] for n in rows],
         )
 
@@ -68,7 +82,7 @@ class Columns(Sequence[Example]):
         """What `hashing.canonical` makes of each example's words, target and label."""
         # The JSON's own quotation marks must not be escaped with the text's. So two spaces, which
         # no example has, stand in for each until the end, and a single space becomes `","`.
-        targets = pa.array(self.targets).cast(pa.string())
+        targets = pa.array(self.anchors).cast(pa.string())
         parts = "[[  ", self.sentences, "  ],", targets, ",  ", pa.array(self.labels), "  ]"
         rows = pa.ListArray.from_arrays([0, len(self)], pc.binary_join_element_wise(*parts, ""))
         escaped = json.dumps(pc.binary_join(rows, ",")[0].as_py())[1:-1]
@@ -81,20 +95,20 @@ class Columns(Sequence[Example]):
 
 # Words take ten times the memory of their text, so only the tasks at hand keep theirs.
 @lru_cache(maxsize=3 * TASKS_AT_HAND)
-def _cut(columns: Columns) -> tuple[Example, ...]:
-    words = (tuple(map(sys.intern, sentence.split(" "))) for sentence in columns.texts())
-    return tuple(map(Example, words, columns.targets.tolist(), columns.labels))
+def _cut(plain: PlainExamples) -> tuple[Example, ...]:
+    words = (tuple(map(sys.intern, sentence.split(" "))) for sentence in plain.texts())
+    return tuple(map(Example, words, plain.anchors.tolist(), plain.labels))
 
 
 def labels_of(examples: Sequence[Example]) -> list[str]:
-    return examples.labels if isinstance(examples, Columns) else [e.label for e in examples]
+    return examples.labels if isinstance(examples, PlainExamples) else [e.label for e in examples]
 
 
 def with_labels(examples: Sequence[Example], labels: Container[str]) -> Sequence[Example]:
     kept = [n for n, label in enumerate(labels_of(examples)) if label in labels]
     if len(kept) == len(examples):
         return examples
-    if not isinstance(examples, Columns) or not kept:
+    if not isinstance(examples, PlainExamples) or not kept:
         return tuple(examples[n] for n in kept)
     return examples.take(kept)
 
@@ -102,7 +116,7 @@ def with_labels(examples: Sequence[Example], labels: Container[str]) -> Sequence
 def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
     """With words and labels composed. If they all are already, this is the same object."""
     labels = {label: composed(label) for label in set(labels_of(examples))}
-    if isinstance(examples, Columns):
+    if isinstance(examples, PlainExamples):
         doubtful = examples.sentences.filter(
             pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
         )
@@ -118,20 +132,20 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
     if all(map(is_composed, [*map(" ".join, sentences.values()), *labels])):
         return examples
     words = {key: tuple(map(composed, own)) for key, own in sentences.items()}
-    return tuple(Example(words[id(e.words)], e.target, labels[e.label], e.masked) for e in examples)
+    return tuple(Example(words[id(e.words)], e.anchor, labels[e.label], e.masked) for e in examples)
 
 
 def questions_of(examples: Sequence[Example]) -> list[Question]:
     """What each example asks. Letter case and Unicode normalisation make no difference."""
     texts = list(map(cache(form_key), sentence_texts(examples)))
-    if isinstance(examples, Columns):
-        return list(zip(texts, examples.targets.tolist(), repeat(())))
-    return [(text, e.target, e.masked) for text, e in zip(texts, examples, strict=True)]
+    if isinstance(examples, PlainExamples):
+        return list(zip(texts, examples.anchors.tolist(), repeat(())))
+    return [(text, e.anchor, e.masked) for text, e in zip(texts, examples, strict=True)]
 
 
 def sentence_texts(examples: Sequence[Example]) -> list[str]:
     """Each example's words, with spaces between them."""
-    if isinstance(examples, Columns):
+    if isinstance(examples, PlainExamples):
         return examples.texts()
     texts = {key: " ".join(words) for key, words in _distinct(examples).items()}
     return [texts[id(example.words)] for example in examples]
@@ -139,19 +153,19 @@ def sentence_texts(examples: Sequence[Example]) -> list[str]:
 
 def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]]:
     """Each split's questions, less some that no other split can have."""
-    columns = [split for split in splits if isinstance(split, Columns)]
-    if len(columns) == len(splits):
-        outlines = list(map(_outlines, columns))
+    plain = [split for split in splits if isinstance(split, PlainExamples)]
+    if len(plain) == len(splits):
+        outlines = list(map(_outlines, plain))
         shared = {outline for a, b in combinations(map(set, outlines), 2) for outline in a & b}
         rows = ([n for n, outline in enumerate(own) if outline in shared] for own in outlines)
-        splits = list(map(Columns.take, columns, rows))
+        splits = list(map(PlainExamples.take, plain, rows))
     return list(map(questions_of, splits))
 
 
-def _outlines(split: Columns) -> list[tuple[str, int, int]]:
+def _outlines(split: PlainExamples) -> list[tuple[str, int, int]]:
     """Each target's form and place, and its sentence's length, which two splits seldom share."""
     forms = form_key(_joined(split.forms)).split("\t")
-    return list(zip(forms, split.targets.tolist(), split.lengths.tolist(), strict=True))
+    return list(zip(forms, split.anchors.tolist(), split.lengths.tolist(), strict=True))
 
 
 def _joined(texts: pa.StringArray) -> str:
@@ -166,17 +180,17 @@ def _distinct(examples: Sequence[Example]) -> dict[int, tuple[str, ...]]:
 
 def context_of(examples: Sequence[Example]) -> NDArray[np.int64]:
     """For each example, how many words are left of the target and how many right."""
-    if isinstance(examples, Columns):
-        sides = [examples.targets, examples.lengths - examples.targets - 1]
+    if isinstance(examples, PlainExamples):
+        sides = [examples.anchors, examples.lengths - examples.anchors - 1]
         return np.column_stack(sides).astype(np.int64)
-    pairs = [(e.target, len(e.words) - e.target - 1) for e in examples]
+    pairs = [(e.anchor, len(e.words) - e.anchor - 1) for e in examples]
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def sentence_numbers(examples: Sequence[Example]) -> NDArray[np.int32]:
     """For each example, its sentence's number from 0, in the order in which they first occur."""
     number: dict[object, int] = {}
-    if isinstance(examples, Columns):
+    if isinstance(examples, PlainExamples):
         return np.array([number.setdefault(s, len(number)) for s in examples.texts()], np.int32)
     runs = [number.setdefault(words, len(number)) for words in without_repeats(examples) if words]
     return np.take(np.array(runs, np.int32), np.cumsum(sentence_starts(examples)) - 1)
@@ -188,7 +202,7 @@ def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:
     Work on a tagging task goes by these runs, or it would cost the square of a sentence's length.
     """
     continues = (
-        b.target > a.target and (b.words is a.words or b.words == a.words) and b.masked == a.masked
+        b.anchor > a.anchor and (b.words is a.words or b.words == a.words) and b.masked == a.masked
         for a, b in pairwise(examples)
     )
     return ~np.array([False, *continues][: len(examples)], bool)

@@ -38,7 +38,7 @@ def imbalance(counts: Sequence[int]) -> float:
 
 def shared_forms(task: Task) -> dict[tuple[str, str], int]:
     """How many target forms each pair of splits has in common."""
-    spelled = {split: {e.words[e.target] for e in getattr(task, split)} for split in SPLITS}
+    spelled = {split: {e.form for e in getattr(task, split)} for split in SPLITS}
     forms = {split: set(map(form_key, own)) for split, own in spelled.items()}
     return {(a, b): len(forms[a] & forms[b]) for a, b in combinations(SPLITS, 2)}
 

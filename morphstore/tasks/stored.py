@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from morphstore.errors import InputError, StoreError
 from morphstore.store.catalog import Catalog
-from morphstore.tasks.examples import Columns, Example, without_repeats
+from morphstore.tasks.examples import Example, PlainExamples, without_repeats
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Task
@@ -28,7 +28,7 @@ def store_task(task: Task, catalog: Catalog) -> None:
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
         "words": without_repeats(every) if task.tagging else [e.words for e in every],
-        "target": [example.target for example in every],
+        "target": [example.anchor for example in every],
         "label": [example.label for example in every],
     }
     if any(example.masked for example in every):
@@ -63,7 +63,7 @@ def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
     if not tagging and "masked" not in table.column_names and " " not in "".join(labels):
         lengths = words.value_lengths().to_numpy()
         forms = words.values.take(words.offsets.to_numpy()[:-1] + targets)
-        return Columns(pc.binary_join(words, " "), forms, lengths, targets, labels)
+        return PlainExamples(pc.binary_join(words, " "), forms, lengths, targets, labels)
     # A tagged sentence is written once, at its first word.
     sentences = accumulate(words.to_pylist(), lambda last, new: tuple(new or last), initial=())
     masks = table["masked"].to_pylist() if "masked" in table.column_names else [()] * len(labels)

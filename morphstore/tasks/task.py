@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from morphstore import hashing, metrics, rng
 from morphstore.tasks.examples import (
     TASKS_AT_HAND,
-    Columns,
     Example,
+    PlainExamples,
     context_of,
     in_nfc,
     labels_of,
@@ -53,9 +53,9 @@ class Task:
 
     def _digest(self, split: Sequence[Example]) -> str:
         if self.tagging:
-            targets = [example.target for example in split]
+            targets = [example.anchor for example in split]
             return hashing.digest([without_repeats(split), targets, labels_of(split)])
-        if isinstance(split, Columns):
+        if isinstance(split, PlainExamples):
             return hashing.digest_bytes(split.canonical())
         return hashing.digest([example if example.masked else example[:3] for example in split])
 

@@ -28,7 +28,7 @@ def target_pieces(store: Store, task: Task, model: Model | None) -> NDArray[np.i
     table = _stored(store, task.digest, model) or _tabulated(task, _from_file(store, model))
     if table is None:
         return None
-    places = pc.index_in(pa.array([e.words[e.target] for e in task.examples]), table["word"])
+    places = pc.index_in(pa.array([e.form for e in task.examples]), table["word"])
     pieces = np.asarray(table["pieces"].take(places), np.int32)
     if "spaces" in model.encoder.identity.get("corrections", ()):  # the space before it is a piece
         return np.maximum(pieces - 1, 1)
@@ -72,10 +72,10 @@ def _tabulated(task: Task, cut: Cutter | None) -> pa.Table | None:
     """A row for each distinct target, of any split."""
     if cut is None:
         return None
-    words = sorted({example.words[example.target] for example in task.examples})
+    words = sorted({example.form for example in task.examples})
     if None in (cuts := cut(words)):
         return None
-    in_test = Counter(e.words[e.target] for e in task.test if e.target not in e.masked)
+    in_test = Counter(e.form for e in task.test if not e.hides_target)
     columns = dict(zip(Cut._fields, zip(*cuts, strict=True), strict=True))
     counts = {"in_test": [in_test[word] for word in words], "created": [time.time()] * len(words)}
     return pa.table({"word": words} | columns | counts)

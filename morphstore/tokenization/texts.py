@@ -107,7 +107,7 @@ def _task(task: Task) -> Text:
     examples = task.examples
     sentences = without_repeats(examples) if task.tagging else [e.words for e in examples]
     words = Counter(word for sentence in sentences for word in sentence or ())
-    targets = Counter(example.words[example.target] for example in examples)
+    targets = Counter(example.form for example in examples)
     return Text(
         task.name, "task", words, targets, task.language, task.pos, task.feature, task.digest
     )

@@ -69,7 +69,7 @@ class _Terms:
         sums = _running_sums(words)
         self._masking = _running_sums(masks - words)  # of what masking a word adds to a key
 
-        own, targets = np.cumsum(new) - 1, np.array([example.target for example in examples])
+        own, targets = np.cumsum(new) - 1, np.array([example.anchor for example in examples])
         self._starts: Indices = starts[own]
         self._targets: Indices = self._starts + targets
         self._ends: Indices = self._targets + 1 if causal else self._starts + lengths[own]

@@ -68,13 +68,13 @@ class Perturbation:
         """The example with its words in this order, which is seeded by the sentence."""
         if self.order is None:
             return example
-        words, target, label, masked = example
+        words, anchor, label, masked = example
         order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
         if self.order == "permute":
-            order.remove(target)
-            order.insert(target, target)
+            order.remove(anchor)
+            order.insert(anchor, anchor)
         moved = tuple(sorted(map(order.index, masked)))
-        return Example(tuple(words[i] for i in order), order.index(target), label, moved)
+        return Example(tuple(words[i] for i in order), order.index(anchor), label, moved)
 
     def apply(self, example: Example, number: int | None = None) -> tuple[Sentence, int]:
         """What the encoder reads, and where the target is in it.

@@ -40,9 +40,9 @@ def roles_of(task: Task, groups: tuple[tuple[str, ...], ...], causal: bool) -> R
     players = {relation: n for n, group in enumerate(groups, 1) for relation in group}
     sentences = []
     for example, tree in zip(task.examples, trees_of(task), strict=True):
-        own = _word_players(tree, example.target, players, rest=len(groups) + 1)
+        own = _word_players(tree, example.anchor, players, rest=len(groups) + 1)
         if causal:
-            own[example.target + 1 :] = [UNSEEN] * (len(own) - example.target - 1)
+            own[example.anchor + 1 :] = [UNSEEN] * (len(own) - example.anchor - 1)
         sentences.append(own)
     numbers = np.array([number for own in sentences for number in own], np.uint8)
     digest = hashing.digest_bytes(numbers.tobytes())

@@ -76,7 +76,7 @@ def test_random_models(task, flags, bert, kind):
 
 def test_fasttext(task, flags):
     pytest.importorskip("gensim")
-    words = [example.words[example.target] for example in tasks.toy_task().examples]
+    words = [example.form for example in tasks.toy_task().examples]
     values = np.random.default_rng(0).normal(size=(len(words), 2))
     lines = [f"{word} {x} {y}\n" for word, (x, y) in zip(words, values, strict=True)]
     Path("toy.vec").write_text(f"{len(words)} 2\n" + "".join(lines))
@@ -92,7 +92,7 @@ def test_an_emulated_gpu(task, flags, gpu):
 
 def test_masks_in_the_task(task, flags, notices):
     for split, examples in tasks.toy_splits().items():
-        write_examples(task / f"{split}.tsv", [e._replace(masked=(e.target,)) for e in examples])
+        write_examples(task / f"{split}.tsv", [e._replace(masked=(e.anchor,)) for e in examples])
     reproduces(task, flags)
     predict("probe", input=["by bus"])
     assert "mask words, and these mask none" in notices.text
@@ -191,7 +191,7 @@ def test_errors_are_the_ledgers_and_need_no_model(task, flags, encoded):
     errors = predict(task, seed=1, **flags)
     assert not encoded
     wanted = [
-        [number, " ".join(e.words), e.words[e.target], e.target, e.label, answer]
+        [number, " ".join(e.words), e.form, e.anchor, e.label, answer]
         for number, (e, answer) in enumerate(zip(TEST, in_ledger(), strict=True))
         if answer != e.label
     ]

@@ -119,7 +119,7 @@ def test_a_task_has_words_and_targets(measure, task):
         language="Toy",
         words="targets",
         count=ROWS,
-        fertility=statistics.mean(len(e.words[e.target]) for e in examples),
+        fertility=statistics.mean(len(e.form) for e in examples),
         last_entropy=0,
     )
 

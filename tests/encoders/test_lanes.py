@@ -47,7 +47,7 @@ def test_an_error_comes_in_its_turn_and_ends_the_lanes():
 
 def test_rows_are_those_of_the_plain_pass(bert, monkeypatch):
     monkeypatch.setattr(forward, "_CPU_BATCH_TOKENS", 20)
-    requests = [Request(e.words, e.target, "mean") for e in toy_task().train]
+    requests = [Request(e.words, e.anchor, "mean") for e in toy_task().train]
     fast, run, names = encoder_of(bert), PackedPass.__call__, set()
 
     def spy(*arguments):

@@ -26,7 +26,7 @@ def test_a_control_label_is_fixed_for_a_form_in_every_split_and_differs_by_seed(
     def labelling(seed):
         task, (probe,) = probes_for("forms", seed)
         labels = np.concatenate([probe.train.labels, probe.dev.labels, probe.test.labels])
-        return set(zip((e.words[e.target] for e in task.examples), labels, strict=True))
+        return set(zip((e.form for e in task.examples), labels, strict=True))
 
     assert len(labelling(0)) == len(labelling(1)) == 20
     assert len(labelling(2) & labelling(3)) < 18

@@ -106,7 +106,7 @@ def test_predictions_are_the_pipelines_own_and_beat_the_majority(plain, german):
         tokenize_pretokenized=True, allow_unknown_language=True, download_method=None,
     )  # fmt: skip
     task = read(german)
-    words = (pipeline([list(e.words)]).sentences[0].words[e.target] for e in task.test)
+    words = (pipeline([list(e.words)]).sentences[0].words[e.anchor] for e in task.test)
     results = Store(stores.DEFAULT).ledger.results(task.digest).values()
     (result,) = (result for result in results if result.seconds)
     assert [f"Case={task.classes[p]}" for p in result.predictions] == [
@@ -134,7 +134,7 @@ def test_a_missing_or_foreign_value_is_wrong(plain):
     def change(examples):
         """A genitive is labelled Dat, and the first target is a word without case."""
         first, *rest = (e._replace(label=e.label.replace("Gen", "Dat")) for e in examples)
-        return [first._replace(target=first.target - 1), *rest]
+        return [first._replace(anchor=first.anchor - 1), *rest]
 
     folder = taggers.write_task("case_noun/Toy", change=change)
     wanted = [-1] + [{"Dat": 0, "Ins": 1, "Gen": -1}[e.label] for e in taggers.examples(3)[1:]]
@@ -162,7 +162,7 @@ def test_odd_forms_do_not_shift_the_target(plain, tagged):
     odd = ("_", "#", "zum", "1-2", "a\xa0b", "\u200b", "?!?", "x" * 5000, "go", "go")
 
     def change(examples):
-        return [e._replace(words=odd + e.words, target=e.target + len(odd)) for e in examples]
+        return [e._replace(words=odd + e.words, anchor=e.anchor + len(odd)) for e in examples]
 
     assert accuracy(taggers.write_task("case_noun/Toy", change=change), f"stanza:{plain}") > 0.9
     assert max(len(word) for word in tagged[0]) == 200
@@ -170,7 +170,7 @@ def test_odd_forms_do_not_shift_the_target(plain, tagged):
 
 def test_a_word_that_the_task_masks_is_hidden(plain, tagged):
     def change(examples):
-        return [e._replace(masked=(e.target - 1,)) for e in examples]
+        return [e._replace(masked=(e.anchor - 1,)) for e in examples]
 
     assert accuracy(taggers.write_task("case_noun/Toy", change=change), f"stanza:{plain}") < 0.6
     assert all("<UNK>" in words and not {"to", "by", "of"} & set(words) for words in tagged)

@@ -26,7 +26,7 @@ def test_the_side_with_the_cue_is_worth_most_and_the_ledger_alone_says_so(task, 
     assert table["points"].sum() == pytest.approx(100 * (means["none"] - means["keep:0"]))
     assert table["percent"].sum() == pytest.approx(100)
     assert left["majority"] == 0.5
-    has_right = [example.target + 1 < len(example.words) for example in toy_task().test]
+    has_right = [example.anchor + 1 < len(example.words) for example in toy_task().test]
     assert table["exists"].tolist() == [1, 1, sum(has_right) / len(has_right)]
 
 

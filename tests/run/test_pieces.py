@@ -85,7 +85,7 @@ def test_a_target_has_the_pieces_that_pooling_averages(quick, kind):
     morphstore.extract(write("a.csv"), **quick)
     store, task, model = opened("a.csv", **quick)
     aligner = encoder_of("m").aligner
-    pooled = [aligned(aligner, Request(e.words, e.target, "mean")).length for e in task.examples]
+    pooled = [aligned(aligner, Request(e.words, e.anchor, "mean")).length for e in task.examples]
     assert target_pieces(store, task, model).tolist() == pooled
 
 

@@ -32,5 +32,5 @@ def test_the_generated_task_is_balanced_and_shares_no_target_between_splits(tmp_
     assert task.digest == again.digest
     assert task.classes == ("Acc", "Dat", "Gen", "Nom")
     assert len(set(np.bincount(task.labels))) == 1
-    forms = [{e.words[e.target] for e in split} for split in (task.train, task.dev, task.test)]
+    forms = [{e.form for e in split} for split in (task.train, task.dev, task.test)]
     assert len(set.union(*forms)) == sum(map(len, forms))

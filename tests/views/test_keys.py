@@ -59,5 +59,5 @@ def test_words_of_one_sentence_have_the_keys_that_they_have_alone():
     for name in ("none", "b1", "keep:0", "keep:011"):
         for causal in (False, True):
             together = RowKeys(task, causal).of(View(parse(name), "last"))
-            alone = [key(" ".join(e.words), e.target, name, causal=causal) for e in task.train]
+            alone = [key(" ".join(e.words), e.anchor, name, causal=causal) for e in task.train]
             assert [row.astype("<u8").tobytes().hex() for row in together] == alone

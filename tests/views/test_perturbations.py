@@ -54,7 +54,7 @@ def test_a_name_parses_back(kept):
 
 @given(coalitions, st.integers(0, 7))
 def test_the_form_within_a_reach_masks_the_same_words(kept, target):
-    example = EXAMPLE._replace(target=target)
+    example = EXAMPLE._replace(anchor=target)
     assert shown(masking(kept).within((-target, 7 - target)), example) == shown(
         masking(kept), example
     )

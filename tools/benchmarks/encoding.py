@@ -41,7 +41,7 @@ class PlainLoop:
                 words, is_split_into_words=True, padding=True, return_tensors="pt"
             )
             last = [
-                ids.word_to_tokens(i, example.target).end - 1 for i, example in enumerate(batch)
+                ids.word_to_tokens(i, example.anchor).end - 1 for i, example in enumerate(batch)
             ]
             states = self._network(**ids, output_hidden_states=True).hidden_states
             rows.append(torch.stack([state[range(len(batch)), last] for state in states], dim=1))
@@ -50,7 +50,7 @@ class PlainLoop:
 
 def measure(options: Options) -> None:
     examples = read_examples(options.german / "train.tsv")
-    requests = Requests.of([Request(e.words, e.target, "last") for e in examples])
+    requests = Requests.of([Request(e.words, e.anchor, "last") for e in examples])
     precision = "bfloat16" if floors.has_bfloat16() else "float32"
     model = resolve_model(parse_name(MBERT), precision, "cpu", Store(options.store).catalog)
     encoder, loop = Encoder(model, "cpu"), PlainLoop()

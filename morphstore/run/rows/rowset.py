@@ -111,7 +111,7 @@ def _coded(task: Task, order: Perturbation) -> tuple[Vocabulary, Ragged, Indices
     vocabulary, coded = Vocabulary.of(Perturbation().apply(e)[0] for e in compress(examples, new))
     own = np.cumsum(new) - 1
     sentences = Ragged(coded.values, coded.starts[own], coded.sizes[own])
-    return vocabulary, sentences, np.array([example.target for example in examples])
+    return vocabulary, sentences, np.array([example.anchor for example in examples])
 
 
 def _storage_order(task: Task) -> Indices:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from morphstore.tasks import limits
-from morphstore.tasks.examples import Columns
+from morphstore.tasks.examples import PlainExamples
 from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.read.layout import are_quoted
 
@@ -28,7 +28,7 @@ _OPTIONS = (
 )
 
 
-def read_clean(files: Mapping[str, Path]) -> dict[str, Columns] | None:
+def read_clean(files: Mapping[str, Path]) -> dict[str, PlainExamples] | None:
     """Each split's examples, or None if the files need the general reader."""
     try:
         splits = {split: _columns(path) for split, path in files.items()}
@@ -41,7 +41,7 @@ def read_clean(files: Mapping[str, Path]) -> dict[str, Columns] | None:
     return splits if spaceless and complete and spelled else None
 
 
-def _columns(path: Path) -> Columns:
+def _columns(path: Path) -> PlainExamples:
     _require(path.stat().st_size <= _MOST_BYTES)
     data = path.read_bytes()
     _require(not any(mark in data for mark in _UNUSUAL))
@@ -59,7 +59,9 @@ def _columns(path: Path) -> Columns:
     _require((places < lengths).all() and lengths.max() <= limits.SENTENCE_WORDS)
     _require(pc.min(pc.binary_length(words.values)).as_py() > 0)
     _require(words.values.take(starts[:-1] + places).equals(target))
-    return Columns(sentence, target, lengths, places, label.to_numpy(zero_copy_only=False).tolist())
+    return PlainExamples(
+        sentence, target, lengths, places, label.to_numpy(zero_copy_only=False).tolist()
+    )
 
 
 def _require(regular: object) -> None:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from morphstore.errors import InputError
 from morphstore.progress import counted
 from morphstore.tasks import limits
-from morphstore.tasks.read.columns import TAGS, WORDS, names_tags
 from morphstore.tasks.read.conllu import BLANK, COLUMNS, declared_columns
+from morphstore.tasks.read.header import TAGS, WORDS, names_tags
 from morphstore.tasks.read.labels import OUTSIDE, is_entity_tag
 from morphstore.tasks.read.layout import SAMPLE_LINES
 from morphstore.tasks.read.text import Line, most, read_lines

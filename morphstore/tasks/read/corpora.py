@@ -9,8 +9,8 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.forms import form_key
 from morphstore.tasks.read.cells import Cell
-from morphstore.tasks.read.columns import names_tags, recognised, token_columns
 from morphstore.tasks.read.conll import Block, Corpus
+from morphstore.tasks.read.header import names_tags, recognised, token_columns
 from morphstore.tasks.read.labels import OUTSIDE, is_entity_tag, spellings
 from morphstore.tasks.read.tables import Table, items_of
 from morphstore.tasks.read.text import most

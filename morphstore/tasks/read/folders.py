@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.metadata import Metadata, family_of
-from morphstore.tasks.read.columns import SPLIT_NAMES
+from morphstore.tasks.read.header import SPLIT_NAMES
 from morphstore.tasks.read.kinds import TREEBANK_REMEDY, check_holds_examples
-from morphstore.tasks.read.sources import Source, TaskFile, TaskFolder, TaskFrame
+from morphstore.tasks.read.sources import FoundTask, TaskFile, TaskFolder, TaskFrame
 from morphstore.tasks.read.splits import NEEDED_SPLITS, is_plain, split_files
 from morphstore.tasks.read.text import read_text, refuse_compressed
 from morphstore.tasks.read.walking import walk
@@ -30,7 +30,7 @@ _TAGGING = ("upos", "xpos", "ner")  # where `morphstore tasks` puts a folder for
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 
-def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[Source]]:
+def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[FoundTask]]:
     """For each group, the tasks at or below its paths, each once, and then its DataFrames.
 
     A task has one name in all the groups, which no other task has.

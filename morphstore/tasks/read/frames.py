@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from morphstore.errors import InputError
-from morphstore.tasks.read.columns import NEEDED, SPLIT_NAMES, UNNAMED, names_tags, recognised
+from morphstore.tasks.read.header import NEEDED, SPLIT_NAMES, UNNAMED, names_tags, recognised
 from morphstore.tasks.read.layout import SAMPLE_LINES, has_index
 from morphstore.tasks.read.tables import Table, stacked
 from morphstore.tasks.read.text import filled_lines

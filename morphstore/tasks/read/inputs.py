@@ -11,10 +11,10 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.examples import Example
-from morphstore.tasks.read.columns import NEEDED_TO_PREDICT, UNNAMED, recognised
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_column
 from morphstore.tasks.read.frames import FORMATS, frame_table
+from morphstore.tasks.read.header import NEEDED_TO_PREDICT, UNNAMED, recognised
 from morphstore.tasks.read.kinds import (
     first_lines,
     has_tag_columns,
@@ -165,4 +165,4 @@ def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:
                 "is read as one word. Separate words with plain spaces."
             )
             break
-    return tuple(e._replace(target=i) for e in firsts for i in range(len(e.words)))
+    return tuple(e._replace(anchor=i) for e in firsts for i in range(len(e.words)))

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from morphstore.errors import InputError
-from morphstore.tasks.read.columns import UNNAMED, recognised
 from morphstore.tasks.read.conll import shape_of
 from morphstore.tasks.read.conllu import COLUMNS, declared_columns
 from morphstore.tasks.read.frames import FORMATS
+from morphstore.tasks.read.header import UNNAMED, recognised
 from morphstore.tasks.read.labels import is_entity_tag
 from morphstore.tasks.read.layout import (
     SAMPLE_LINES,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from morphstore.errors import InputError
 from morphstore.tasks.read.cells import LIST
-from morphstore.tasks.read.columns import UNNAMED, names_tags, recognised
+from morphstore.tasks.read.header import UNNAMED, names_tags, recognised
 from morphstore.tasks.read.records import whole_number
 from morphstore.tasks.read.text import Line
 

@@ -51,11 +51,11 @@ def completed(splits: Splits, place: str, tagging: bool = False) -> Splits:
     if "dev" in splits:
         return splits
     given, tested = splits["train"], splits.get("test", ())
-    texts = [example.words[example.target] for example in given]
+    texts = [example.form for example in given]
     # Dev is to be as new to a probe as test is.
     forms = set(map(form_key, set(texts)))
     unit = "target form"
-    if tagging or most(form_key(e.words[e.target]) in forms for e in tested):
+    if tagging or most(form_key(e.form) in forms for e in tested):
         unit, texts = "sentence", sentence_texts(given)
     shares = _SHARES_OF_TRAIN if tested else _SHARES
     drawn = _grouped(given, _draw(given, texts, shares, unit, place))

@@ -53,10 +53,10 @@ def examples_of(records: Sequence[Record], labelled: bool = True) -> tuple[Examp
             raise InputError(f"{record.place}: {cause}") from None
         labels.add(examples[-1].label)
         check_class_count(len(labels), record.place)
-    if all(not r.target and e.target for r, e in zip(records, examples, strict=True)):
+    if all(not r.target and e.anchor for r, e in zip(records, examples, strict=True)):
         log.warning(
             f"{records[0].place}: no index is 0. They are read as counting from 0, so this target "
-            f"is {examples[0].words[examples[0].target]!r}. A target column would confirm that."
+            f"is {examples[0].form!r}. A target column would confirm that."
         )
     return tuple(examples)
 

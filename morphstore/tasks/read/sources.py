@@ -12,10 +12,10 @@ from morphstore.tasks.examples import Example
 from morphstore.tasks.forms import form_key
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.read.clean import read_clean
-from morphstore.tasks.read.columns import recognised
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_columns
 from morphstore.tasks.read.frames import frame_table
+from morphstore.tasks.read.header import recognised
 from morphstore.tasks.read.kinds import kind_of
 from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.read.partition import (
@@ -97,10 +97,12 @@ class TaskFrame:
         return _of_table(self, frame_table(self.frame, self.name), self.name, how)
 
 
-Source = TaskFolder | TaskFile | TaskFrame
+FoundTask = TaskFolder | TaskFile | TaskFrame
 
 
-def _task(source: Source, splits: Mapping[str, Sequence[Example]], tagging: bool = False) -> Task:
+def _task(
+    source: FoundTask, splits: Mapping[str, Sequence[Example]], tagging: bool = False
+) -> Task:
     train, dev, test = (splits[split] for split in SPLITS)
     folder = source.path.absolute() if isinstance(source, TaskFolder) else None
     about = source.metadata.model_dump()
@@ -127,7 +129,7 @@ def _is_tagging(files: Sequence[Path], how: Reading) -> bool:
     return bool(kinds) and kinds[0][1] == "a word and its tag"
 
 
-def _of_table(source: Source, table: Table, place: str, how: Reading) -> Task:
+def _of_table(source: FoundTask, table: Table, place: str, how: Reading) -> Task:
     if not (corpus := corpus_of(table)):
         return _task(source, partition(_respelled([records_of(table)], how)[0], place))
     column = recognised(table.header).get("split")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.tasks.read.columns import SPLIT_NAMES
 from morphstore.tasks.read.frames import FORMATS
+from morphstore.tasks.read.header import SPLIT_NAMES
 
 NEEDED_SPLITS = ("train", "test")  # dev can be drawn from train
 

@@ -8,7 +8,7 @@ from typing import Any
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.read.cells import Cell, cell_of, with_lists
-from morphstore.tasks.read.columns import named_columns, recognised, token_columns
+from morphstore.tasks.read.header import named_columns, recognised, token_columns
 from morphstore.tasks.read.records import Record, whole_number, words_of
 
 

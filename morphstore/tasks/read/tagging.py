@@ -117,13 +117,13 @@ def _check_columns(corpus: Corpus, examples: Sequence[Example], places: Mapping[
     if len(examples) < TELLING_WORDS:
         return
     first = examples[0].label
-    if len(places) > len({e.words[e.target] for e in examples}):
+    if len(places) > len({e.form for e in examples}):
         log.warning(
             f"{corpus.place}: it has more tags than forms. Check that the word comes first."
         )
     elif any(corpus.names):
         return
-    elif examples[0].target == 0 and sum(example.label == first for example in examples) == 1:
+    elif examples[0].anchor == 0 and sum(example.label == first for example in examples) == 1:
         log.warning(
             f"{places[first]}: no other word has the tag {first!r}. If this line is "
             "a header or a title, remove it."

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from morphstore.errors import InputError
 from morphstore.tasks.examples import Example
-from morphstore.tasks.read.columns import NEEDED, UNNAMED
 from morphstore.tasks.read.frames import FORMATS
+from morphstore.tasks.read.header import NEEDED, UNNAMED
 from morphstore.tasks.read.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, split_cells
 from morphstore.tasks.read.records import examples_of
 from morphstore.tasks.read.tables import Table, records_of

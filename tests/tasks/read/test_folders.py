@@ -116,7 +116,7 @@ def test_the_authors_tasks_load_unchanged(data, notices):
         splits = [[line.split("\t") for line in text if line.strip()] for text in texts]
         if task.tagging:
             pairs = [pair for split in splits for pair in split]
-            assert [[e.words[e.target], e.label] for e in task.examples] == pairs
+            assert [[e.form, e.label] for e in task.examples] == pairs
         else:
             plain = [[(s.split(" "), int(i), label) for s, _, i, label in rows] for rows in splits]
             assert task.digest == hashing.digest([hashing.digest(split) for split in plain])

@@ -69,7 +69,7 @@ def test_a_list_of_sentences():
 )
 def test_prose_is_not_taken_for_another_form(lines):
     examples = read("a.txt", "\n".join(lines))
-    assert [" ".join(e.words) for e in examples if e.target == 0] == lines
+    assert [" ".join(e.words) for e in examples if e.anchor == 0] == lines
 
 
 @pytest.mark.parametrize("text", ["by\t_\nbus\tIns\n", "by _\nbus Ins\n\nbus Ins\n"])

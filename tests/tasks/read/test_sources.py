@@ -30,7 +30,7 @@ def folder_of(text, suffix="", **others):
 @pytest.fixture
 def frame():
     rows = [
-        (" ".join(e.words), e.words[e.target], e.target, e.label, split)
+        (" ".join(e.words), e.form, e.anchor, e.label, split)
         for split in SPLITS
         for e in getattr(toy_task(), split)
     ]
@@ -141,7 +141,7 @@ def test_a_target_in_a_list_of_words_may_hold_a_space():
 
 def test_a_frames_offsets_may_be_lists(frame):
     task = load(frame.assign(mask=[[-1, 0]] * len(frame)))
-    assert all(e.masked == (e.target - 1, e.target) for e in task.examples)
+    assert all(e.masked == (e.anchor - 1, e.anchor) for e in task.examples)
 
 
 @pytest.mark.parametrize(

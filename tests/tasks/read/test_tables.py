@@ -54,7 +54,7 @@ def save(table, name):
 CHANGES = {
     "as it is": lambda t: t,
     "numbers": lambda t: t.astype({"label": int, "index": float}),
-    "targets": lambda t: t.assign(target=[e.words[e.target] for e in CLEAN.examples]),
+    "targets": lambda t: t.assign(target=[e.form for e in CLEAN.examples]),
     "lists": lambda t: t.assign(tokens=t["sentence"].str.split()).drop(columns="sentence"),
     "JSON lists": lambda t: t.assign(sentence=t["sentence"].str.split().map(json.dumps)),
     "raw text": lambda t: t.assign(

@@ -126,7 +126,7 @@ def test_words_that_a_spreadsheet_quoted_are_read_as_typed():
 @pytest.mark.parametrize("split", ["dev", "test"])
 def test_the_published_webcorpus_files_load(data, split):
     examples = read_tagging(data / "hungarian" / "webcorpus_pos" / split)
-    words = {example.words[example.target] for example in examples}
-    assert sum(example.target == 0 for example in examples) == 2000
+    words = {example.form for example in examples}
+    assert sum(example.anchor == 0 for example in examples) == 2000
     assert '"' in words
     assert '""""' not in words
