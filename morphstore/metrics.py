@@ -2,13 +2,70 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 # The prediction of a learner whose answer is none of the task's labels. It is always wrong.
 NO_LABEL = -1
+
+Parts = tuple[NDArray[np.bool_] | NDArray[np.int64], NDArray[np.int64]]
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """A task's main score, on its test examples. `column` is its name among `scores`."""
+
+    name: ClassVar[str] = "accuracy"
+    column: ClassVar[str] = "test_accuracy"
+
+    labels: NDArray[np.int32]
+
+    def parts(self, predictions: NDArray[np.int32]) -> Parts:
+        """Hits and totals, from (probes, examples) and broadcastable to it.
+
+        The score of any of the examples is the sum of their hits over the sum of their totals.
+        """
+        return predictions == self.labels, np.ones(len(self.labels), np.int64)
+
+    def scores(self, predictions: NDArray[np.int32]) -> dict[str, float]:
+        """Of one probe. F1 is the mean over classes."""
+        return {
+            "test_accuracy": accuracy(self.labels, predictions),
+            "test_f1": macro_f1(self.labels, predictions),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class EntityF1:
+    """The main score of words that are tagged with entities. Its methods are as `Accuracy`'s."""
+
+    name: ClassVar[str] = "entity F1"
+    column: ClassVar[str] = "test_f1"
+
+    labels: NDArray[np.int32]
+    tags: Sequence[str]
+    follows: NDArray[np.bool_]  # whether each word directly follows the last
+
+    def parts(self, predictions: NDArray[np.int32]) -> Parts:
+        """An entity counts at its first word."""
+        counts = [entity_counts(self.tags, self.labels, own, self.follows) for own in predictions]
+        hits, totals = np.reshape(counts, (-1, 2, len(self.labels))).swapaxes(0, 1)
+        return hits, totals
+
+    def scores(self, predictions: NDArray[np.int32]) -> dict[str, float]:
+        precision, recall, f1 = entity_scores(self.tags, self.labels, predictions, self.follows)
+        return {
+            "test_accuracy": accuracy(self.labels, predictions),
+            "test_f1": f1,
+            "test_precision": precision,
+            "test_recall": recall,
+        }
+
+
+Metric = Accuracy | EntityF1
 
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:

@@ -55,3 +55,19 @@ def test_parts_of_speech_are_no_entity_tags():
     assert metrics.are_entity_tags(["1-LOC", "B-ORG", "O"])
     assert not metrics.are_entity_tags(["NOUN", "O"])
     assert not metrics.are_entity_tags(["E", "I", "S"])
+
+
+def test_a_metric_s_parts_give_the_score_of_any_of_the_examples():
+    labels, lines = np.array([1, 2, 0, 1]), np.array([[1, 2, 1, 0], [1, 1, 0, 1]])
+    entities = metrics.EntityF1(labels, ["O", "B-X", "I-X"], np.ones(4, bool))
+    for metric, whole, first in [
+        (metrics.Accuracy(labels), [2 / 4, 3 / 4], [1, 1 / 2]),
+        (entities, [2 / 4, 2 / 5], [1, 0]),
+    ]:
+        hits, totals = np.broadcast_arrays(*metric.parts(lines))
+        assert hits.sum(1) / totals.sum(1) == pytest.approx(whole)
+        assert hits[:, :2].sum(1) / totals[:, :2].sum(1) == pytest.approx(first)
+        assert [metric.scores(line)[metric.column] for line in lines] == pytest.approx(whole)
+    assert entities.scores(lines[1]) == pytest.approx(
+        {"test_accuracy": 3 / 4, "test_f1": 2 / 5, "test_precision": 1 / 3, "test_recall": 1 / 2}
+    )

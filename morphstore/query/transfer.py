@@ -20,7 +20,7 @@ from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE, model_of
 from morphstore.study.settings import PLAIN
-from morphstore.tasks.examples import labels_of, with_labels
+from morphstore.tasks.examples import labelled, labels_of
 from morphstore.tasks.task import Task
 
 
@@ -45,11 +45,12 @@ def crossed(source: Task, target: Task) -> Task | None:
     if source is target:
         return source
     shared = set(labels_of(source.train)) & set(labels_of(target.test))
-    train, dev, test = (with_labels(s, shared) for s in (source.train, source.dev, target.test))
-    if len(shared) < 2 or not len(dev):
+    train, dev, test = (labelled(s, shared) for s in (source.train, source.dev, target.test))
+    if len(shared) < 2 or not dev:
         return None
     name, between = f"{source.name} to {target.name}", (source.digest, target.digest)
-    return replace(source, name=name, train=train, dev=dev, test=test, trees=None, between=between)
+    pair = source.subset(train, dev, test, test_of=target)
+    return replace(pair, name=name, trees=None, between=between)
 
 
 def are_alike(source: Task, target: Task) -> bool:

@@ -1,14 +1,13 @@
 """A sample of a tagging task's words, for studies that would encode a sentence for each word."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from morphstore import rng
 from morphstore.progress import log
+from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
-from morphstore.tasks.examples import Example
 from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 
 # With a tenth as many in dev and in test, the size of a morphology task.
@@ -22,18 +21,16 @@ def needs_sample(task: Task, study: Study) -> bool:
 def sampled(task: Task, study: Study) -> Task:
     """The sample is a task of its own, which all of the grid's conditions share."""
     size = study.sample or _DEFAULT_WORDS
-    train = tuple(task.train[i] for i in task.splits(size)[0])
-    dev, test = (_uniform(split, max(1, size // 10)) for split in (task.dev, task.test))
+    train = task.splits(size)[0]
+    dev, test = (_uniform(len(split), max(1, size // 10)) for split in (task.dev, task.test))
     if not study.sample:
         log.info(
             f"{task.name}: masking is done for each word, so this study uses a sample of "
             f"{len(train):,} train, {len(dev):,} dev and {len(test):,} test words. "
             "--sample sets its size."
         )
-    return replace(
-        task, name=task.name + SAMPLE_SUFFIX, train=train, dev=dev, test=test, tagging=False
-    )
+    return replace(task.subset(train, dev, test), name=task.name + SAMPLE_SUFFIX, tagging=False)
 
 
-def _uniform(examples: Sequence[Example], size: int) -> tuple[Example, ...]:
-    return tuple(examples[i] for i in np.sort(rng.permutation(0, len(examples))[:size]))
+def _uniform(count: int, size: int) -> Indices:
+    return np.sort(rng.permutation(0, count)[:size])

@@ -104,13 +104,17 @@ def labels_of(examples: Sequence[Example]) -> list[str]:
     return examples.labels if isinstance(examples, PlainExamples) else [e.label for e in examples]
 
 
-def with_labels(examples: Sequence[Example], labels: Container[str]) -> Sequence[Example]:
-    kept = [n for n, label in enumerate(labels_of(examples)) if label in labels]
-    if len(kept) == len(examples):
+def labelled(examples: Sequence[Example], labels: Container[str]) -> list[int]:
+    """The places of those that have one of the labels."""
+    return [n for n, label in enumerate(labels_of(examples)) if label in labels]
+
+
+def taken(examples: Sequence[Example], rows: NDArray[np.intp]) -> Sequence[Example]:
+    if np.array_equal(rows, np.arange(len(examples))):
         return examples
-    if not isinstance(examples, PlainExamples) or not kept:
-        return tuple(examples[n] for n in kept)
-    return examples.take(kept)
+    if isinstance(examples, PlainExamples) and len(rows):
+        return examples.take(rows.tolist())
+    return tuple(examples[n] for n in rows.tolist())
 
 
 def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:

@@ -1,13 +1,15 @@
 """A task: labelled examples in train, dev and test."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from morphstore import hashing, metrics, rng
 from morphstore.tasks.examples import (
@@ -20,11 +22,31 @@ from morphstore.tasks.examples import (
     sentence_numbers,
     sentence_starts,
     shared_questions,
+    taken,
     without_repeats,
 )
 
 SPLITS = ("train", "dev", "test")
 SAMPLE_SUFFIX = "/sample"  # of the name of a task that is a sample of a tagging task's words
+
+
+class Columns:
+    """A task's own columns, read on first use, since most commands need none."""
+
+    def __init__(self, read: Callable[[], pd.DataFrame] = pd.DataFrame) -> None:
+        self._read = read
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Text, with a row for each example under its place in a file. Empty if there are none."""
+        return self._read()
+
+    def take(self, rows: NDArray[np.intp]) -> pd.DataFrame:
+        return pd.DataFrame(index=[""] * len(rows)) if self.table.empty else self.table.iloc[rows]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets none. No result depends on them, and it may not see their files."""
+        return Columns, ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +62,7 @@ class Task:
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
     trees: Path | pa.Table | None = None  # the task's folder, or the copy that a store keeps
     between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
+    columns: Columns = field(default_factory=Columns)
 
     @property
     def examples(self) -> tuple[Example, ...]:
@@ -99,6 +122,36 @@ class Task:
             train = np.sort(self._train_order[:train_size])
         return [train, dev, test]
 
+    def subset(
+        self, train: ArrayLike, dev: ArrayLike, test: ArrayLike, test_of: "Task | None" = None
+    ) -> "Task":
+        """With only the examples at these places in each split, and their columns.
+
+        The test split may be that of another task.
+        """
+        owners = self, self, test_of or self
+        rows = [np.asarray(own, np.intp) for own in (train, dev, test)]
+
+        def columns() -> pd.DataFrame:
+            parts = (t.columns.take(t.splits()[n][rows[n]]) for n, t in enumerate(owners))
+            return pd.concat(parts).fillna("")
+
+        return replace(
+            self,
+            train=taken(self.train, rows[0]),
+            dev=taken(self.dev, rows[1]),
+            test=taken(owners[2].test, rows[2]),
+            columns=Columns(columns),
+        )
+
+    def places(self) -> list[str]:
+        """What a message calls each example, where its file and line are not known."""
+        return [
+            f"{self.name}, {split} example {number + 1}"
+            for split in SPLITS
+            for number in range(len(getattr(self, split)))
+        ]
+
     @cached_property
     def _train_order(self) -> NDArray[np.intp]:
         """A fixed shuffle whose every prefix has the classes in proportion."""
@@ -109,6 +162,13 @@ class Task:
             members = np.flatnonzero(labels == label)
             progress[members] = np.arange(len(members)) / len(members)
         return shuffled[np.argsort(progress, kind="stable")]
+
+    @cached_property
+    def metric(self) -> metrics.Metric:
+        """Entity F1 if the words are tagged with entities, and else accuracy."""
+        if self.has_entities:
+            return metrics.EntityF1(self.test_labels, self.classes, self._follows)
+        return metrics.Accuracy(self.test_labels)
 
     def entity_scores(self, predictions: NDArray[np.int32]) -> metrics.EntityScores | None:
         """On the test split, if its words are tagged with entities."""

@@ -23,7 +23,7 @@ from morphstore.study.loading import command
 from morphstore.study.models import LANGUAGE, Learners, model_of
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import SHARED, Study
-from morphstore.tasks import trees
+from morphstore.tasks import columns, trees
 from morphstore.tasks.stored import PREFIX, store_task
 from morphstore.tasks.task import Task
 from morphstore.tokenization.pieces import pieces_key
@@ -67,6 +67,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:
     store_task(task, target.catalog)
     merging.copy_statistics(source, target, task.digest, trees.KEY)
+    merging.copy_statistics(source, target, task.digest, columns.KEY)
     for grid in grids:
         grid.learner.register(target.catalog)
         model = model_of(grid.learner)

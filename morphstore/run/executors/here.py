@@ -21,6 +21,7 @@ from morphstore.store.files import UnusableError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
+from morphstore.tasks.columns import keep_columns
 from morphstore.tasks.stored import store_task
 
 
@@ -90,3 +91,4 @@ def register(work: Work, store: Store) -> None:
     if not work.encode:
         work.learner.register(store.catalog)
     store_task(work.task, store.catalog)
+    keep_columns(work.task, store.statistics)

@@ -1,0 +1,84 @@
+"""What is known of each example besides its label: to group results by, and never in a key."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from morphstore import hashing
+from morphstore.progress import log
+from morphstore.store.statistics import Statistics
+from morphstore.tasks import kept
+from morphstore.tasks.task import SPLITS, Task
+
+KEY = hashing.digest("columns")
+# As R, pandas and spreadsheets write a gap among numbers. Among words, these are words.
+GAPS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "_", "-")
+
+# With a leading zero, or more digits than a float holds, it is a code and not an amount.
+_NUMBER = r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
+_INFINITE = ("inf", "-inf", "Inf", "-Inf")
+# The columns that tables of results have themselves.
+_TAKEN = frozenset({
+    "task", "language", "family", "pos", "feature", "model", "perturbation", "pooling",
+    "best_pooling", "layers", "head", "train_size", "dropout", "lr", "batch_size", "max_epochs",
+    "optimizer", "encoder_lr", "control", "protocol", "seed", "seeds", "metric", "sentence",
+    "target", "index", "label", "prediction", "correct", "pieces", "examples", "score", "low",
+    "high", "game", "player", "points", "percent", "exists", "against", "difference", "p",
+})  # fmt: skip
+
+
+def columns_of(task: Task, statistics: Statistics, split: str | None = None) -> pd.DataFrame:
+    """A row for each example, or for those of one split: `length`, `position`, and its own.
+
+    A task that has none of its own takes the store's. A name that results use themselves gets
+    `own_` before it, but a task's `length` or `position` replaces ours.
+    """
+    left, right = task.context.T
+    columns = {"length": pd.Series(left + 1 + right), "position": pd.Series(left)}
+    own = task.columns.table
+    if own.empty:
+        own = kept_columns(task, statistics)
+    for name in own.columns:
+        columns[_shown(name, own)] = _typed(own[name].reset_index(drop=True))
+    table = pd.DataFrame(columns)
+    return table.iloc[task.splits()[SPLITS.index(split)]].reset_index(drop=True) if split else table
+
+
+def keep_columns(task: Task, statistics: Statistics) -> None:
+    """Copy the task's own into the store, unless it has them as they are."""
+    if (own := task.columns.table).empty:
+        return
+    # As one column of the store's table, so that none can take the name of another there.
+    cells = pa.StructArray.from_arrays([pa.array(own[n], pa.string()) for n in own], list(own))
+    if kept.keep(task.digest, KEY, pa.table({"columns": cells}), statistics):
+        for name in sorted(_TAKEN.intersection(own.columns)):
+            log.info(
+                f"{task.name}: results have a column named {name}, so they call the task's "
+                f"{_shown(name, own)}."
+            )
+
+
+def kept_columns(task: Task, statistics: Statistics) -> pd.DataFrame:
+    """As `Task.columns` holds them."""
+    if (table := kept.newest(task.digest, KEY, statistics)) is None:
+        return pd.DataFrame()
+    cells = table["columns"].combine_chunks()
+    columns = {field.name: cells.field(field.name).to_pylist() for field in cells.type}
+    return pd.DataFrame(columns, index=task.places())
+
+
+def _shown(name: str, table: pd.DataFrame) -> str:
+    shown = name
+    while shown in _TAKEN or (shown != name and shown in table):
+        shown = f"own_{shown}"
+    return shown
+
+
+def _typed(cells: "pd.Series[str]") -> pd.Series:
+    """Numbers if all of its values are, and else text. A gap is null."""
+    numeric = cells.str.fullmatch(_NUMBER).to_numpy(bool)
+    if not numeric.any() or not cells[~numeric].isin([*GAPS, *_INFINITE]).all():
+        return cells.where(cells != "")
+    numbers = pd.Series(np.where(numeric, cells, "nan").astype(float))
+    whole = ((numbers[numeric] % 1 == 0) & (numbers[numeric].abs() < 2**53)).all()
+    return numbers.astype("int64" if numeric.all() else "Int64") if whole else numbers
