@@ -61,7 +61,7 @@ resolution=${mode/lowest/lowest-direct}
 python -c 'import tomllib
 print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' >../build.txt
 uv pip compile --quiet --no-annotate --no-header --resolution "$resolution" pyproject.toml ../build.txt \
-  --extra=dask --extra=fasttext --extra=s3 --extra=stanza --extra=xlm --output-file ../pins.txt
+  --extra=fasttext --extra=s3 --extra=stanza --extra=xlm --output-file ../pins.txt
 xargs <../pins.txt
 uv pip install --quiet --constraints ../pins.txt --requirements ../build.txt
 uv pip install --quiet --constraints ../pins.txt --no-build-isolation-package morphstore --editable '.[test]'

@@ -15,7 +15,6 @@ from morphstore.run import sharding
 from morphstore.run.executors import dispatch, failures
 from morphstore.run.executors.cluster import Cluster
 from morphstore.run.executors.here import register, run_here
-from morphstore.run.executors.processes import Processes
 from morphstore.run.plan import Work, plan_sweep
 from morphstore.run.preflight import announce, check_feasible
 from morphstore.run.rows.extraction import Extractor
@@ -33,7 +32,7 @@ from morphstore.tasks.trees import keep_trees
 class Execution:
     study: Study
     store: Store
-    crew: dispatch.Crew | None
+    crew: Cluster | None
     failed: list[failures.Failure] = field(default_factory=list)
     tried: set[tuple[str, str]] = field(default_factory=set)
 
@@ -129,7 +128,7 @@ def executing(study: Study, store: Store) -> Iterator[Execution]:
     """It ends with an error that lists the tasks that failed, if any did."""
     with interrupts.unwinding():
         if study.has_workers:
-            with closing(Processes(study) if study.scheduler is None else Cluster(study)) as crew:
+            with closing(Cluster(study)) as crew:
                 yield (execution := Execution(study, store, crew))
         else:
             yield (execution := Execution(study, store, None))

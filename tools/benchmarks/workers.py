@@ -13,9 +13,5 @@ def measure(options: Options) -> None:
         folder = Path(name)
         task, model = workload.write_task_and_model(folder)
         flags = {"model": model, "perturb": "none,targ,l1,r1", "threads": 1}
-        for title, executor in (("processes", {}), ("Dask", {"scheduler": "local"})):
-            one, two = (
-                sweep(task, **flags, **executor, workers=n, store=folder / f"{title}{n}").seconds
-                for n in (1, 2)
-            )
-            show(f"two workers, {title}", f"{two:.1f} s", f"{one / two:.2f} times as fast as one")
+        one, two = (sweep(task, **flags, workers=n, store=folder / str(n)).seconds for n in (1, 2))
+        show("two workers", f"{two:.1f} s", f"{one / two:.2f} times as fast as one")

@@ -123,7 +123,8 @@ def _text(specs: dict[Path, object], file: Path) -> bytes:
 
 def _modules(root: Path | None) -> dict[Path, ModuleType]:
     """The imported ones, by their files. With a `root`, only the user's own."""
-    modules = (module for module in list(sys.modules.values()) if isinstance(module, ModuleType))
+    # Not `isinstance`, to which a library of cffi's passes for a module.
+    modules = (each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType))
     files = {file_of(object.__getattribute__(module, "__dict__")): module for module in modules}
     return {f: m for f, m in files.items() if f and (not root or imports.is_own(f, root))}
 

@@ -1,6 +1,5 @@
 """Workers of a Dask cluster. Each gets one job at a time, which uses all its threads."""
 
-import logging
 import os
 import queue
 import signal
@@ -9,27 +8,18 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from morphstore import extras, machine
+from morphstore import machine
 from morphstore.errors import InputError, MorphstoreError, first_line
 from morphstore.progress import log
-from morphstore.run.executors.dispatch import Lost, News
-from morphstore.run.executors.processes import STOP_SECONDS
+from morphstore.run.executors.local import local_client
 from morphstore.run.executors.worker import Job, Report, Summary, Worker
 from morphstore.store.files import random_name
 from morphstore.study.settings import Study
 
 _NEWS_SECONDS = 0.5
-# With no address for its web pages, Dask serves them on every interface.
-_LOOPBACK = "127.0.0.1"
-# By default malloc would map every large tensor afresh, and Dask's profiler would take CPU time.
-_LOCAL_SETTINGS = {
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-}
-_LEFT = Lost("left the cluster")
+_STOP_SECONDS = 20  # SLURM waits 30 between SIGTERM and SIGKILL
 
 # In a worker's process: the runs that it serves, by their names and its own address.
 _workers: dict[tuple[str, str], Worker] = {}
@@ -38,63 +28,82 @@ _busy = threading.Event()
 _signals: list[int] = []
 
 
+class Lost(NamedTuple):
+    """The worker has gone, and its job with it."""
+
+    cause: str = "left the cluster"
+
+
 class Cluster:
+    """Workers, by name. One that starts again keeps its name, and gets another address.
+
+    Nothing starts or connects until it is needed.
+    """
+
     def __init__(self, study: Study) -> None:
         self._study, self._run = study, f"morphstore-{random_name()}"
-        self._dask = extras.require("distributed", "dask", "a cluster", "--scheduler")
+        self._names: dict[str, str] = {}  # these three are by address
+        self._threads: dict[str, int] = {}
         self._futures: dict[str, Any] = {}
         self._news: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._threads: dict[str, int] = {}
         self._told_of_waiting = False
         self._owned = ExitStack()
 
     def workers(self) -> list[str]:
-        with self._talking():
-            self._threads = self._client.nthreads()
+        """Those that are there now."""
+        if new := sorted(self._addresses() - self._names.keys()):
+            with self._talking():
+                names = self._client.run(_enlist, workers=new, on_error="ignore")
+            self._names |= {address: f"Worker {names.get(address, address)}" for address in new}
         if not self._threads and not self._told_of_waiting:
             log.info("Waiting for Dask workers.")
         self._told_of_waiting = not self._threads
-        return list(self._threads)
+        return sorted(self._names[address] for address in self._threads)
 
     def start(self, worker: str, job: Job) -> None:
         """Tied to its worker, so that Dask runs no two on one. `news` reports the worker's end."""
-        study, key = self._study.for_worker(self._threads[worker]), f"morphstore-{random_name()}"
+        address = next(address for address in self._threads if self._names[address] == worker)
+        study, key = self._study.for_worker(self._threads[address]), f"morphstore-{random_name()}"
         with self._talking():
-            self._client.run(_heed_signals, workers=[worker], on_error="ignore")
-            future = self._client.submit(_serve, self._run, study, job, key=key, workers=[worker])
-        self._futures[worker] = future
+            future = self._client.submit(_serve, self._run, study, job, key=key, workers=[address])
+        self._futures[address] = future
         future.add_done_callback(lambda _: self._news.put((key, None)))
 
-    def news(self) -> Iterator[News]:
+    def news(self) -> Iterator[tuple[str, Report | Summary | Lost]]:
+        """Of the jobs under way. It waits a moment at most."""
         with suppress(queue.Empty):
             waiting = _NEWS_SECONDS
             while True:
                 key, report = self._news.get(timeout=waiting)
                 waiting = 0
-                for worker in [name for name, own in self._futures.items() if own.key == key]:
-                    yield worker, Report(*report) if report else self._ending(worker)
-        for worker in self._futures.keys() - self._threads.keys():
-            self._futures.pop(worker).cancel()
-            yield worker, _LEFT
+                for address in [at for at, future in self._futures.items() if future.key == key]:
+                    yield self._names[address], Report(*report) if report else self._ending(address)
+        for address in self._futures.keys() - self._threads.keys():
+            self._futures.pop(address).cancel()
+            yield self._names[address], Lost()
 
     def close(self) -> None:
-        """A client that the user gave stays open, and its workers free the model."""
+        """Workers publish what is finished, and free the model. A user's client stays open."""
         if "_client" not in vars(self):
             return
         with self._owned, suppress(MorphstoreError), self._talking():
             if self._client.status == "running":
                 self._client.run(_stop, self._run, on_error="ignore")
-                self._told_of_waiting = True
-                deadline = time.monotonic() + STOP_SECONDS
+                deadline = time.monotonic() + _STOP_SECONDS
                 while self._futures and time.monotonic() < deadline:
-                    self.workers()
+                    self._addresses()
                     list(self.news())
                 self._client.unsubscribe_topic(self._run)
 
-    def _ending(self, worker: str) -> Summary | Lost:
+    def _addresses(self) -> set[str]:
+        with self._talking():
+            self._threads = self._client.nthreads()
+        return set(self._threads)
+
+    def _ending(self, address: str) -> Summary | Lost:
         """Its future is dropped here, before the summary can be lost with its worker."""
-        future = self._futures.pop(worker)
-        while worker in self.workers():
+        future = self._futures.pop(address)
+        while address in self._addresses():
             try:
                 summary: Summary | None = future.result(timeout=_NEWS_SECONDS)
             except Exception as error:  # Dask's own, or whatever kept the job from loading
@@ -103,12 +112,14 @@ class Cluster:
                 return Lost(f"could not run its job ({type(error).__name__}: {first_line(error)})")
             return summary or Lost("was stopped")
         future.cancel()
-        return _LEFT
+        return Lost()
 
     @cached_property
     def _client(self) -> Any:
         client = self._study.scheduler
-        if isinstance(client, str):
+        if client in (None, "local"):
+            client = self._owned.enter_context(local_client(self._study))
+        elif isinstance(client, str):
             client = self._owned.enter_context(self._connect(client))
         if client.status == "running":  # or else `_talking` says what it is
             client.subscribe_topic(self._run, lambda event: self._news.put(event[1]))
@@ -116,41 +127,20 @@ class Cluster:
 
     def _connect(self, address: str) -> Any:
         """Dask reads its TLS settings and its time limits from its own configuration."""
+        from distributed import Client
+
         try:
-            if address == "local":
-                place = self._owned.enter_context(self._local_cluster())
-                return self._dask.Client(place, set_as_default=False)
             if address.lower().endswith(".json"):
                 if not (file := machine.user_path(address)).is_file():
                     raise ValueError("there is no such file")
-                return self._dask.Client(scheduler_file=str(file), set_as_default=False)
-            return self._dask.Client(address, set_as_default=False)
+                return Client(scheduler_file=str(file), set_as_default=False)
+            return Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            if address == "local":
-                raise InputError(
-                    f"--scheduler: the local cluster did not start ({first_line(error)}). A script "
-                    'needs `if __name__ == "__main__":` round the call. workers= alone does not.'
-                ) from error
             raise InputError(
                 f"--scheduler: cannot use {address} ({first_line(error)}). Give local, the address "
                 "that `dask scheduler` printed, or its --scheduler-file. A tls:// address needs "
                 "certificates in Dask's configuration."
             ) from error
-
-    def _local_cluster(self) -> Any:
-        import dask.config
-
-        self._owned.enter_context(dask.config.set(_LOCAL_SETTINGS))
-        count = int(self._study.workers or 1)
-        return self._dask.LocalCluster(
-            n_workers=count,
-            threads_per_worker=self._study.threads or max(1, machine.cores() // count),
-            memory_limit=None,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            silence_logs=logging.ERROR,
-        )
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -193,9 +183,9 @@ def _serve(run: str, study: Study, job: Job) -> Summary | None:
         _signals.clear()
 
 
-def _heed_signals() -> None:
-    """SLURM and terminals signal every process, and a worker would die with its results in hand.
-    A job now stops first. Handlers that another has set stay."""
+def _enlist(dask_worker: Any) -> str:
+    """The worker's name. SLURM and terminals signal every process, and a worker would die with its
+    results in hand. A job now stops first. Handlers that another has set stay."""
 
     def handle(number: int, frame: object) -> None:
         if _busy.is_set():
@@ -204,11 +194,12 @@ def _heed_signals() -> None:
             signal.signal(number, signal.SIG_DFL)
             os.kill(os.getpid(), number)
 
-    usual = {signal.SIGTERM: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
-    for number, handler in usual.items():
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and signal.getsignal(number) == handler:
-            signal.signal(number, handle)
+    if threading.current_thread() is threading.main_thread():
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, handle)
+        if dask_worker.nanny and callable(signal.getsignal(signal.SIGINT)):  # which is asyncio's
+            signal.signal(signal.SIGINT, handle)
+    return str(dask_worker.name)
 
 
 def _stop(run: str) -> None:

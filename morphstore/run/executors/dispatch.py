@@ -5,12 +5,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
 
 from morphstore.errors import MorphstoreError
 from morphstore.progress import Advance, log
+from morphstore.run.executors.cluster import Cluster, Lost
 from morphstore.run.executors.failures import Failure
-from morphstore.run.executors.worker import Job, Report, Summary, Worker
+from morphstore.run.executors.worker import Report, Summary, Worker
 from morphstore.run.plan import Work, halves
 from morphstore.store.files import UnusableError
 
@@ -19,30 +19,6 @@ _ATTEMPTS = 4
 # A worker with a faulty GPU or no mount fails at once, and so is always the free one. After this
 # many failures in a row it gets no more, while another does better.
 _STRIKES = 2
-
-
-class Lost(NamedTuple):
-    """The worker has gone, and its job with it."""
-
-    cause: str
-
-
-News = tuple[str, Report | Summary | Lost]
-
-
-class Crew(Protocol):
-    """Workers, by name. None starts until it is needed."""
-
-    def workers(self) -> list[str]:
-        """Those that are there now."""
-
-    def start(self, worker: str, job: Job) -> None: ...
-
-    def news(self) -> Iterator[News]:
-        """Of the jobs under way. It waits a moment at most."""
-
-    def close(self) -> None:
-        """Let the workers publish what they have finished, and stop them."""
 
 
 @dataclass
@@ -57,18 +33,18 @@ class _Part:
 
 
 def dispatch(
-    plan: Sequence[Work], crew: Crew, encoded: Advance, trained: Advance
+    plan: Sequence[Work], cluster: Cluster, encoded: Advance, trained: Advance
 ) -> Iterator[Failure]:
     """Jobs go out in the plan's order, which is by model, so a worker loads each model once."""
     queue, running = _Queue(plan), dict[str, _Part]()
     warned: set[str] = set()
     while queue.waiting or running:
-        workers = queue.trusted(crew.workers())
+        workers = queue.trusted(cluster.workers())
         for worker in workers:
             if worker not in running and (part := queue.take(worker, workers)):
                 running[worker] = part
-                crew.start(worker, partial(Worker.carry_out, work=part.work))
-        for worker, news in crew.news():
+                cluster.start(worker, partial(Worker.carry_out, work=part.work))
+        for worker, news in cluster.news():
             if worker not in running:
                 continue
             part = running[worker]
@@ -141,13 +117,13 @@ class _Queue:
         return None
 
 
-def fastest_precision(crew: Crew) -> str:
+def fastest_precision(cluster: Cluster) -> str:
     """On a worker, whose processor or GPU this machine may lack."""
-    while not (workers := crew.workers()):
-        list(crew.news())
-    crew.start(workers[0], Worker.fastest_precision)
+    while not (workers := cluster.workers()):
+        list(cluster.news())
+    cluster.start(workers[0], Worker.fastest_precision)
     while True:
-        for worker, news in crew.news():
+        for worker, news in cluster.news():
             if isinstance(news, Lost):
                 raise MorphstoreError(f"{worker} {news.cause} before any work. See its own log.")
             if isinstance(news, Summary):

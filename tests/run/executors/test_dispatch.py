@@ -9,7 +9,7 @@ from support import stores
 
 import morphstore
 from morphstore.run import sweep as execute
-from morphstore.run.executors.dispatch import Lost
+from morphstore.run.executors.cluster import Lost
 from morphstore.run.executors.worker import Report, Summary, Worker
 from morphstore.run.rows.extraction import Extractor
 
@@ -21,7 +21,7 @@ class Crew:
         self.jobs, self.loads, self._fate, self._news = [], [], fate, []
         load = Extractor._load
         monkeypatch.setattr(Extractor, "_load", lambda e, m: self.loads.append(e) or load(e, m))
-        monkeypatch.setattr(execute, "Processes", self._open)
+        monkeypatch.setattr(execute, "Cluster", self._open)
 
     def _open(self, study):
         own, count = study.for_worker(1), int(study.workers)

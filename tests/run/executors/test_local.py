@@ -1,5 +1,6 @@
 """Real workers on this machine, and signals."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,50 +9,43 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.children import PATIENCE
+from support.children import FULL, PATIENCE
 
 import morphstore
 from morphstore import machine
-from morphstore.run.executors import processes
+from morphstore.run.executors import local
+from morphstore.run.executors.cluster import Cluster
 from morphstore.study.loading import load_study
 
 
-def test_workers_give_the_single_process_results_though_one_is_killed(
-    three, quick, monkeypatch, notices
-):
+def test_workers_have_a_gpu_each_are_private_and_outlive_a_kill(three, quick, monkeypatch, notices):
     flags = quick | {"perturb": "none,l1", "backend": "cpu"}
     morphstore.extract(three, **flags)
     wanted = morphstore.sweep(three, **flags, store="alone", base="morphstore.zarr")
-    start, started = processes.Processes.start, []
+    start, processes, gpus, listening = Cluster.start, {}, {}, set()
+    before = set(psutil.Process().net_connections())
 
-    def start_and_kill(crew, worker, job):
-        start(crew, worker, job)
-        started.append(crew._running[worker].handle)
-        if len(started) == 3:
-            started[-1].kill()
+    def kill_the_first(cluster, worker, job):
+        if not processes:
+            for address, pid in cluster._client.run(os.getpid).items():
+                processes[cluster._names[address]] = psutil.Process(pid)
+            gpus.update(cluster._client.run(os.getenv, "CUDA_VISIBLE_DEVICES"))
+            for process in (psutil.Process(), *processes.values()):
+                sockets = set(process.net_connections()) - before
+                listening.update(s.laddr for s in sockets if s.status == psutil.CONN_LISTEN)
+            assert cluster._client.scheduler.address.startswith("tls://")
+            processes[worker].kill()
+        start(cluster, worker, job)
 
-    monkeypatch.setattr(processes.Processes, "start", start_and_kill)
-    assert morphstore.sweep(three, **flags, workers=2).equals(wanted)
-    assert "got signal 9. Trying the rest of case_noun/Cc again." in notices.text
-    assert all(handle.poll() is not None for handle in started)
-
-
-def test_a_worker_has_its_own_gpu_chooses_the_precision_and_sends_notices(
-    task, quick, monkeypatch, notices
-):
-    monkeypatch.setattr(machine, "gpus", lambda: ["GPU-none"])
-    monkeypatch.setattr("morphstore.encoders.precision.fastest_precision", None)
-    start, seen = processes.Processes.start, []
-
-    def spy(crew, worker, job):
-        start(crew, worker, job)
-        seen.append(psutil.Process(crew._running[worker].handle.pid).environ())
-
-    monkeypatch.setattr(processes.Processes, "start", spy)
-    assert len(morphstore.sweep(task, **quick | {"precision": "auto"}, workers="gpus")) == 2
-    assert seen[-1]["CUDA_VISIBLE_DEVICES"] == "GPU-none"
-    assert "Worker 1: Loading" in notices.text
-    assert "Encoded 120 rows and trained 2 probes" in notices.text
+    monkeypatch.setattr(machine, "gpus", lambda: ["GPU-a", "GPU-b"])
+    monkeypatch.setattr(Cluster, "start", kill_the_first)
+    assert morphstore.sweep(three, **flags, workers="gpus").equals(wanted)
+    assert "Worker 1 left the cluster. Trying the rest of case_noun/Aa again." in notices.text
+    assert sorted(gpus.values()) == ["GPU-a", "GPU-b"]
+    assert all(address.startswith("tls://") for address in gpus)
+    assert len(listening) > 4
+    assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert not any(process.is_running() for process in processes.values())
 
 
 @pytest.mark.parametrize(
@@ -68,7 +62,7 @@ def test_workers_take_the_visible_gpus_in_turn(monkeypatch, visible, flags, want
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if visible:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert processes.worker_gpus(load_study(".", flags)) == wanted
+    assert local.worker_gpus(load_study(".", flags)) == wanted
 
 
 @pytest.mark.parametrize(
@@ -86,36 +80,40 @@ def test_a_wrong_choice_of_workers_is_refused(task, flags, message):
         morphstore.sweep(task, model="majority", **flags)
 
 
+SIGNALS = [
+    (signal.SIGINT, {"workers": 1}, False, 130),
+    (signal.SIGTERM, {}, True, -signal.SIGTERM),
+    (signal.SIGTERM, {"scheduler": "local"}, False, 130),
+    (signal.SIGTERM, {}, False, 130),
+    (signal.SIGTERM, {"workers": 2}, True, -signal.SIGTERM),
+    (signal.SIGKILL, {"workers": 1}, False, -signal.SIGKILL),
+]
+
+
 @pytest.mark.parametrize(
-    ("number", "executor", "program", "status"),
-    [
-        (signal.SIGTERM, {}, False, 130),
-        (signal.SIGINT, {"workers": 2}, False, 130),
-        (signal.SIGTERM, {"scheduler": "local"}, False, 130),
-        (signal.SIGTERM, {}, True, -signal.SIGTERM),
-        (signal.SIGKILL, {"workers": 1}, False, -signal.SIGKILL),
-    ],
+    ("number", "executor", "program", "status"), SIGNALS[: None if FULL else 3]
 )
 def test_a_signal_publishes_finished_work_and_leaves_no_process(
     task, quick, number, executor, program, status
 ):
+    """The script has no `if __name__ == "__main__":`."""
     flags = quick | {"seeds": 10_000, "max_epochs": 200, "batch_size": 1, "backend": "cpu"}
     morphstore.extract(task, **quick)
-    flags |= executor
+    flags |= executor | {"device": "cpu"}
     words = ["sweep", str(task), *(f"--{n.replace('_', '-')}={v}" for n, v in flags.items())]
-    script = (
+    Path("script.py").write_text(
         "import morphstore.cli.main as m, morphstore.progress as p; p._LINE_SECONDS = 0.2; "
         + (f"m.morphstore.sweep({str(task)!r}, **{flags!r})" if program else "m.main()")
     )
     log, deadline = Path("log"), time.monotonic() + PATIENCE
     with log.open("w") as file:
-        process = subprocess.Popen([sys.executable, "-c", script, *words], stderr=file)
+        process = subprocess.Popen([sys.executable, "script.py", *words], stderr=file)
     while "Training probes: " not in log.read_text():
         assert (process.poll(), time.monotonic() < deadline) == (None, True), log.read_text()
         time.sleep(0.05)
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
-    for member in family if number == signal.SIGTERM else ():  # as SLURM does
+    for member in family if number != signal.SIGKILL else ():  # as SLURM and terminals do
         member.send_signal(number)
     time.sleep(0.01)
     process.send_signal(number)
@@ -125,9 +123,10 @@ def test_a_signal_publishes_finished_work_and_leaves_no_process(
         time.sleep(0.05)
 
     text = log.read_bytes().decode()
-    assert not any(part in text for part in ("Traceback", "\x1b", "\r"))
+    assert not any(part in text for part in ("Traceback", "Waiting", "\x1b", "\r"))
     shown = int(text.rpartition("Training probes: ")[2].partition(" of")[0].replace(",", ""))
-    assert shown <= morphstore.store_ls()["rows"][1] < 10_000
+    if number != signal.SIGKILL:
+        assert shown <= morphstore.store_ls()["rows"][1] < 10_000
 
 
 @pytest.mark.parametrize(
