@@ -55,6 +55,10 @@ def _rules(flags: dict[str, Any]) -> Rules:
             f"--min-words: {rules.min_words} is more than --max-words, {rules.max_words}. "
             "Lower the one, or raise the other."
         )
+    if rules.where and not rules.morphology:
+        raise InputError(
+            "--where: a tagging task has every word. Give --pos or --feature, to sample targets."
+        )
     if "shares" in rules.model_fields_set:
         return rules.model_copy(update={"split": True})
     return rules

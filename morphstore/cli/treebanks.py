@@ -30,6 +30,12 @@ def tasks(
     feature: Annotated[
         Values, text_option("Features, such as Number[psor], or all.", "A,B,...", PAPER_FEATURES)
     ] = None,
+    where: Annotated[
+        Values,
+        text_option(
+            "Conditions on the target, such as deprel=nsubj,obj or PronType!=Prs.", "KEY=VALUE,..."
+        ),
+    ] = None,
     tagging: Annotated[
         Values,
         text_option(

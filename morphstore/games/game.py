@@ -6,6 +6,7 @@ from dataclasses import dataclass
 # 15 players already make 32,768 coalitions.
 MAX_RADIUS = 7
 SYNTAX = "syntax"
+COLUMN = "@"  # before the name of a column of word indices, where a relation could stand
 
 _SYNTAX_PLAYERS = "head/determiners/adpositions/modifiers/dependents"
 _GROUPS = {
@@ -13,14 +14,14 @@ _GROUPS = {
     "adpositions": "case",
     "modifiers": "amod nummod nmod advmod acl advcl appos compound",
 }
-_RELATION = r"[a-z]+(?::[a-z]+)*"
+_RELATION = rf"(?:[a-z]+(?::[a-z]+)*|{COLUMN}\w[\w.-]*)"
 _PLAYER = re.compile(rf"(?:([^\W\d][\w-]*)=)?({_RELATION}(?:\+{_RELATION})*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Game:
     """Its players are either offsets from -radius to radius, of which the outermost include
-    everything beyond, or else the target, each group of relations, and the rest."""
+    everything beyond, or else the target, each group of relations and columns, and the rest."""
 
     name: str
     players: tuple[str, ...]
@@ -37,6 +38,10 @@ class Game:
     @property
     def coalitions(self) -> range:
         return range(2 ** len(self.players))
+
+    @property
+    def needs_trees(self) -> bool:
+        return any(not name.startswith(COLUMN) for group in self.relations for name in group)
 
     def played(self, budget: int | None) -> int:
         """How many coalitions a budget pays for. They come in pairs."""
@@ -81,10 +86,11 @@ def _syntactic(name: str) -> Game:
     for text in (_SYNTAX_PLAYERS if name == SYNTAX else name.partition(":")[2]).split("/"):
         if not (match := _PLAYER.fullmatch(text.replace(" ", ""))):
             raise ValueError(
-                f"{text!r} is no player. Write a game like syntax:head/det+nummod/subject=nsubj"
+                f"{text!r} is no player. Write a game like syntax:head/det+nummod/subject=nsubj, "
+                "or with columns of word indices, syntax:@subject/@attractor"
             )
-        players.append(match[1] or match[2])
-        named = match[2].lower().split("+")
+        players.append(match[1] or match[2].replace(COLUMN, ""))
+        named = (own if own.startswith(COLUMN) else own.lower() for own in match[2].split("+"))
         groups.append(tuple(" ".join(_GROUPS.get(own, own) for own in named).split()))
     players.append("rest")
     for names in (players, [relation for group in groups for relation in group]):

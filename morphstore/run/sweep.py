@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
 from morphstore import interrupts, progress
-from morphstore.games.game import is_syntactic
+from morphstore.games.game import parse
 from morphstore.progress import Advance, counted, log
 from morphstore.query import pooling
 from morphstore.run import sharding
@@ -61,7 +61,7 @@ class Execution:
         if study.dry_run:
             return work, grids
         check_feasible(work, study, store, training=True)
-        for task in dict.fromkeys(g.task for g in grids if any(map(is_syntactic, g.study.shapley))):
+        for task in {g.task for g in grids for n in g.study.shapley if parse(n).needs_trees}:
             store.create()
             keep_trees(task, store.statistics)
         if trials:

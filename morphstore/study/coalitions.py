@@ -79,7 +79,8 @@ def warn_of_absent_players(played: Iterable[tuple[Task, str]]) -> None:
             for number, player in enumerate(game.players[:-1]):
                 if not roles.exists(number).any():
                     log.warning(
-                        f"{task.name}: no target has the player {player}. Check its relations."
+                        f"{task.name}: no target has the player {player}. Check its relations or "
+                        "columns."
                     )
 
 

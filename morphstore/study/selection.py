@@ -14,9 +14,8 @@ from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.read.records import some
 from morphstore.tasks.read.sources import FoundTask, Reading
-from morphstore.tasks.stored import StoredTask, find_stored, is_stored
+from morphstore.tasks.stored import StoredTask, find_stored, is_stored, with_kept
 from morphstore.tasks.task import Task
-from morphstore.tasks.trees import with_kept_trees
 from morphstore.treebanks.languages import language_key
 
 
@@ -85,7 +84,7 @@ def _read_all(
 
 def _stored(source: StoredTask, study: Study, store: Store) -> Task:
     """Results belong to the text that they were computed on. Only `--nfc` itself parts them."""
-    kept = with_kept_trees(source.read(), store.statistics)
+    kept = with_kept(source.read(), store.statistics)
     task = kept.in_nfc() if study.nfc else kept
     if task is kept or "nfc" in study.model_fields_set or not store.ledger.results(source.digest):
         return task

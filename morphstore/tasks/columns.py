@@ -7,12 +7,12 @@ import pyarrow as pa
 from morphstore import hashing
 from morphstore.progress import log
 from morphstore.store.statistics import Statistics
-from morphstore.tasks import kept
+from morphstore.tasks import kept, trees
+from morphstore.tasks.read.beside import tree_columns
+from morphstore.tasks.read.cells import GAPS
 from morphstore.tasks.task import SPLITS, Task
 
 KEY = hashing.digest("columns")
-# As R, pandas and spreadsheets write a gap among numbers. Among words, these are words.
-GAPS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "_", "-")
 
 # With a leading zero, or more digits than a float holds, it is a code and not an amount.
 _NUMBER = r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
@@ -59,9 +59,10 @@ def keep_columns(task: Task, statistics: Statistics) -> None:
 
 
 def kept_columns(task: Task, statistics: Statistics) -> pd.DataFrame:
-    """As `Task.columns` holds them."""
+    """As `Task.columns` holds them. A store from before there were columns may have trees."""
     if (table := kept.newest(task.digest, KEY, statistics)) is None:
-        return pd.DataFrame()
+        table = kept.newest(task.digest, trees.KEY, statistics)
+        return pd.DataFrame() if table is None else tree_columns(task, trees.trees_in(table))
     cells = table["columns"].combine_chunks()
     columns = {field.name: cells.field(field.name).to_pylist() for field in cells.type}
     return pd.DataFrame(columns, index=task.places())

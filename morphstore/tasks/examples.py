@@ -155,6 +155,11 @@ def sentence_texts(examples: Sequence[Example]) -> list[str]:
     return [texts[id(example.words)] for example in examples]
 
 
+def sentence_keys(examples: Sequence[Example]) -> list[str]:
+    """By which the files beside a task name each one's sentence, with --nfc as without."""
+    return list(map(cache(composed), sentence_texts(examples)))
+
+
 def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]]:
     """Each split's questions, less some that no other split can have."""
     plain = [split for split in splits if isinstance(split, PlainExamples)]

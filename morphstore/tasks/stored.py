@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,13 @@ import pyarrow.compute as pc
 
 from morphstore.errors import InputError, StoreError
 from morphstore.store.catalog import Catalog
+from morphstore.store.statistics import Statistics
+from morphstore.tasks import kept, trees
+from morphstore.tasks.columns import kept_columns
 from morphstore.tasks.examples import Example, PlainExamples, without_repeats
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.read.records import some
-from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Task
+from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Columns, Task
 
 PREFIX = "stored:"
 
@@ -55,6 +59,15 @@ class StoredTask:
         parts = (table.filter(pc.equal(table["split"], split)) for split in SPLITS)
         train, dev, test = (_examples(part, self.tagging) for part in parts)
         return Task(self.name, train, dev, test, tagging=self.tagging, **self.metadata.model_dump())
+
+
+def with_kept(task: Task, statistics: Statistics) -> Task:
+    """A stored task with the store's copies of its trees and its columns."""
+    return replace(
+        task,
+        trees=kept.newest(task.digest, trees.KEY, statistics),
+        columns=Columns(partial(kept_columns, task, statistics)),
+    )
 
 
 def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:

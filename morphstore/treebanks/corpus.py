@@ -1,5 +1,6 @@
 """A language's treebanks, read and merged."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -68,6 +69,15 @@ def require_splits(parts: Sequence[Part], what: str = "sentences") -> None:
             f"there are no {' or '.join(absent)} {what}: add a treebank that has them, "
             "or pass --split"
         )
+
+
+def form_counts(parts: Sequence[Part]) -> Counter[str]:
+    """Under each form's `form_key`."""
+    spellings = Counter(word for part in parts for s in part.sentences for word in s.words)
+    counts: Counter[str] = Counter()
+    for spelling, count in spellings.items():
+        counts[form_key(spelling)] += count
+    return counts
 
 
 def sources(parts: Sequence[Part]) -> tuple[SourceTreebank, ...]:

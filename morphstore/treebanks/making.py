@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
-from morphstore.tasks.examples import Example
 from morphstore.tasks.metadata import family_of, folded
+from morphstore.tasks.read.beside import write_columns
 from morphstore.tasks.read.syntax import write_syntax
 from morphstore.tasks.read.tagging import UNTAGGED, write_tagging
-from morphstore.tasks.read.tsv import write_examples
+from morphstore.tasks.read.tsv import cells_of, write_examples
 from morphstore.tasks.task import SPLITS
 from morphstore.treebanks import tags
 from morphstore.treebanks.corpus import InfeasibleError, Part, read_corpus, sources
@@ -65,9 +65,7 @@ def _morphology(
     try:
         splits = sample(candidates, rules)
         targets = [target for split in splits for target in split]
-        longest = max(
-            len(f"{' '.join(t.sentence.words)} {t.form} {t.word} {t.label}") for t in targets
-        )
+        longest = max(len("\t".join(cells_of(target.example))) for target in targets)
         if longest > limits.LINE_CHARACTERS:
             raise InfeasibleError(
                 f"an example has {longest:,} characters, and a line may have "
@@ -77,16 +75,16 @@ def _morphology(
         return _skip(outcome, error, output)
     folder = output.draft(str(outcome.task))
     for name, split in zip(SPLITS, splits, strict=True):
-        examples = (Example(t.sentence.words, t.word, t.label) for t in split)
-        write_examples(folder / f"{name}.tsv", examples)
+        write_examples(folder / f"{name}.tsv", (target.example for target in split))
+    write_columns(folder, ((t.example, t.columns(candidates.frequencies)) for t in targets))
     write_syntax(folder, (target.sentence for target in targets))
     classes = {target.label for target in targets}
-    _provenance(outcome, parts, rules).model_copy(
-        update={
-            "constraints": rules.model_dump(include=set(Constraints.model_fields)),
-            "dropped_classes": sorted(candidates.occurrences.keys() - classes),
-        }
-    ).write(folder)
+    sampling = {
+        "constraints": rules.model_dump(include=set(Constraints.model_fields)),
+        "dropped_classes": sorted(candidates.occurrences.keys() - classes),
+        **({"where": list(map(str, rules.where))} if rules.where else {}),
+    }
+    _provenance(outcome, parts, rules).model_copy(update=sampling).write(folder)
     return _accept(outcome, len(classes), [len(split) for split in splits], output)
 
 

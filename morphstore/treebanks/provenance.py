@@ -21,6 +21,7 @@ class Provenance(Metadata):
     sources: tuple[SourceTreebank, ...]
     seed: int
     constraints: dict[str, Any] | None = None
+    where: list[str] | None = None
     dropped_classes: list[str] | None = None
 
     def write(self, folder: Path) -> None:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from morphstore.tasks import limits
 from morphstore.tasks.read.text import split_commas
 from morphstore.treebanks.languages import language_name
+from morphstore.treebanks.where import Requirement, parse_where
 
 T = TypeVar("T")
 
@@ -67,6 +68,7 @@ class Rules(Constraints, frozen=True):
 
     pos: Many[Name] = ()
     feature: Many[Name] = ()
+    where: Annotated[tuple[Requirement, ...], BeforeValidator(parse_where)] = ()
     tagging: Many[Layer] = ()
     language: Many[Annotated[str, AfterValidator(language_name)]] = ()
     # By language. The key "" stands for each language whose family is not otherwise known.

@@ -94,6 +94,11 @@ def _allot(table: pd.DataFrame, demands: Sequence[Demand], key: int) -> tuple[li
 
 def _classes(candidates: Candidates, rules: Rules) -> list[str]:
     counts, least = candidates.occurrences, rules.min_class_count
+    if not counts and candidates.unwanted:
+        raise InfeasibleError(
+            f"no {candidates.pos} with {candidates.feature} meets --where "
+            f"{','.join(map(str, rules.where))}"
+        )
     if not counts:
         raise InfeasibleError(f"no {candidates.pos} has a single value of {candidates.feature}")
     ranked = sorted(counts, key=lambda label: (-counts[label], label))

@@ -1,8 +1,7 @@
 """The words of a language that could be targets, by part of speech and feature."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from morphstore.progress import counted
+from morphstore.tasks.examples import Example
 from morphstore.tasks.forms import form_key
-from morphstore.tasks.read.conllu import BLANK, Sentence, features
+from morphstore.tasks.read.conllu import BLANK, Sentence, coded, features
+from morphstore.tasks.read.syntax import TREE_COLUMNS, tree_of
 from morphstore.tasks.task import SPLITS
-from morphstore.treebanks.corpus import InfeasibleError, Part, require_splits
+from morphstore.treebanks.corpus import InfeasibleError, Part, form_counts, require_splits
 from morphstore.treebanks.rules import ALL, NAME, PAPER_FEATURES, PAPER_POS, Rules
+from morphstore.treebanks.where import meeting
 
 
 class Target(NamedTuple):
@@ -23,8 +25,16 @@ class Target(NamedTuple):
     label: str
 
     @property
-    def form(self) -> str:
-        return self.sentence.words[self.word]
+    def example(self) -> Example:
+        return Example(self.sentence.words, self.word, self.label)
+
+    def columns(self, frequencies: Mapping[str, int]) -> dict[str, str]:
+        lemma = self.sentence.lemmas[self.word]
+        return {
+            "lemma": "" if lemma == BLANK else lemma,
+            **dict(zip(TREE_COLUMNS, tree_of(self.sentence).columns(self.word), strict=True)),
+            "frequency": str(frequencies[form_key(self.example.form)]),
+        }
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,8 @@ class Candidates:
     pos: str
     feature: str
     occurrences: dict[str, int]  # of each class, in all splits and counting repeated sentences
+    unwanted: int  # words that have the feature, and fail --where
+    frequencies: Mapping[str, int]  # of forms, in all of the language's sentences
     sentences: Sequence[Sentence]
     table: pd.DataFrame  # numbers for split, sentence, word, form and group; label is categorical
 
@@ -60,19 +72,27 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
         sentence for split in splits.values() for sentence in sorted(split, key=Sentence.in_nfc)
     ]
     words = _words(sentences, [len(split) for split in splits.values()])
+    try:
+        words = words.assign(wanted=meeting(sentences, rules.where))
+    except ValueError as error:
+        raise InfeasibleError(f"--where: {error}") from None
     if rules.disjoint == "lemma":
         words = _with_lemmas(words, sentences)
-    tags = set(words["upos"].cat.categories) - {BLANK}
+    tags, frequencies = set(words["upos"].cat.categories) - {BLANK}, form_counts(parts)
     for pos in _asked(rules.pos or PAPER_POS, tags):
         rows = words[words["upos"].isin([tag for tag in tags if tag.lower() == pos.lower()])]
         names = {name for bundle in rows["feats"].unique() for name in features(bundle)}
         for feature in _asked(rules.feature or PAPER_FEATURES, names):
             table = _labelled(rows, feature)
-            counts = table["label"].value_counts().items()
+            unwanted = len(table) - table["wanted"].sum()
+            counts = table["label"][table["wanted"]].value_counts().items()
             occurrences = {str(label): count for label, count in counts if count}
             table = _distinct(table)
+            table = table[table["wanted"]]
             table = table.assign(group=_groups(table, rules.disjoint))
-            yield Candidates(pos.upper(), feature, occurrences, sentences, table)
+            yield Candidates(
+                pos.upper(), feature, occurrences, unwanted, frequencies, sentences, table
+            )
 
 
 def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
@@ -80,7 +100,7 @@ def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
     lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
     starts = np.cumsum(lengths) - lengths
     splits = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
-    forms = _folded(*_coded(sentence.words for sentence in sentences))
+    forms = _folded(*coded(sentence.words for sentence in sentences))
     firsts: dict[bytes, int] = {}
     spans = zip(starts.tolist(), lengths.tolist(), strict=True)
     slots = [firsts.setdefault(forms[at : at + length].tobytes(), at) for at, length in spans]
@@ -92,26 +112,20 @@ def _words(sentences: Sequence[Sentence], sizes: Sequence[int]) -> pd.DataFrame:
             "word": word.astype(np.int16),
             "slot": np.repeat(np.array(slots, np.int64), lengths) + word,
             "form": forms,
-            "upos": pd.Categorical.from_codes(*_coded(s.upos for s in sentences)),
-            "feats": pd.Categorical.from_codes(*_coded(s.feats for s in sentences)),
+            "upos": pd.Categorical.from_codes(*coded(s.upos for s in sentences)),
+            "feats": pd.Categorical.from_codes(*coded(s.feats for s in sentences)),
         }
     )
 
 
-def _coded(columns: Iterable[Iterable[str]]) -> tuple[NDArray[np.int32], "pd.Index[str]"]:
-    """Each string's number, in order of first appearance, and the distinct strings."""
-    codes, strings = pd.factorize(np.fromiter(chain.from_iterable(columns), object))
-    return codes.astype(np.int32), pd.Index(strings)
-
-
 def _folded(codes: NDArray[np.int32], strings: "pd.Index[str]") -> NDArray[np.int32]:
     """Numbers again, which the spellings of one form share."""
-    return _coded([map(form_key, strings)])[0][codes]
+    return coded([map(form_key, strings)])[0][codes]
 
 
 def _with_lemmas(words: pd.DataFrame, sentences: Sequence[Sentence]) -> pd.DataFrame:
     """The words that have one. Any other could be a form of a lemma that another split has."""
-    codes, lemmas = _coded(sentence.lemmas for sentence in sentences)
+    codes, lemmas = coded(sentence.lemmas for sentence in sentences)
     known = words.assign(lemma=_folded(codes, lemmas))[(lemmas != BLANK)[codes]]
     if known.empty:
         raise InfeasibleError("the LEMMA column is _ throughout: use --disjoint form")

@@ -17,8 +17,8 @@ from morphstore.store.catalog import EncoderRecord
 from morphstore.study.coalitions import coalitions_of
 from morphstore.study.loading import load_study
 from morphstore.tasks.examples import Example
+from morphstore.tasks.read.syntax import Tree
 from morphstore.tasks.task import Task
-from morphstore.tasks.trees import Tree
 from morphstore.views import roles
 from morphstore.views.keys import RowKeys, View
 from morphstore.views.perturbations import Perturbation

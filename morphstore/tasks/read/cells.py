@@ -15,6 +15,9 @@ from morphstore.tasks.read.text import most
 
 Cell = str | tuple[str, ...]
 
+# As R, pandas and spreadsheets write a gap among numbers. Among words, these are words.
+GAPS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "_", "-")
+
 # As Python, JSON, R and numpy print a list. numpy puts no commas in it, or types round its items.
 _VALUE = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d*+)?"""
 _ITEM = re.compile(rf"(?:np\.\w+\()?({_VALUE})")
@@ -25,6 +28,8 @@ _BRACKETED = re.compile(r"(\[|c?\().*[\])]", re.DOTALL)
 
 def cell_of(value: Any, place: str) -> Cell:
     """From a value of any type, as a DataFrame or JSON holds it."""
+    if isinstance(value, str) and value.isprintable() and len(value) <= limits.LINE_CHARACTERS:
+        return value.strip(" ")  # as nearly every cell is
     listed = _is_collection(value)
     if isinstance(value, Mapping) or (listed and any(map(_is_collection, value))):
         raise InputError(

@@ -7,11 +7,15 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+import pandas as pd
 from conllu.exceptions import ParseException
 from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
+from numpy.typing import NDArray
 
 from morphstore.errors import InputError
 from morphstore.tasks import limits
@@ -91,6 +95,12 @@ def features(feats: str) -> Mapping[str, str]:
             f"FEATS repeats a feature in {feats!r}. Join its values with a comma: Case=Acc,Dat."
         )
     return {name.strip(): value.strip() for name, value in pairs.items() if value and value.strip()}
+
+
+def coded(columns: Iterable[Iterable[str]]) -> tuple[NDArray[np.int32], "pd.Index[str]"]:
+    """Each string's number, in order of first appearance, and the distinct strings."""
+    codes, strings = pd.factorize(np.fromiter(chain.from_iterable(columns), object))
+    return codes.astype(np.int32), pd.Index(strings)
 
 
 def declared_columns(line: str) -> list[str]:

@@ -69,7 +69,7 @@ def tag_column(corpus: Corpus, wanted: str | None, classes: Collection[str] = ()
     if len(corpus.names) == 2 and corpus.tags:
         return corpus.tags[-1]
     if classes:
-        known = {number: _known(_values(corpus, number), classes) for number in _others(corpus)}
+        known = {number: _known(_values(corpus, number), classes) for number in word_level(corpus)}
         if any(map(any, known.values())):
             return max(reversed(known), key=known.__getitem__)
     filled = [number for number in corpus.tags if _values(corpus, number).keys() - _BLANKS]
@@ -107,7 +107,7 @@ def _match(cells: Iterable[Cell], sentences: Iterable[Cell]) -> bool:
     )
 
 
-def _others(corpus: Corpus) -> list[int]:
+def word_level(corpus: Corpus) -> list[int]:
     """The columns that could hold tags. A table has others too, with one value for a sentence."""
     blocks = [block.columns for block in corpus.sentences if block.columns[corpus.word]]
     return [
@@ -130,7 +130,7 @@ def _known(values: Counter[str], classes: Collection[str]) -> tuple[int, int]:
 
 def _named(corpus: Corpus, wanted: str) -> int:
     """`NER` names `CONLL:NER` too."""
-    others = _others(corpus)
+    others = word_level(corpus)
     for names in (corpus.names, [name.rpartition(":")[2] for name in corpus.names]):
         for number in others:
             if wanted.strip().casefold() in (names[number].casefold(), str(number + 1)):
@@ -169,7 +169,7 @@ def _is_second_layer(corpus: Corpus, number: int, first: int) -> bool:
 
 
 def _question(corpus: Corpus, cause: str) -> InputError:
-    choices = "; ".join(_described(corpus, number) for number in _others(corpus)[:20])
+    choices = "; ".join(_described(corpus, number) for number in word_level(corpus)[:20])
     return InputError(f"{corpus.place}: {cause}. Choose one with --tag-column: {choices}.")
 
 

@@ -16,7 +16,7 @@ from morphstore.progress import log
 from morphstore.tasks.metadata import Metadata, family_of
 from morphstore.tasks.read.header import SPLIT_NAMES
 from morphstore.tasks.read.kinds import TREEBANK_REMEDY, check_holds_examples
-from morphstore.tasks.read.sources import FoundTask, TaskFile, TaskFolder, TaskFrame
+from morphstore.tasks.read.sources import FoundTask
 from morphstore.tasks.read.splits import NEEDED_SPLITS, is_plain, split_files
 from morphstore.tasks.read.text import read_text, refuse_compressed
 from morphstore.tasks.read.walking import walk
@@ -35,7 +35,7 @@ def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[Fo
 
     A task has one name in all the groups, which no other task has.
     """
-    search = cache(lambda root: {task.path.resolve(): task for task in _search(root)})
+    search = cache(lambda root: {_path(task).resolve(): task for task in _search(root)})
     found = [
         {
             place: task
@@ -49,25 +49,30 @@ def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[Fo
     taken = {frame.name for own in frames for frame in own}
     on_disk = {place: task for own in found for place, task in own.items()}
     # Each round puts one more parent folder in front of every name that is not unique.
-    depth = max((len(task.path.absolute().parts) for task in on_disk.values()), default=0)
+    depth = max((len(_path(task).absolute().parts) for task in on_disk.values()), default=0)
     for _ in range(depth):
         uses = Counter([*taken, *(task.name for task in on_disk.values())])
         for place, task in on_disk.items():
             if uses[task.name] > 1:
-                on_disk[place] = replace(task, name=_tail(task.path, task.name.count("/") + 2))
+                on_disk[place] = replace(task, name=_tail(_path(task), task.name.count("/") + 2))
     return [[*(on_disk[p] for p in own), *named] for own, named in zip(found, frames, strict=True)]
 
 
-def _frames(roots: Sequence[Path | pd.DataFrame]) -> list[TaskFrame]:
+def _path(task: FoundTask) -> Path:
+    assert isinstance(task.place, Path)
+    return task.place
+
+
+def _frames(roots: Sequence[Path | pd.DataFrame]) -> list[FoundTask]:
     frames = [root for root in roots if not isinstance(root, Path)]
-    return [TaskFrame(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
+    return [FoundTask(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
 
 
 def frame_name(position: int, frames: int) -> str:
     return f"frame{position + 1}" if frames > 1 else "frame"
 
 
-def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
+def _search(root: Path) -> Iterator[FoundTask]:
     if os.path.isdir(root):  # noqa: PTH112 (Path raises if a name is too long or unreadable)
         yield from _walk(root)
         return
@@ -82,10 +87,10 @@ def _search(root: Path) -> Iterator[TaskFolder | TaskFile]:
             f"Give the folder, {root.parent}."
         )
     name, known = _from_path(root.with_suffix(""))
-    yield TaskFile(root, name, _metadata(known))
+    yield FoundTask(root, name, _metadata(known), (root,))
 
 
-def _walk(root: Path) -> Iterator[TaskFolder]:
+def _walk(root: Path) -> Iterator[FoundTask]:
     incomplete: list[str] = []
     hints: list[str] = []
     found = False
@@ -131,7 +136,7 @@ def _hint(file: Path) -> str | None:
     return None
 
 
-def _folder(path: Path, files: tuple[Path, ...]) -> TaskFolder:
+def _folder(path: Path, files: tuple[Path, ...]) -> FoundTask:
     name, known = _from_path(path)
     file = path / "task.json"
     if file.exists():
@@ -144,7 +149,7 @@ def _folder(path: Path, files: tuple[Path, ...]) -> TaskFolder:
                 'Write it like {"language": "German", "pos": "NOUN", "feature": "Case"}.'
             ) from error
         known |= {key: value for key, value in stated if value}
-    return TaskFolder(path, name, _metadata(known), files)
+    return FoundTask(path, name, _metadata(known), files)
 
 
 def _metadata(known: dict[str, str]) -> Metadata:

@@ -2,42 +2,28 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from itertools import compress
 
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks.examples import Example, sentence_texts
 from morphstore.tasks.forms import composed, form_key
-from morphstore.tasks.read.records import Record, check_labels, examples_of, some
+from morphstore.tasks.read.records import some
 from morphstore.tasks.read.splits import NEEDED_SPLITS, split_named
 from morphstore.tasks.read.text import most
-from morphstore.tasks.task import SPLITS
 
-T = TypeVar("T")
-Splits = dict[str, tuple[Example, ...]]
 _Held = dict[str, Counter[str]]  # each split's labels
 
 _SHARES = {"train": 8, "dev": 1, "test": 1}
 _SHARES_OF_TRAIN = {"train": 9, "dev": 1}
 
 
-def partition(records: Sequence[Record], place: str) -> Splits:
-    examples = examples_of(records)
-    check_classes(examples, place)
-    names, places = [record.split for record in records], [record.place for record in records]
-    splits = stated_splits(examples, names, places, place)
-    check_labels(records, {example.label for example in splits["train"]}, "the train split")
-    return completed(splits, place)
-
-
-def stated_splits(
-    rows: Sequence[T], names: Sequence[str], places: Sequence[str], place: str
-) -> dict[str, tuple[T, ...]]:
-    """A table's rows, by their split column. Without one, all are train's to give."""
-    if not any(names):
-        return {"train": tuple(rows)}
-    splits = _grouped(rows, list(map(split_named, names, places)))
+def stated_splits(cells: Sequence[str], places: Sequence[str], place: str) -> list[str]:
+    """Each row's split, by its cell in the split column. Without one, all are train's to give."""
+    if not any(cells):
+        return ["train"] * len(places)
+    splits = list(map(split_named, cells, places))
     if empty := [split for split in NEEDED_SPLITS if split not in splits]:
         raise InputError(
             f"{place}: no line's split is {empty[0]}. A task needs train and test: assign "
@@ -46,48 +32,39 @@ def stated_splits(
     return splits
 
 
-def completed(splits: Splits, place: str, tagging: bool = False) -> Splits:
-    """With the splits that it lacks drawn from train: dev, or both dev and test."""
+def completed(
+    examples: Sequence[Example], splits: Sequence[str], place: str, tagging: bool = False
+) -> Sequence[str]:
+    """Each example's split, with those that are lacking drawn from train: dev, or dev and test."""
     if "dev" in splits:
         return splits
-    given, tested = splits["train"], splits.get("test", ())
+    given, tested = (members(examples, splits, split) for split in NEEDED_SPLITS)
     texts = [example.form for example in given]
     # Dev is to be as new to a probe as test is.
     forms = set(map(form_key, set(texts)))
     unit = "target form"
     if tagging or most(form_key(e.form) in forms for e in tested):
         unit, texts = "sentence", sentence_texts(given)
-    shares = _SHARES_OF_TRAIN if tested else _SHARES
-    drawn = _grouped(given, _draw(given, texts, shares, unit, place))
-    train, dev, test = (len(drawn.get(split, ())) for split in SPLITS)
+    drawn = _draw(given, texts, _SHARES_OF_TRAIN if tested else _SHARES, unit, place)
+    sizes = Counter(drawn)
     if tested:
         log.info(
-            f"{place}: with no dev split, {dev:,} of the {len(given):,} train examples are drawn "
-            f"for it, and share no {unit} with the rest."
+            f"{place}: with no dev split, {sizes['dev']:,} of the {len(given):,} train examples "
+            f"are drawn for it, and share no {unit} with the rest."
         )
-        return splits | drawn
+        lots = iter(drawn)
+        return [next(lots) if split == "train" else split for split in splits]
     log.info(
-        f"{place}: with no split column, {train:,} examples go to train, {dev:,} to dev and "
-        f"{test:,} to test, and share no {unit}."
+        f"{place}: with no split column, {sizes['train']:,} examples go to train, "
+        f"{sizes['dev']:,} to dev and {sizes['test']:,} to test, and share no {unit}."
     )
-    if untested := {e.label for e in drawn["train"]} - {e.label for e in drawn["test"]}:
+    if untested := {e.label for e in given} - {e.label for e in members(given, drawn, "test")}:
         log.warning(f"{place}: test gets no example of {some(untested)}, for lack of {unit}s.")
     return drawn
 
 
-def check_classes(examples: Sequence[Example], place: str) -> None:
-    if all(example.label == examples[0].label for example in examples):
-        raise InputError(
-            f"{place}: every label is {examples[0].label!r}. A task needs at least two classes."
-        )
-
-
-def _grouped(rows: Sequence[T], names: Sequence[str]) -> dict[str, tuple[T, ...]]:
-    return {
-        split: tuple(row for row, name in zip(rows, names, strict=True) if name == split)
-        for split in SPLITS
-        if split in names
-    }
+def members(examples: Sequence[Example], splits: Sequence[str], split: str) -> tuple[Example, ...]:
+    return tuple(compress(examples, map(split.__eq__, splits)))
 
 
 def _draw(

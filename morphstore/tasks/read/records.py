@@ -32,6 +32,7 @@ class Record:
     mask: str = ""
     split: str = ""
     cut: bool = False  # it is certain where its words end, as in a list
+    row: int = 0  # its number among its table's
 
 
 def words_of(sentence: str) -> list[str]:
@@ -67,17 +68,6 @@ def check_class_count(count: int, place: str) -> None:
             f"{place}: there are more than {limits.CLASSES:,} different labels. Check that the "
             "label column holds classes, and not words or numbers of lines."
         )
-
-
-def check_labels(records: Iterable[Record], classes: set[str], train: str) -> None:
-    """A probe cannot answer with a label that it never saw."""
-    for record in records:
-        if (label := record.label.strip()) not in classes:
-            raise InputError(
-                f"{record.place}: the label {label!r} is not in {train}, which has "
-                f"{some(classes)}. Correct it, drop the line, or add training examples with that "
-                "label."
-            )
 
 
 def some(labels: Iterable[str]) -> str:

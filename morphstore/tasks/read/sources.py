@@ -1,9 +1,13 @@
-"""Where a task comes from: a folder with a file for each split, one table, or a DataFrame."""
+"""Reading a task from a folder with a file for each split, from one table, or from a DataFrame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from morphstore.errors import InputError
@@ -11,6 +15,7 @@ from morphstore.progress import log
 from morphstore.tasks.examples import Example
 from morphstore.tasks.forms import form_key
 from morphstore.tasks.metadata import Metadata
+from morphstore.tasks.read.beside import with_folder_columns
 from morphstore.tasks.read.clean import read_clean
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_columns
@@ -18,24 +23,17 @@ from morphstore.tasks.read.frames import frame_table
 from morphstore.tasks.read.header import recognised
 from morphstore.tasks.read.kinds import kind_of
 from morphstore.tasks.read.labels import spellings
-from morphstore.tasks.read.partition import (
-    Splits,
-    check_classes,
-    completed,
-    partition,
-    stated_splits,
-)
-from morphstore.tasks.read.records import Record, check_class_count, check_labels, examples_of, some
+from morphstore.tasks.read.partition import completed, members, stated_splits
+from morphstore.tasks.read.records import Record, check_class_count, examples_of, some
 from morphstore.tasks.read.splits import parts_of, split_files, split_named
-from morphstore.tasks.read.tables import Table, records_of, stacked
-from morphstore.tasks.read.tagging import tagged_examples
+from morphstore.tasks.read.tables import Table, other_columns, read_columns, records_of, stacked
+from morphstore.tasks.read.tagging import tagged_examples, word_columns
 from morphstore.tasks.read.tsv import read_table
-from morphstore.tasks.task import SPLITS, Task
+from morphstore.tasks.task import SPLITS, Columns, Task
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The settings that decide what a source holds."""
+class Reading(NamedTuple):
+    """The settings that decide what a file holds."""
 
     nfc: bool = True  # for labels, which are compared as they are read. Words are composed later.
     tag_column: str | None = None
@@ -44,78 +42,51 @@ class Reading:
 _USUAL = Reading()
 
 
-@dataclass(frozen=True)
-class TaskFolder:
-    path: Path
-    name: str
-    metadata: Metadata
-    files: tuple[Path, ...]
-
-    def read(self, how: Reading = _USUAL) -> Task:
-        named = split_files(self.files)
-        parts = {split: parts_of(named[split]) for split in SPLITS if split in named}
-        files = {split: own[0] for split, own in parts.items()}
-        if "dev" in files and (clean := read_clean(files)):
-            return _task(self, clean)
-        if _is_tagging(list(files.values()), how):
-            corpora = {split: read_conll(path, how.tag_column) for split, path in files.items()}
-            return _task(self, _of_corpora(corpora, how), tagging=True)
-        tables = {split: stacked(list(map(read_table, own))) for split, own in parts.items()}
-        if not (train := corpus_of(tables["train"])):
-            return _task(self, _of_tables(tables, files, how))
-        corpora = {s: train if s == "train" else _as_corpus(table) for s, table in tables.items()}
-        return _task(self, _of_corpora(corpora, how), tagging=True)
-
-
-@dataclass(frozen=True)
-class TaskFile:
-    path: Path
-    name: str
-    metadata: Metadata
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return (self.path,)
-
-    def read(self, how: Reading = _USUAL) -> Task:
-        if _is_tagging(self.files, how):
-            raise InputError(
-                f"{self.path}: each line holds a word and its tag. Give a tagging task as a folder "
-                "with train, dev and test files. A table needs a column named sentence."
-            )
-        return _of_table(self, read_table(self.path), str(self.path), how)
-
-
 @dataclass(frozen=True, eq=False)
-class TaskFrame:
-    frame: pd.DataFrame
+class FoundTask:
+    """A task that has not been read yet."""
+
+    place: Path | pd.DataFrame  # a folder, or a table
     name: str
     metadata: Metadata
     files: tuple[Path, ...] = ()
 
     def read(self, how: Reading = _USUAL) -> Task:
-        return _of_table(self, frame_table(self.frame, self.name), self.name, how)
+        if isinstance(self.place, pd.DataFrame):
+            task = _of_table(frame_table(self.place, self.name), self.name, how)
+        elif self.files == (self.place,):
+            task = _of_file(self.place, how)
+        else:
+            folder = self.place.absolute()
+            task = replace(_of_folder(self.files, how), name=self.name, trees=folder)
+            task = replace(task, columns=Columns(partial(with_folder_columns, task, folder)))
+        task = replace(task, name=self.name, **self.metadata.model_dump())
+        _warn_of_like_classes(task)
+        return task
 
 
-FoundTask = TaskFolder | TaskFile | TaskFrame
+def _of_file(path: Path, how: Reading) -> Task:
+    if _is_tagging([path], how):
+        raise InputError(
+            f"{path}: each line holds a word and its tag. Give a tagging task as a folder "
+            "with train, dev and test files. A table needs a column named sentence."
+        )
+    return _of_table(read_table(path), str(path), how)
 
 
-def _task(
-    source: FoundTask, splits: Mapping[str, Sequence[Example]], tagging: bool = False
-) -> Task:
-    train, dev, test = (splits[split] for split in SPLITS)
-    folder = source.path.absolute() if isinstance(source, TaskFolder) else None
-    about = source.metadata.model_dump()
-    task = Task(source.name, train, dev, test, tagging=tagging, trees=folder, **about)
-    firsts: dict[str, str] = {}
-    for label in task.classes:
-        if (first := firsts.setdefault(form_key(label), label)) != label:
-            log.warning(
-                f"{task.name}: {first!r} and {label!r} differ only in case or in Unicode form, and "
-                "count as two classes. If they are one, spell them alike."
-            )
-            break
-    return task
+def _of_folder(files: Sequence[Path], how: Reading) -> Task:
+    named = split_files(files)
+    parts = {split: parts_of(named[split]) for split in SPLITS if split in named}
+    firsts = {split: own[0] for split, own in parts.items()}
+    if "dev" in firsts and (clean := read_clean(firsts)):
+        return Task("", clean["train"], clean["dev"], clean["test"])
+    if _is_tagging(list(firsts.values()), how):
+        return _of_corpora({s: read_conll(path, how.tag_column) for s, path in firsts.items()}, how)
+    tables = {split: stacked(list(map(read_table, own))) for split, own in parts.items()}
+    if not (train := corpus_of(tables["train"])):
+        return _of_tables(tables, firsts["train"], how)
+    corpora = {s: train if s == "train" else _as_corpus(table) for s, table in tables.items()}
+    return _of_corpora(corpora, how)
 
 
 def _is_tagging(files: Sequence[Path], how: Reading) -> bool:
@@ -129,34 +100,85 @@ def _is_tagging(files: Sequence[Path], how: Reading) -> bool:
     return bool(kinds) and kinds[0][1] == "a word and its tag"
 
 
-def _of_table(source: FoundTask, table: Table, place: str, how: Reading) -> Task:
-    if not (corpus := corpus_of(table)):
-        return _task(source, partition(_respelled([records_of(table)], how)[0], place))
-    column = recognised(table.header).get("split")
-    names = list(map(str, table.column(column[0]))) if column else []
-    corpora = {
-        split: replace(corpus, place=place, sentences=own)
-        for split, own in stated_splits(corpus.sentences, names, table.places, place).items()
-    }
-    return _task(source, _of_corpora(corpora, how), tagging=True)
+def _of_table(table: Table, place: str, how: Reading) -> Task:
+    if corpus := corpus_of(table):
+        column = recognised(table.header).get("split")
+        cells = list(map(str, table.column(column[0]))) if column else []
+        splits = stated_splits(cells, table.places, place)
+        sentences = {s: list(compress(corpus.sentences, map(s.__eq__, splits))) for s in SPLITS}
+        corpora = {s: replace(corpus, place=place, sentences=own) for s, own in sentences.items()}
+        return _of_corpora({split: own for split, own in corpora.items() if own.sentences}, how)
+    (records,) = _respelled([records_of(table)], how)
+    examples = examples_of(records)
+    _check_classes(examples, place)
+    splits = stated_splits([r.split for r in records], [r.place for r in records], place)
+    _check_labels(records, members(examples, splits, "train"), "the train split")
+    return _divided(examples, splits, [_columns(table, records)], place)
 
 
-def _of_tables(tables: Mapping[str, Table], files: Mapping[str, Path], how: Reading) -> Splits:
-    splits = {}
-    read = _respelled(list(map(records_of, tables.values())), how)
-    for split, records in zip(tables, read, strict=True):
-        splits[split] = examples_of(records)
+def _of_tables(tables: Mapping[str, Table], train: Path, how: Reading) -> Task:
+    read = dict(zip(tables, _respelled(list(map(records_of, tables.values())), how), strict=True))
+    examples = {}
+    for split, records in read.items():
+        examples[split] = examples_of(records)
         for record in records:
             if record.split and split_named(record.split, record.place) != split:
                 raise InputError(
                     f"{record.place}: the split is {record.split!r}, in the file of {split}. Move "
                     "the line, or drop the split column."
                 )
-        if split == "train":
-            check_classes(splits[split], str(files[split]))
-        else:
-            check_labels(records, {e.label for e in splits["train"]}, files["train"].name)
-    return completed(splits, str(files["train"]))
+        _check_classes(examples["train"], str(train))
+        _check_labels(records, examples["train"], train.name)
+    columns = list(map(_columns, tables.values(), read.values()))
+    return _divided(*_end_to_end(examples), columns, str(train))
+
+
+def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
+    own, place = list(corpora.values()), corpora["train"].place
+    tags = tag_columns(own, how.tag_column)
+    splits = dict(zip(corpora, tagged_examples(own, tags, how.nfc), strict=True))
+    classes = {example.label for split in splits.values() for example in split}
+    check_class_count(len(classes), place)
+    train = splits["train"]
+    _check_classes(train, place)
+    if train[0].words is train[-1].words:
+        log.warning(
+            f"{place}: it has no blank line, so it is read as one tagged sentence. "
+            "Put a blank line after each sentence."
+        )
+    if unseen := classes - {example.label for example in train}:
+        log.warning(
+            f"{place}: no word has {some(unseen)}, which dev or test has. "
+            "A probe will get those words wrong."
+        )
+    return _divided(*_end_to_end(splits), list(map(word_columns, own, tags)), place, tagging=True)
+
+
+def _divided(
+    examples: Sequence[Example],
+    splits: Sequence[str],
+    columns: Sequence[pd.DataFrame],
+    place: str,
+    tagging: bool = False,
+) -> Task:
+    """From each example's stated split, and the columns of each file in turn."""
+    splits = completed(examples, splits, place, tagging)
+    train, dev, test = (members(examples, splits, split) for split in SPLITS)
+    task = Task("", train, dev, test, tagging=tagging)
+    if all(own.empty for own in columns):
+        return task
+    order = np.argsort(list(map(SPLITS.index, splits)), kind="stable")
+    return replace(task, columns=Columns(lambda: pd.concat(columns).fillna("").iloc[order]))
+
+
+def _end_to_end(splits: Mapping[str, Sequence[Example]]) -> tuple[list[Example], list[str]]:
+    """The examples, and the split of each."""
+    examples = [example for own in splits.values() for example in own]
+    return examples, [split for split, own in splits.items() for _ in own]
+
+
+def _columns(table: Table, records: Sequence[Record]) -> pd.DataFrame:
+    return other_columns(table, read_columns(table)).iloc[[record.row for record in records]]
 
 
 def _respelled(splits: Sequence[Sequence[Record]], how: Reading) -> list[list[Record]]:
@@ -173,22 +195,31 @@ def _as_corpus(table: Table) -> Corpus:
     )
 
 
-def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Splits:
-    own, place = list(corpora.values()), corpora["train"].place
-    examples = tagged_examples(own, tag_columns(own, how.tag_column), how.nfc)
-    splits = dict(zip(corpora, examples, strict=True))
-    classes = {example.label for split in examples for example in split}
-    check_class_count(len(classes), place)
-    train = splits["train"]
-    check_classes(train, place)
-    if train[0].words is train[-1].words:
-        log.warning(
-            f"{place}: it has no blank line, so it is read as one tagged sentence. "
-            "Put a blank line after each sentence."
+def _check_classes(examples: Sequence[Example], place: str) -> None:
+    if all(example.label == examples[0].label for example in examples):
+        raise InputError(
+            f"{place}: every label is {examples[0].label!r}. A task needs at least two classes."
         )
-    if unseen := classes - {example.label for example in train}:
-        log.warning(
-            f"{place}: no word has {some(unseen)}, which dev or test has. "
-            "A probe will get those words wrong."
-        )
-    return completed(splits, place, tagging=True)
+
+
+def _check_labels(records: Sequence[Record], train: Sequence[Example], name: str) -> None:
+    """A probe cannot answer with a label that it never saw."""
+    classes = {example.label for example in train}
+    for record in records:
+        if record.label not in classes:
+            raise InputError(
+                f"{record.place}: the label {record.label!r} is not in {name}, which has "
+                f"{some(classes)}. Correct it, drop the line, or add training examples with that "
+                "label."
+            )
+
+
+def _warn_of_like_classes(task: Task) -> None:
+    firsts: dict[str, str] = {}
+    for label in task.classes:
+        if (first := firsts.setdefault(form_key(label), label)) != label:
+            log.warning(
+                f"{task.name}: {first!r} and {label!r} differ only in case or in Unicode form, and "
+                "count as two classes. If they are one, spell them alike."
+            )
+            break

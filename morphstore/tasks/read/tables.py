@@ -1,15 +1,24 @@
 """A table with named columns, whatever it was saved as, and the records in its rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
+from morphstore.tasks.forms import composed
 from morphstore.tasks.read.cells import Cell, cell_of, with_lists
 from morphstore.tasks.read.header import named_columns, recognised, token_columns
 from morphstore.tasks.read.records import Record, whole_number, words_of
+from morphstore.tasks.read.text import visible
+
+# A longer list is a vector or a signal, which describes no group of examples and is slow to read.
+_MOST_ITEMS = 256
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ def records_of(table: Table, labelled: bool = True) -> list[Record]:
         log.info(f"{table.place}: offsets masks nothing. To mask words, name the column mask.")
     needed = ("sentence", "label") if labelled else ("sentence",)
     records = []
-    for place, *row in zip(table.places, *columns.values(), strict=True):
+    for number, (place, *row) in enumerate(zip(table.places, *columns.values(), strict=True)):
         given = dict(zip(columns, row, strict=True))
         cells = {name: _joined(cell) for name, cell in given.items()}
         if table.if_missing and not any(cells.values()):
@@ -74,10 +83,51 @@ def records_of(table: Table, labelled: bool = True) -> list[Record]:
         for name in needed if cells.get("index") else (*needed, "target"):
             if table.if_missing and cells.get(name) == "":
                 raise InputError(f"{place}: the {name} is missing. {table.if_missing}")
-        records.append(Record(place, cut=cut, **cells))
+        records.append(Record(place, cut=cut, row=number, **cells))
     if not records:
         raise InputError(f"{table.place}: there are no examples. Put each in a row below a header.")
     return records
+
+
+def read_columns(table: Table) -> set[int]:
+    """Those that its examples are made of. Beside the words, `tokens` may be a count."""
+    named = named_columns(table.header, table.place).values()
+    return {*named} - {*token_columns(table.header)} | {table.sentence_column()}
+
+
+def other_columns(table: Table, read: Collection[int]) -> pd.DataFrame:
+    """As text, with each row under its place."""
+    columns = {}
+    for number, name in column_names(table.header).items():
+        if number in read:
+            continue
+        if (cells := _plain_cells(table, number)) is None:
+            log.info(f"{table.place}: the column {name} is not kept, as it is not plain text.")
+        else:
+            columns[name] = cells
+    return pd.DataFrame(columns, index=list(table.places))
+
+
+def column_names(header: Iterable[str]) -> dict[int, str]:
+    """By their places, of the columns that have one. A second `note` is `note_2`."""
+    names: dict[int, str] = {}
+    for number, cell in enumerate(header):
+        name = composed(visible(cell.strip(" \ufeff")))
+        tries = (name if n == 1 else f"{name}_{n}" for n in count(1))
+        if name:
+            names[number] = next(own for own in tries if own not in names.values())
+    return names
+
+
+def _plain_cells(table: Table, number: int) -> list[str] | None:
+    values = (row[number] for row in table.rows if number < len(row))
+    if any(isinstance(value, list | np.ndarray) and len(value) > _MOST_ITEMS for value in values):
+        return None
+    try:
+        cells = table.column(number)
+    except InputError:
+        return None
+    return [composed(cell if isinstance(cell, str) else " ".join(cell)) for cell in cells]
 
 
 def items_of(cell: Cell) -> Sequence[str]:

@@ -5,20 +5,28 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from morphstore import metrics
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.examples import Example
+from morphstore.tasks.forms import composed
 from morphstore.tasks.read.conll import LAYOUT, Block, Corpus
-from morphstore.tasks.read.corpora import TELLING_WORDS
+from morphstore.tasks.read.conllu import COLUMNS
+from morphstore.tasks.read.corpora import TELLING_WORDS, word_level
+from morphstore.tasks.read.header import recognised
 from morphstore.tasks.read.labels import spellings
-from morphstore.tasks.read.tables import as_word
+from morphstore.tasks.read.tables import as_word, column_names
 
 UNTAGGED = "_"  # such a word is context, and no target
 
 _IGNORED = (UNTAGGED, "-100")  # as transformers marks one among numbered tags
 _LANGUAGE = re.compile(r"[a-z][-a-z]{1,11}:")  # WikiANN writes it before every word
+# What a task calls CoNLL-U's columns. The others are of no use for grouping words.
+_TREEBANK = dict.fromkeys(COLUMNS, "") | {"DEPREL": "relation"}
+_TREEBANK |= {name: name.lower() for name in ("LEMMA", "UPOS", "XPOS", "FEATS")}
 
 Tagged = Sequence[tuple[str, str]]
 
@@ -51,6 +59,33 @@ def tagged_examples(
     first = {tags[tag]: place for own in reversed(places) for tag, place in own.items()}
     _check_entity_tags(first, corpora[0].names[columns[0]])
     return splits
+
+
+def word_columns(corpus: Corpus, tags: int) -> pd.DataFrame:
+    """The other named columns, for each example. One about a sentence holds for all its words."""
+    named = recognised(corpus.names)
+    read = {corpus.word, tags, *named.get("split", ()), *named.get("sentence", ())}
+    names = column_names(_TREEBANK.get(name, name) for name in corpus.names)
+    wanted = [number for number in names if number not in read]
+    tagged = [
+        (block, n)
+        for block in corpus.sentences
+        for n, (word, tag) in enumerate(
+            zip(block.columns[corpus.word], block.columns[tags], strict=True)
+        )
+        if word and tag not in _IGNORED
+    ]
+    by_word, columns = word_level(corpus) if wanted else (), {}
+    for number in wanted:
+        cells = [
+            " ".join(
+                block.columns[number][n : n + 1] if number in by_word else block.columns[number]
+            )
+            for block, n in tagged
+        ]
+        if {*cells} - {"", UNTAGGED}:
+            columns[names[number]] = ["" if cell == UNTAGGED else composed(cell) for cell in cells]
+    return pd.DataFrame(columns, index=[block.places[n] for block, n in tagged])
 
 
 def sentences_of(corpus: Corpus) -> Iterator[tuple[Block, list[int], tuple[str, ...]]]:

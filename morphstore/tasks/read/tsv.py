@@ -52,13 +52,15 @@ def text_table(
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
-    path.write_text("".join(map(_line, examples)), encoding="utf-8", newline="\n")
+    lines = ("\t".join(cells_of(example)) + "\n" for example in examples)
+    path.write_text("".join(lines), encoding="utf-8", newline="\n")
 
 
-def _line(example: Example) -> str:
-    words, target, label, masked = example
-    offsets = "\t" + ",".join(str(i - target) for i in masked) if masked else ""
-    return f"{' '.join(words)}\t{words[target]}\t{target}\t{label}{offsets}\n"
+def cells_of(example: Example) -> list[str]:
+    """In the plain layout."""
+    cells = [" ".join(example.words), example.form, str(example.anchor), example.label]
+    offsets = ",".join(str(i - example.anchor) for i in example.masked)
+    return [*cells, offsets] if offsets else cells
 
 
 def _spelling(cells: Sequence[str]) -> list[str]:

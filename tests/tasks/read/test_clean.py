@@ -44,13 +44,13 @@ def write(*texts):
 
 def read_generally(files):
     tables = {split: read_table(path) for split, path in files.items()}
-    return sources._of_tables(tables, files, sources.Reading(nfc=False))
+    return sources._of_tables(tables, files["train"], sources.Reading(nfc=False))
 
 
 def assert_same(clean, general):
-    quick, plain = Task("", **clean), Task("", **general)
+    quick = Task("", **clean)
     for name in ("digest", "classes", "labels", "context", "test_sentences", "examples"):
-        assert_equal(getattr(quick, name), getattr(plain, name))
+        assert_equal(getattr(quick, name), getattr(general, name))
 
 
 @settings(max_examples=200)

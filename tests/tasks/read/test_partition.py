@@ -6,12 +6,15 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from morphstore import InputError
-from morphstore.tasks.read.partition import partition
-from morphstore.tasks.read.records import Record
+from morphstore.tasks.examples import Example
+from morphstore.tasks.read.partition import completed, members
+from morphstore.tasks.task import SPLITS
 
 
 def split(pairs):
-    return partition([Record("t", form, form, "0", label) for form, label in pairs], "t")
+    examples = [Example((form,), 0, label) for form, label in pairs]
+    splits = completed(examples, ["train"] * len(examples), "t")
+    return {name: members(examples, splits, name) for name in SPLITS}
 
 
 def forms(examples):
