@@ -55,7 +55,7 @@ def fetch(
     if hub_names:
         place = own / "hub" if own else hub.default_cache()
         for name in hub_names:
-            fetched = models.fetch_model(models.HubModel(name, place), is_model_file)
+            fetched = models.fetch_model(name, place, is_model_file)
             rows.append(_row(name, *fetched))
             if (path := fetched[0] / ADAPTER).exists():  # its base then takes a turn of its own
                 base = _hub_name(named_base(json.loads(path.read_bytes()), name))

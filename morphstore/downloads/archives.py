@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 
 from morphstore.downloads import transfer
-from morphstore.downloads.receipts import Receipt, sha256
+from morphstore.downloads.receipts import Receipt
 from morphstore.downloads.sources import COMMIT, Source
 from morphstore.progress import log
 
@@ -39,7 +39,7 @@ def unpack(archive: Path, source: Source, folder: Path) -> Receipt:
         raise ArchiveError(f"is damaged, or is not a .tar.gz archive ({error})") from error
     if not any(map(source.is_data, names)):
         raise ArchiveError(f"has no {'data/ folder' if source.subfolder else '.conllu file'}")
-    return Receipt(commit=commit, files={name: sha256(folder / name) for name in sorted(names)})
+    return Receipt.of(commit, folder, names)
 
 
 def _check_gzip(archive: Path) -> None:

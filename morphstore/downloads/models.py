@@ -1,28 +1,23 @@
 """Keeping a model in a Hugging Face cache, where transformers finds it with no network.
 
-huggingface_hub checks only a download's size, and points a name at its commit before any file has
-arrived. So files are staged and checked here, and the name is written last.
+huggingface_hub downloads and checks the files. It is given a commit, since it would point a name
+at its commit before any file has arrived.
 """
 
-import hashlib
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from morphstore import hub
 from morphstore.downloads import staging
-from morphstore.downloads.receipts import Receipt, read_receipt, sha256
-from morphstore.errors import ModelError, first_line
+from morphstore.downloads.receipts import Receipt, read_receipt
+from morphstore.errors import ModelError
 from morphstore.progress import log
-
-if TYPE_CHECKING:
-    from huggingface_hub.hf_api import RepoFile
 
 # transformers loads the first of these that it finds.
 _WEIGHTS = (
@@ -43,172 +38,109 @@ class _Index(BaseModel):
     weight_map: dict[str, str]
 
 
-@dataclass(frozen=True)
-class HubModel:
-    """A model's place on the hub and in the cache, whose layout is huggingface_hub's."""
-
-    name: str  # NAME or NAME@REVISION
-    cache: Path
-
-    @property
-    def repository(self) -> str:
-        return self.name.partition("@")[0]
-
-    @property
-    def folder(self) -> Path:
-        return hub.folder(self.name, self.cache)
-
-    def snapshot(self, commit: str) -> Path:
-        return self.folder / "snapshots" / commit
-
-    def receipt(self, commit: str) -> Path:
-        return self.folder / ".fetched" / f"{commit}.json"
-
-
 def fetch_model(
-    model: HubModel, is_model_file: Callable[[str], bool]
+    name: str, cache: Path, is_model_file: Callable[[str], bool]
 ) -> tuple[Path, Receipt, bool]:
-    """The checked folder, its receipt, and whether the hub was needed."""
-    with staging.explaining_errors(model.cache):
-        commit = _commit(model)
-        snapshot = model.snapshot(commit)
-        if held := read_receipt(model.receipt(commit)):
-            if not (faults := held.missing(snapshot) or held.changed(snapshot)):
-                _point(model, commit)
-                return snapshot, held, False
+    """The checked folder of NAME or NAME@REVISION, its receipt, and whether the hub was needed."""
+    with staging.explaining_errors(cache):
+        commit = _commit(name, cache)
+        snapshot = hub.snapshot(name, cache, commit)
+        held = read_receipt(_receipt(name, cache, commit))
+        if held and (faults := held.missing(snapshot) or held.changed(snapshot)):
             log.warning(f"{snapshot / faults[0]} is missing or damaged.")
-        listing = _listing(model, commit)
-        adapter = _ADAPTER in listing
-        config, formats = (_ADAPTER, _ADAPTER_WEIGHTS) if adapter else ("config.json", _WEIGHTS)
-        weights = next((name for name in formats if name in listing), None)
-        if weights is None or config not in listing:
-            raise ModelError(
-                f"--model: {model.name} has no {'config.json' if weights else 'PyTorch weights'}. "
-                "Choose a model that transformers can load."
-            )
-        tokenizer = [n for n in listing if is_model_file(n) and not _NOT_TOKENIZER.fullmatch(n)]
-        with staging.staging(model.folder) as stage:
-            # Weights come last, so that a part of a model never loads: one that lacked only
-            # tokenizer_config.json would run, and split words wrongly.
-            names = [config, *tokenizer, weights]
-            files = {name: _obtain(model, commit, listing[name], stage) for name in names}
-            if weights.endswith(".json"):
-                shards = _shards(model, snapshot / weights, listing)
-                files |= {name: _obtain(model, commit, listing[name], stage) for name in shards}
-            receipt = Receipt(commit=commit, files=files)
-            receipt.write(stage / "receipt")
-            staging.publish_file(stage / "receipt", model.receipt(commit))
-        _point(model, commit)
-    return snapshot, receipt, True
+            held = None
+        receipt = held or _download(name, cache, commit, is_model_file)
+        hub.point(name, cache, commit)
+    return snapshot, receipt, not held
 
 
-def _commit(model: HubModel) -> str:
+def _receipt(name: str, cache: Path, commit: str) -> Path:
+    return hub.folder(name, cache) / ".fetched" / f"{commit}.json"
+
+
+def _commit(name: str, cache: Path) -> str:
     """A name keeps to the commit that was fetched, which stores may have recorded. Only a branch
     or a tag that is asked for by name moves."""
     from huggingface_hub import is_offline_mode
 
-    last = hub.cached_commit(model.name, model.cache)
-    if not last or not read_receipt(model.receipt(last)):
-        with _hub_request(model):
-            return hub.current_commit(model.name)
-    if hub.is_moving(model.name) and not is_offline_mode():
-        try:
-            return hub.current_commit(model.name, hurried=True)
-        except Exception as error:  # its own errors, and those of whichever HTTP client it uses
-            log.warning(hub.unanswered(model.name, last, error))
-    return last
+    last = hub.cached_commit(name, cache)
+    fetched = last if last and read_receipt(_receipt(name, cache, last)) else None
+    if fetched and (not hub.is_moving(name) or is_offline_mode()):
+        return fetched
+    return hub.resolve(name, fetched)[0]
 
 
-def _point(model: HubModel, commit: str) -> None:
-    if hub.cached_commit(model.name, model.cache) != commit:
-        with staging.staging(model.folder) as stage:
-            (stage / "reference").write_text(commit, "ascii")
-            staging.publish_file(stage / "reference", hub.reference(model.name, model.cache))
-
-
-def _listing(model: HubModel, commit: str) -> dict[str, "RepoFile"]:
-    """The files at the top of the repository."""
-    from huggingface_hub.hf_api import HfApi, RepoFile
-
-    with _hub_request(model):
-        api = HfApi(endpoint=hub.endpoint())
-        entries = list(api.list_repo_tree(model.repository, revision=commit))
-    return {e.path: e for e in entries if isinstance(e, RepoFile) and "/" not in e.path}
-
-
-def _obtain(model: HubModel, commit: str, file: "RepoFile", stage: Path) -> str:
-    """Put a file in the snapshot, unless a sound one is there, and return its SHA-256."""
-    from huggingface_hub import hf_hub_download
-
-    path = model.snapshot(commit) / file.path
-    if path.is_file() and (digest := _verified_sha256(path, file)):
-        return digest
-    log.info(f"Downloading {file.path} of {model.name} ({file.size:,} bytes)")
-    with _hub_request(model):
-        staged = hf_hub_download(
-            model.repository,
-            file.path,
-            revision=commit,
-            local_dir=stage / "files",
-            cache_dir=stage / "cache",  # or it would copy a damaged file from the real one
-            endpoint=hub.endpoint(),
-        )
-    if not (digest := _verified_sha256(Path(staged), file)):
+def _download(name: str, cache: Path, commit: str, is_model_file: Callable[[str], bool]) -> Receipt:
+    with _asking(name) as api:
+        paths = api.list_repo_files(hub.repository(name), revision=commit)
+    listing = [path for path in paths if "/" not in path]
+    adapter = _ADAPTER in listing
+    config, formats = (_ADAPTER, _ADAPTER_WEIGHTS) if adapter else ("config.json", _WEIGHTS)
+    weights = [each for each in formats if each in listing][:1]
+    if not weights or config not in listing:
         raise ModelError(
-            f"--model: {file.path} of {model.name} does not match the hub's checksum, and was not "
-            "kept. Run the command again, or check HF_ENDPOINT."
+            f"--model: {name} has no {'config.json' if weights else 'PyTorch weights'}. "
+            "Choose a model that transformers can load."
         )
-    # A plain file, as huggingface_hub writes where there are no links, survives any way of copying.
-    staging.publish_file(Path(staged), path)
-    return digest
+    log.info(f"Downloading {name}")
+    staging.clear_abandoned(hub.folder(name, cache).glob("blobs/*.incomplete"))
+    snapshot = hub.snapshot(name, cache, commit)
+    # Weights come last, so that a part of a model never loads: one that lacked only
+    # tokenizer_config.json would run, and split words wrongly.
+    others = [config, *(n for n in listing if is_model_file(n) and not _NOT_TOKENIZER.fullmatch(n))]
+    index = [each for each in weights if each.endswith(".json")]
+    _obtain(name, cache, commit, others + index)
+    if index:
+        weights = _shards(name, snapshot / index[0], listing)
+    _obtain(name, cache, commit, weights)
+    receipt = Receipt.of(commit, snapshot, others + index + weights)
+    receipt.write(_receipt(name, cache, commit))
+    return receipt
 
 
-def _verified_sha256(path: Path, file: "RepoFile") -> str | None:
-    """None unless the file is as listed: a large one by its SHA-256, a small one by its git id."""
-    digest = sha256(path)
-    if file.lfs:
-        return digest if digest == file.lfs.sha256 else None
-    blob = hashlib.sha1(b"blob %d\0" % file.size, usedforsecurity=False)
-    with path.open("rb") as content:
-        hashlib.file_digest(content, lambda: blob)
-    return digest if blob.hexdigest() == file.blob_id else None
+def _obtain(name: str, cache: Path, commit: str, files: list[str]) -> None:
+    """A file that fails the hub's checksum gets a second try, since the cache may have had it."""
+    where = {"repo_id": hub.repository(name), "revision": commit, "cache_dir": cache}
+    for _ in range(2):
+        with _asking(name) as api:
+            for file in files:  # snapshot_download would finish its files before heeding Ctrl-C
+                api.hf_hub_download(filename=file, **where)
+            mismatches = api.verify_repo_checksums(**where).mismatches
+        if not (wrong := [each["path"] for each in mismatches if each["path"] in files]):
+            return
+        for link in (hub.snapshot(name, cache, commit) / file for file in wrong):
+            if link.resolve().is_relative_to(cache.resolve()):
+                link.resolve().unlink(missing_ok=True)
+            link.unlink(missing_ok=True)
+    raise ModelError(
+        f"--model: {wrong[0]} of {name} does not match the hub's checksum, and was not kept. "
+        "Run the command again, or check HF_ENDPOINT."
+    )
 
 
-def _shards(model: HubModel, index: Path, listing: Collection[str]) -> list[str]:
+def _shards(name: str, index: Path, listing: Collection[str]) -> list[str]:
     try:
         shards = sorted(set(_Index.model_validate_json(index.read_bytes()).weight_map.values()))
     except ValidationError:
         shards = []
     if not shards or not set(shards) <= set(listing):
         raise ModelError(
-            f"--model: {index.name} of {model.name} does not list weights that the model has. "
+            f"--model: {index.name} of {name} does not list weights that the model has. "
             "Choose another revision, as NAME@REVISION."
         )
     return shards
 
 
 @contextmanager
-def _hub_request(model: HubModel) -> Iterator[None]:
+def _asking(name: str) -> Iterator[Any]:
     """Turn any failure but the disk's into one message, and show bars only beside notices."""
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
+    from huggingface_hub.hf_api import HfApi
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    hide = not log.isEnabledFor(logging.INFO) and not are_progress_bars_disabled()
-    if hide:
-        disable_progress_bars()
     try:
-        yield
+        with nullcontext() if log.isEnabledFor(logging.INFO) else disable_progress_bars():
+            yield HfApi(endpoint=hub.endpoint())
     except Exception as error:  # its own errors, and those of whichever HTTP client it uses
-        if staging.is_full(error):
+        if staging.is_full(error) or isinstance(error, PermissionError):
             raise
-        raise ModelError(
-            hub.gate_message(model.name, error)
-            or f"--model: the hub did not supply {model.name} ({first_line(error)}). Check the "
-            "spelling and the network; a private model needs `hf auth login`."
-        ) from error
-    finally:
-        if hide:
-            enable_progress_bars()
+        raise hub.refusal(name, f"the hub did not supply {name}", error) from error

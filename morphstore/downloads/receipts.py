@@ -1,16 +1,22 @@
 """What a download held when it arrived, so that it can be checked again with no network."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from morphstore import hashing
+from morphstore.store.folder import Folder
 
 
 class Receipt(BaseModel, frozen=True):
     commit: str
     files: dict[str, str]  # each one's SHA-256, by its path within the folder
+
+    @classmethod
+    def of(cls, commit: str, folder: Path, names: Iterable[str]) -> "Receipt":
+        return cls(commit=commit, files={name: _sha256(folder / name) for name in sorted(names)})
 
     @property
     def digest(self) -> str:
@@ -24,11 +30,11 @@ class Receipt(BaseModel, frozen=True):
         return [
             name
             for name, wanted in self.files.items()
-            if (folder / name).is_file() and sha256(folder / name) != wanted
+            if (folder / name).is_file() and _sha256(folder / name) != wanted
         ]
 
     def write(self, path: Path) -> None:
-        path.write_bytes(hashing.canonical(self.model_dump()))
+        Folder(path.parent).write(path, hashing.canonical(self.model_dump()))
 
 
 def read_receipt(path: Path) -> Receipt | None:
@@ -38,6 +44,6 @@ def read_receipt(path: Path) -> Receipt | None:
         return None
 
 
-def sha256(path: Path) -> str:
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,6 +9,7 @@ from morphstore.downloads.sources import Source, parse_mirror
 from morphstore.downloads.staging import DownloadError
 from morphstore.downloads.transfer import download
 from morphstore.progress import counted, log
+from morphstore.store.folder import Folder
 
 # Inside the folder, so that one rename publishes both.
 _RECEIPT = ".fetched.json"
@@ -51,7 +52,7 @@ def _complete(folder: Path, staged: Path, receipt: Receipt, url: str) -> None:
         )
     _refuse_changes(folder, receipt)
     for name in (*receipt.missing(folder), _RECEIPT):
-        staging.publish_file(staged / name, folder / name)
+        Folder(folder).write(folder / name, (staged / name).read_bytes())
 
 
 def _refuse_changes(folder: Path, receipt: Receipt) -> None:

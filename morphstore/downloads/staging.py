@@ -5,7 +5,7 @@ Each process has its own, so there are no locks.
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from morphstore.store.files import random_name
 from morphstore.store.folder import remove, sync
 
 _PREFIX = ".partial-"
-# No download takes this long, so an older folder was left by a process that was killed.
+# No download takes this long, so anything older was left by a process that was killed.
 _ABANDONED_SECONDS = 24 * 60 * 60
 
 
@@ -22,12 +22,16 @@ class DownloadError(MorphstoreError):
     """A download failed or is not what was asked for, or the cache cannot take it."""
 
 
+def clear_abandoned(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):  # its owner may be removing it
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                remove(path)
+
+
 @contextmanager
 def staging(parent: Path) -> Iterator[Path]:
-    for other in parent.glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # its owner may be removing it
-            if time.time() - other.stat().st_mtime > _ABANDONED_SECONDS:
-                remove(other)
+    clear_abandoned(parent.glob(f"{_PREFIX}*"))
     folder = parent / f"{_PREFIX}{random_name()}"
     try:
         folder.mkdir(parents=True)
@@ -35,13 +39,6 @@ def staging(parent: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             remove(folder)
-
-
-def publish_file(staged: Path, path: Path) -> None:
-    sync(staged)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged.replace(path)
-    sync(path.parent)
 
 
 def publish_folder(staged: Path, path: Path) -> bool:

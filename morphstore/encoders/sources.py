@@ -15,7 +15,7 @@ from typing import Any
 
 from morphstore import hashing, hub
 from morphstore.encoders.names import STORED, is_hub_name
-from morphstore.errors import ModelError, first_line
+from morphstore.errors import ModelError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
@@ -48,7 +48,7 @@ class Source:
         """Where its files are or would be on this machine."""
         if self.stamp:
             return _inner(Path(self.name))
-        return hub.folder(self.name, hub.default_cache()) / "snapshots" / self.content
+        return hub.snapshot(self.name, hub.default_cache(), self.content)
 
     @property
     def is_at_hand(self) -> bool:
@@ -69,7 +69,7 @@ class Source:
         """The name and revision to give transformers."""
         if self.stamp:
             return str(self.folder), None
-        return self.name.partition("@")[0], self.content
+        return hub.repository(self.name), self.content
 
     def check_unchanged(self) -> None:
         if self.stamp and self.stamp != _stamp(Path(self.name)):
@@ -91,16 +91,11 @@ class Source:
         return kept | {"content": self.content, "stamp": self.stamp}
 
     def point_cache(self) -> None:
-        """Have the cache's name mean this commit. Offline jobs follow it, so its files go first."""
         if self.base:
             self.base.point_cache()
         if self.answered:
-            path = hub.reference(self.name, hub.default_cache())
-            staged = path.with_name(f".{path.name}.{os.getpid()}")
             with suppress(OSError):  # a shared cache may be read-only
-                path.parent.mkdir(parents=True, exist_ok=True)
-                staged.write_text(self.content, "ascii")
-                staged.replace(path)
+                hub.point(self.name, hub.default_cache(), self.content)
 
     @contextmanager
     def sparing_cache(self, spare: bool) -> Iterator["Source"]:
@@ -267,18 +262,7 @@ def _from_hub(name: str, known: Source | None) -> Source:
             "name, and HF_HUB_OFFLINE is set. Where there is a network, run "
             f"`morphstore fetch --model {shlex.quote(name)}`, and set HF_HUB_CACHE as it says."
         )
-    try:
-        commit = hub.current_commit(name, hurried=last is not None)
-    except Exception as error:  # its own errors, and those of whichever HTTP client it uses
-        if last:
-            log.warning(hub.unanswered(name, last, error))
-            return Source(name, last, answered=False)
-        raise ModelError(
-            hub.gate_message(name, error)
-            or f"--model: there is no folder {name}, and the hub did not supply a model of that "
-            f"name ({first_line(error)}). Check the spelling and the network; a private model "
-            "needs `hf auth login`."
-        ) from error
+    commit, answered = hub.resolve(name, last)
     if known and commit != last:
         log.info(f"{name} has moved from commit {known.content[:8]} to {commit[:8]}.")
-    return Source(name, commit, answered=True)
+    return Source(name, commit, answered=answered)

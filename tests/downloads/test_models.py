@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -107,7 +108,9 @@ def test_only_what_loading_needs_is_downloaded_and_only_once(server):
 @pytest.mark.parametrize("name", ["vocab.txt", "model.safetensors"])
 def test_a_wrong_file_of_the_right_size_is_not_kept(server, name):
     server.offer_model("lab/toy", NEEDED)
-    server.pages[f"/lab/toy/resolve/{COMMIT}/{name}"] = model_file(NEEDED[name].upper())
+    server.pages[f"/lab/toy/resolve/{COMMIT}/{name}"] = model_file(
+        NEEDED[name].upper(), etag=server.etags[name]
+    )
     with pytest.raises(ModelError, match=f"{name} of lab/toy does not match"):
         fetch(model="lab/toy")
     assert found() is None
@@ -146,25 +149,42 @@ def test_a_full_disk_leaves_the_name_at_its_old_commit(server, monkeypatch):
     server.offer_model("lab/toy", NEEDED)
     fetch(model="lab/toy")
     shutil.rmtree("hf/hub/models--lab--toy/.fetched")  # as if transformers had downloaded it
-    server.offer_model("lab/toy", NEEDED, NEWER)
-    download = huggingface_hub.hf_hub_download
+    server.offer_model("lab/toy", NEEDED | {"model.safetensors": b"newer"}, NEWER)
 
-    def until_full(repository, name, **options):
-        if name == "model.safetensors":
-            raise OSError(errno.ENOSPC, "Full")
-        return download(repository, name, **options)
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "Full")
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", until_full)
+    monkeypatch.setattr("huggingface_hub.file_download.http_get", full)
     with pytest.raises(MorphstoreError, match="is full"):
         fetch(model="lab/toy")
     assert found("model.safetensors").parent.name == COMMIT
+
+
+def test_a_killed_download_s_remains_go_after_a_day(server):
+    server.offer_model("lab/toy", NEEDED)
+    (blobs := Path("hf/hub/models--lab--toy/blobs")).mkdir(parents=True)
+    for name, hours in (("old", 25), ("recent", 23)):
+        (path := blobs / f"{name}.incomplete").touch()
+        os.utime(path, (0, time.time() - hours * 60 * 60))
+    fetch(model="lab/toy")
+    assert [path.stem for path in blobs.glob("*.incomplete")] == ["recent"]
+
+
+def test_a_file_of_the_user_s_own_that_the_cache_links_to_is_not_deleted(server):
+    server.offer_model("lab/toy", NEEDED)
+    link = Path(fetch(model="lab/toy")["path"].item(), "model.safetensors")
+    Path("mine").write_bytes(b"tuned")
+    link.unlink()
+    link.symlink_to(Path("mine").absolute())
+    fetch(model="lab/toy")
+    assert (link.read_bytes(), Path("mine").read_bytes()) == (b"weights", b"tuned")
 
 
 def test_two_fetches_at_once_both_succeed(server):
     server.offer_model("lab/toy", NEEDED)
     path, both = f"/lab/toy/resolve/{COMMIT}/model.safetensors", threading.Barrier(2)
     weights = server.pages[path]
-    server.pages[path] = lambda request: (both.wait(60), weights(request))
+    server.pages[path] = lambda r: (r.command == "HEAD" and both.wait(60), weights(r))
     with ThreadPoolExecutor() as pool:
         one, other = pool.map(lambda name: fetch(model=name), ["lab/toy"] * 2)
     assert one.equals(other)
@@ -177,8 +197,8 @@ INDEX = json.dumps({"weight_map": {"w": "../../x.safetensors"}}).encode()
 @pytest.mark.parametrize(
     ("name", "files", "message"),
     [
-        ("lab/typo", NEEDED, "did not supply lab/typo"),
-        ("lab/toy@v9", NEEDED, "did not supply lab/toy@v9"),
+        ("lab/typo", NEEDED, "no folder lab/typo, and the hub did not supply"),
+        ("lab/toy@v9", NEEDED, "no folder lab/toy@v9, and the hub did not supply"),
         ("lab/toy@../../x", NEEDED, "not a hub name"),
         ("./typo", NEEDED, "not a hub name"),
         ("lab/toy", {"config.json": b"{}", "tf_model.h5": b""}, "no PyTorch weights"),
@@ -211,18 +231,14 @@ def test_a_studys_other_kinds_of_model_need_their_base_or_nothing(server):
     assert fetch(model=names)["name"].tolist() == ["lab/toy"]
 
 
-def test_a_list_of_revisions_follows_one_model_through_training(server, task):
+def test_a_list_of_revisions_follows_one_model_through_training(server, task, monkeypatch):
     revisions = {"step1": "a" * 40, "step2": "b" * 40}
     for seed, (revision, commit) in enumerate(revisions.items()):
         server.offer_model("lab/toy", contents(save_bert(Path(revision), seed)), commit, revision)
     names = [f"lab/toy@{revision}" for revision in revisions]
     fetch(model=names)
-    flags = ["--model", ",".join(names), "--seeds=1", "--max-epochs=2", "--precision=float32"]
-    subprocess.run(
-        [sys.executable, "-m", "morphstore", "sweep", task, "--device=cpu", *flags],
-        env=os.environ | {"HF_HUB_OFFLINE": "1"},
-        check=True,
-    )
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    morphstore.extract(task, model=names, precision="float32", device="cpu")
     morphstore.extract(task, model=list(revisions), precision="float32", device="cpu", store="own")
     hub, local = (
         {stores.shard(segment).read_bytes() for segment in stores.segments(Path(root))}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -31,9 +32,8 @@ def visible(folder):
 
 
 def start():
-    code = f"from morphstore.api.downloads import fetch; print(fetch({NAME!r})['path'].item())"
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen([sys.executable, "-c", code], text=True, **pipes)
+    code = f"from morphstore.api.downloads import fetch; fetch({NAME!r})"
+    return subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
 
 
 def test_a_treebank_is_fetched_once_and_without_its_drafts(server, cache):
@@ -150,13 +150,12 @@ def test_a_killed_process_publishes_nothing_and_its_remains_go_after_a_day(serve
     assert not remains.exists()
 
 
-def test_two_processes_at_once_both_succeed(server, cache):
+def test_two_fetches_at_once_both_succeed(server, cache):
     both = threading.Barrier(2)
     server.offer(NAME, lambda request: (both.wait(60), answer(request, WHOLE)))
-    with start() as one, start() as other:
-        (path,) = {process.communicate()[0].strip() for process in (one, other)}
-    assert (one.returncode, other.returncode) == (0, 0)
-    assert visible(Path(path)) == FILES
+    with ThreadPoolExecutor() as pool:
+        (folder,) = set(pool.map(fetched, [NAME] * 2))
+    assert visible(folder) == FILES
     assert len(contents(cache)) == len(FILES) + 1
 
 

@@ -24,6 +24,7 @@ class Server:
     url: str = ""
     pages: dict = field(default_factory=dict)
     requests: list = field(default_factory=list)
+    etags: dict = field(default_factory=dict)  # of the model that was offered last
     otherwise: object = None  # the page for any other path
 
     def offer(self, name, page):
@@ -38,6 +39,7 @@ class Server:
                 etag, entry["oid"] = hashlib.sha256(data).hexdigest(), "0" * 40
                 entry["lfs"] = {"oid": etag, "size": len(data), "pointerSize": 130}
             listing.append(entry)
+            self.etags[path] = etag
             self.pages[f"/{name}/resolve/{commit}/{path}"] = model_file(data, commit, etag)
         about = json.dumps({"id": name, "sha": commit}).encode()
         for alias in (revision, commit):
