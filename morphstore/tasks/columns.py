@@ -1,5 +1,7 @@
 """What is known of each example besides its label: to group results by, and never in a key."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -9,14 +11,16 @@ from morphstore.progress import log
 from morphstore.store.statistics import Statistics
 from morphstore.tasks import kept, trees
 from morphstore.tasks.read.beside import tree_columns
-from morphstore.tasks.read.cells import GAPS
+from morphstore.tasks.read.cells import GAP
+from morphstore.tasks.read.text import most
 from morphstore.tasks.task import SPLITS, Task
 
 KEY = hashing.digest("columns")
 
 # With a leading zero, or more digits than a float holds, it is a code and not an amount.
 _NUMBER = r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
-_INFINITE = ("inf", "-inf", "Inf", "-Inf")
+_INFINITE = re.compile(r"(?i)[-+]?inf(inity)?")  # it would be in no bin
+_LIKE_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*%?")
 # The columns that tables of results have themselves.
 _TAKEN = frozenset({
     "task", "language", "family", "pos", "feature", "model", "perturbation", "pooling",
@@ -51,11 +55,8 @@ def keep_columns(task: Task, statistics: Statistics) -> None:
     # As one column of the store's table, so that none can take the name of another there.
     cells = pa.StructArray.from_arrays([pa.array(own[n], pa.string()) for n in own], list(own))
     if kept.keep(task.digest, KEY, pa.table({"columns": cells}), statistics):
-        for name in sorted(_TAKEN.intersection(own.columns)):
-            log.info(
-                f"{task.name}: results have a column named {name}, so they call the task's "
-                f"{_shown(name, own)}."
-            )
+        for name in own.columns:
+            _note_surprises(task.name, name, own)
 
 
 def kept_columns(task: Task, statistics: Statistics) -> pd.DataFrame:
@@ -75,10 +76,29 @@ def _shown(name: str, table: pd.DataFrame) -> str:
     return shown
 
 
+def _note_surprises(task: str, name: str, table: pd.DataFrame) -> None:
+    if name in _TAKEN:
+        shown = _shown(name, table)
+        log.info(f"{task}: results have a column named {name}, so they call the task's {shown}.")
+    cells = table[name]
+    if most(_LIKE_NUMBER.fullmatch(cell) for cell in cells if cell) and len(odd := _texts(cells)):
+        log.info(
+            f"{odd.index[0]}: {name} is {odd.iloc[0][:60]!r}, so that column holds text. If it is "
+            "to hold amounts, write each like 1234.5."
+        )
+
+
+def _texts(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Those that are neither numbers nor gaps."""
+    others = cells[~cells.str.fullmatch(_NUMBER)]
+    gaps = [cell for cell in others.unique() if GAP.fullmatch(cell) or _INFINITE.fullmatch(cell)]
+    return others[~others.isin(gaps)]
+
+
 def _typed(cells: "pd.Series[str]") -> pd.Series:
     """Numbers if all of its values are, and else text. A gap is null."""
     numeric = cells.str.fullmatch(_NUMBER).to_numpy(bool)
-    if not numeric.any() or not cells[~numeric].isin([*GAPS, *_INFINITE]).all():
+    if not numeric.any() or len(_texts(cells)):
         return cells.where(cells != "")
     numbers = pd.Series(np.where(numeric, cells, "nan").astype(float))
     whole = ((numbers[numeric] % 1 == 0) & (numbers[numeric].abs() < 2**53)).all()

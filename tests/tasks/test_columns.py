@@ -47,6 +47,7 @@ def test_every_task_has_length_and_position(statistics):
     [
         (["1", "-2", "3.0"], [1, -2, 3], "i"),
         (["1", "", "NA"], [1, None, None], "i"),
+        (["n/a", "2", "#DIV/0!"], [None, 2, None], "i"),
         (["0.5", "1e-05", "-inf"], [0.5, 1e-5, None], "f"),
         (["null", "", "NA"], ["null", None, "NA"], "O"),
         (["01", "2", "3"], ["01", "2", "3"], "O"),
@@ -65,6 +66,12 @@ def test_a_name_that_results_use_is_neither_lost_nor_shadowed(statistics, notice
     assert columns_of(task_of(("a b", 1)), statistics).to_dict("records") == [
         {"length": 7, "position": 1, "own_own_model": "m", "own_model": "o", "created": "c"}
     ]
+
+
+def test_numbers_that_are_read_as_text_get_a_notice(statistics, notices):
+    task = having(task_of(*[("a", 0)] * 3), x=["1", "2,5", "3"], y=["1", "NA", "3"], z=[*"ab1"])
+    keep_columns(task, statistics)
+    assert [message.partition(", so")[0] for message in notices.messages] == ["1: x is '2,5'"]
 
 
 def test_the_store_follows_each_edit_and_is_written_only_then(statistics, monkeypatch):

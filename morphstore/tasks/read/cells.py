@@ -16,7 +16,7 @@ from morphstore.tasks.read.text import most
 Cell = str | tuple[str, ...]
 
 # As R, pandas and spreadsheets write a gap among numbers. Among words, these are words.
-GAPS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "_", "-")
+GAP = re.compile(r"(?i)|n/?a|<na>|nan|none|null|_|-|#n/a|#[a-z/0]+[!?]")
 
 # As Python, JSON, R and numpy print a list. numpy puts no commas in it, or types round its items.
 _VALUE = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d*+)?"""

@@ -5,7 +5,7 @@ import re
 from morphstore.errors import InputError
 from morphstore.progress import counted
 from morphstore.tasks.metadata import folded
-from morphstore.tasks.read.cells import GAPS
+from morphstore.tasks.read.cells import GAP
 from morphstore.tasks.read.records import some, whole_number
 from morphstore.tasks.task import Task
 
@@ -36,7 +36,7 @@ def word_indices(task: Task, name: str) -> list[list[int]]:
 def _indices(cell: str, length: int) -> list[int]:
     indices: list[int] = []
     for part in re.findall(r"[^,;\s]+", _WRAPPING.sub(" ", cell)):
-        if part in GAPS:
+        if GAP.fullmatch(part):
             continue
         ends = match.groups() if (match := _RANGE.fullmatch(part)) else (part, part)
         first, last = map(whole_number, ends)
