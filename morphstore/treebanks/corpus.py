@@ -12,7 +12,7 @@ from morphstore.tasks.read.conllu import BLANK, Sentence, read_conllu
 from morphstore.tasks.task import SPLITS
 from morphstore.treebanks.finding import Treebank, printable
 from morphstore.treebanks.licences import licence_in
-from morphstore.treebanks.provenance import SourceTreebank
+from morphstore.treebanks.provenance import Credit
 from morphstore.treebanks.rules import Rules
 
 
@@ -26,7 +26,7 @@ class Part:
 
     split: str
     sentences: list[Sentence]
-    source: SourceTreebank
+    source: Credit
 
 
 def read_corpus(treebanks: Sequence[Treebank], rules: Rules, advance: Advance) -> list[Part]:
@@ -80,8 +80,8 @@ def form_counts(parts: Sequence[Part]) -> Counter[str]:
     return counts
 
 
-def sources(parts: Sequence[Part]) -> tuple[SourceTreebank, ...]:
-    return tuple(sorted({part.source for part in parts}, key=SourceTreebank.model_dump_json))
+def sources(parts: Sequence[Part]) -> tuple[Credit, ...]:
+    return tuple(sorted({part.source for part in parts}, key=Credit.model_dump_json))
 
 
 def _parts(treebank: Treebank, held: dict[str | None, list[Sentence]], rules: Rules) -> list[Part]:
@@ -92,7 +92,7 @@ def _parts(treebank: Treebank, held: dict[str | None, list[Sentence]], rules: Ru
         asked = zip(SPLITS, rules.shares, strict=True)
         shares = {split: share for split, share in asked if split == donor or split not in splits}
         splits |= _divide(splits[donor], shares, rules.seed)
-    source = SourceTreebank(
+    source = Credit(
         name=treebank.name,
         licence=licence_in(treebank.folder),
         files=tuple(printable(path.name) for _, path in treebank.files),

@@ -1,7 +1,10 @@
 """Making every task of one language that was asked for, and saying what became of each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
@@ -21,6 +24,8 @@ from morphstore.treebanks.sampler import sample
 from morphstore.treebanks.targets import Candidates, find_candidates
 
 SKIPPED = "skipped"
+
+_Written = tuple[list[int], int, dict[str, Any]]  # the sizes, the classes, and more for task.json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,84 +55,61 @@ def make_language(
         parts = read_corpus(treebanks, rules, advance)
         for layer in sorted(set(rules.tagging)):
             outcome = replace(blank, task=f"{layer}/{language}", feature=layer.upper())
-            yield _tagging(outcome, parts, layer, rules, output)
+            yield _made(outcome, partial(_tagging, parts, layer), rules, output)
         for found in find_candidates(parts, rules) if rules.morphology else ():
             task = f"{found.feature.lower()}_{found.pos.lower()}/{language}"
             outcome = replace(blank, task=task, pos=found.pos, feature=found.feature)
-            yield _morphology(outcome, parts, found, rules, output)
+            yield _made(outcome, partial(_morphology, parts, found, rules), rules, output)
     except InfeasibleError as error:
         yield replace(blank, reason=str(error))
 
 
-def _morphology(
-    outcome: Outcome, parts: Sequence[Part], candidates: Candidates, rules: Rules, output: Output
+def _made(
+    outcome: Outcome, write: Callable[[Path], _Written], rules: Rules, output: Output
 ) -> Outcome:
+    task = str(outcome.task)
     try:
-        splits = sample(candidates, rules)
-        targets = [target for split in splits for target in split]
-        longest = max(len("\t".join(cells_of(target.example))) for target in targets)
-        if longest > limits.LINE_CHARACTERS:
-            raise InfeasibleError(
-                f"an example has {longest:,} characters, and a line may have "
-                f"{limits.LINE_CHARACTERS:,}: lower --max-words"
-            )
+        (train, dev, test), classes, more = write(folder := output.draft(task))
     except InfeasibleError as error:
-        return _skip(outcome, error, output)
-    folder = output.draft(str(outcome.task))
+        if (place := output.root / task).exists():
+            log.warning(f"{place} is left as it was, though this run cannot make that task.")
+        return replace(outcome, reason=str(error))
+    Provenance(**asdict(outcome), seed=rules.seed, **more).write(folder)
+    status = output.accept(task)
+    return replace(outcome, status=status, classes=classes, train=train, dev=dev, test=test)
+
+
+def _morphology(
+    parts: Sequence[Part], candidates: Candidates, rules: Rules, folder: Path
+) -> _Written:
+    splits = sample(candidates, rules)
+    targets = [target for split in splits for target in split]
+    longest = max(len("\t".join(cells_of(target.example))) for target in targets)
+    if longest > limits.LINE_CHARACTERS:
+        raise InfeasibleError(
+            f"an example has {longest:,} characters, and a line may have "
+            f"{limits.LINE_CHARACTERS:,}: lower --max-words"
+        )
     for name, split in zip(SPLITS, splits, strict=True):
         write_examples(folder / f"{name}.tsv", (target.example for target in split))
     write_columns(folder, ((t.example, t.columns(candidates.frequencies)) for t in targets))
     write_syntax(folder, (target.sentence for target in targets))
     classes = {target.label for target in targets}
-    sampling = {
+    more = {
+        "sources": sources(parts),
         "constraints": rules.model_dump(include=set(Constraints.model_fields)),
         "dropped_classes": sorted(candidates.occurrences.keys() - classes),
         **({"where": list(map(str, rules.where))} if rules.where else {}),
     }
-    _provenance(outcome, parts, rules).model_copy(update=sampling).write(folder)
-    return _accept(outcome, len(classes), [len(split) for split in splits], output)
+    return list(map(len, splits)), len(classes), more
 
 
-def _tagging(
-    outcome: Outcome, parts: Sequence[Part], layer: str, rules: Rules, output: Output
-) -> Outcome:
-    try:
-        parts = tags.tagged_parts(parts, layer)
-    except InfeasibleError as error:
-        return _skip(outcome, error, output)
-    folder = output.draft(str(outcome.task))
-    sizes = []
+def _tagging(parts: Sequence[Part], layer: str, folder: Path) -> _Written:
+    parts, sizes = tags.tagged_parts(parts, layer), []
     for split in SPLITS:
         sentences = [s for part in parts if part.split == split for s in part.sentences]
         columns = [tags.tags(sentence, layer) for sentence in sentences]
-        write_tagging(
-            folder / f"{split}.tsv",
-            (list(zip(s.words, c, strict=True)) for s, c in zip(sentences, columns, strict=True)),
-        )
+        write_tagging(folder / f"{split}.tsv", map(zip, (s.words for s in sentences), columns))
         sizes.append(sum(len(column) - column.count(UNTAGGED) for column in columns))
     write_syntax(folder, (sentence for part in parts for sentence in part.sentences))
-    _provenance(outcome, parts, rules).write(folder)
-    return _accept(outcome, len(tags.classes(parts, layer)), sizes, output)
-
-
-def _provenance(outcome: Outcome, parts: Sequence[Part], rules: Rules) -> Provenance:
-    return Provenance(
-        language=outcome.language,
-        family=outcome.family,
-        pos=outcome.pos,
-        feature=outcome.feature,
-        sources=sources(parts),
-        seed=rules.seed,
-    )
-
-
-def _accept(outcome: Outcome, classes: int, sizes: Sequence[int], output: Output) -> Outcome:
-    train, dev, test = sizes
-    status = output.accept(str(outcome.task))
-    return replace(outcome, status=status, classes=classes, train=train, dev=dev, test=test)
-
-
-def _skip(outcome: Outcome, error: InfeasibleError, output: Output) -> Outcome:
-    if (place := output.root / str(outcome.task)).exists():
-        log.warning(f"{place} is left as it was, though this run cannot make that task.")
-    return replace(outcome, reason=str(error))
+    return sizes, len(tags.classes(parts, layer)), {"sources": sources(parts)}

@@ -8,7 +8,9 @@ from pydantic import BaseModel
 from morphstore.tasks.metadata import Metadata
 
 
-class SourceTreebank(BaseModel, frozen=True):
+class Credit(BaseModel, frozen=True):
+    """A treebank that a task's sentences are from."""
+
     name: str
     licence: str | None
     files: tuple[str, ...]
@@ -18,7 +20,7 @@ class SourceTreebank(BaseModel, frozen=True):
 class Provenance(Metadata):
     """All that `morphstore tasks` writes. With no time or path in it, reruns give equal bytes."""
 
-    sources: tuple[SourceTreebank, ...]
+    sources: tuple[Credit, ...]
     seed: int
     constraints: dict[str, Any] | None = None
     where: list[str] | None = None

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import conllu
 import pytest
+from support.children import FULL
 
 from morphstore.api.studies import sweep
 from morphstore.api.treebanks import make_tasks
@@ -62,7 +63,7 @@ def test_the_expected_tasks_are_made_and_the_rest_explained(made):
     assert set(table[table["language"] == "Czech"]["status"]) == {"skipped"}
 
 
-@pytest.mark.parametrize("language", SOURCES)
+@pytest.mark.parametrize("language", SOURCES if FULL else ["French", "Turkish"])
 def test_every_constraint_holds(made, data, language):
     treebank = {split: gold(data, language, split) for split in SIZES}
     sentences = [t for split in treebank.values() for copies in split.values() for t, _ in copies]

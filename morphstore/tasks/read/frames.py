@@ -1,10 +1,11 @@
 """Tables whose cells have types: a DataFrame, JSON Lines, Parquet and Excel's workbooks."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -14,8 +15,6 @@ from morphstore.tasks.read.layout import SAMPLE_LINES, has_index
 from morphstore.tasks.read.tables import Table, stacked
 from morphstore.tasks.read.text import filled_lines
 
-T = TypeVar("T")
-
 _FILL = "Fill it in, or drop the row."
 _PANDAS = "pandas reads null and NA as missing unless it gets dtype=str and keep_default_na=False."
 
@@ -23,19 +22,8 @@ _PANDAS = "pandas reads null and NA as missing unless it gets dtype=str and keep
 def frame_table(frame: pd.DataFrame, name: str) -> Table:
     places = [f"{name}, row {key}" for key in frame.index]
     columns = (frame.iloc[:, number].tolist() for number in range(frame.shape[1]))
-    return _table(
-        name, list(frame.columns), places, zip(*columns, strict=True), f"{_FILL} {_PANDAS}"
-    )
-
-
-def _table(
-    place: str,
-    names: Sequence[Any],
-    places: Sequence[str],
-    rows: Iterable[Sequence[Any]],
-    if_missing: str = _FILL,
-) -> Table:
-    return Table(place, list(map(str, names)), places, list(rows), if_missing)
+    rows = list(zip(*columns, strict=True))
+    return Table(name, list(map(str, frame.columns)), places, rows, f"{_FILL} {_PANDAS}")
 
 
 def _read_json_lines(path: Path) -> Table:
@@ -53,13 +41,13 @@ def _read_json_lines(path: Path) -> Table:
                 'Lines, as pandas does with to_json(orient="records", lines=True).'
             )
     names = list(dict.fromkeys(name for row in objects for name in row))
-    return _table(str(path), names, places, ([row.get(name) for name in names] for row in objects))
+    return Table(str(path), names, places, [list(map(row.get, names)) for row in objects], _FILL)
 
 
 def _read_parquet(path: Path) -> Table:
     from pyarrow import parquet
 
-    def read(path: Path) -> Table:
+    with _reading(path, "Parquet"):
         table = parquet.read_table(path)
         about = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
         features = about.get("info", {}).get("features") or {}
@@ -67,10 +55,8 @@ def _read_parquet(path: Path) -> Table:
             _class_names(column.to_pylist(), features.get(name))
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
-        places = [f"{path}, row {number}" for number in range(len(table))]
-        return _table(str(path), table.column_names, places, zip(*columns, strict=True))
-
-    return _loaded(read, path, "Parquet")
+    places = [f"{path}, row {number}" for number in range(len(table))]
+    return Table(str(path), table.column_names, places, list(zip(*columns, strict=True)), _FILL)
 
 
 def _class_names(values: list[Any], feature: Any) -> list[Any]:
@@ -88,12 +74,10 @@ def _class_names(values: list[Any], feature: Any) -> list[Any]:
 
 
 def _read_workbook(path: Path) -> Table:
-    def read(path: Path) -> dict[str, pd.DataFrame]:
-        return pd.read_excel(
+    with _reading(path, "an Excel workbook"):
+        sheets = pd.read_excel(
             path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
-
-    sheets = _loaded(read, path, "an Excel workbook")
     tables = {
         name: table
         for name, cells in sheets.items()
@@ -129,8 +113,10 @@ def _sheet(cells: pd.DataFrame, place: str) -> Table | None:
     if headers:
         top = max(headers, key=lambda n: _named(texts[n]))
         body = [n for n in range(top + 1, len(rows)) if rows[n] != rows[top]]
-        return _table(places[top], texts[top], [places[n] for n in body], (rows[n] for n in body))
-    return _table(place, list(UNNAMED), places, rows) if any(map(has_index, texts)) else None
+        return Table(
+            places[top], texts[top], [places[n] for n in body], [rows[n] for n in body], _FILL
+        )
+    return Table(place, list(UNNAMED), places, rows, _FILL) if any(map(has_index, texts)) else None
 
 
 def _named(cells: Sequence[str]) -> int:
@@ -138,9 +124,10 @@ def _named(cells: Sequence[str]) -> int:
     return len(recognised(cells)) + any(map(names_tags, cells))
 
 
-def _loaded(read: Callable[[Path], T], path: Path, kind: str) -> T:
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
-        return read(path)
+        yield
     except Exception as error:  # a damaged file can fail anywhere in the library
         raise InputError(
             f"{path}: cannot read it as {kind} ({error}). Save it again, or as CSV in UTF-8."

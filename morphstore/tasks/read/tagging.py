@@ -28,10 +28,8 @@ _LANGUAGE = re.compile(r"[a-z][-a-z]{1,11}:")  # WikiANN writes it before every 
 _TREEBANK = dict.fromkeys(COLUMNS, "") | {"DEPREL": "relation"}
 _TREEBANK |= {name: name.lower() for name in ("LEMMA", "UPOS", "XPOS", "FEATS")}
 
-Tagged = Sequence[tuple[str, str]]
 
-
-def write_tagging(path: Path, sentences: Iterable[Tagged]) -> None:
+def write_tagging(path: Path, sentences: Iterable[Iterable[tuple[str, str]]]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for sentence in sentences:
             file.writelines([*(f"{word}\t{tag}\n" for word, tag in sentence), "\n"])

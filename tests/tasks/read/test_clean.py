@@ -3,6 +3,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_equal
+from support.children import FULL
 
 from morphstore.tasks.read import sources
 from morphstore.tasks.read.clean import read_clean
@@ -53,7 +54,7 @@ def assert_same(clean, general):
         assert_equal(getattr(quick, name), getattr(general, name))
 
 
-@settings(max_examples=200)
+@settings(max_examples=400 if FULL else 80)
 @given(lines("A"), lines("B"), lines("A"), st.sampled_from(["A", "C"]).flatmap(lines))
 def test_what_it_reads_is_what_the_general_reader_does(first, second, dev, test):
     files = write(f"{first}\n{second}\n", f"{dev}\n", test)

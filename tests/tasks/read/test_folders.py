@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from support.children import FULL
 from support.tasks import find_tasks, write_task
 
 from morphstore import InputError, hashing
@@ -109,7 +110,7 @@ def test_the_authors_tasks_load_unchanged(data, notices):
     folders = find_tasks([data / "probes", data / "hungarian"])
     assert len(folders) == 49
     assert "webcorpus_pos/train is missing" in notices.text
-    for folder in folders:
+    for folder in folders if FULL else folders[::8]:
         task = folder.read()
         assert task.tagging == task.name.startswith("szeged")
         texts = [file.read_bytes().decode().split("\n") for file in folder.files]
