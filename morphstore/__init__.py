@@ -39,6 +39,7 @@ __all__ = [
     "ModelError",
     "MorphstoreError",
     "StoreError",
+    "activations",
     "audit",
     "compare",
     "doctor",

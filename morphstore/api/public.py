@@ -1,5 +1,6 @@
 """The part of the public API that `import morphstore` leaves until its first use."""
 
+from morphstore.api.activations import activations
 from morphstore.api.arrays import train_probes
 from morphstore.api.audits import audit
 from morphstore.api.bundles import store_export, store_import
@@ -17,6 +18,7 @@ from morphstore.encoders.own import Encoder
 
 __all__ = [
     "Encoder",
+    "activations",
     "audit",
     "compare",
     "doctor",

@@ -41,8 +41,10 @@ class RowSet:
         """Some may repeat."""
         return self.rows[view][self.rows[view] >= 0]
 
-    def lookup(self, store: Store, layers: Sequence[int]) -> Lookup:
-        return store.features.lookup(self.encoder, self.sentences, self.keys, layers)
+    def lookup(
+        self, store: Store, layers: Sequence[int], rows: Indices | slice = slice(None)
+    ) -> Lookup:
+        return store.features.lookup(self.encoder, self.sentences, self.keys[rows], layers)
 
     def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, Requests]]:
         """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""

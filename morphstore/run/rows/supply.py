@@ -53,10 +53,7 @@ class _Load:
     def read(self, stop: threading.Event) -> None:
         """Take what the store has of the rows that have not arrived."""
         while len(missing := self._missing()):
-            rowset = self._rowset
-            lookup = self._store.features.lookup(
-                rowset.encoder, rowset.sentences, rowset.keys[missing], self._layers
-            )
+            lookup = self._rowset.lookup(self._store, self._layers, missing)
             with suppress(VanishedError):
                 self._append(((missing[found], rows) for found, rows in lookup.read()), stop)
                 return

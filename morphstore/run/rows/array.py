@@ -1,0 +1,117 @@
+"""Rows in the store, behind xarray's interface for arrays that are read as they are indexed."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from morphstore.encoders.identity import Model
+from morphstore.errors import StoreError
+from morphstore.progress import counted
+from morphstore.run.plan import Work
+from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.rowset import RowSet
+from morphstore.run.units import needs_of
+from morphstore.store.files import VanishedError
+from morphstore.store.root import Store
+from morphstore.store.rows import Indices, Rows
+
+_COPY_ROWS = 1024  # at a time, so that repeats need little memory besides their own
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One task and model's share of the array: each view's examples in turn."""
+
+    model: Model
+    layers: tuple[int, ...]
+    rowset: RowSet
+    views: Indices
+    examples: Indices
+    rows: Indices  # in the rowset
+
+    @classmethod
+    def of(cls, work: Work) -> "Selection":
+        model, (sizes, layers) = work.learner.model, needs_of(work.learner, work.conditions)
+        assert model is not None
+        rowset = RowSet.of(work.task, model.encoder, sizes)
+        rows = np.stack(list(rowset.rows.values()))
+        views, examples = np.nonzero(rows >= 0)
+        return cls(model, layers, rowset, views, examples, rows[views, examples])
+
+    def fill(
+        self,
+        out: NDArray[np.float32],
+        rows: Indices,
+        layers: Sequence[int],
+        store: Store,
+        extractor: Extractor | None = None,
+        dims: Indices | slice = slice(None),
+    ) -> None:
+        """`extractor` encodes those that the store lacks."""
+        wanted, first, which = np.unique(rows, return_index=True, return_inverse=True)
+        done = np.zeros(len(wanted), bool)
+
+        def take(blocks: Iterable[tuple[Indices, Rows]]) -> None:
+            for members, block in blocks:
+                out[first[members]] = block.values[:, :, dims] * block.scales[:, :, None]
+                done[members] = True
+
+        while True:
+            with suppress(VanishedError):  # another segment may have the same rows
+                take(self.rowset.lookup(store, layers, wanted).read())
+                break
+        if len(missing := wanted[~done]):
+            if extractor is None:
+                raise StoreError(
+                    f"The store lacks {counted(len(missing), 'row')} of {self.rowset.task.name}, "
+                    'as after a prune. Call activations again, with extract="keep".'
+                )
+            with closing(extractor.stream(self.model, self.rowset, missing, layers)) as encoded:
+                take((np.searchsorted(wanted, own), block.on_host()) for own, block in encoded)
+        repeats = np.flatnonzero(first[which] != np.arange(len(rows)))
+        for start in range(0, len(repeats), _COPY_ROWS):
+            places = repeats[start : start + _COPY_ROWS]
+            out[places] = out[first[which[places]]]
+
+
+class RowArray(BackendArray):
+    """Selections of one width and the same layers, end to end."""
+
+    def __init__(self, store: Store, selections: Sequence[Selection]) -> None:
+        self._store, self.selections, self.layers = store, selections, list(selections[0].layers)
+        self._starts = np.cumsum([0, *(len(selection.rows) for selection in selections)])
+        self.shape = int(self._starts[-1]), len(self.layers), selections[0].model.encoder.dim
+        self.dtype = np.dtype(np.float32)
+
+    def count_missing(self) -> list[int]:
+        """Of each selection, the distinct rows that the store lacks."""
+        return [len(s.rowset.lookup(self._store, self.layers).missing) for s in self.selections]
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> NDArray[np.float32]:
+        """`key` has a number, a slice or an array for each axis."""
+        chosen = [np.arange(size)[own] for size, own in zip(self.shape, key, strict=True)]
+        rows, layers, dims = map(np.atleast_1d, chosen)
+        out = np.empty((len(rows), len(layers), len(dims)), self.dtype)
+        owners = np.searchsorted(self._starts, rows, "right") - 1
+        cuts = np.flatnonzero(np.diff(owners, prepend=-1, append=-1))  # xarray sorts the rows
+        for start, end in pairwise(cuts) if out.size else ():
+            selection, offset = self.selections[owners[start]], self._starts[owners[start]]
+            selection.fill(
+                out[start:end],
+                selection.rows[rows[start:end] - offset],
+                [self.layers[n] for n in layers],
+                self._store,
+                dims=key[2] if isinstance(key[2], slice) else dims,
+            )
+        return out.reshape([len(own) for own in chosen if own.ndim])
