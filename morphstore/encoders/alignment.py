@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.encoders.pieces import SAMPLE, Pieces
-from morphstore.encoders.requests import MASK, Ragged, Requests, Vocabulary
+from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
 from morphstore.store.rows import Indices
+from morphstore.views.sentences import MASK, Ragged, Vocabulary
 
 # Enough for a few languages' tasks. A study of many would otherwise keep every word.
 _KEPT_WORDS = 100_000

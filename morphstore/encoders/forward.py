@@ -24,11 +24,12 @@ from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.pieces import SAMPLE
 from morphstore.encoders.plain import Batch, PlainPass
 from morphstore.encoders.randomisation import randomise
-from morphstore.encoders.requests import Ragged, Request, Requests
+from morphstore.encoders.requests import Request, Requests
 from morphstore.encoders.tokenizer import check_belongs, has_embedding, load_tokenizer
 from morphstore.encoders.traits import Traits
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
+from morphstore.views.sentences import Ragged
 
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024

@@ -10,10 +10,10 @@ from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.names import PRETRAINED
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import Batch, PlainPass, ShapeError
-from morphstore.encoders.requests import Ragged
 from morphstore.errors import ModelError
 from morphstore.progress import log
 from morphstore.store.rows import Indices
+from morphstore.views.sentences import Ragged
 
 # How far two passes may be apart, relative to each layer's size. Each rounds on its own, which
 # moves mBERT's last layer by a quarter of this or less.

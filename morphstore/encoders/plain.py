@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from morphstore.encoders.layers import Layers
-from morphstore.encoders.requests import Ragged
 from morphstore.store.rows import Indices
+from morphstore.views.sentences import Ragged
 
 
 class Batch(NamedTuple):

@@ -1,6 +1,6 @@
 """Rows to encode, as arrays: a GPU encodes rows faster than Python can visit them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from morphstore.store.rows import Indices
 from morphstore.views.perturbations import Sentence
-
-MASK = 0  # a masked word's place in a vocabulary
+from morphstore.views.sentences import Ragged, Vocabulary
 
 
 class Request(NamedTuple):
@@ -21,45 +20,6 @@ class Request(NamedTuple):
     words: Sentence
     target: int
     pooling: str
-
-
-class Ragged(NamedTuple):
-    """Sequences of numbers. Each is a stretch of `values`."""
-
-    values: Indices
-    starts: Indices
-    sizes: Indices
-
-    @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> "Ragged":
-        values = np.array([value for sequence in sequences for value in sequence], np.intp)
-        return cls.joined(values, np.array([len(sequence) for sequence in sequences], np.intp))
-
-    @classmethod
-    def joined(cls, values: Indices, sizes: Indices) -> "Ragged":
-        """From sequences that lie end to end."""
-        return cls(values, np.cumsum(sizes) - sizes, sizes)
-
-    def line(self, index: int) -> Indices:
-        return self.values[self.starts[index] :][: self.sizes[index]]
-
-    def take(self, indices: Indices) -> "Ragged":
-        """The sequences at these indices, copied end to end."""
-        sizes = self.sizes[indices]
-        shifts = self.starts[indices] - (np.cumsum(sizes) - sizes)
-        return Ragged.joined(self.values[np.arange(sizes.sum()) + np.repeat(shifts, sizes)], sizes)
-
-
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    words: list[str | None]  # None, and then the distinct words
-
-    @classmethod
-    def of(cls, sentences: Iterable[Sentence]) -> "tuple[Vocabulary, Ragged]":
-        """With the sentences as places in it."""
-        place: dict[str | None, int] = {None: MASK}
-        coded = Ragged.of([[place.setdefault(word, len(place)) for word in s] for s in sentences])
-        return cls(list(place)), coded
 
 
 @dataclass(frozen=True)

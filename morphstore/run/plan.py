@@ -157,14 +157,14 @@ def _with_rows(work: Work, store: Store, study: Study) -> Work:
     encoder = work.learner.model.encoder
     sizes, layers = needs_of(work.learner, work.conditions)
     rowset = RowSet.of(work.task, encoder, sizes)
-    return _counted(work, rowset, rowset.lookup(store, layers).missing, study)
+    return _counted(work, rowset, rowset.missing(store, layers), study)
 
 
 def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
     return replace(
         work,
         views=len(rowset.rows),
-        rows=len(rowset.keys),
+        rows=len(rowset),
         encode=len(missing),
         disk=len(missing) * work.row_bytes,
         worths=Counter() if study.disk_budget is None else budget.tally(rowset, missing),
@@ -181,7 +181,7 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
     encoder = learner.model.encoder
     sizes, layers = needs_of(learner, pending)
     rowset = RowSet.of(task, encoder, sizes)
-    missing = rowset.lookup(store, layers).missing
+    missing = rowset.missing(store, layers)
     row_bytes = encoder.row_bytes(len(layers))
     work = _counted(work, rowset, missing, study)
     work = replace(work, disk=0) if study.missing_rows == "stream" else work
@@ -222,7 +222,7 @@ def _pack(rowset: RowSet, wanted: Iterable[View], limit: int) -> Iterator[tuple[
     """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
     views: list[View] = []
     # Each row has the number of one of its reads. Those from `start` on are this run's.
-    read_at = np.full(len(rowset.keys), -1)
+    read_at = np.full(len(rowset), -1)
     count = start = end = 0
     for view in wanted:
         rows = rowset.rows_of(view)

@@ -77,6 +77,10 @@ class Features:
         self._segments = {segment.path: segment for segment in segments}
         return Lookup(segments, layers, find(keys, np.concatenate(stored)))
 
+    def may_hold(self, encoder: EncoderRecord, sentences: Sentences) -> bool:
+        """Whether a lookup could find any row of these sentences."""
+        return any(next(self._shelves_sharing(f, encoder, sentences), None) for f in self._all)
+
     def writer(
         self, encoder: EncoderRecord, sentences: Sentences, layers: Sequence[int] = ()
     ) -> "ShelfWriter":
@@ -89,13 +93,11 @@ class Features:
 
     def _shelves_sharing(
         self, files: Files, encoder: EncoderRecord, sentences: Sentences
-    ) -> list[PurePath]:
+    ) -> Iterator[PurePath]:
         """A shelf whose record a repair set aside might share any sentence."""
-        return [
-            shelf
-            for shelf in files.folders(files.root / "features" / encoder.fingerprint)
-            if (theirs := self._sentences(files, shelf)) is None or _overlap(sentences, theirs)
-        ]
+        for shelf in files.folders(files.root / "features" / encoder.fingerprint):
+            if (theirs := self._sentences(files, shelf)) is None or _overlap(sentences, theirs):
+                yield shelf
 
     def _sentences(self, files: Files, shelf: PurePath) -> Sentences | None:
         if shelf not in self._shelves:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
@@ -80,31 +78,42 @@ class TensorRows:
 
 def distinct(keys: Keys) -> tuple[Indices, Indices]:
     """Where each distinct key first occurs, in order, and each key's number among those."""
-    # Telling keys apart by their first halves takes a third of the time, and nearly always does.
-    first, numbers = _numbered(pa.array(keys[:, 0]))
-    if np.array_equal(keys[:, 1].take(first).take(numbers), keys[:, 1]):
-        return first, numbers
-    return _numbered(_binary(keys))
+    return numbered(first_equal(keys))
+
+
+def numbered(firsts: Indices) -> tuple[Indices, Indices]:
+    """What `distinct` gives, from what `first_equal` does."""
+    numbers = np.arange(len(firsts))
+    first = np.flatnonzero(firsts == numbers)
+    numbers[first] = np.arange(len(first))
+    return first, numbers.take(firsts)
 
 
 def find(keys: Keys, among: Keys) -> Indices:
     """Where each key first occurs among others, or -1."""
-    # Hashing all of a task's rows for each unit would be slow. Keys are random, so their low bits
-    # rule out most of the others.
+    # Hashing all of a task's rows for each unit would be slow, and low bits rule out most of them.
     wanted = np.zeros(8 << len(keys).bit_length(), bool)
-    wanted[keys[:, 0] & (len(wanted) - 1)] = True
-    near = np.flatnonzero(wanted[among[:, 0] & (len(wanted) - 1)])
-    found = pc.index_in(_binary(keys), _binary(among.take(near, axis=0))).fill_null(-1).to_numpy()
-    places: Indices = np.append(near, -1)[found]
-    return places
+    wanted[_slots(keys[:, 0], len(wanted))] = True
+    near = np.flatnonzero(wanted.take(_slots(among[:, 0], len(wanted))))
+    firsts = first_equal(np.concatenate([among.take(near, axis=0), keys]))[len(near) :]
+    return np.append(near, -1).take(firsts, mode="clip")
 
 
-def _numbered(values: pa.Array) -> tuple[Indices, Indices]:
-    numbers = values.dictionary_encode().indices.to_numpy()
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=np.int32(-1)))
-    return first, numbers.astype(np.intp)
+def first_equal(keys: Keys, lane: int = 0) -> Indices:
+    """For each key, where it first occurs.
+
+    Keys are random, so their low bits are a hash, and this is several times as fast as Arrow's or
+    pandas' table. Those that find another key in their slot try again with their other half.
+    """
+    table = np.full(2 << len(keys).bit_length(), len(keys), np.min_scalar_type(len(keys)))
+    slots = _slots(keys[:, lane], len(table))
+    np.minimum.at(table, slots, np.arange(len(keys), dtype=table.dtype))
+    firsts = table.take(slots).astype(np.intp)
+    differs = keys.take(firsts, axis=0) != keys
+    if len(lost := np.flatnonzero(differs[:, 0] | differs[:, 1])):
+        firsts[lost] = lost[first_equal(keys.take(lost, axis=0), 1 - lane)]
+    return firsts
 
 
-def _binary(keys: Keys) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(keys).ravel())
-    return pa.Array.from_buffers(pa.binary(16), len(keys), [None, buffer])
+def _slots(halves: NDArray[np.uint64], size: int) -> Indices:
+    return (halves & (size - 1)).view(np.intp)

@@ -7,18 +7,18 @@ target are summed once per way of masking them, and a coalition's keys cost one 
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.store.rows import Indices, Keys
-from morphstore.tasks.examples import Example, sentence_starts, without_repeats
+from morphstore.tasks.examples import sentence_texts
 from morphstore.tasks.task import Task
-from morphstore.views.perturbations import Perturbation
+from morphstore.views.perturbations import Order, Perturbation
 from morphstore.views.roles import Roles
+from morphstore.views.sentences import Ragged, Vocabulary, sentences_of
 
 
 class View(NamedTuple):
@@ -34,61 +34,66 @@ class RowKeys:
     def __init__(self, task: Task, causal: bool = False) -> None:
         self._task = task
         self._causal = causal
-        self._terms: dict[str | None, _Terms] = {}
+        self._terms: dict[Order | None, _Terms] = {}
 
     def of(self, view: View) -> Keys:
-        order = view.perturbation.order
+        if roles := view.perturbation.roles:
+            return self._in_order(None).by_role(view, roles)
+        left, right = self.sides(view)
+        return left + right
+
+    def sides(self, view: View) -> tuple[Keys, Keys]:
+        """Of a view without roles: the terms up to the target, and those after it.
+
+        They add up to its keys. Views that mask a side alike get the same array for it.
+        """
+        return self._in_order(view.perturbation.order).sides(view)
+
+    def _in_order(self, order: Order | None) -> "_Terms":
         if order not in self._terms:
-            examples = [view.perturbation.reorder(example) for example in self._task.examples]
-            self._terms[order] = _Terms(examples, self._causal)
-        return self._terms[order].keys(view)
+            self._terms[order] = _Terms(*sentences_of(self._task, order), self._causal)
+        return self._terms[order]
 
 
 def sentence_hashes(task: Task) -> NDArray[np.uint64]:
     """The task's distinct source sentences, by which the store shelves its rows."""
-    sentences = (" ".join(words) for words in without_repeats(task.examples) if words)
-    return np.unique(_hash(b"sentence", sentences)[:, 0])
+    texts = {text for split in (task.train, task.dev, task.test) for text in sentence_texts(split)}
+    return np.unique(_hash(b"sentence", texts)[:, 0])
 
 
 class _Terms:
     """Running sums over the sentences' words, end to end, so that any span costs a subtraction."""
 
-    def __init__(self, examples: Sequence[Example], causal: bool) -> None:
-        new = sentence_starts(examples)
-        sentences = list(compress(examples, new))
-        lengths = np.array([len(sentence.words) for sentence in sentences])
-        starts = np.cumsum(lengths) - lengths
-        positions = np.arange(lengths.sum()) - np.repeat(starts, lengths)
-
-        number: dict[str, int] = {}
-        types = [number.setdefault(word, len(number)) for s in sentences for word in s.words]
-        words = _at(_hash(b"word", number)[types], positions)
-        masks = _at(_hash(b"mask", [""]), positions)
-        masked = [start + i for start, s in zip(starts, sentences, strict=True) for i in s.masked]
-        words[masked] = masks[masked]
+    def __init__(
+        self, vocabulary: Vocabulary, sentences: Ragged, anchors: Indices, causal: bool
+    ) -> None:
+        places, starts, sizes = sentences
+        begins = np.zeros_like(places)
+        begins[starts] = starts
+        positions = np.arange(len(places)) - np.maximum.accumulate(begins)
+        mask = _hash(b"mask", [""])
+        hashes = np.concatenate([mask, _hash(b"word", map(str, vocabulary.words[1:]))])
+        words = _at(hashes.take(places, axis=0), positions)
+        masks = _at(mask, np.arange(sizes.max())).take(positions, axis=0)
         sums = _running_sums(words)
         self._masking = _running_sums(masks - words)  # of what masking a word adds to a key
 
-        own, targets = np.cumsum(new) - 1, np.array([example.anchor for example in examples])
-        self._starts: Indices = starts[own]
-        self._targets: Indices = self._starts + targets
-        self._ends: Indices = self._targets + 1 if causal else self._starts + lengths[own]
-        self._plain = sums[self._ends] - sums[self._starts] + _at(_hash(b"target", [""]), targets)
+        self._starts, self._targets = starts, starts + anchors
+        self._ends = self._targets + 1 if causal else starts + sizes
+        # One side gains the length and the other loses it, so that few examples share either.
+        middle = sums[self._targets + 1] + (self._ends - starts).astype(np.uint64)[:, None]
+        self._before = middle - sums[starts] + _at(_hash(b"target", [""]), anchors)
+        self._after = sums[self._ends] - middle
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}
         self._players: dict[tuple[Roles, int], Keys] = {}
 
-    def keys(self, view: View) -> Keys:
-        roles = view.perturbation.roles
-        return self._by_role(view, roles) if roles else self._by_offset(view)
-
-    def _by_role(self, view: View, roles: Roles) -> Keys:
+    def by_role(self, view: View, roles: Roles) -> Keys:
         masked = (n for n, digit in enumerate(view.perturbation.keep) if digit == "0")
-        plain = self._plain + _hash(b"pooling", [view.pooling])
+        plain = self._before + self._after + _hash(b"pooling", [view.pooling])
         return sum((self._player(roles, n) for n in masked), plain)
 
-    def _by_offset(self, view: View) -> Keys:
-        """The sum of a left part, which includes the target and the pooling, and a right part."""
+    def sides(self, view: View) -> tuple[Keys, Keys]:
         keep = view.perturbation.keep
         if len(keep) == 1:  # each side needs a digit of its own, to stand for all the words beyond
             keep *= 3
@@ -96,10 +101,10 @@ class _Terms:
         left, right = (keep[: radius + 1], view.pooling), keep[radius + 1 :]
         if left not in self._left:
             change = self._change(left[0] + "1" * radius)
-            self._left[left] = self._plain + change + _hash(b"pooling", [view.pooling])
+            self._left[left] = self._before + change + _hash(b"pooling", [view.pooling])
         if right not in self._right:
-            self._right[right] = self._change("1" * (radius + 1) + right)
-        return self._left[left] + self._right[right]
+            self._right[right] = self._after + self._change("1" * (radius + 1) + right)
+        return self._left[left], self._right[right]
 
     def _player(self, roles: Roles, player: int) -> Keys:
         """What masking its words adds to each key."""
@@ -112,16 +117,18 @@ class _Terms:
 
     def _change(self, keep: str) -> Keys:
         """What masking the words at the zeros of `keep` adds to each key."""
-
-        def place(digit: int) -> Indices:
-            if digit in (0, len(keep)):
-                return self._ends if digit else self._starts
-            return np.clip(self._targets + digit - len(keep) // 2, self._starts, self._ends)
-
-        change: Keys = np.zeros_like(self._plain)
+        change: Keys = np.zeros_like(self._before)
         for run in re.finditer("0+", keep):
-            change += self._masking[place(run.end())] - self._masking[place(run.start())]
+            change += self._up_to(run.end(), len(keep)) - self._up_to(run.start(), len(keep))
         return change
+
+    def _up_to(self, digit: int, digits: int) -> Keys:
+        """The running sum of masking, at the first word that a digit of `keep` stands for."""
+        place = self._ends if digit else self._starts
+        if 0 < digit < digits:
+            place = self._targets + (digit - digits // 2)
+            place = np.minimum(np.maximum(place, self._starts), self._ends)
+        return self._masking.take(place, axis=0)
 
 
 def _running_sums(terms: Keys) -> Keys:
@@ -131,7 +138,11 @@ def _running_sums(terms: Keys) -> Keys:
 
 
 def _hash(kind: bytes, texts: Iterable[str]) -> Keys:
-    digests = (hashlib.blake2b(t.encode(), digest_size=16, person=kind).digest() for t in texts)
+    blank, digests = hashlib.blake2b(digest_size=16, person=kind), []
+    for text in texts:
+        own = blank.copy()  # which takes half as long as making one
+        own.update(text.encode())
+        digests.append(own.digest())
     return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)
 
 

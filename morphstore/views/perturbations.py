@@ -17,6 +17,7 @@ PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
 _MAX_RADIUS = 1000
 
 Sentence = tuple[str | None, ...]  # None is a masked word
+Order = Literal["permute", "shuffle"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Perturbation:
     """
 
     keep: str = "1"
-    order: Literal["permute", "shuffle"] | None = None
+    order: Order | None = None
     roles: Roles | None = None
 
     @property

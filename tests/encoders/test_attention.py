@@ -9,7 +9,7 @@ from morphstore import _core
 from morphstore.encoders.attention import Sentences
 from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.plain import Batch
-from morphstore.encoders.requests import Ragged
+from morphstore.views.sentences import Ragged
 
 HEADS = 3
 TOKENS = np.int32([70, 17, 16, 16, 9, 2, 1])

@@ -79,7 +79,7 @@ def _store_rows(
     assert model is not None
     sizes, layers = needs_of(work.learner, conditions)
     rowset = RowSet.of(work.task, model.encoder, sizes)
-    missing = rowset.lookup(store, layers).missing
+    missing = rowset.missing(store, layers)
     kept = budget.best(rowset, missing, work.disk // model.row_bytes)
     extractor.to_store(model, rowset, kept)
     return rowset, layers, np.setdiff1d(missing, kept, assume_unique=True)

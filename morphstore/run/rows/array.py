@@ -92,7 +92,7 @@ class RowArray(BackendArray):
 
     def count_missing(self) -> list[int]:
         """Of each selection, the distinct rows that the store lacks."""
-        return [len(s.rowset.lookup(self._store, self.layers).missing) for s in self.selections]
+        return [len(s.rowset.missing(self._store, self.layers)) for s in self.selections]
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER

@@ -15,7 +15,7 @@ _UNPERTURBED = 1 << 30
 
 def worth(rowset: RowSet) -> Indices:
     """Of each row."""
-    views = np.zeros(len(rowset.keys), np.intp)
+    views = np.zeros(len(rowset), np.intp)
     for view in rowset.rows:
         views[rowset.rows_of(view)] += _UNPERTURBED if view.perturbation == Perturbation() else 1
     return np.minimum(views, _UNPERTURBED)

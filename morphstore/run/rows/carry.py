@@ -20,7 +20,7 @@ class Lifetimes(NamedTuple):
 
     @classmethod
     def of(cls, rowset: RowSet, units: Sequence[Unit]) -> "Lifetimes":
-        first, last = np.full(len(rowset.keys), len(units)), np.zeros(len(rowset.keys), np.intp)
+        first, last = np.full(len(rowset), len(units)), np.zeros(len(rowset), np.intp)
         for number, unit in enumerate(units):
             for view in needs_of(unit.learner, unit.conditions)[0]:
                 rows = rowset.rows_of(view)

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import compress
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.encoders.requests import MASK, Ragged, Requests, Vocabulary
+from morphstore.encoders.requests import Requests
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.features import Lookup
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Keys, distinct
+from morphstore.store.rows import Indices, Keys
 from morphstore.tasks.examples import sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.keys import RowKeys, View, sentence_hashes
 from morphstore.views.perturbations import Perturbation
+from morphstore.views.sentences import MASK, Ragged, sentences_of
+from morphstore.views.sharing import distinct_rows
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.
@@ -28,23 +29,45 @@ class RowSet:
     task: Task
     encoder: EncoderRecord
     sentences: NDArray[np.uint64]
-    keys: Keys
     rows: dict[View, Indices]  # for each example, its row; -1 if the train size leaves it out
-    first_view: Indices  # for each row, the first view and example that need it
-    first_example: Indices
+    firsts: dict[View, Indices]  # the examples that are the first to need their rows
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
         return cls(task, encoder, *_rows(task, encoder.causal, tuple(train_sizes.items())))
 
+    def __len__(self) -> int:
+        return sum(map(len, self.firsts.values()))
+
+    @cached_property
+    def keys(self) -> Keys:
+        keys = _row_keys(self.task, self.encoder.causal)
+        return np.concatenate([keys.of(v).take(own, axis=0) for v, own in self.firsts.items()])
+
+    @cached_property
+    def first_view(self) -> Indices:
+        """For each row, the number of the first view that needs it."""
+        return np.repeat(np.arange(len(self.firsts)), list(map(len, self.firsts.values())))
+
+    @cached_property
+    def first_example(self) -> Indices:
+        return np.concatenate(list(self.firsts.values()))
+
     def rows_of(self, view: View) -> Indices:
         """Some may repeat."""
-        return self.rows[view][self.rows[view] >= 0]
+        rows = self.rows[view]
+        return rows[rows >= 0]
 
     def lookup(
         self, store: Store, layers: Sequence[int], rows: Indices | slice = slice(None)
     ) -> Lookup:
         return store.features.lookup(self.encoder, self.sentences, self.keys[rows], layers)
+
+    def missing(self, store: Store, layers: Sequence[int]) -> Indices:
+        """The rows that the store lacks. A task that is new to it needs no keys for that."""
+        if store.features.may_hold(self.encoder, self.sentences):
+            return self.lookup(store, layers).missing
+        return np.arange(len(self))
 
     def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, Requests]]:
         """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""
@@ -69,29 +92,29 @@ _row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
 @lru_cache(maxsize=1)  # a task's models have the same rows
 def _rows(
     task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
-) -> tuple[NDArray[np.uint64], Keys, dict[View, Indices], Indices, Indices]:
-    order, row_keys = _storage_order(task), _row_keys(task, causal)
+) -> tuple[NDArray[np.uint64], dict[View, Indices], dict[View, Indices]]:
+    order = _storage_order(task)
     subsets = {
         size: order[np.isin(order, np.concatenate(task.splits(size)))]
         for size in {size for _, size in train_sizes}
     }
     examples = {view: subsets[size] for view, size in train_sizes}
-    keys = np.concatenate([row_keys.of(view).take(own, axis=0) for view, own in examples.items()])
-    first, numbers = distinct(keys)
-    ends = np.cumsum([len(own) for own in examples.values()])
+    first, numbers = distinct_rows(_row_keys(task, causal), examples)
     rows = dict(zip(examples, np.full((len(examples), len(order)), -1), strict=True))
-    for (view, own), end in zip(examples.items(), ends, strict=True):
-        rows[view][own] = numbers[end - len(own) : end]
-    first_view = np.repeat(np.arange(len(ends)), np.diff(np.searchsorted(first, ends), prepend=0))
-    first_example = np.concatenate(list(examples.values())).take(first)
-    return sentence_hashes(task), keys.take(first, axis=0), rows, first_view, first_example
+    firsts, start = {}, 0
+    for view, own in examples.items():
+        end = start + len(own)
+        rows[view][own] = numbers[start:end]
+        firsts[view] = own.take(first[slice(*first.searchsorted([start, end]))] - start)
+        start = end
+    return sentence_hashes(task), rows, firsts
 
 
 def _requests(
     task: Task, perturbation: Perturbation, examples: Indices, poolings: NDArray[np.str_]
 ) -> Requests:
     """What `perturbation.apply` makes of each example."""
-    vocabulary, every, targets = _coded(task, Perturbation(order=perturbation.order))
+    vocabulary, every, targets = sentences_of(task, perturbation.order)
     (words, starts, sizes), radius = every.take(examples), perturbation.radius
     places = np.arange(len(words)) - np.repeat(starts, sizes)
     if roles := perturbation.roles:
@@ -103,17 +126,6 @@ def _requests(
         kept = (np.array(list(perturbation.keep)) == "1")[offsets + radius]
     words = np.where(kept, words, MASK)
     return Requests(vocabulary, Ragged(words, starts, sizes), targets[examples], poolings)
-
-
-@lru_cache(maxsize=3)  # a task in each order
-def _coded(task: Task, order: Perturbation) -> tuple[Vocabulary, Ragged, Indices]:
-    """Each example's sentence, with the task's own masks, and its target."""
-    examples = [order.reorder(example) for example in task.examples]
-    new = sentence_starts(examples)
-    vocabulary, coded = Vocabulary.of(Perturbation().apply(e)[0] for e in compress(examples, new))
-    own = np.cumsum(new) - 1
-    sentences = Ragged(coded.values, coded.starts[own], coded.sizes[own])
-    return vocabulary, sentences, np.array([example.anchor for example in examples])
 
 
 def _storage_order(task: Task) -> Indices:

@@ -35,7 +35,7 @@ class _Load:
         self._model, self._store = model, store
         sizes, self._layers = needs_of(unit.learner, unit.conditions)
         self._rowset = RowSet.of(unit.task, model.encoder, sizes)
-        count, depth = len(self._rowset.keys), len(self._layers)
+        count, depth = len(self._rowset), len(self._layers)
         needed = 2 * count * model.encoder.row_bytes(depth) - (spare.nbytes if spare else 0)
         if ahead and needed > choice.backend.free_memory():
             raise NoRoomError("Reading ahead would leave too little memory.")
