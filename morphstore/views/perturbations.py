@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, rng
+from morphstore.store.rows import Indices
 from morphstore.tasks.examples import Example
-from morphstore.views.roles import Roles
+from morphstore.views.roles import UNSEEN, Roles
 
 PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
 _MAX_RADIUS = 1000
@@ -82,21 +83,25 @@ class Perturbation:
 
         `number` is the example's index in its task, which only a perturbation with roles needs.
         """
-        words, target, _, masked = self.reorder(example)
+        words, anchor, _, masked = self.reorder(example)
         if self.keep == "1" and not masked:
-            return words, target
-        if self.roles:
-            assert number is not None
-            kept = self.keeps_roles(self.roles.of(number)).tolist()
-        else:
-            kept = [self.keeps(i - target) for i in range(len(words))]
-        shown = tuple(w if kept[i] and i not in masked else None for i, w in enumerate(words))
-        return shown, target
+            return words, anchor
+        kept = self.shows(np.arange(len(words)), anchor, number)
+        kept[list(masked)] = False
+        return tuple(word if own else None for word, own in zip(words, kept, strict=True)), anchor
 
-    def keeps_roles(self, numbers: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """Whether each word is kept, given the number of its player."""
-        masked = [player for player, digit in enumerate(self.keep) if digit == "0"]
-        return np.isin(numbers, masked, invert=True)
+    def shows(
+        self, places: Indices, anchors: Indices | int, examples: Indices | int | None
+    ) -> NDArray[np.bool_]:
+        """Whether each word is kept, from its index, and its example's anchor and number."""
+        if self.roles:
+            assert examples is not None
+            digits = self.roles.numbers[self.roles.starts[examples] + places]
+        else:
+            digits = (places - anchors).clip(-self.radius, self.radius) + self.radius
+        # Beyond the last digit is a word that is no player's, which stays.
+        kept = np.frombuffer(self.keep.ljust(UNSEEN + 1, "1").encode(), "S1") == b"1"
+        return np.asarray(kept[digits])
 
 
 def by_role(roles: Roles, present: Sequence[bool], kept: Sequence[bool]) -> Perturbation:

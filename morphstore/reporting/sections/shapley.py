@@ -18,8 +18,9 @@ _POSITIONS = (
     "A player is a position relative to the target, and the outermost include everything beyond."
 )
 _ROLES = (
-    "A player is the target, the words with some relation to it in the dependency tree, or the "
-    "rest. One that a sentence lacks adds nothing there, so read a value with how often it exists."
+    "A player is the target, the words with some relation to it in the dependency tree or in a "
+    "column of the task, or the rest. One that a sentence lacks adds nothing there, so read a "
+    "value with how often it exists."
 )
 _ABOUT = (
     "A probe is trained for each coalition, with the other players' words masked. Values share out "

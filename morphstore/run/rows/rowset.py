@@ -115,15 +115,9 @@ def _requests(
 ) -> Requests:
     """What `perturbation.apply` makes of each example."""
     vocabulary, every, targets = sentences_of(task, perturbation.order)
-    (words, starts, sizes), radius = every.take(examples), perturbation.radius
+    words, starts, sizes = every.take(examples)
     places = np.arange(len(words)) - np.repeat(starts, sizes)
-    if roles := perturbation.roles:
-        kept = perturbation.keeps_roles(
-            roles.numbers[places + roles.starts[examples].repeat(sizes)]
-        )
-    else:
-        offsets = (places - targets[examples].repeat(sizes)).clip(-radius, radius)
-        kept = (np.array(list(perturbation.keep)) == "1")[offsets + radius]
+    kept = perturbation.shows(places, targets[examples].repeat(sizes), examples.repeat(sizes))
     words = np.where(kept, words, MASK)
     return Requests(vocabulary, Ragged(words, starts, sizes), targets[examples], poolings)
 
