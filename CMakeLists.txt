@@ -5,6 +5,7 @@ set(MORPHSTORE_CUDA AUTO CACHE STRING "Build the CUDA kernel: AUTO, ON or OFF")
 set(MORPHSTORE_CUDA_ARCHITECTURES "" CACHE STRING "Such as 80,90. Default: sm_80 and later")
 option(MORPHSTORE_WERROR "Treat warnings as errors" OFF)
 option(MORPHSTORE_MODULE "Build the Python module" ON)
+option(MORPHSTORE_UNITY "Compile each Python module as one unit" ON)
 option(MORPHSTORE_RUNNER "Build the tests' standalone runner" OFF)
 option(MORPHSTORE_EMULATE_AVX512 "For the runner: replace AVX-512's intrinsics with plain C++" OFF)
 option(MORPHSTORE_EMULATE_AMX "For the runner: the same for the AMX build" OFF)
@@ -75,10 +76,11 @@ if(MORPHSTORE_EMULATE_CUDA)
   add_library(kernel_cuda STATIC tests/native/gpu/launch.cpp ${emulator})
   target_include_directories(kernel_cuda PUBLIC csrc PRIVATE tests/native/gpu)
   target_link_libraries(kernel_cuda PUBLIC Threads::Threads)
-  # Sanitizers check the kernel's memory, but cannot follow a switch of stacks.
-  target_compile_options(kernel_cuda PRIVATE -fno-strict-aliasing -fcf-protection=none
+  # Fibers are slow, so this is optimised in any build. Sanitizers check the kernel's memory, but
+  # cannot follow a switch of stacks.
+  target_compile_options(kernel_cuda PRIVATE -O2 -fno-strict-aliasing -fcf-protection=none
     $<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>)
-  set_property(SOURCE ${emulator} PROPERTY COMPILE_OPTIONS -O3 -fno-sanitize=all)
+  set_property(SOURCE ${emulator} PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
 elseif(MORPHSTORE_MODULE)
   include(cmake/cuda.cmake)
 endif()
@@ -95,20 +97,20 @@ endif()
 if(MORPHSTORE_MODULE)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  add_library(call OBJECT csrc/bindings/call.cpp)
-  target_include_directories(call PUBLIC csrc)
-  target_link_libraries(call PUBLIC pybind11::module)
+  # Most of a binding's compile time is pybind11's, which a module of one unit pays once.
+  # It is set only here, since each kernel build needs a unit and flags of its own.
+  set(CMAKE_UNITY_BUILD ${MORPHSTORE_UNITY})
 
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/attention.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp)
-  target_link_libraries(_core PRIVATE call native)
-  set_property(SOURCE csrc/bindings/core.cpp
-    PROPERTY COMPILE_DEFINITIONS MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")
+    csrc/bindings/attention.cpp csrc/bindings/call.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp)
+  target_link_libraries(_core PRIVATE native)
+  target_compile_definitions(_core PRIVATE MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")
   install(TARGETS _core DESTINATION morphstore)
 
   if(TARGET kernel_cuda)
-    pybind11_add_module(_cuda NO_EXTRAS csrc/bindings/cuda.cpp csrc/cuda/parcel.cpp)
-    target_link_libraries(_cuda PRIVATE call kernel_cuda)
+    pybind11_add_module(_cuda NO_EXTRAS
+      csrc/bindings/call.cpp csrc/bindings/cuda.cpp csrc/cuda/parcel.cpp)
+    target_link_libraries(_cuda PRIVATE kernel_cuda)
     # Keep this copy of the CUDA runtime apart from torch's.
     target_link_options(_cuda PRIVATE LINKER:--exclude-libs,ALL)
     install(TARGETS _cuda DESTINATION morphstore)

@@ -7,13 +7,14 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-# Two processes of one thread each: the tests' models are too small to share out.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+# Two processes of one thread each: the tests' models are too small to share out. Each takes half
+# of the tests in order, so that few fixtures are built twice, and then helps the other.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-full lint lint-python lint-native format benchmark clean
+.PHONY: install demo test test-full lint tidy format benchmark clean
 
 install: .venv/installed
 
@@ -35,25 +36,23 @@ demo: install
 test: install
 	$(PYTEST) $(ARGS)
 
-# Many more kills, writers and kinds of damage, and then the figures that those must not cost.
-test-full: install
+# Every case, many more kills and writers, and then the figures that those must not cost.
+test-full: install tidy
 	MORPHSTORE_TEST_FULL=1 $(PYTEST) $(ARGS)
 	$(BIN)/python tools/benchmark.py workers planning
 
-lint: lint-python lint-native
-
-lint-python: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(NATIVE_TESTS)
 
 # clang-tidy reads the NEON build only where that is the one compiled, and the CUDA kernel as
 # the emulation compiles it.
-lint-native: install
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(NATIVE_TESTS)
+tidy: install
 	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DMORPHSTORE_RUNNER=ON \
-		-DMORPHSTORE_EMULATE_CUDA=ON -DCMAKE_BUILD_TYPE=Debug \
+		-DMORPHSTORE_EMULATE_CUDA=ON -DMORPHSTORE_UNITY=OFF -DCMAKE_BUILD_TYPE=Debug \
 		-DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
 		-Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
 	$(BIN)/run-clang-tidy.py -quiet -p build/tidy -extra-arg=-Qunused-arguments

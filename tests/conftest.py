@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import secrets
@@ -8,15 +9,24 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
-from support import buckets, models, tasks
+from matplotlib.figure import Figure
+from support import buckets, models, suite, tasks
 
 from morphstore.cli.main import main
-from morphstore.probes.cuda import discovery
+from morphstore.probes.cuda import discovery, selfcheck
 from morphstore.progress import log
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+gc.set_threshold(50_000)  # a full collection walks all of torch and transformers
+
+
+@pytest.hookimpl(trylast=True)  # after -k, so that a sample covers the cases that were asked for
+def pytest_collection_modifyitems(config, items):
+    omitted = set() if suite.FULL else suite.left_out(items)
+    config.hook.pytest_deselected(items=list(omitted))
+    items[:] = [item for item in items if item not in omitted]
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +48,14 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("morphstore.interrupts._heard", [])
+
+
+@pytest.fixture(autouse=True)
+def _blank_pictures(request, monkeypatch):
+    """Rendering is most of a report's time. Figures are still built, and are saved as blanks."""
+    if not (suite.FULL or request.node.get_closest_marker("renders")):
+        blank = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
+        monkeypatch.setattr(Figure, "savefig", lambda figure, file, **options: file.write(blank))
 
 
 @pytest.fixture(scope="session")
@@ -113,7 +131,7 @@ def encoded(monkeypatch):
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def checked_gpu(monkeypatch):
     """An emulated GPU, which `--backend auto` finds."""
     from support.gpu import EmulatedGpu
 
@@ -121,6 +139,13 @@ def gpu(monkeypatch):
     monkeypatch.setattr(discovery, "load_kernel", lambda: gpu.kernel)
     monkeypatch.setattr(discovery, "open_gpu", lambda kernel, device: gpu)
     return gpu
+
+
+@pytest.fixture
+def gpu(checked_gpu, monkeypatch):
+    """The same without the self-check, which takes a second."""
+    monkeypatch.setattr(selfcheck, "compare", lambda backend: None)
+    return checked_gpu
 
 
 @pytest.fixture

@@ -133,7 +133,7 @@ def check(report: Report, wheels: Path | None) -> None:
         return
     measure = [python, "tools/gpu_measure.py"]
     suite = [python, "-m", "pytest", "-q", "--tb=short", "tests/probes", "-k", "hardware"]
-    report.run(Step("Conformance", suite, 80), MORPHSTORE_TEST_GPU="1")
+    report.run(Step("Conformance", suite, 80), MORPHSTORE_TEST_GPU="1", MORPHSTORE_TEST_FULL="1")
     report.run(Step("Kernel against PyTorch", [*measure, "kernel"], 80))
     report.run(Step("Extract, sweep and shapley", [*measure, "study"], 120, " in "))
     sanitizer = shutil.which("compute-sanitizer")

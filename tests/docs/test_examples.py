@@ -16,6 +16,7 @@ from morphstore.study.loading import load_study
 SHOWN = [words for code in (*blocks("sh"), *blocks("")) for words in commands(code)]
 
 
+@pytest.mark.renders
 @pytest.mark.parametrize("code", blocks("python"), ids=range(len(blocks("python"))))
 def test_python_examples_print_something(code, bert, capsys):
     morphstore.extract(write_task(Path("tasks")), model=bert)

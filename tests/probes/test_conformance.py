@@ -24,6 +24,7 @@ def bits(outcomes):
     return [[np.asarray(getattr(o, name)).tobytes() for name in names] for o in outcomes]
 
 
+@pytest.mark.covering
 @every_shape
 def test_initial_weights_and_logits(trainer, shape):
     pool, probe = problem(shape, train=1, lr=0.0, max_epochs=1)
@@ -38,6 +39,7 @@ def test_initial_weights_and_logits(trainer, shape):
         assert_near(got.test_logits, exact.test_logits, 2 * oracle.BFLOAT16, "unrounded logits")
 
 
+@pytest.mark.covering(pairs=True)
 @every_shape
 @pytest.mark.parametrize("extra", [0, 1], ids=["one-batch", "last-batch-of-one-row"])
 def test_each_gradient(trainer, shape, extra):
@@ -51,6 +53,7 @@ def test_each_gradient(trainer, shape, extra):
         assert_near(got[name], gradient, oracle.tolerance(trainer.rounding), name)
 
 
+@pytest.mark.covering
 @every_shape
 def test_ten_adam_steps(trainer, shape):
     pool, probe = problem(shape, train=9 * shape.batch + 1, max_epochs=1)
@@ -65,6 +68,7 @@ def test_ten_adam_steps(trainer, shape):
         assert np.linalg.norm(got[name] - change) <= limit * np.linalg.norm(change), name
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_stopping_epoch(trainer, seed):
     shape = Shape(dim=24, classes=3, batch=32)

@@ -34,6 +34,7 @@ def test_each_figure_and_table_has_both_of_its_files(full_report, everything):
         assert pdf.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.renders
 def test_a_rerun_gives_the_same_bytes_and_removes_only_its_own_stale_files(study):
     tasks, flags = study
     morphstore.report(tasks, **flags)

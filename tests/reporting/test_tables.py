@@ -100,6 +100,7 @@ def test_a_study_of_layers_and_poolings_has_a_curve_for_each(everything):
     covers(tables["pooling_by_layer"], -10)
 
 
+@pytest.mark.renders
 def test_figures_are_matplotlib_s_and_leave_its_settings_alone(everything, monkeypatch):
     monkeypatch.setitem(rcParams, "text.usetex", True)
     before = dict(rcParams)

@@ -12,7 +12,6 @@ from support.tasks import ROWS
 import morphstore
 from morphstore import InputError, MorphstoreError, StoreError
 from morphstore.encoders.packed import PackedPass
-from morphstore.probes.cuda import selfcheck
 from morphstore.probes.cuda.backend import CudaBackend
 from morphstore.run import plan
 from morphstore.store.rows import TensorRows
@@ -22,9 +21,8 @@ BLOCK_BYTES = 70_000  # a little more than a probe's workspace and parcel
 
 
 @pytest.fixture
-def flags(quick, gpu, monkeypatch):
-    """Four views that train on the uploaded rows themselves, and no self-check to fill the log."""
-    monkeypatch.setattr(selfcheck, "compare", lambda backend: None)
+def flags(quick, gpu):
+    """Four views that train on the uploaded rows themselves."""
     short = {"max_epochs": 1, "seeds": 1, "head": "linear", "protocol": "paper"}
     return quick | short | {"perturb": "none,targ,l1,r1"}
 
@@ -168,7 +166,7 @@ def test_ctrl_c_in_an_emulated_sweep_keeps_results_and_frees_the_device(
 
 
 def test_a_failed_emulated_self_check_is_said_once_and_torch_trains(
-    task, quick, gpu, notices, monkeypatch
+    task, quick, checked_gpu, notices, monkeypatch
 ):
     monkeypatch.setenv("MORPHSTORE_FAULT", "f16")
     monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)

@@ -12,8 +12,8 @@ from morphstore.run import training
 from morphstore.run.rows import extraction
 from morphstore.store import features
 from morphstore.store.ledger import Ledger
+from support.suite import FULL as FULL
 
-FULL = bool(os.environ.get("MORPHSTORE_TEST_FULL"))
 PATIENCE = 120  # seconds, for what should take a few
 
 _CONTEXT = multiprocessing.get_context("forkserver")

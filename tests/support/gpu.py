@@ -24,7 +24,7 @@ def emulated_kernel():
     if not runner.EMULATES_CUDA:
         pytest.skip("this machine cannot run the cuda-emulated kernel")
     folder = runner.ROOT / "build" / "cuda-emulated"
-    options = {"MORPHSTORE_EMULATE_CUDA": "ON", "CMAKE_BUILD_TYPE": "Release"}
+    options = {"MORPHSTORE_EMULATE_CUDA": "ON", "CMAKE_BUILD_TYPE": "None"}  # quickest to compile
     runner.build(folder, options | runner.module_options(), "_cuda")
     path = folder / f"_cuda{importlib.machinery.EXTENSION_SUFFIXES[0]}"
     spec = importlib.util.spec_from_file_location("emulated._cuda", path)

@@ -22,9 +22,10 @@ EMULATES_AVX512 = sys.platform == "linux" and not _core.builds().get("avx512_bf1
 
 EMULATES_CUDA = sys.platform == "linux"  # the fibers need its ucontext
 
+# Unoptimised, they compile in a third of the time, and check every access that the source makes.
 _SANITIZERS = {
-    "asan": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
-    "tsan": "-O1 -fsanitize=thread",
+    "asan": "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all",
+    "tsan": "-O0 -fsanitize=thread",
 }
 _CUDA_CHUNK = 32
 _CROSS = "aarch64-linux-gnu-g++"

@@ -65,8 +65,8 @@ def test_an_old_emulated_driver_gets_the_cpu_and_a_notice(gpu, monkeypatch):
     assert "driver version is insufficient" in notice
 
 
-def test_a_full_or_busy_emulated_gpu_gets_the_cpu_and_a_notice(gpu, monkeypatch):
-    gpu.capacity = 0
+def test_a_full_or_busy_emulated_gpu_gets_the_cpu_and_a_notice(checked_gpu, monkeypatch):
+    checked_gpu.capacity = 0
     assert chosen() == (
         "cpu",
         "Training on the CPU: the GPU is full, busy or at fault (CUDA out of memory).",
@@ -92,7 +92,7 @@ def test_a_missing_kernel_is_worth_a_notice_only_beside_a_driver(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["f16", "bf16", "barrier"])
-def test_the_self_check_catches_a_fault_of_the_emulated_kernel(gpu, monkeypatch, fault):
+def test_the_self_check_catches_a_fault_of_the_emulated_kernel(checked_gpu, monkeypatch, fault):
     if fault == "barrier":
         lines = (support.runner.ROOT / "csrc/cuda/kernel/project.h").read_text().splitlines()
         fault = f"project.h:{1 + [line.strip() for line in lines].index('warp_sync();')}"
@@ -103,7 +103,7 @@ def test_the_self_check_catches_a_fault_of_the_emulated_kernel(gpu, monkeypatch,
         assert "failed its self-check" in notice
 
 
-def test_the_self_check_notices_equal_emulated_probes_that_differ(gpu, monkeypatch):
+def test_the_self_check_notices_equal_emulated_probes_that_differ(checked_gpu, monkeypatch):
     train = CudaBackend.train
 
     def racy(self, pool, probes, finished):
@@ -118,8 +118,8 @@ def test_the_self_check_notices_equal_emulated_probes_that_differ(gpu, monkeypat
 
 
 def test_the_self_check_runs_once_for_an_emulated_model_and_driver(gpu, monkeypatch):
-    checks, compare = [], selfcheck.compare
-    monkeypatch.setattr(selfcheck, "compare", lambda backend: checks.append(1) or compare(backend))
+    checks = []
+    monkeypatch.setattr(selfcheck, "compare", checks.append)
 
     def checks_so_far():
         assert chosen() == ("cuda", None)
@@ -135,7 +135,7 @@ def test_the_self_check_runs_once_for_an_emulated_model_and_driver(gpu, monkeypa
     assert [checks_so_far(), checks_so_far()] == [4, 5]
 
 
-def test_doctor_says_what_is_built_what_runs_on_an_emulated_gpu_and_why(gpu):
+def test_doctor_says_what_is_built_what_runs_on_an_emulated_gpu_and_why(checked_gpu):
     def items():
         discovery.find_gpu.cache_clear()
         return dict(morphstore.doctor().to_numpy())
@@ -143,7 +143,7 @@ def test_doctor_says_what_is_built_what_runs_on_an_emulated_gpu_and_why(gpu):
     assert items()["probe backend"] == "cuda, with the sm_80 kernel build"
     assert items()["CUDA kernel"] == "emulation"
     assert "passed the self-check" in items()["GPU"]
-    gpu.architecture = 70
+    checked_gpu.architecture = 70
     assert items()["probe backend"].startswith("torch")
     assert "sm_70" in items()["GPU"]
 
