@@ -49,6 +49,7 @@ __all__ = [
     "make_tasks",
     "predict",
     "report",
+    "results",
     "shapley",
     "store_export",
     "store_import",

@@ -17,7 +17,7 @@ from pathlib import Path
 import ledgers
 import numpy as np
 
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
 from morphstore.study.grid import Grid
 from morphstore.tasks.metadata import FAMILIES
 

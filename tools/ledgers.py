@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from morphstore import hashing
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
+from morphstore.learners.entries import entry_of
+from morphstore.learners.learner import scored
 from morphstore.learners.majority import MajorityLearner, majority_result
-from morphstore.query import pooling
+from morphstore.query import best
 from morphstore.run.executors.here import register
 from morphstore.run.plan import Work
-from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
-from morphstore.study.grid import Grid, identity_of, load_grids
+from morphstore.study import recorded
+from morphstore.study.grid import Grid, load_grids
 from morphstore.study.loading import StudySource, load_study
 from morphstore.tasks.examples import Example
 from morphstore.tasks.read.tsv import write_examples
@@ -61,9 +63,11 @@ def fill(source: StudySource, accuracy: Accuracy, /, **flags: Any) -> None:
     store = Store(study.store)
     for grid in load_grids(study, store):
         register(Work(grid.task, grid.label, grid.learner, ()), store)
-        for trial in pooling.trials([grid]):
-            _add(trial, accuracy, store)
-        _add(pooling.decide(grid, store), accuracy, store)
+        recorded.note([grid], store.catalog)
+        for _ in range(len(grid.undecided)):
+            for trial in best.trials([best.decide(grid, store)], 1):
+                _add(trial, accuracy, store)
+        _add(best.decide(grid, store), accuracy, store)
         store.ledger.compact(grid.task.digest)
 
 
@@ -74,8 +78,8 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
     task, labels = grid.task, grid.task.test_labels
     hardness = _chance(task.digest).normal(size=len(labels))
     entries = []
-    for asked, key in grid.keys.items():
-        condition, chance = grid.actual(asked), _chance(key)
+    for key, condition in grid.keys.items():
+        chance = _chance(key)
         if isinstance(grid.learner, MajorityLearner):
             result = majority_result(task, condition.train_size)
         else:
@@ -87,13 +91,15 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
             predictions = np.where(right, labels, wrong).astype(np.int32)
             need = grid.learner.need(condition)
             weights = _weights(len(need.layers), chance) if need else None
-            score, seconds = float(right.mean()), 300.0 if condition.optimizer else 0.1
-            result = Result(
-                score, score, task.f1(predictions), predictions, weights, 20, 15, "cpu", "avx2",
-                seconds,
-            )  # fmt: skip
-        identity = hashing.canonical(identity_of(task, grid.learner, condition))
-        entries.append(Entry(key, identity.decode(), result))
+            facts: dict[str, Any] = {
+                "epochs": 20,
+                "best_epoch": 15,
+                "backend": "cpu",
+                "build": "avx2",
+            }
+            facts |= {"layer_weights": weights, "seconds": 300.0 if condition.optimizer else 0.1}
+            result = scored(task.metric, float(right.mean()), predictions, **facts)
+        entries.append(entry_of(task, grid.learner, condition, result))
     store.ledger.add(task.digest, entries)
 
 

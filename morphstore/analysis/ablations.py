@@ -26,10 +26,7 @@ def contrasts(
 
 
 def single_layers(scores: pd.DataFrame) -> pd.DataFrame:
-    """Under the poolings that the study asks for, or else under all that have results."""
     rows = varying(scores[scores["layers"].str.isdecimal()], "layers", ["pooling"])
-    wanted = rows.groupby(["model", "pooling"])["asked"].transform("any")
-    rows = rows[wanted | ~wanted.groupby(rows["model"]).transform("any")]
     parts = [balanced(own, "layers") for _, own in rows.groupby("pooling", sort=False)]
     return pd.concat([rows.iloc[:0], *parts])
 
@@ -95,7 +92,7 @@ def size_curves(scores: pd.DataFrame) -> pd.DataFrame:
 
 def fine_tuning(scores: pd.DataFrame) -> pd.DataFrame:
     """By task, each fine-tuned model less the probe on the weights that it started from."""
-    tuned = scores[scores["asked"] & (scores["optimizer"] != "")]
+    tuned = scores[scores["optimizer"] != ""]
     tuned = pd.concat([references(tuned), varying(tuned, "optimizer")])
     tuned = tuned.drop_duplicates(["task", "model", "optimizer"])
     frozen = references(scores).query("optimizer == '' and weights != ''")

@@ -16,7 +16,7 @@ def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
 
 def by_task(rows: pd.DataFrame, settings: tuple[str, ...] = ()) -> pd.DataFrame:
     """With intervals, and the standard deviation between seeds."""
-    estimates = [within.score(tally) for tally in rows["tally"]]
+    estimates = within.scores(list(rows["tally"]))
     table = with_estimates(rows[[*ABOUT, *settings, "metric"]], "score", estimates)
     return table.assign(
         seeds=[len(own) for own in rows["seed_scores"]],

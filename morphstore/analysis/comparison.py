@@ -1,10 +1,10 @@
 """Paired differences: between models, and between two values of a setting."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from morphstore.analysis.scores import ABOUT
+from morphstore.analysis.scores import ABOUT, SETTINGS
 from morphstore.analysis.statistics import bonferroni, grouped, means, with_estimates
 from morphstore.intervals import student, within
 from morphstore.intervals.student import LEVEL, ZERO
@@ -27,16 +27,42 @@ def differences(pairs: pd.DataFrame, kept: Sequence[str]) -> pd.DataFrame:
     return with_estimates(table, "difference", estimates, p=True)
 
 
-def between_models(
-    rows: pd.DataFrame, against: Sequence[str], seed_test: bool = False
-) -> pd.DataFrame:
-    """From a row for each task and model: every other model less each of `against`, by task."""
+def model_pairs(rows: pd.DataFrame, against: Sequence[str]) -> pd.DataFrame:
+    """Every other model `beside` each of `against`, by task.
+
+    A row may stand for `each` of its model's layers. It is then paired with the other's at that
+    layer, or with the other's only row.
+    """
     parts = [
         beside(rows[~rows["model"].isin(against[: i + 1])], rows[rows["model"] == base], ["task"])
         for i, base in enumerate(against)
     ]
     pairs = pd.concat(parts).rename(columns={"model_against": "against"})
-    table = differences(pairs, ["against", *SIZES])
+    if "each" not in rows:
+        return pairs
+    own, other = pairs["each"], pairs["each_against"]
+    pairs = pairs.assign(each=own.where(own != "", other).to_numpy())
+    return pairs[(own == other) | (own == "") | (other == "")]
+
+
+def setting_pairs(rows: pd.DataFrame, setting: str, value: str, title: str) -> pd.DataFrame:
+    """The `nearest` row at each other value of a setting `beside` its counterpart at this one."""
+    same = ["task", "model", *(name for name in SETTINGS if name != setting)]
+    base = rows[rows[setting] == value].drop_duplicates(same)
+    return beside(rows[rows["nearest"] & (rows[setting] != value)], base, same).assign(
+        against=title
+    )
+
+
+def between_models(rows: pd.DataFrame, against: Sequence[str]) -> pd.DataFrame:
+    return corrected(model_pairs(rows, against))
+
+
+def corrected(
+    pairs: pd.DataFrame, kept: Sequence[str] = (), seed_test: bool = False
+) -> pd.DataFrame:
+    """The `differences`, as one family for Bonferroni's correction."""
+    table = differences(pairs, ["against", *kept, *SIZES])
     table["p_corrected"] = bonferroni(table["p"])
     if seed_test:
         both = zip(pairs["seed_scores"], pairs["seed_scores_against"], strict=True)
@@ -88,12 +114,32 @@ def across_tasks(
     return pd.concat(parts, ignore_index=True)
 
 
-def listed(tasks: pd.DataFrame, groupings: Sequence[str], summed: Sequence[str]) -> pd.DataFrame:
-    """From `between_models`: for each two models, their tasks, their groups and then all tasks."""
-    pooled = across_tasks(tasks, groupings, summed=summed).rename(columns={"by": "scope"})
-    own = tasks.rename(columns={"task": "group"}).assign(scope="task", tasks=1, languages=1)
-    overall = pooled["scope"] == "all"
-    table = pd.concat([own, pooled[~overall], pooled[overall]], ignore_index=True)
-    columns = [*_PAIR, *pooled.columns.drop(_PAIR), *own.filter(like="p_seeds").columns]
-    order = table.groupby(_PAIR, sort=False).ngroup().argsort(kind="stable")
-    return table.iloc[order][columns].astype(dict.fromkeys(_COUNTS, "Int64")).reset_index(drop=True)
+def listed(
+    tasks: pd.DataFrame,
+    groupings: Sequence[str],
+    kept: Sequence[str],
+    summed: Sequence[str],
+    by_examples: Mapping[str, pd.DataFrame],
+) -> pd.DataFrame:
+    """From `corrected`: for each comparison its tasks, its groups and then all its tasks.
+
+    `by_examples` has, under a column's name, the same with a row for each `group` of examples.
+    """
+    pair = [*_PAIR, *kept]
+    pooled = across_tasks(tasks, groupings, pair, summed)
+    parts = [
+        across_tasks(own, ["group"], pair, ["examples"]).query("by != 'all'").assign(by=name)
+        for name, own in by_examples.items()
+    ]
+    own = tasks.rename(columns={"task": "group"}).assign(by="task", tasks=1, languages=1)
+    overall = pooled["by"] == "all"
+    table = pd.concat([own, pooled[~overall], *parts, pooled[overall]], ignore_index=True)
+    more = [*own.filter(like="p_seeds").columns, *(["examples"] if parts else [])]
+    order = table.groupby(pair, sort=False).ngroup().argsort(kind="stable")
+    table = table.iloc[order][[*pair, *pooled.columns.drop(pair), *more]]
+    counts = [name for name in (*_COUNTS, "examples") if name in table]
+    return (
+        table.astype(dict.fromkeys(counts, "Int64"))
+        .rename(columns={"by": "scope"})
+        .reset_index(drop=True)
+    )

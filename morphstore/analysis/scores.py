@@ -6,7 +6,6 @@ Its columns are `ABOUT`, `SETTINGS` and:
     score, majority   on the test split, in percent; `metric` says of what
     tally             what its interval is made from
     seed_scores       each seed's score, by seed
-    asked             whether the study names the condition, or it was only found in the ledger
     reference         whether it is the one condition that stands for its task and model
     departs           the settings in which it differs from that reference
     remoteness        its rank by distance from the first paper's protocol
@@ -22,32 +21,19 @@ from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
-from morphstore.probes.spec import ProbeSpec
+from morphstore.learners import conditions
+from morphstore.learners.learner import Learner
 
 UNKNOWN = "unknown"
 GROUPS = ["language", "family", "pos", "feature"]
 ABOUT = ["task", *GROUPS, "model"]
 # As text, which is empty where a setting does not apply to a model.
-SETTINGS = [
-    "perturbation",
-    "pooling",
-    "layers",
-    "head",
-    "size",
-    "dropout",
-    "lr",
-    "batch_size",
-    "max_epochs",
-    "optimizer",
-    "encoder_lr",
-]
-_USUAL = {
-    **{
-        name: {str(getattr(ProbeSpec, name))}
-        for name in ("dropout", "lr", "batch_size", "max_epochs")
-    },
-    "perturbation": {"none"},
-}
+SETTINGS = ["perturbation", *("size" if n == "train_size" else n for n in conditions.SETTINGS)]
+
+_DEFAULTS = {name: own.default for name, own in conditions.SETTINGS.items()} | {**Learner.defaults}
+_STATED = ("pooling", "layers", "head", "optimizer", "encoder_lr")  # even at their defaults
+_USUAL = {name: {str(value)} for name, value in _DEFAULTS.items() if name not in _STATED}
+_USUAL["perturbation"] = {"none"}
 
 
 def references(scores: pd.DataFrame) -> pd.DataFrame:

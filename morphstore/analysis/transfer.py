@@ -11,9 +11,9 @@ def by_pair(crossings: pd.DataFrame) -> pd.DataFrame:
     """With intervals and a test against the majority, and without settings that do not vary."""
     tallies = crossings["tally"]
     constant = [name for name in SETTINGS if crossings[name].replace("", None).nunique() <= 1]
-    table = crossings.drop(columns=[*constant, "small", "tally", "majority_tally"])
+    table = crossings.drop(columns=[*constant, "small", "sizes", "tally", "majority_tally"])
     tests = map(within.difference, tallies, crossings["majority_tally"])
-    table = with_estimates(table, "score", [within.score(tally) for tally in tallies])
+    table = with_estimates(table, "score", within.scores(list(tallies)))
     return table.assign(p_majority=[test.p for test in tests])
 
 

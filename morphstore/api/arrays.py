@@ -1,7 +1,7 @@
 """Probes on people's own activations, with no task file and no store."""
 
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from morphstore import progress
 from morphstore.errors import InputError
-from morphstore.learners.probe import result_of
+from morphstore.learners.conditions import BEST
+from morphstore.learners.learner import Learner
+from morphstore.learners.probe import SPEC_SETTINGS, result_of
 from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.cpu import CpuBackend
@@ -25,7 +27,8 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
-from morphstore.query.tables import RARELY_VARIED, SCORES, frame
+from morphstore.query.listing import SCORES
+from morphstore.query.tables import RARELY_VARIED, frame
 from morphstore.store.rows import Rows
 from morphstore.study.loading import validate
 from morphstore.study.settings import ProbeSettings
@@ -58,15 +61,16 @@ def train_probes(
     if chosen.protocol == "auto" and len(classes) > _MOST_CLASSES and "head" not in settings:
         chosen = validate(ProbeSettings, _MANY_CLASSES | settings)
 
+    asked = chosen.values("layers")
+    expanded = (expand_layers("each" if own == BEST else own, range(depth)) for own in asked)
     lists = {
-        "layers": dict.fromkeys(
-            x for choice in chosen.layers for x in expand_layers(choice, range(depth))
-        ),
-        **{name: getattr(chosen, name) for name in ("head", *RARELY_VARIED)},
-        "batch_size": chosen.batch_size or [ProbeSpec.batch_size],
+        "layers": dict.fromkeys(chain(*expanded)),
+        **{name: chosen.values(name) or [Learner.defaults[name]] for name in SPEC_SETTINGS},
         "seed": chosen.seed_range,
     }
-    table = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    table: list[dict[str, Any]] = [
+        dict(zip(lists, values, strict=True)) for values in product(*lists.values())
+    ]
     specs = (
         {
             **row,
@@ -78,14 +82,15 @@ def train_probes(
     probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
     if small.applies(chosen.protocol, len(train.rows), len(dev.rows)):
         probes = list(map(small.in_one_run, probes))
-    choices = {head: _choice(chosen, head, len(classes), pool) for head in chosen.head}
+    choices = {head: _choice(chosen, head, len(classes), pool) for head in chosen.values("head")}
 
     with progress.bar("Training probes", len(probes)) as advance:
 
         def finished(backend: Backend, members: list[int], member: int, outcome: Outcome) -> None:
             index = members[member]
             result = result_of(probes[index], outcome, backend)
-            table[index] |= {name: getattr(result, name) for name in (*SCORES, "layer_weights")}
+            facts = {**vars(result), **result.metrics}
+            table[index] |= {name: facts[name] for name in (*SCORES, "layer_weights")}
             table[index]["predictions"] = classes[result.predictions]
             advance(1)
 
@@ -95,7 +100,28 @@ def train_probes(
             members = [i for i, probe in enumerate(probes) if choices[probe.spec.head] == choice]
             report = partial(finished, choice.backend, members)
             choice.backend.train(pool, [probes[i] for i in members], report)
-    return frame(table, unless_constant=RARELY_VARIED)
+    trained = pd.DataFrame(table)
+    if BEST in asked:
+        wanted = [x for own in asked if own != BEST for x in expand_layers(own, range(depth))]
+        parts = [trained[trained["layers"].isin(wanted)], _best(trained, len(dev.rows))]
+        trained = pd.concat(parts, ignore_index=True)
+    return frame(trained.astype({"layers": str}), unless_constant=RARELY_VARIED)
+
+
+def _best(trained: pd.DataFrame, dev: int) -> pd.DataFrame:
+    """For each setting, the probes of the lowest layer with the most dev examples right."""
+    single = trained[~trained["layers"].isin(["mix", "concat"])].sort_values(
+        "layers", kind="stable"
+    )
+    hits = (
+        (single["dev_accuracy"] * dev)
+        .round()
+        .groupby([single[n] for n in (*SPEC_SETTINGS, "layers")])
+        .transform("sum")
+    )
+    winners = single.loc[hits.groupby([single[name] for name in SPEC_SETTINGS]).idxmax()]
+    best = single.merge(winners[[*SPEC_SETTINGS, "layers"]])
+    return best.assign(best_layer=best["layers"], layers=BEST)
 
 
 def _pool(array: Floats, train: Split, chosen: ProbeSettings) -> Pool:

@@ -45,7 +45,7 @@ def _row(task: Task) -> dict[str, Any]:
         **{f"imbalance_{split}": flaws.imbalance(by_split[split]) for split in SPLITS},
         **{f"shared_{a}_{b}": forms for (a, b), forms in flaws.shared_forms(task).items()},
         **flaws.repeats(task)._asdict(),
-        "majority": majority_result(task, len(task.train)).test_accuracy,
+        "majority": majority_result(task, len(task.train)).metrics["test_accuracy"],
         "ending": lookup.test_accuracy,
         "ending_length": lookup.length,
         "class_counts": json.dumps(counts, ensure_ascii=False),

@@ -9,6 +9,7 @@ from morphstore.api.diagnosis import doctor
 from morphstore.api.downloads import fetch
 from morphstore.api.predictions import predict
 from morphstore.api.reports import figures, report, tables
+from morphstore.api.results import results
 from morphstore.api.stores import store_ls, store_prune, store_verify
 from morphstore.api.studies import extract, shapley, sweep
 from morphstore.api.tokenizers import tokenizers
@@ -28,6 +29,7 @@ __all__ = [
     "make_tasks",
     "predict",
     "report",
+    "results",
     "shapley",
     "store_export",
     "store_import",

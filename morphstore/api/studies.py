@@ -4,13 +4,17 @@ from typing import Any
 
 import pandas as pd
 
-from morphstore.query import pooling, tables
-from morphstore.query import shapley as attribution
+from morphstore.api.results import By
+from morphstore.query import best
+from morphstore.query.listing import probes_table
+from morphstore.query.query import Query, Scope
+from morphstore.query.shapley import shapley_table
 from morphstore.run import plan, preflight
 from morphstore.run.sweep import executing
 from morphstore.study.loading import (
     StudySource,
     load_study,
+    pop_options,
 )
 from morphstore.study.output import deliver
 
@@ -26,7 +30,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     store = settings.open_store()
     with executing(settings, store) as execution:
         decided = execution.decided(execution.grids())
-        work = plan.plan_extraction([own for g in decided for own in pooling.either(g)], store)
+        work = plan.plan_extraction([own for g in decided for own in best.either(g)], store)
         preflight.announce(work, training=False)
         if not settings.dry_run:
             preflight.check_feasible(work, settings, store, training=False)
@@ -46,7 +50,7 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         work, grids = execution.sweep(execution.grids())
     if settings.dry_run:
         return deliver(preflight.plan_table(work, training=True), settings.out)
-    return deliver(tables.sweep_table(grids, store), settings.out)
+    return deliver(probes_table(Query(settings, store, Scope.DEFAULTS, grids)), settings.out)
 
 
 def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) -> pd.DataFrame:
@@ -54,12 +58,13 @@ def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) 
 
     The arguments are those of `extract`, and the game is `positions` unless `shapley=` names one.
     With `interactions=True`, return the interaction values instead, a row per pair of players.
+    With `by=`, each value of some columns of the examples has values of its own.
     With `dry_run=True`, return the plan of the sweep that would supply the results.
     """
+    by = pop_options(By, flags).by
     settings = load_study(study, flags)
     if not any(grid.shapley for grid in settings.grids):
         settings = load_study(settings, {"shapley": "positions"})
     if settings.dry_run:
         return sweep(settings)
-    table = attribution.shapley_table(settings, settings.open_store(), interactions)
-    return deliver(table, settings.out)
+    return deliver(shapley_table(settings, interactions, by), settings.out)

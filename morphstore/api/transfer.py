@@ -6,8 +6,9 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.query import caveats, pooling
+from morphstore.query import caveats
 from morphstore.query import transfer as crossing
+from morphstore.query.query import Query, Scope
 from morphstore.run import preflight
 from morphstore.run.sweep import executing
 from morphstore.study.loading import (
@@ -49,15 +50,15 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
                 f"Leaving out {some(alone)}: no other task shares two labels and a feature."
             )
         grids = [grid for grid in grids if grid.task in sources]
-        # The tasks themselves go first, so that their rows are stored and their pooling is chosen.
+        # The tasks themselves go first, so that their rows are stored and their `best` is chosen.
         work, grids = execution.sweep(grids)
         pairs = crossing.crossings(grids, tasks)
         if settings.dry_run:
             log.info(f"{len(pairs) - len(grids):,} pairs then train probes on the same rows.")
             return deliver(preflight.plan_table(work, training=True), out)
-        pairs = [pair for pair in pairs if not pooling.undecided(pair.grid)]  # its trial failed
+        pairs = [pair for pair in pairs if not pair.grid.undecided]  # its trial failed
         execution.sweep([pair.grid for pair in pairs])
 
-    cells = crossing.read(pairs, store, settings.threads)
-    table = caveats.nonzero(pd.DataFrame(cells.values()))
+    cells = crossing.read(pairs, Query(settings, store, Scope.DEFAULTS, ()))
+    table = caveats.nonzero(pd.DataFrame(cells))
     return deliver(by_pair(table) if cells else table, out)

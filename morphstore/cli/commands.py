@@ -59,6 +59,12 @@ COMMANDS = (
         ),
     ),
     Command(
+        "results",
+        "results:results",
+        "List what the ledger holds. Flags only filter.",
+        ("--out probes.csv", "tasks/case_noun --by pieces", "--language German --examples"),
+    ),
+    Command(
         "shapley",
         "studies:shapley",
         "Print Shapley values, from the ledger alone. The default game is positions.",
@@ -73,14 +79,17 @@ COMMANDS = (
     Command(
         "compare",
         "comparisons:compare",
-        "Test the differences between models, by task and overall. Reads the ledger alone.",
-        ("tasks --model FacebookAI/xlm-roberta-base --against chlstm",),
+        "Test the differences between models or settings. Reads the ledger alone.",
+        (
+            "tasks --model FacebookAI/xlm-roberta-base --against chlstm",
+            "tasks --layers each --against layers=mix",
+        ),
     ),
     Command(
         "report",
         "reports:report",
         "Write an HTML report with figures and tables. Reads the ledger alone.",
-        ("tasks --shapley sides --out report",),
+        ("--out report", "tasks --language German"),
     ),
     Command(
         "predict",

@@ -1,4 +1,4 @@
-"""The compare command: for each two models, a line for each task and then the overall one."""
+"""The compare command: for each comparison, a line for each task and then the overall one."""
 
 from collections.abc import Hashable, Mapping
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ import typer
 
 from morphstore.api import comparisons as api
 from morphstore.cli import show
-from morphstore.cli.flags import Against, StudyArgument, Values, text_option, with_study_flags
+from morphstore.cli.flags import AgainstAny, StudyArgument, Values, text_option, with_study_flags
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.query import caveats
@@ -29,9 +29,14 @@ _SEEDS = (
 @with_study_flags
 def compare(
     study: StudyArgument,
-    against: Against = None,
+    against: AgainstAny = None,
     by: Annotated[
-        Values, text_option("Add lines for each language, family, pos or feature.", "A,B,...")
+        Values,
+        text_option(
+            "Add lines for each language, family, pos or feature, or each value of a column of "
+            "the examples.",
+            "A,B,...",
+        ),
     ] = None,
     seed_test: Annotated[
         bool, typer.Option("--seed-test", help="Add the first paper's t-test over seeds.")
@@ -42,8 +47,13 @@ def compare(
     if "scope" not in table:  # a plan
         show.table(table)
         return
-    for (model, other), rows in table.groupby(["model", "against"], sort=False):
-        show.console.print(visible(f"{model} against {other}"), style="bold")
+    varied = list(table.columns[2 : table.columns.tolist().index("scope")])
+    for _, rows in table.groupby(["model", "against", *varied], sort=False):
+        first = rows.iloc[0]
+        at = f" ({show.heading_of(first, varied)})" if varied else ""
+        show.console.print(
+            visible(f"{first['model']}{at} against {first['against']}"), style="bold"
+        )
         lines = pd.DataFrame([_line(row) for row in rows.to_dict("records")])
         lines = lines.join(rows[caveats.columns(rows)].reset_index(drop=True))
         show.table(lines, numbers=["score", "against", "difference"])
@@ -74,7 +84,8 @@ def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
     name = row["group"]
     if row["scope"] != "task":
         group = "overall" if row["scope"] == "all" else f"{row['scope']} {name}"
-        name = f"{group} ({scope(row)})"
+        count = "" if pd.isna(row.get("examples")) else f", {counted(row['examples'], 'example')}"
+        name = f"{group} ({scope(row)}{count})"
     line = {
         "task": name,
         "score": f"{row['score']:.1f}",

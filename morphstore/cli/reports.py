@@ -6,14 +6,14 @@ import typer
 
 from morphstore.api import reports as api
 from morphstore.cli import show
-from morphstore.cli.flags import Against, StudyArgument, with_study_flags
+from morphstore.cli.flags import Against, OptionalStudy, reading_command
 from morphstore.progress import counted
 from morphstore.tasks.read.text import visible
 
 
-@with_study_flags
+@reading_command
 def report(
-    study: StudyArgument,
+    study: OptionalStudy = None,
     out: Annotated[
         str,
         typer.Option(help="The folder for the page, its figures and its tables.", metavar="DIR"),
@@ -24,7 +24,7 @@ def report(
     ] = False,
     **flags: Any,
 ) -> None:
-    built = api.contents(study, flags | {"against": against}, out)
+    built = api.contents(study or None, flags | {"against": against}, out)
     page = None if dry_run else api.write(built, out)
     for section in (section for section in built.sections if section.findings):
         show.console.print(section.title, style="bold")

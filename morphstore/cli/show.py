@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -11,11 +12,10 @@ from rich.text import Text
 
 from morphstore.learners import controls
 from morphstore.query import caveats
-from morphstore.query.tables import SETTINGS
+from morphstore.query.tables import COLUMNS, RARELY_VARIED, STUDY_WIDE
 from morphstore.tasks.read.text import visible
 
 _BAR_WIDTH = 24
-_CONTROLS = dict.fromkeys(controls.ACCURACIES, "{:z.3f}") | dict.fromkeys(controls.CODES, "{:.2f}")
 _MEANING = "Intervals (95%) allow for other test sentences and other seeds."
 _ONE_SEED = "One seed cannot show how much seeds differ, so it has no interval. Give more --seeds."
 
@@ -55,46 +55,60 @@ def _print(lines: Iterable[Text]) -> None:
         print("\n".join(line.plain.rstrip(" ") for line in lines), flush=True)
 
 
+def conditions(frame: pd.DataFrame, names: Sequence[str], numbers: Sequence[str]) -> None:
+    """Those of the named columns that every line shares go above the table, to keep it narrow."""
+    shared = [name for name in _present(frame, names) if frame[name].nunique(dropna=False) == 1]
+    if heading := heading_of(frame.iloc[0], shared):
+        console.print(heading, style="bold")
+    table(frame.drop(columns=shared), numbers)
+
+
 def sweep(results: pd.DataFrame) -> None:
     """Each condition's mean test scores, with their intervals."""
-    columns = _present(results, ["task", "model", "perturbation", *SETTINGS])
+    unvaried = [
+        name
+        for name in _present(results, [*RARELY_VARIED, *STUDY_WIDE])
+        if results[name].nunique() <= 1
+    ]
+    results = results.drop(columns=unvaried)
+    columns = _present(results, ["task", "model", "perturbation", *COLUMNS, *STUDY_WIDE])
     groups = results.groupby(columns, dropna=False, sort=False)
     summary = groups.size().reset_index(name="seeds")
 
-    def add(score: str, heading: str) -> None:
-        summary[score] = groups[score].mean().to_numpy()
-        ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
-        summary[heading] = [interval(low, high, ".4f") for low, high in ends]
+    def add(score: str, heading: str | None = None) -> None:
+        form = "{:.2f}".format if score in (*controls.CODES, "seconds") else percent
+        summary[score] = groups[score].mean().map(form, na_action="ignore").to_numpy()
+        if heading:
+            ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
+            summary[heading] = [percent_interval(low, high) for low, high in ends]
 
     add("test_accuracy", "95% interval")
     if "test_precision" in results:
-        for score in ("test_precision", "test_recall"):
-            summary[score] = groups[score].mean().to_numpy()
+        add("test_precision")
+        add("test_recall")
         add("test_f1", "F1's interval")
-    for name, form in _CONTROLS.items():
-        if name in results:
-            summary[name] = groups[name].mean().map(form.format, na_action="ignore").to_numpy()
-    if "seconds" in results:
-        summary["seconds"] = groups["seconds"].mean().to_numpy().round(2)
+    for name in _present(results, [*controls.ACCURACIES, *controls.CODES, "seconds"]):
+        add(name)
     for name in caveats.columns(results):
         summary[name] = groups[name].first().array
-    # What every line shares goes above the table, to keep it narrow.
-    shared = [name for name in columns if summary[name].nunique(dropna=False) == 1]
-    if heading := heading_of(summary.iloc[0], shared):
-        console.print(heading, style="bold")
-    table(summary.drop(columns=shared), numbers=list(_CONTROLS))
+    conditions(
+        summary,
+        columns,
+        [name for name in summary.columns if name in results and name not in columns],
+    )
     if "seen_forms" in results and (results["seen_forms"] == 0).any():
         console.print(
             "Where seen_forms is 0, no test target has a train target's form, so control_accuracy "
             "is chance by construction. Compare the two train accuracies there."
         )
+    console.print("Scores are in percent.")
     meaning(results["test_accuracy_low"])
     for line in caveats.legend(results):
         console.print(line)
 
 
 def shapley(values: pd.DataFrame) -> None:
-    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds", "coalitions"])
+    columns = [*_before_player(values), *_present(values, ["coalitions"])]
     games = defaultdict(list)
     for row in values.to_dict("records"):
         games[heading_of(row, columns)].append(row)
@@ -102,8 +116,8 @@ def shapley(values: pd.DataFrame) -> None:
     for heading, game in games.items():
         first, players = game[0], _players(game)
         accuracies = (
-            f"accuracy {first['accuracy_all']:.3f} unmasked, {first['accuracy_none']:.3f} fully "
-            f"masked, {first['majority']:.3f} by the majority label"
+            f"accuracy {first['accuracy_all']:.1%} unmasked, {first['accuracy_none']:.1%} fully "
+            f"masked, {first['majority']:.1%} by the majority label"
         )
         lines += [Text(heading, "bold"), Text(accuracies), *_caveat(first)]
         lines += _lines(list(players[0]), players)
@@ -118,7 +132,7 @@ def shapley(values: pd.DataFrame) -> None:
 
 
 def interactions(values: pd.DataFrame) -> None:
-    columns = _present(values, ["task", "model", "game", *SETTINGS, "seeds"])
+    columns = _before_player(values)
     for _, own in values.groupby(columns, dropna=False, sort=False):
         console.print(heading_of(own.iloc[0], columns), style="bold")
         rows = own.sort_values("points", key=abs, ascending=False, kind="stable").to_dict("records")
@@ -179,6 +193,19 @@ def interval(low: float, high: float, form: str) -> str | None:
     return None if pd.isna(low) else f"[{low:z{form}}, {high:z{form}}]"
 
 
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:z.1f}"
+
+
+def percent_interval(low: float, high: float) -> str | None:
+    return interval(100 * low, 100 * high, ".1f")
+
+
+def _before_player(values: pd.DataFrame) -> list[str]:
+    """The columns that say which game a row is of."""
+    return list(takewhile("player".__ne__, values.columns))
+
+
 def heading_of(row: "pd.Series[Any] | Mapping[Any, Any]", columns: Sequence[str]) -> str:
     return visible(", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name])))
 
@@ -194,6 +221,6 @@ def _cell(name: str, value: Any) -> Text:
         return Text("-")
     if name.endswith("bytes"):
         return Text(decimal(value))
-    if name.startswith("test_") and isinstance(value, float):
-        return Text(f"{value:.4f}")
+    if name.startswith(("dev_", "test_")) and isinstance(value, float):
+        return Text(f"{percent(value)}%")
     return Text(visible(str(value)))

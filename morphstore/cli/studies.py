@@ -6,7 +6,7 @@ import typer
 
 from morphstore.api import studies
 from morphstore.cli import show
-from morphstore.cli.flags import StudyArgument, study_command, with_study_flags
+from morphstore.cli.flags import StudyArgument, Values, study_command, text_option, with_study_flags
 from morphstore.progress import log
 from morphstore.study.loading import command
 from morphstore.study.settings import Study
@@ -35,8 +35,12 @@ def shapley(
     interactions: Annotated[
         bool, typer.Option("--interactions", help="Give each pair of players' interaction instead.")
     ] = False,
+    by: Annotated[
+        Values,
+        text_option("Give values for each value of these columns of the examples.", "A,B,..."),
+    ] = None,
     **flags: Any,
 ) -> None:
-    table = studies.shapley(study, interactions=interactions, **flags)
+    table = studies.shapley(study, interactions=interactions, by=by, **flags)
     is_plan = "player" not in table
     (show.table if is_plan else show.interactions if interactions else show.shapley)(table)

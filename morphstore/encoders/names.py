@@ -22,7 +22,7 @@ _BEFORE_ABSOLUTE = re.compile(
     rf"(.+?)=(?P<model>(?:{_PREFIX.pattern})?(?:{_ABSOLUTE}))", re.IGNORECASE
 )
 _FORMS = (
-    "Use majority, chlstm, stanza, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, "
+    f"Use {', '.join(_ALONE)}, stanza:LANGUAGE, stanza:FILE, fasttext:FILE, "
     "encoder:FILE.py:NAME, stored:ID, a model, or a model after one of random:, random-layers: "
     "and finetune:"
 )

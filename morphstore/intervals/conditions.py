@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,24 +14,41 @@ from morphstore.intervals.student import ZERO, Floats
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Some probes' scores in percent, and what each test sentence does to them."""
+    """Some probes' scores in percent. Each is sum(hits) / sum(totals) over the test sentences."""
 
-    scores: Floats  # (probes,)
-    pulls: Floats  # (probes, sentences): how far a score would rise if a sentence counted twice
-    size: float  # in sentences of equal weight
-    seeds: tuple[int, ...] = ()  # of one condition's probes; none if it has no chance in it
+    hits: NDArray[Any]  # (probes, sentences)
+    totals: NDArray[Any]  # the same, or one line for all probes
+    seeds: tuple[int, ...]  # of one condition's probes; none if it has no chance in it
 
     @classmethod
     def of(cls, hits: NDArray[Any], totals: NDArray[Any], seeds: Sequence[int] = ()) -> "Tally":
-        """A score is sum(hits) / sum(totals). Hits are (probes, sentences); totals broadcast."""
-        totals = np.atleast_2d(totals)
-        whole = np.maximum(totals.sum(axis=1, keepdims=True), ZERO)
-        scores, weights = hits.sum(axis=1, keepdims=True) / whole, totals.mean(axis=0)
-        size = max(weights.sum() ** 2 / max(weights @ weights, ZERO), 1)
-        pulls = scores * totals  # in place from here, since fresh memory costs a game the most
-        pulls -= hits
-        pulls *= -100 / whole
-        return cls(100 * scores[:, 0], pulls, size, tuple(seeds))
+        return cls(hits, np.atleast_2d(totals), tuple(seeds))
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.asarray(100 * self.hits.sum(axis=1) / self._wholes)
+
+    @cached_property
+    def size(self) -> float:
+        """In sentences of equal weight."""
+        weights = self.totals.mean(axis=0)
+        return float(max(weights.sum() ** 2 / max(weights @ weights, ZERO), 1))
+
+    def pulls(self) -> Floats:
+        """(probes, sentences): how far a score would rise if a sentence counted twice.
+
+        They take eight times the memory of the hits, so they are not kept.
+        """
+        pulls = (
+            self.scores[:, None] / 100 * self.totals
+        )  # in place from here, to spare fresh memory
+        pulls -= self.hits
+        pulls *= -100 / self._wholes[:, None]
+        return np.asarray(pulls)
+
+    @cached_property
+    def _wholes(self) -> Floats:
+        return np.asarray(np.maximum(self.totals.sum(axis=1), ZERO))
 
 
 def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> NDArray[Any]:
@@ -39,7 +57,7 @@ def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> NDArray[An
         return lines
     order = np.argsort(sentences, kind="stable")
     starts = np.flatnonzero(np.diff(sentences[order], prepend=-1))
-    return np.add.reduceat(lines[:, order], starts, axis=1, dtype=float)
+    return np.add.reduceat(lines[:, order], starts, axis=1, dtype=np.int32)
 
 
 class SeedNoise(NamedTuple):
@@ -63,7 +81,7 @@ class Conditions:
 def paired(*tallies: Tally) -> Conditions:
     """A seed fixes the initial weights and the batches, so its luck may be shared. Conditions with
     the same seeds are therefore summed seed by seed, and others count as independent."""
-    groups = defaultdict(list)
+    groups, every = defaultdict(list), [tally.pulls() for tally in tallies]
     for place, tally in enumerate(tallies):
         if tally.seeds:
             groups[tally.seeds].append(place)
@@ -73,7 +91,7 @@ def paired(*tallies: Tally) -> Conditions:
         for seeds, places in groups.items():
             own, freedom = weights[:, places], len(seeds) - 1 or np.nan
             scores = own @ np.array([tallies[place].scores for place in places])
-            pulls = np.tensordot(own, np.array([tallies[place].pulls for place in places]), 1)
+            pulls = np.tensordot(own, np.array([every[place] for place in places]), 1)
             part = scores.var(axis=1) / freedom
             variance += part
             counted += pulls.var(axis=1).sum(axis=1) / freedom
@@ -82,7 +100,7 @@ def paired(*tallies: Tally) -> Conditions:
 
     return Conditions(
         np.array([tally.scores.mean() for tally in tallies]),
-        np.array([tally.pulls.mean(axis=0) for tally in tallies]),
+        np.array([pulls.mean(axis=0) for pulls in every]),
         min(tally.size for tally in tallies),
         seed_noise,
     )
@@ -94,14 +112,14 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
     Most have too few seeds to be paired. So one with a single seed borrows the others' mean
     variance, and any two have the same covariance under one seed.
     """
-    starts, several = np.cumsum(counts) - counts, counts > 1
+    starts, several, every = np.cumsum(counts) - counts, counts > 1, tally.pulls()
     has = counts > np.arange(counts.max())[:, None]  # (seeds, conditions)
     places = np.where(has, starts + np.arange(len(has))[:, None], 0)[:, several]
     # (seeds, conditions with several, score and pulls), and zero where a condition lacks the seed.
-    runs = np.dstack([tally.scores[places], tally.pulls[places]]) * has[:, several, None]
+    runs = np.dstack([tally.scores[places], every[places]]) * has[:, several, None]
     means = runs.sum(axis=0) / counts[several, None]
     luck = (runs - means) * has[:, several, None]
-    scores, pulls = tally.scores[starts], tally.pulls[starts]
+    scores, pulls = tally.scores[starts], every[starts]
     scores[several], pulls[several] = means[:, 0], means[:, 1:]
 
     def parts(squares: Floats) -> Floats:

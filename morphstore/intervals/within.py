@@ -3,6 +3,8 @@
 Sentences and seeds are crossed, so the variance is that of a two-way analysis of variance.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,10 +17,26 @@ from morphstore.intervals.student import LEVEL, ZERO, Estimate, Floats
 
 # When fewer sentences than this carry the variation, the test set may lack a kind that matters.
 _FEW = 20
+_AT_ONCE = 100_000  # probes times sentences, of the scores that are worked out together
 
 
 def score(tally: Tally) -> Estimate:
-    return Estimate(*sums(paired(tally), [[1]])[0, :3])
+    return scores([tally])[0]
+
+
+def scores(tallies: Sequence[Tally]) -> list[Estimate]:
+    """Each one's own. A study has thousands, so those of one shape share the arithmetic."""
+    alike = defaultdict(list)
+    for number, tally in enumerate(tallies):
+        alike[tally.hits.shape, tally.seeds, tally.size].append(number)
+    found: dict[int, Estimate] = {}
+    for numbers in alike.values():
+        step = min(max(_AT_ONCE // tallies[numbers[0]].hits.size, 1), 32)
+        for start in range(0, len(numbers), step):
+            own = numbers[start : start + step]
+            ends = sums(paired(*(tallies[number] for number in own)), np.eye(len(own)))[:, :3]
+            found |= {number: Estimate(*line) for number, line in zip(own, ends, strict=True)}
+    return [found[number] for number in range(len(tallies))]
 
 
 def difference(tally: Tally, against: Tally) -> Estimate:

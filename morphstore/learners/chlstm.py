@@ -6,24 +6,25 @@ from functools import partial
 from typing import Any
 
 from morphstore import machine
-from morphstore.learners.learner import Condition, Finished, Rowless, Supply
-from morphstore.learners.probe import as_probe, settings_identity, spec_of
+from morphstore.learners.conditions import Condition
+from morphstore.learners.learner import HEAD_SETTINGS, Finished, Learner, Supply
+from morphstore.learners.probe import spec_of
 from morphstore.tasks.task import Task
 
 # Part of every result's key. Raise it when characters.py would give another result.
 _VERSION = 1
 
 
-@dataclass(frozen=True)
-class ChLstmLearner(Rowless):
-    device: str = "auto"
-    threads: int | None = None
+@dataclass(frozen=True, kw_only=True)
+class ChLstmLearner(Learner):
+    about = "a BiLSTM of 100 units over 30-dimensional character embeddings, trained with its head"
+    settings = ("pooling", *HEAD_SETTINGS)
+    seeded = True
+    mask = "a run of one unused character in the BiLSTM"
 
-    def resolve(self, condition: Condition) -> list[Condition]:
-        return [replace(as_probe(condition), layers=None)]
-
-    def identity(self, condition: Condition) -> dict[str, Any]:
-        return {"baseline": "chlstm", "version": _VERSION, **settings_identity(condition)}
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"baseline": "chlstm", "version": _VERSION}
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore import hashing, rng
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
 from morphstore.probes.spec import Outcome, Probe, Split
-from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
 # Voita and Titov's: the shares of the train split after which a new probe takes over the code.
 _BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5)
 # Factors of the logits, from the uniform code to the probe's own.
 _CONFIDENCES = (0, 0.125, 0.25, 0.5, 1)
+
+Metrics = Mapping[str, float]
 
 
 class Control(NamedTuple):
@@ -119,25 +120,25 @@ def _tempered(probe: Probe, outcome: Outcome, block: int) -> float:
 
 
 def measures(
-    plain: Result, controls: Mapping[str, Result], task: Task, train_size: int
+    plain: Metrics, controls: Mapping[str, Metrics], task: Task, train_size: int
 ) -> dict[str, float]:
     """The columns that these controls give a probe."""
     found: dict[str, float] = {}
     if {"forms", "fit", "forms_fit"} <= controls.keys():
-        control = controls["forms"].test_accuracy
+        control = controls["forms"]["test_accuracy"]
         found |= {
             "control_accuracy": control,
-            "selectivity": plain.test_accuracy - control,
+            "selectivity": plain["test_accuracy"] - control,
             "seen_forms": float(has_seen_form(task, train_size).mean()),
-            "train_accuracy": controls["fit"].dev_accuracy,
-            "control_train_accuracy": controls["forms_fit"].dev_accuracy,
+            "train_accuracy": controls["fit"]["dev_accuracy"],
+            "control_train_accuracy": controls["forms_fit"]["dev_accuracy"],
         }
     uniform = train_size * log2(len(task.classes))
-    if "code" in controls and (bits := controls["code"].codelength):
+    if "code" in controls and (bits := controls["code"].get("codelength")):
         found |= {"codelength": bits, "compression": uniform / bits}
     if "shuffled" in controls:
-        found["shuffled_accuracy"] = controls["shuffled"].test_accuracy
-    if "shuffled_code" in controls and (bits := controls["shuffled_code"].codelength):
+        found["shuffled_accuracy"] = controls["shuffled"]["test_accuracy"]
+    if "shuffled_code" in controls and (bits := controls["shuffled_code"].get("codelength")):
         found["shuffled_compression"] = uniform / bits
     return found
 

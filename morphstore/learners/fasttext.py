@@ -1,19 +1,22 @@
 """Probes on the target's word vector."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from morphstore.learners.learner import Condition, Need
-from morphstore.learners.probe import ProbeLearner, as_probe
-from morphstore.views.keys import View
-from morphstore.views.perturbations import masking
+from morphstore.learners.learner import HEAD_SETTINGS
+from morphstore.learners.probe import ProbeLearner
+from morphstore.views.perturbations import Perturbation, masking
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FastTextLearner(ProbeLearner):
-    def resolve(self, condition: Condition) -> list[Condition]:
-        return [replace(as_probe(condition), pooling=None, layers=None)]
+    about = "fastText vectors"
+    settings = HEAD_SETTINGS
+    fixed: ClassVar[Mapping[str, Any]] = {"pooling": "last", "layers": "mix"}
+    mask = "a vector of zeros in fastText"
+    sees_context = False
 
-    def need(self, condition: Condition) -> Need:
-        """It reads no context, so every perturbation has the results of `none` or of `targ`."""
-        assert condition.perturbation is not None
-        return Need(View(masking([True, condition.perturbation.keeps(0), True]), "last"), (0,))
+    def seen(self, perturbation: Perturbation) -> Perturbation:
+        """Every perturbation has the results of `none` or of `targ`."""
+        return masking([True, perturbation.keeps(0), True])

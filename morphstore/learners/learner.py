@@ -1,13 +1,19 @@
-"""The protocol that probes and baselines share."""
+"""What probes and baselines have in common. Each declares what it supports."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from morphstore.encoders.identity import Model
+from morphstore.learners.conditions import Condition
+from morphstore.metrics import Metric
 from morphstore.probes.backends import Choice
 from morphstore.probes.scaling import Standard
-from morphstore.probes.spec import Pool
+from morphstore.probes.spec import Pool, ProbeSpec
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices
@@ -15,30 +21,8 @@ from morphstore.tasks.task import Task
 from morphstore.views.keys import View
 from morphstore.views.perturbations import Perturbation
 
-
-@dataclass(frozen=True)
-class Condition:
-    """One point of a study's grid. A setting that does not apply to the learner is None."""
-
-    train_size: int
-    perturbation: Perturbation | None = None
-    pooling: str | None = None
-    layers: str | None = None
-    head: str | None = None
-    dropout: float | None = None
-    lr: float | None = None
-    batch_size: int | None = None
-    max_epochs: int | None = None
-    optimizer: str | None = None
-    encoder_lr: float | None = None
-    seed: int | None = None
-    control: str | None = None  # a key of CONTROLS in controls.py
-    small: bool = False  # it trains by the protocol of probes/small.py
-
-    @property
-    def view(self) -> View:
-        assert self.perturbation is not None
-        return View(self.perturbation, str(self.pooling))
+# The settings of the probe's head, which other learners train too.
+HEAD_SETTINGS = ("head", "train_size", "dropout", "lr", "batch_size", "max_epochs")
 
 
 @dataclass(frozen=True)
@@ -62,50 +46,76 @@ class Supply:
 Finished = Callable[[Condition, Result], None]
 
 
-class Learner(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    about: ClassVar[str]  # what a report's methods call it
+    settings: ClassVar[tuple[str, ...]] = ()  # those of a condition that apply to it
+    defaults: ClassVar[Mapping[str, Any]] = {"batch_size": ProbeSpec.batch_size}
+    fixed: ClassVar[Mapping[str, Any]] = {}  # what it runs with, of settings that do not apply
+    seeded: ClassVar[bool] = False
+    mask: ClassVar[str | None] = None  # what a masked word becomes, if it can be perturbed
+    sees_context: ClassVar[bool] = True
+    one_language: ClassVar[bool] = False  # so it cannot be tested on another
+    instant: ClassVar[bool] = False  # so its results are read with no sweep
+
+    model: Model | None = None  # whose rows it reads
+    device: str = "auto"
+    threads: int | None = None
+
     @property
-    def model(self) -> Model | None:
-        """The model whose rows it reads, if any."""
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """All that decides a result, besides the task and the condition."""
 
-    def resolve(self, condition: Condition) -> list[Condition]:
-        """The conditions that this one stands for, with only the settings that apply."""
-
-    def identity(self, condition: Condition) -> dict[str, Any]:
-        """All that decides the result, besides the task's examples."""
-
-    def need(self, condition: Condition) -> Need | None:
-        """The rows that the condition reads, if any."""
-
-    def choice(self, task: Task, head: str | None) -> Choice | None:
-        """The backend that trains on the rows, if it reads any."""
-
-    def required_backend(self, task: Task, head: str | None) -> str | None:
-        """The backend that a stored result must come from, if only one will do."""
-
-    def register(self, catalog: Catalog) -> None:
-        """Record what its name resolved to, so that later work on its results is offline."""
-
+    @abstractmethod
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None:
         """Call `finished` with each condition and its result, in any order."""
 
-
-class Rowless:
-    """What the learners that read no rows have in common."""
-
     @property
-    def model(self) -> None:
+    def origin(self) -> Model | None:
+        """The model whose rows it reads, or whose weights it starts from."""
+        return self.model
+
+    def completed(self, condition: Condition) -> Condition:
+        """With what the learner itself decides."""
+        return condition
+
+    def seen(self, perturbation: Perturbation) -> Perturbation:
+        """The simplest perturbation that it cannot tell from this one."""
+        return perturbation
+
+    def as_run(self, condition: Condition) -> Condition:
+        if not self.fixed:
+            return condition
+        perturbation = condition.perturbation and self.seen(condition.perturbation)
+        return replace(condition, perturbation=perturbation, **self.fixed)
+
+    def need(self, condition: Condition) -> Need | None:
+        """The rows that the condition reads, if any."""
         return None
 
-    def need(self, condition: Condition) -> None:
+    def choice(self, task: Task, head: str | None) -> Choice | None:
+        """The backend that trains on the rows, if it reads any."""
         return None
 
-    def choice(self, task: Task, head: str | None) -> None:
+    def required_backend(self, task: Task, head: str | None) -> str | None:
+        """The backend that a stored result must come from, if only one will do."""
         return None
 
-    def required_backend(self, task: Task, head: str | None) -> None:
-        return None
+    def answers(
+        self, task: Task, condition: Condition, predictions: NDArray[np.int32]
+    ) -> NDArray[np.int32]:
+        """The lines of predictions whose mean is the score, given those of its results."""
+        return predictions
 
     def register(self, catalog: Catalog) -> None:
-        pass
+        """Record what its name resolved to, so that later work on its results is offline."""
+        if self.origin:
+            self.origin.register(catalog)
+
+
+def scored(metric: Metric, dev: float, predictions: NDArray[np.int32], **facts: Any) -> Result:
+    """A result with its dev accuracy and the metric's scores."""
+    return Result({"dev_accuracy": dev, **metric.scores(predictions)}, predictions, **facts)

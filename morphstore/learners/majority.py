@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.learners.learner import Condition, Finished, Rowless, Supply
+from morphstore.learners.conditions import Condition
+from morphstore.learners.learner import Finished, Learner, Supply
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
@@ -21,24 +22,26 @@ def tied_answers(task: Task, train_size: int) -> NDArray[np.int32]:
 
 def majority_result(task: Task, train_size: int) -> Result:
     """On a tie, scores are the mean over the tied labels, and predictions are the first's."""
-    _, dev, test = (task.labels[split] for split in task.splits())
-    answers = tied_answers(task, train_size)
-    tied = answers[:, 0]
-    return Result(
-        dev_accuracy=float(np.isin(dev, tied).mean() / len(tied)),
-        test_accuracy=float(np.isin(test, tied).mean() / len(tied)),
-        test_f1=float(np.mean([task.f1(answer) for answer in answers])),
-        predictions=answers[0],
-    )
+    answers, dev = tied_answers(task, train_size), task.labels[task.splits()[1]]
+    each = [task.metric.scores(answer) for answer in answers]
+    scores = {name: float(np.mean([own[name] for own in each])) for name in each[0]}
+    return Result({"dev_accuracy": float(np.mean(answers[:, :1] == dev)), **scores}, answers[0])
 
 
-@dataclass(frozen=True)
-class MajorityLearner(Rowless):
-    def resolve(self, condition: Condition) -> list[Condition]:
-        return [Condition(condition.train_size)]
+@dataclass(frozen=True, kw_only=True)
+class MajorityLearner(Learner):
+    about = "the most frequent train label, with the expected score on a tie"
+    settings = ("train_size",)
+    instant = True
 
-    def identity(self, condition: Condition) -> dict[str, Any]:
-        return {"baseline": "majority", "train_size": condition.train_size, "protocol": 1}
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"baseline": "majority"}
+
+    def answers(
+        self, task: Task, condition: Condition, predictions: NDArray[np.int32]
+    ) -> NDArray[np.int32]:
+        return tied_answers(task, condition.train_size)
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished

@@ -1,17 +1,18 @@
 """Probes on the rows of a user's own encoder."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from morphstore.learners.learner import Condition, Need
+from morphstore.learners.learner import HEAD_SETTINGS
 from morphstore.learners.probe import ProbeLearner
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OwnLearner(ProbeLearner):
     """The encoder pools subwords as it likes."""
 
-    def resolve(self, condition: Condition) -> list[Condition]:
-        return super().resolve(replace(condition, pooling=None))
-
-    def need(self, condition: Condition) -> Need:
-        return super().need(replace(condition, pooling="last"))
+    about = "a custom encoder"
+    settings = ("layers", *HEAD_SETTINGS)
+    fixed: ClassVar[Mapping[str, Any]] = {"pooling": "last"}
+    mask = "whatever a custom encoder makes of it"

@@ -2,69 +2,64 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import metrics
 from morphstore.encoders.identity import Model
 from morphstore.errors import InputError
 from morphstore.learners import controls
-from morphstore.learners.learner import Condition, Finished, Need, Supply
+from morphstore.learners.conditions import SETTINGS, Condition
+from morphstore.learners.learner import HEAD_SETTINGS, Finished, Learner, Need, Supply, scored
+from morphstore.metrics import Accuracy, Metric
 from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.scaling import layer_scales, standardize
 from morphstore.probes.spec import (
-    PROTOCOL_VERSION,
     Backend,
     Outcome,
     Pool,
     Probe,
     ProbeSpec,
     Split,
-    expand_layers,
     layers_read,
 )
-from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices, Rows
 from morphstore.tasks.task import Task
 from morphstore.views.keys import View
 
-# The settings that a condition and a spec have in common, and that a result's key hashes. One that
-# is added later must be left out of the key at its default, or every stored result is orphaned.
-_SETTINGS = ("head", "dropout", "lr", "batch_size", "max_epochs", "seed")
+# Those that the kernels take as they are.
+SPEC_SETTINGS = [f.name for f in fields(ProbeSpec) if f.name in SETTINGS and f.name != "layers"]
 
 
-@dataclass(frozen=True)
-class ProbeLearner:
-    model: Model
+@dataclass(frozen=True, kw_only=True)
+class ProbeLearner(Learner):
+    about = "pretrained"
+    settings: ClassVar[tuple[str, ...]] = ("pooling", "layers", *HEAD_SETTINGS)
+    seeded = True
+    mask = "one mask token"
+
+    model: Model = field()
     backend: str = "auto"
-    device: str = "auto"
-    threads: int | None = None
     standardize: bool = False
 
-    def resolve(self, condition: Condition) -> list[Condition]:
-        choices = expand_layers(str(condition.layers), self.model.layers)
-        return [replace(as_probe(condition), layers=choice) for choice in choices]
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"encoder": self.model.encoder.fingerprint}
 
-    def identity(self, condition: Condition) -> dict[str, Any]:
-        need = self.need(condition)
-        scaled = self.standardize and not condition.small  # z-scores need no factor
-        # Left out at their defaults, like any setting that is not in _SETTINGS.
-        optional = {"standardize": scaled, "control": condition.control}
-        return {
-            "encoder": self.model.encoder.fingerprint,
-            "layers": need.layers,
-            "concat": condition.layers == "concat",
-            **settings_identity(condition, need.view),
-            **{name: value for name, value in optional.items() if value},
-        }
+    def completed(self, condition: Condition) -> Condition:
+        """A small task trains on z-scores, which need no factor for each layer."""
+        return replace(
+            condition,
+            standardize=None if condition.small else self.standardize,
+            keep_layers=self.model.kept if isinstance(condition.layers, str) else None,
+        )
 
     def need(self, condition: Condition) -> Need:
-        return Need(condition.view, layers_read(str(condition.layers), self.model.layers))
+        return Need(self.as_run(condition).view, layers_read(condition.layers, self.model.layers))
 
     def choice(self, task: Task, head: str | None) -> Choice:
         return choose_backend(self.backend, len(task.classes), self.device, self.threads, str(head))
@@ -76,9 +71,6 @@ class ProbeLearner:
             return self.choice(task, head).backend.name
         except InputError:  # it cannot train here, but its results can still be read
             return self.backend
-
-    def register(self, catalog: Catalog) -> None:
-        self.model.register(catalog)
 
     def run(
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
@@ -160,7 +152,7 @@ class ProbeLearner:
                 group = controls.probes_for(condition, group[0], task)
             if condition.small:
                 group = list(map(small.in_one_run, group))
-            elif self.standardize:
+            elif condition.standardize:
                 group = list(map(standardized, group))
             groups.append(group)
         return groups
@@ -191,46 +183,28 @@ def _result(
 ) -> Result:
     """A condition's result. The task's test examples are the last that its last probe scored."""
     last, test = probes[-1], slice(-len(task.test), None)
-    probe = replace(last, test=Split(last.test.rows[test], last.test.labels[test]))
     outcome = replace(outcomes[-1], predictions=outcomes[-1].predictions[test])
-    result = result_of(probe, outcome, backend)
-    if condition.control is None:
-        return replace(result, test_f1=task.f1(result.predictions))
-    if controls.CONTROLS[condition.control].score != "code":
+    probe = replace(last, test=Split(last.test.rows[test], last.test.labels[test]))
+    result = result_of(probe, outcome, backend, None if condition.control else task.metric)
+    if condition.control is None or controls.CONTROLS[condition.control].score != "code":
         return result
-    bits = controls.codelength(probes, outcomes, condition)
-    return replace(result, codelength=bits, seconds=sum(each.seconds for each in outcomes))
-
-
-def as_probe(condition: Condition) -> Condition:
-    """With the probe's batch size if none is given, and without the settings of fine-tuning."""
-    batch_size = condition.batch_size or ProbeSpec.batch_size
-    return replace(condition, batch_size=batch_size, optimizer=None, encoder_lr=None)
-
-
-def settings_identity(condition: Condition, view: View | None = None) -> dict[str, Any]:
-    """The part of a result's key that all who train the probe's head share."""
-    perturbation, pooling = view or condition.view
-    return {
-        "perturbation": perturbation.name,
-        "pooling": pooling,
-        "train_size": condition.train_size,
-        "protocol": small.NAME if condition.small else PROTOCOL_VERSION,
-        **{name: getattr(condition, name) for name in _SETTINGS},
-    }
+    scores = {**result.metrics, "codelength": controls.codelength(probes, outcomes, condition)}
+    return replace(result, metrics=scores, seconds=sum(each.seconds for each in outcomes))
 
 
 def spec_of(condition: Condition, layers: tuple[int, ...]) -> ProbeSpec:
-    settings = {name: getattr(condition, name) for name in _SETTINGS}
+    settings = {name: getattr(condition, name) for name in (*SPEC_SETTINGS, "seed")}
     return ProbeSpec(layers, concat=condition.layers == "concat", **settings)
 
 
-def result_of(probe: Probe, outcome: Outcome, backend: Backend) -> Result:
-    return Result(
-        dev_accuracy=int(outcome.dev_correct[outcome.best_epoch - 1]) / len(probe.dev.labels),
-        test_accuracy=metrics.accuracy(probe.test.labels, outcome.predictions),
-        test_f1=metrics.macro_f1(probe.test.labels, outcome.predictions),
-        predictions=outcome.predictions,
+def result_of(
+    probe: Probe, outcome: Outcome, backend: Backend, metric: Metric | None = None
+) -> Result:
+    """With no metric, it has the accuracy on the probe's own labels."""
+    return scored(
+        metric or Accuracy(probe.test.labels),
+        int(outcome.dev_correct[outcome.best_epoch - 1]) / len(probe.dev.labels),
+        outcome.predictions,
         layer_weights=None if probe.spec.concat else outcome.layer_weights.tolist(),
         epochs=outcome.epochs * probe.joined_epochs,
         best_epoch=outcome.best_epoch * probe.joined_epochs,

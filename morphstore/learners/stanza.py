@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from morphstore import metrics
 from morphstore.errors import UnsuitedError
-from morphstore.learners.learner import Condition, Finished, Rowless, Supply
+from morphstore.learners.conditions import Condition
+from morphstore.learners.learner import Finished, Learner, Supply, scored
 from morphstore.learners.tagger.files import Tagger
 from morphstore.learners.tagger.pipeline import tag
 from morphstore.progress import log
 from morphstore.store.catalog import Catalog
-from morphstore.store.ledger import Result
 from morphstore.tasks.examples import Example, sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.perturbations import Perturbation, Sentence
@@ -44,17 +44,16 @@ def feature_of(task: Task) -> str:
     return feature or "upos"
 
 
-@dataclass(frozen=True)
-class StanzaLearner(Rowless):
+@dataclass(frozen=True, kw_only=True)
+class StanzaLearner(Learner):
+    about = "Stanza's tagger on the tokenised sentence"
+    one_language = True
+
     tagger: Tagger
     feature: str
-    device: str = "auto"
-    threads: int | None = None
 
-    def resolve(self, condition: Condition) -> list[Condition]:
-        return [Condition(train_size=0)]
-
-    def identity(self, condition: Condition) -> dict[str, Any]:
+    @property
+    def identity(self) -> dict[str, Any]:
         files = {role: source.content for role, source in self.tagger.files.items()}
         return {"baseline": "stanza", "version": _VERSION, "files": files, "feature": self.feature}
 
@@ -72,14 +71,8 @@ class StanzaLearner(Rowless):
             for place, example in zip(places, examples, strict=True)
         ]
         dev, test = np.split(self._as_labels(task, values), [len(task.dev)])
-        _, dev_labels, test_labels = (task.labels[split] for split in task.splits())
-        result = Result(
-            dev_accuracy=metrics.accuracy(dev_labels, dev),
-            test_accuracy=metrics.accuracy(test_labels, test),
-            test_f1=task.f1(test),
-            predictions=test,
-            seconds=seconds,
-        )
+        dev_accuracy = metrics.accuracy(task.labels[task.splits()[1]], dev)
+        result = scored(task.metric, dev_accuracy, test, seconds=seconds)
         for condition in conditions:
             finished(condition, result)
 

@@ -1,27 +1,29 @@
 """Which of a study's results `predict` is about, and training those that the ledger lacks."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 from morphstore.encoders.names import PRETRAINED, RANDOM, parse_name
 from morphstore.errors import InputError, StoreError
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import SETTINGS, Condition
+from morphstore.learners.entries import key_of
 from morphstore.progress import counted
-from morphstore.query import pooling
+from morphstore.query import best
+from morphstore.query.tables import settings_of
 from morphstore.run import plan, preflight
 from morphstore.run import sweep as execute
 from morphstore.store.ledger import Result
 from morphstore.store.root import Store
-from morphstore.study.grid import LISTS, Grid
+from morphstore.study import recorded
+from morphstore.study.grid import Grid
 from morphstore.study.loading import flag
 from morphstore.study.settings import Study
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import Task
-from morphstore.views import perturbations
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SeedGrid(Grid):
     """A grid with one seed, and without the coalitions of its games."""
 
@@ -29,11 +31,10 @@ class SeedGrid(Grid):
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        return self._resolved(
-            replace(setting, perturbation=perturbations.parse(name), seed=self.seed)
-            for name in self.study.perturb
-            for setting in self.settings
+        each = (
+            self.condition(own, name, self.seed) for name in self.named for own in self.settings
         )
+        return list(dict.fromkeys(each))
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,12 @@ def check_single(grids: Sequence[Grid]) -> None:
     count = len({(grid.task, grid.label, condition) for grid, condition in points})
     if count == 1:
         return
-    labels = {grid.label for grid in grids}
     values: dict[str, Iterable[object]] = {
-        "model": [m for grid in grids for m in grid.study.model if parse_name(m).label in labels],
+        "model": [
+            m for grid in grids for m in grid.study.model if parse_name(m).label == grid.label
+        ],
         "perturb": [c.perturbation and c.perturbation.name for _, c in points],
-        **{name: [getattr(c, name) for _, c in points] for name in LISTS},
+        **{name: [settings_of(c)[name] for _, c in points] for name in SETTINGS},
     }
     lines = _task_lines({grid.task for grid in grids}) + _flag_lines(values)
     raise InputError(
@@ -72,29 +74,30 @@ def check_single(grids: Sequence[Grid]) -> None:
 
 
 def needed_work(grids: Sequence[Grid], seed: int, store: Store) -> list[plan.Work]:
-    """The probes that decide a `best` pooling, if any, and those of the seed."""
-    grids = [pooling.decide(grid, store) for grid in grids]
-    return plan.plan_sweep(pooling.trials(grids) + [_with_seed(g, seed) for g in grids], store)
+    """The probes that decide a `best`, if any, and those of the seed."""
+    grids = [best.decide(grid, store) for grid in grids]
+    return plan.plan_sweep(best.trials(grids) + [_with_seed(g, seed) for g in grids], store)
 
 
 def results(grids: Sequence[Grid], seed: int, study: Study, store: Store) -> list[Chosen]:
-    grids = [pooling.decide(grid, store) for grid in grids]
-    _train(pooling.trials(grids), study, store)
-    seeded = [_with_seed(pooling.decide(grid, store), seed) for grid in grids]
-    _train(seeded, study, store)
+    grids = [best.decide(grid, store) for grid in grids]
+    for _ in range(max(len(grid.undecided) for grid in grids)):
+        _train(best.trials(grids, 1), study, store)
+        grids = [best.decide(grid, store) for grid in grids]
+    _train(seeded := [_with_seed(grid, seed) for grid in grids], study, store)
     chosen: dict[object, Chosen] = {}  # two grids may ask for the same
     for grid in seeded:
-        stored = grid.stored(store)
-        for condition, key in grid.keys.items():
-            if condition not in stored or pooling.undecided(grid):
-                raise StoreError(f"Results of {grid.task.name} left the store. Run this again.")
-            one = Chosen(grid, condition, stored[condition])
-            chosen.setdefault((grid.task, grid.label, condition, key), one)
+        task, learner, held = grid.task, grid.learner, store.ledger.results(grid.task.digest)
+        for condition in grid.conditions:
+            key = key_of(task, learner, condition)
+            if not (result := held.of(learner.required_backend(task, condition.head)).get(key)):
+                raise StoreError(f"Results of {task.name} left the store. Run this again.")
+            chosen.setdefault((task, grid.label, condition, key), Chosen(grid, condition, result))
     return list(chosen.values())
 
 
 def _with_seed(grid: Grid, seed: int) -> SeedGrid:
-    return SeedGrid(grid.study, grid.task, grid.label, grid.learner, grid.best, grid.peers, seed)
+    return SeedGrid(**{field.name: getattr(grid, field.name) for field in fields(Grid)}, seed=seed)
 
 
 def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
@@ -102,6 +105,8 @@ def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
     if any(each.probes for each in work):
         preflight.announce(work, training=True)
         preflight.check_feasible(work, study, store, training=True)
+        store.create()
+        recorded.note(grids, store.catalog)
         with execute.executing(study, store) as execution:
             execution.run(work, training=True)
 

@@ -20,7 +20,7 @@ def results_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
             "task": one.grid.task.name,
             "model": one.grid.label,
             "perturbation": one.condition.perturbation and one.condition.perturbation.name,
-            **tables.settings_of(one.grid, one.condition),
+            **tables.settings_of(one.condition),
             "seed": one.condition.seed,
         }
         for one in chosen

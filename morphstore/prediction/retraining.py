@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore import _core, machine, metrics
+from morphstore import _core, machine
 from morphstore.errors import InputError
-from morphstore.learners.probe import ProbeLearner, result_of
+from morphstore.learners.entries import key_of
+from morphstore.learners.probe import SPEC_SETTINGS, ProbeLearner, result_of
 from morphstore.prediction import encoder
 from morphstore.prediction.application import Reader, answers, as_task
 from morphstore.prediction.choice import Chosen
@@ -23,19 +24,20 @@ from morphstore.run.units import Unit
 from morphstore.store.ledger import Result
 from morphstore.study.settings import Study
 
-_TRAINING = ("train_size", "dropout", "lr", "batch_size", "max_epochs", "seed")
+_TRAINING = ("train_size", *(name for name in SPEC_SETTINGS if name != "head"), "seed")
 _TASK = ("name", "digest", "language", "pos", "feature", "tagging")
 
 
 def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
     """Its test predictions, computed as for any new sentence, are checked against the ledger."""
     grid, recorded = chosen.grid, chosen.result
-    task, condition = grid.task, grid.actual(chosen.condition)
+    task, condition = grid.task, chosen.condition
     need = grid.learner.need(condition)
     assert need is not None
     weights, result = _train(chosen, study, reader)
     predictions, _ = answers(weights, as_task(task.name, task.test), need.view, need.layers, reader)
     _report(recorded, result, predictions)
+    scores = task.metric.scores(predictions)
     about = Description(
         classes=task.classes,
         encoder=encoder.describe(reader.model),
@@ -52,14 +54,12 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
         training={name: getattr(condition, name) for name in _TRAINING}
         | {"protocol": "small" if condition.small else "paper"}
         | {name: getattr(result, name) for name in ("epochs", "best_epoch", "backend", "build")},
-        scores={
-            "dev_accuracy": result.dev_accuracy,
-            "test_accuracy": metrics.accuracy(task.test_labels, predictions),
-            "test_f1": task.f1(predictions),
-        },
+        scores={"dev_accuracy": result.metrics["dev_accuracy"]}
+        | {name: scores[name] for name in ("test_accuracy", "test_f1")},
         ledger={
-            "key": grid.keys[chosen.condition],
-            **{name: getattr(recorded, name) for name in ("backend", "build", "test_accuracy")},
+            "key": key_of(task, grid.learner, condition),
+            **{name: getattr(recorded, name) for name in ("backend", "build")},
+            "test_accuracy": recorded.metrics["test_accuracy"],
             "differing_predictions": int((predictions != recorded.predictions).sum()),
         },
     )
@@ -67,7 +67,7 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
 
 
 def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Result]:
-    task, condition = chosen.grid.task, chosen.grid.actual(chosen.condition)
+    task, condition = chosen.grid.task, chosen.condition
     (work,) = plan.plan_extraction([chosen.grid], reader.store)
     if work.encode:
         work = replace(work, disk=0) if study.missing_rows == "stream" else work

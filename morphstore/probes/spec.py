@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ HEADS = {
     "linear50": Head(50, relu=False),
     "linear": Head(0, relu=False),
 }
+
+Layers = Literal["mix", "concat"] | int  # what a probe reads: all that there are, or one
 
 # Part of every result's key. Raise it when the same rows and spec would give another result.
 PROTOCOL_VERSION = 1
@@ -133,16 +135,16 @@ class Backend(Protocol):
         """Call `finished` with each probe's index and outcome, in any order."""
 
 
-def expand_layers(choice: str, held: Sequence[int]) -> list[str]:
-    """What one value of --layers asks of the layers that there are: mix, concat or numbers."""
+def expand_layers(choice: Layers | Literal["each"], held: Sequence[int]) -> list[Layers]:
+    """What one value of --layers asks of the layers that there are."""
     if choice == "each":
-        return [str(layer) for layer in held]
-    if choice.isdecimal() and int(choice) not in held:
+        return list(held)
+    if isinstance(choice, int) and choice not in held:
         every = list(held) == list(range(len(held)))
         some = f"0 to {held[-1]}" if every else f"--keep-layers {','.join(map(str, held))}"
         raise InputError(f"--layers: there is no layer {choice}. Choose from {some}.")
     return [choice]
 
 
-def layers_read(choice: str, held: Sequence[int]) -> tuple[int, ...]:
-    return (int(choice),) if choice.isdecimal() else tuple(held)
+def layers_read(layers: Layers | None, held: Sequence[int]) -> tuple[int, ...]:
+    return (layers,) if isinstance(layers, int) else tuple(held)

@@ -1,7 +1,7 @@
 """Counts that go wherever a score does: test examples that train has too, and test targets that
 the model's tokenizer does not know. A table has a count's column only if some row's is not zero."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from morphstore.progress import counted
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid
-from morphstore.study.models import model_of
 from morphstore.tasks.flaws import leaked
 from morphstore.tokenization.pieces import unspelt
 
@@ -20,20 +19,22 @@ MEANINGS = {
     "unspelt_against": ("test target", "that the other model cannot spell"),
 }
 
-
-def of(grid: Grid, store: Store) -> dict[str, int | None]:
-    model = model_of(grid.learner)
-    return {"leaked": leaked(grid.task), "unspelt": unspelt(store, grid.task, model)}
+Counts = dict[str, int | None]
 
 
-def by_task(grids: Iterable[Grid], store: Store) -> pd.DataFrame:
-    distinct = {(grid.task.name, grid.label): grid for grid in grids}
-    rows = [{"task": task, "model": model} | of(g, store) for (task, model), g in distinct.items()]
+def of(grid: Grid, store: Store) -> Counts:
+    return {"leaked": leaked(grid.task), "unspelt": unspelt(store, grid.task, grid.learner.origin)}
+
+
+def table(grids: Sequence[Grid], counts: Sequence[Counts]) -> pd.DataFrame:
+    """By task and model."""
+    distinct = {(grid.task.name, grid.label): own for grid, own in zip(grids, counts, strict=True)}
+    rows = [{"task": task, "model": model} | own for (task, model), own in distinct.items()]
     return nonzero(pd.DataFrame(rows))
 
 
 def added(table: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
-    """With the counts `by_task`, if its rows are of one task and model each."""
+    """With the counts by task and model, if its rows are of one task and model each."""
     if not (columns(counts) and {"task", "model"} <= set(table.columns)):
         return table
     table = table.merge(counts, "left", ["task", "model"])

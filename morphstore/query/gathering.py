@@ -1,120 +1,177 @@
-"""A study's results as the tables that analyses start from, from the ledger alone."""
+"""All that a report is made from, from the ledger alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pandas as pd
 
-from morphstore.encoders.names import parse_name
-from morphstore.query import caveats
-from morphstore.query import transfer as crossing
-from morphstore.query.grid_results import GridResults, Row, read_grid
-from morphstore.query.points import (
-    Point,
-    changed,
-    reference_points,
-    remoteness,
-)
-from morphstore.query.reading import Finder, read_each
-from morphstore.store.ledger import Results
-from morphstore.store.root import Store
-from morphstore.study.grid import Grid, grids_of, load_pairs, unknown_models
-from morphstore.study.models import model_of
+from morphstore.errors import InputError
+from morphstore.games.game import SYNTAX
+from morphstore.query import best, caveats, controlled, gaps, scores, shapley, transfer
+from morphstore.query.probes import lacking, probes_of
+from morphstore.query.query import Found, Query, Scope, tasks_of
+from morphstore.query.rivals import Rivals, rivals_of
+from morphstore.query.scores import TEXTS
+from morphstore.query.tables import Row
+from morphstore.study.grid import Grid, unknown_models
+from morphstore.study.recorded import noted_games
 from morphstore.study.settings import Study
+from morphstore.tasks.read.records import some
+from morphstore.tasks.trees import has_trees
 from morphstore.tokenization.statistics import stored_statistics
+
+Games = Sequence[tuple[str, int | None]]  # each with its --coalitions
+
+# An earlier release made no note of its games, so these are looked for in any case.
+_USUAL_GAMES = ("sides", "positions", SYNTAX)
 
 
 @dataclass(frozen=True)
 class Gathered:
-    study: Study
+    query: Query
+    study: Study  # with the models and settings that were found, for commands that add to it
+    rivals: Rivals
     grids: list[Grid]
     scores: pd.DataFrame  # as analysis/scores.py describes
     values: pd.DataFrame  # as analysis/profiles.py describes
     interactions: pd.DataFrame  # the same, with `other`, for each two players
     crossings: pd.DataFrame  # of transfer, at each source's reference
-    crossings_elsewhere: dict[str, int]  # pairs that only the other protocol has, under its name
     tokenizers: pd.DataFrame
     caveats: pd.DataFrame  # by task and model
     lacking_probes: int
     lacking_coalitions: int
-    unknown: list[str]  # the models that the store has never seen
+    unknown: list[str]  # the models, or else the tasks, of which the store has nothing
 
 
-def gather(
-    study: Study, store: Store, extra: Sequence[str] = (), references_only: bool = False
-) -> Gathered:
-    """What the ledger has of the study, with `extra` models, and of the grids next to its own."""
-    pairs = load_pairs(study, store, offline=True, extra=extra)
-    grids = grids_of(pairs)
-    if not references_only:  # effects and most other analyses need the unperturbed probes
-        grids = [
-            changed(g, perturb=tuple(dict.fromkeys(("none", *g.study.perturb)))) for g in grids
-        ]
-    references = reference_points(grids)
-    rivals = {parse_name(text).label for text in extra}
-    finder = Finder()
+@dataclass
+class _Part:
+    scores: list[Row] = field(default_factory=list)
+    values: list[Row] = field(default_factory=list)
+    interactions: list[Row] = field(default_factory=list)
+    lacking: dict[object, int] = field(default_factory=dict)  # how many probes, by point
+    lacking_coalitions: int = 0
 
-    def read(grid: Grid, results: Results) -> GridResults:
-        only = (
-            references[grid.task, grid.label] if references_only or grid.label in rivals else None
-        )
-        return read_grid(finder, grid, results, only)
 
-    parts = read_each(grids, store, read, study.threads)
-    points = {point for part in parts for point in (*part.scores, *(p for p, _ in part.values))}
-    ranks = {rank: n for n, rank in enumerate(sorted(set(map(remoteness, points))))}
-    scores: dict[object, Row] = {}
-    values: dict[object, Row] = {}
-    interactions: dict[object, Row] = {}
-    lacking: dict[object, int] = {}
-    for grid, part in zip(grids, parts, strict=True):
-        pair = grid.task, grid.label
-        lacking |= {(*pair, point): count for point, count in part.lacking.items()}
-        for point, row in (*part.scores.items(), *part.values):
-            differing = zip(Point._fields, point, references[pair], strict=True)
-            row["departs"] = frozenset(name for name, own, usual in differing if own != usual)
-            row |= {"reference": not row["departs"], "remoteness": ranks[remoteness(point)]}
-        for point, row in part.scores.items():
-            earlier = scores.get((*pair, point), row)  # two grids may have the same point
-            scores[*pair, point] = max(
-                earlier, row, key=lambda r: (r["asked"], len(r["seed_scores"]))
-            )
-        for point, row in part.values:
-            values.setdefault((*pair, point, row["game"], row["player"]), row)
-        for point, row in part.interactions:
-            interactions.setdefault((*pair, point, row["game"], row["player"], row["other"]), row)
-    crossed = [] if references_only else crossing.stored([part.grid for part in parts], store)
-    cells = crossing.read(crossed, store, study.threads)
-    at_reference = [row for c, row in cells.items() if c.point == references[c.source, c.model]]
-    other = "paper" if study.protocol == "auto" else "auto"
-    elsewhere = sum(
-        c.source is not c.target and c.point == references[c.source, c.model]
-        for c in crossing.only_under(other, crossed, cells, store, study.threads)
+def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
+    tasks = tasks_of(study, Scope.ALIKE)
+    query = Query.of(study, Scope.ALIKE, tasks=tasks)
+    found = query.each(lambda found: None).grids if query.open else []
+    named = [name for name in study.named_models if name in query.names]
+    rivals = rivals_of([*(grid.name for grid in found), *named], against)
+    query = Query.of(study, Scope.ALIKE, rivals.extra, tasks) if rivals.extra else query
+    trials = best.trials(grid for grid in query.grids if grid.label not in rivals.extra_labels)
+    query = replace(query, grids=[*query.grids, *trials])  # the probes that chose a `best`
+    games = [*((name, None) for name in _USUAL_GAMES), *noted_games(query.store.catalog)]
+    answers = query.each(partial(_read, query, list(dict.fromkeys(games)), rivals.extra_labels))
+    parts, own = answers.values, [g for g in answers.grids if g.label not in rivals.extra_labels]
+
+    rows = _distinct([row for part in parts for row in part.scores])
+    values = _distinct([row for part in parts for row in part.values])
+    pairs = _distinct([row for part in parts for row in part.interactions])
+    references = _rank(rows, [*values, *pairs])
+    main = [row for row in rows if row["model"] not in rivals.extra_labels]
+    bare = {each.task.name for each in query.open} - {row["task"] for row in main}
+    cells = transfer.read(
+        transfer.stored([grid for grid in own if not grid.is_trial], query.store), query
     )
     return Gathered(
-        study,
-        grids,
-        pd.DataFrame(scores.values()),
-        pd.DataFrame(values.values()),
-        pd.DataFrame(interactions.values()),
-        caveats.nonzero(pd.DataFrame(at_reference)),
-        {other: elsewhere} if elsewhere else {},
-        pd.DataFrame() if references_only else _tokenizers(grids, store),
-        caveats.by_task(grids, store),
-        sum(lacking.values()),
+        query,
+        gaps.as_swept(study, own, [row["flags"] for row in main if row["reference"]]),
+        rivals,
+        answers.grids,
+        pd.DataFrame(rows),
+        pd.DataFrame(values),
+        pd.DataFrame(pairs),
+        caveats.nonzero(pd.DataFrame([c for c in cells if _is_at_reference(c, references)])),
+        pd.concat([pd.DataFrame(), *_tokenizers(answers.grids, query)], ignore_index=True),
+        answers.caveats,
+        sum({point: n for part in parts for point, n in part.lacking.items()}.values()),
         sum(part.lacking_coalitions for part in parts),
-        unknown_models(pairs),
+        [*unknown_models(query.grids, query.unknown), *([some(bare)] if bare else [])],
     )
 
 
-def _tokenizers(grids: Sequence[Grid], store: Store) -> pd.DataFrame:
-    tables = list(_statistics(grids, store))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+def _rank(rows: list[Row], others: list[Row]) -> dict[tuple[str, str], Row]:
+    """Say of each row how it differs from the one that stands for its task and model."""
+    references: dict[tuple[str, str], Row] = {}
+    for row in sorted(rows, key=lambda row: row["remoteness"]):
+        references.setdefault((row["task"], row["model"]), row)
+    ranks = sorted({row["remoteness"] for row in (*rows, *others)})
+    for row in (*rows, *others):
+        reference = references.get((row["task"], row["model"]), row)
+        row["departs"] = frozenset(name for name in TEXTS if row[name] != reference[name])
+        row["reference"] = not row["departs"] and row["perturbation"] == "none"
+        row["remoteness"] = ranks.index(row["remoteness"])
+    return references
 
 
-def _statistics(grids: Sequence[Grid], store: Store) -> Iterator[pd.DataFrame]:
+def _read(query: Query, games: Games, rivals: Sequence[str], found: Found) -> _Part:
+    """Of a rival that the study lacks, only the condition that stands for it."""
+    grid, is_rival = found.grid, found.grid.label in rivals
+    part = _Part(lacking=lacking(query, found, plain=is_rival))
+    each = [probes for series in found.series for probes in probes_of(query, series)]
+    if is_rival:
+        each = sorted(each, key=lambda own: scores.remoteness(own.series, own.perturbation))[:1]
+    part.scores = [
+        scores.row_of(own) | {"controls": controlled.estimates(own), "flags": gaps.flags_of(own)}
+        for own in each
+    ]
+    for played in (
+        () if is_rival or grid.is_trial or not grid.learner.mask else _games(found, games)
+    ):
+        part.lacking_coalitions += played.lacking if grid.study.shapley else 0
+        part.values += [row | scores.named(series, None) for series, row in played.values]
+        part.interactions += [
+            row | scores.named(series, None) for series, row in played.interactions
+        ]
+    return part
+
+
+def _games(found: Found, games: Games) -> Iterator[shapley.Played]:
+    """Those that the study names, or else all that the ledger has."""
+    grid = found.grid
+    # The fully masked coalition shows whether any game has been begun.
+    begun = [series for series in found.series if series.runs("keep:0", 1)]
+    if not grid.study.shapley and not (begun and grid.learner.sees_context):
+        return
+    for name in grid.study.shapley:
+        budgets = [budget for game, budget in games if game == name and budget]
+        tries = [grid.study.coalitions, *(() if grid.study.coalitions else budgets)]
+        own = (grid.changed(shapley=(name,), coalitions=budget) for budget in tries)
+        yield min((shapley.play(found, g, False, True) for g in own), key=lambda p: not p.values)
+    for name, budget in () if grid.study.shapley else games:
+        if name != SYNTAX or has_trees(grid.task):
+            own_grid = grid.changed(shapley=(name,), coalitions=budget)
+            try:
+                yield shapley.play(found._replace(series=begun), own_grid, False, True)
+            except InputError:  # the game does not suit this task, and nobody has asked for it
+                continue
+
+
+def _distinct(rows: list[Row]) -> list[Row]:
+    """Two grids may have the same row, and then the one with more seeds counts."""
+    found: dict[object, Row] = {}
+    for row in rows:
+        name = tuple(map(row.get, ("task", "model", *TEXTS, "game", "player", "other")))
+        found[name] = max(found.get(name, row), row, key=lambda r: len(r.get("seed_scores", ())))
+    return list(found.values())
+
+
+def _is_at_reference(cell: Row, references: dict[tuple[str, str], Row]) -> bool:
+    """A pair is cut to its shared labels, so it may have fewer examples than its source."""
+    reference = references.get((cell["source"], cell["model"]), {})
+    same = all(cell[name] == reference.get(name) for name in TEXTS if name != "size")
+    size, most = cell["sizes"]
+    return same and size == min(reference["train_size"], most)
+
+
+def _tokenizers(grids: Sequence[Grid], query: Query) -> Iterator[pd.DataFrame]:
     for (task, label), grid in {(grid.task, grid.label): grid for grid in grids}.items():
-        model = model_of(grid.learner)
+        model = grid.learner.origin
         tokenizer = model and model.encoder.identity.get("tokenizer")
-        if tokenizer and (table := stored_statistics(store, task.digest, tokenizer)) is not None:
+        if (
+            tokenizer
+            and (table := stored_statistics(query.store, task.digest, tokenizer)) is not None
+        ):
             yield table.assign(task=task.name, model=label)

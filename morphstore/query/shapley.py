@@ -1,79 +1,155 @@
 """A study's Shapley values, from the ledger alone."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from morphstore.encoders.names import parse_name
-from morphstore.errors import InputError, StoreError
+from morphstore.errors import InputError
 from morphstore.games import game as games
 from morphstore.games.interactions import interaction_values
 from morphstore.games.shapley import Scores, shapley_values
-from morphstore.learners.learner import Condition
-from morphstore.learners.majority import majority_result
+from morphstore.learners.majority import tied_answers
 from morphstore.progress import counted, log
-from morphstore.query import caveats, pooling
-from morphstore.query.elsewhere import other_flags
-from morphstore.query.reading import Finder, read_each
-from morphstore.query.tables import SETTINGS, frame, settings_of
-from morphstore.query.versions import versions_hint
-from morphstore.store.ledger import Results
-from morphstore.store.root import Store
-from morphstore.study.coalitions import existence
-from morphstore.study.grid import (
-    Grid,
-    Pair,
-    grids_of,
-    known_models_hint,
-    load_pairs,
-    unknown_models,
-)
+from morphstore.query import caveats, gaps, tables
+from morphstore.query.grouping import Grouping
+from morphstore.query.query import Found, Query, Scope
+from morphstore.query.series import Series
+from morphstore.query.tables import Row
+from morphstore.query.tallies import EVERY, Among
+from morphstore.store.rows import Indices
+from morphstore.study.coalitions import Coalitions, existence
+from morphstore.study.grid import Grid
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import Study
 
 
 class Played(NamedTuple):
-    values: list[tuple[Condition, dict[str, Any]]]  # for each player of each game that is complete
+    values: list[tuple[Series, Row]]  # for each player of each game that is complete
+    interactions: list[tuple[Series, Row]]  # for each two players of each exact game
     lacking: int  # coalitions
-    interactions: list[tuple[Condition, dict[str, Any]]]  # for each two players of each exact game
 
 
-def shapley_table(study: Study, store: Store, interactions: bool = False) -> pd.DataFrame:
-    pairs = _maskable_pairs(study, store)
-    unresolved = [pair for pair in pairs if pair.study.shapley and not pair.learner]
-    grids = [grid for grid in grids_of(pairs) if grid.study.shapley]
-    played = read_each(
-        grids, store, partial(play, Finder(), interactions=interactions), study.threads
-    )
-    missing = sum(each.lacking for each in played)
-    missing += sum(_coalition_count(pair.study) for pair in unresolved)
-    if missing:
-        hint = ""
-        if unknown := ", ".join(unknown_models(unresolved)):
-            hint = f" It has nothing of the model {unknown}.{known_models_hint(store)}"
-        raise StoreError(
-            f"The ledger of {study.store} lacks results for {counted(missing, 'coalition')}."
-            f"{hint if store.exists else ' There is no such store yet.'}"
-            f"{other_flags(study, store)}{versions_hint(grids, store)} Compute them with:\n  "
-            + command("sweep", study)
-        )
-    rows = [row for each in played for _, row in each.values]
+def shapley_table(study: Study, interactions: bool = False, by: Sequence[str] = ()) -> pd.DataFrame:
+    query = _maskable(Query.of(study, Scope.DEFAULTS))
+    grouping = Grouping(by, query.grids, query.store) if by and query.grids else None
+
+    def read(found: Found) -> tuple[list[Row], list[Row], int]:
+        played = play(found, found.grid, True, interactions, grouping)
+        return [row for _, row in played.values], [row for _, row in played.interactions], played[2]
+
+    answers = query.each(read)
+    missing = sum(lacking for _, _, lacking in answers.values)
+    if missing := missing + sum(_coalition_count(unknown.study) for unknown in query.unknown):
+        raise gaps.error(query, f"lacks results for {counted(missing, 'coalition')}")
+    rows = [row for values, _, _ in answers.values for row in values]
     if interactions:
         _check_exact(rows, study)
-        rows = [row for each in played for _, row in each.interactions]
-    table = frame(rows, unless_constant=SETTINGS).drop_duplicates(ignore_index=True)
+        rows = [row for _, pairs, _ in answers.values for row in pairs]
+    table = tables.frame(rows, unless_constant=tables.COLUMNS).drop_duplicates(ignore_index=True)
     if not interactions and not any(grid.coalitions for grid in study.grids):
         table = table.drop(columns=["coalitions", "sampling_margin"])
     if table["seeds"].nunique(dropna=False) <= 1:
         table = table.drop(columns="seeds")
-    return caveats.added(table, caveats.by_task(grids, store))
+    if grouping:
+        grouping.warn_of_lacking()
+        table = grouping.typed(table)
+    return caveats.added(table, answers.caveats)
 
 
-def _check_exact(rows: list[dict[str, Any]], study: Study) -> None:
+def play(
+    found: Found, grid: Grid, exact: bool, interactions: bool, grouping: Grouping | None = None
+) -> Played:
+    """The values of the games that `grid` names, in each series that has all their coalitions.
+
+    If not `exact`, a game that was played with some other number of seeds counts too.
+    """
+    if grid.undecided:
+        return Played([], [], _coalition_count(grid.study))
+    task, values, pairs, missing = grid.task, [], [], 0
+    groups: list[tuple[Row, Among]] = [({}, EVERY)]
+    if grouping:
+        groups = [
+            (own | {"examples": int(among.sum())}, among)
+            for own, among in grouping.groups(task.name, grid.label)
+        ]
+    for game in map(games.parse, grid.study.shapley):
+        coalitions = grid.coalitions(game)
+        incomplete = defaultdict(list)  # by point, for each of its series
+        for series in found.series:
+            places, counts, seeds = places_of(series, coalitions, grid.study.seeds, exact)
+            incomplete[series.point].append(counts == 0)
+            if not counts.all():
+                continue
+            about: Row = {"task": task.name, "model": grid.label, "game": game.name}
+            about |= tables.settings_of(series.setting) | {"seeds": seeds}
+            for own, among in groups:
+                scores = game_scores(series, coalitions, places, counts, among)
+                values += [(series, about | own | r) for r in _values(series, game, scores, among)]
+                if interactions and not scores.sample:
+                    pairs += [(series, about | own | row) for row in _interactions(game, scores)]
+        nearest = [min(each, key=np.count_nonzero) for each in incomplete.values()]
+        missing += int(np.any(nearest, axis=0)[coalitions.views].sum())
+    return Played(values, pairs, missing)
+
+
+def places_of(
+    series: Series, coalitions: Coalitions, seeds: int | None, exact: bool
+) -> tuple[Indices, Indices, int | None]:
+    """Of each view's probes in turn; their number, or 0 if any lacks; and --seeds."""
+    each = [series.runs(perturbation, None) for perturbation in coalitions.counts]
+    wanted = np.array(list(coalitions.counts.values()))
+    if not series.grid.learner.seeded:
+        each, wanted[:] = [{0: runs[None]} if runs else {} for runs in each], 1
+    held = np.array([next(n for n in range(len(runs) + 1) if n not in runs) for runs in each])
+    if (
+        not (exact or seeds)
+        and held.min()
+        and ((held < wanted).any() or held.min() >= wanted.max())
+    ):
+        seeds = int(held.min())
+        wanted[:] = seeds
+    counts = np.where(held < wanted, 0, wanted)
+    places = [
+        runs[n] for runs, count in zip(each, counts.tolist(), strict=True) for n in range(count)
+    ]
+    return np.array(places, np.intp), counts, seeds
+
+
+def game_scores(
+    series: Series, coalitions: Coalitions, places: Indices, counts: Indices, among: Among = EVERY
+) -> Scores:
+    task = series.grid.task
+    correct = (series.results.predictions(places) == task.test_labels)[:, among]
+    # Views that a learner cannot tell apart have the same probes, and are one.
+    probes = places[np.cumsum(counts) - counts] * (counts.max() + 1) + counts
+    _, first, same = np.unique(probes, return_index=True, return_inverse=True)
+    sentences = np.unique(task.test_sentences[among], return_inverse=True)[1].astype(np.int32)
+    return Scores(correct, counts, first[same][coalitions.views], sentences, coalitions.sample)
+
+
+def _maskable(query: Query) -> Query:
+    """A tagger learns nothing from the task, so there is nothing to train on each coalition."""
+    grids = [grid for grid in query.grids if grid.study.shapley]
+    asked = [each for each in query.unknown if each.study.shapley]
+    trained = [grid for grid in grids if grid.learner.settings]
+    unknown = [each for each in asked if each.name.kind != "stanza"]
+    taggers = [grid.label for grid in grids if not grid.learner.settings]
+    taggers += [each.name.label for each in asked if each.name.kind == "stanza"]
+    if labels := ", ".join(dict.fromkeys(taggers)):
+        cause = "it tags only the unperturbed sentence, and has no Shapley values"
+        if not unknown and not trained:
+            raise InputError(f"--model {labels}: {cause}. Add a model that can be masked.")
+        log.warning(f"Leaving out {labels}: {cause}.")
+    return replace(query, grids=trained, unknown=unknown)
+
+
+def _check_exact(rows: list[Row], study: Study) -> None:
     for row in rows:
         if row["coalitions"] < len(every := games.parse(row["game"]).coalitions):
             raise InputError(
@@ -87,67 +163,19 @@ def _coalition_count(study: Study) -> int:
     return sum(games.parse(name).played(study.coalitions) for name in study.shapley)
 
 
-def play(finder: Finder, grid: Grid, results: Results, interactions: bool = False) -> Played:
-    """The values of each of the grid's games, under each setting that has all its coalitions."""
-    if pooling.undecided(grid):
-        return Played([], _coalition_count(grid.study), [])
-    task, rows, pairs, missing = grid.task, [], [], 0
-    for game in map(games.parse, grid.study.shapley):
-        coalitions = grid.coalitions(game)
-        incomplete = np.zeros(len(coalitions.counts), bool)
-        for setting in grid.settings:
-            places, counts = finder.find(grid, setting, coalitions, results)
-            starts = np.cumsum(counts) - counts
-            lacking = np.minimum.reduceat(places, starts) < 0
-            incomplete |= lacking
-            if lacking.any():
-                continue
-            correct = results.predictions(places) == task.test_labels
-            # Views that a learner cannot tell apart have the same probes, and are one.
-            probes = places[starts] * (counts.max() + 1) + counts
-            _, first, same = np.unique(probes, return_index=True, return_inverse=True)
-            views = first[same][coalitions.views]
-            scores = Scores(correct, counts, views, task.test_sentences, coalitions.sample)
-            accuracy = results.column("test_accuracy")[places]
-            empty, full = (
-                float(accuracy[starts[view] :][: counts[view]].mean())
-                for view in coalitions.views[[0, -1]]
-            )
-            rows += [(setting, row) for row in _values(grid, game, setting, scores, empty, full)]
-            if interactions and not scores.sample:
-                pairs += [(setting, row) for row in _interactions(grid, game, setting, scores)]
-        missing += int(incomplete[coalitions.views].sum())
-    return Played(rows, missing, pairs)
-
-
-def _maskable_pairs(study: Study, store: Store) -> list[Pair]:
-    """Stanza has one result whatever is masked, so its values would all be zero."""
-    names = [parse_name(text) for grid in study.grids if grid.shapley for text in grid.model]
-    taggers = list(dict.fromkeys(name.label for name in names if name.kind == "stanza"))
-    cause = "Stanza tags only the unperturbed sentence, and has no Shapley values"
-    if all(name.kind == "stanza" for name in names):
-        raise InputError(f"--model: {cause}. Add a model that can be masked, such as chlstm.")
-    if taggers:
-        log.warning(f"Leaving out {', '.join(taggers)}: {cause}.")
-    pairs = load_pairs(study, store, offline=True)
-    return [pair for pair in pairs if pair.label not in taggers]
-
-
-def _values(
-    grid: Grid, game: games.Game, setting: Condition, scores: Scores, empty: float, full: float
-) -> Iterator[dict[str, Any]]:
-    task, values = grid.task, shapley_values(scores)
-    majority = majority_result(task, setting.train_size).test_accuracy
-    exists, about = existence(game, task, grid.causal), _about(grid, game, setting)
+def _values(series: Series, game: games.Game, scores: Scores, among: Among) -> Iterator[Row]:
+    grid, task, values = series.grid, series.grid.task, shapley_values(scores)
+    majority: NDArray[np.bool_] = tied_answers(task, series.setting.train_size) == task.test_labels
+    empty, full = scores.conditions.scores[scores.views[[0, -1]]] / 100
+    exists = existence(game, task, grid.causal)[:, among].mean(axis=1)
     for p, player in enumerate(game.players):
         yield {
-            **about,
             "player": player,
             **dict(zip(("percent", "percent_low", "percent_high"), values.percent[p], strict=True)),
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),
             "accuracy_none": empty,
             "accuracy_all": full,
-            "majority": majority,
+            "majority": majority[:, among].mean(),
             "seed_error": values.seed_error[p],
             "exists": exists[p],
             "coalitions": len(scores.views),
@@ -155,19 +183,7 @@ def _values(
         }
 
 
-def _interactions(
-    grid: Grid, game: games.Game, setting: Condition, scores: Scores
-) -> Iterator[dict[str, Any]]:
-    about, names = _about(grid, game, setting), ("points", "points_low", "points_high")
+def _interactions(game: games.Game, scores: Scores) -> Iterator[Row]:
+    names = ("points", "points_low", "points_high")
     for pair, values in zip(combinations(game.players, 2), interaction_values(scores), strict=True):
-        yield {
-            **about,
-            "player": pair[0],
-            "other": pair[1],
-            **dict(zip(names, values, strict=True)),
-        }
-
-
-def _about(grid: Grid, game: games.Game, setting: Condition) -> dict[str, Any]:
-    named = {"task": grid.task.name, "model": grid.label, "game": game.name}
-    return named | settings_of(grid, setting) | {"seeds": grid.study.seeds}
+        yield {"player": pair[0], "other": pair[1], **dict(zip(names, values, strict=True))}

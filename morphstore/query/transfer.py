@@ -1,24 +1,21 @@
 """Transfer. Training on one task and testing on another is a task of its own, so it is planned,
 run and stored like any other, and reads the rows that the two already have."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from morphstore.encoders.names import parse_name
-from morphstore.learners.majority import MajorityLearner, tied_answers
-from morphstore.query import caveats, pooling
-from morphstore.query.points import Point, by_size, changed, points_of
-from morphstore.query.reading import Finder, read_each
+from morphstore.learners.majority import tied_answers
+from morphstore.query import best, caveats
+from morphstore.query.probes import probes_of
+from morphstore.query.query import Found, Query
+from morphstore.query.scores import TEXTS, texts_of
+from morphstore.query.tables import Row
 from morphstore.query.tallies import tally
-from morphstore.store.ledger import Results
 from morphstore.store.root import Store
-from morphstore.study.coalitions import seeds_of
 from morphstore.study.grid import Grid
-from morphstore.study.models import LANGUAGE, model_of
+from morphstore.study.models import LANGUAGE
 from morphstore.study.settings import PLAIN
 from morphstore.tasks.examples import labelled, labels_of
 from morphstore.tasks.task import Task
@@ -28,13 +25,6 @@ class Crossing(NamedTuple):
     source: Task
     target: Task
     grid: Grid
-
-
-class Cell(NamedTuple):
-    source: Task
-    target: Task
-    model: str
-    point: Point
 
 
 def crossed(source: Task, target: Task) -> Task | None:
@@ -83,103 +73,63 @@ def crossings(
 
 def stored(grids: Sequence[Grid], store: Store) -> list[Crossing]:
     """The crossings that have been run. A large study has thousands, and most studies run none."""
-    grids = [pooling.decide(grid, store) for grid in grids]
+    grids = [best.decide(grid, store) for grid in grids]
     tasks = list(dict.fromkeys(grid.task for grid in grids))
     records = store.catalog.tasks().values() if len(tasks) > 1 else ()
     run = {tuple(record["between"]) for record in records if "between" in record}
-    return crossings([g for g in grids if not pooling.undecided(g)], tasks, run) if run else []
+    return crossings([g for g in grids if not g.undecided], tasks, run) if run else []
 
 
-def read(
-    pairs: Sequence[Crossing], store: Store, threads: int | None
-) -> dict[Cell, dict[str, Any]]:
-    """If two grids have one cell, the one with more seeds wins.
+def read(pairs: Sequence[Crossing], query: Query) -> list[Row]:
+    """A row for each pair, model and condition. If two grids have one, more seeds win.
 
     A task's score on itself is kept only beside its score on some other task.
     """
-    finder, by_grid = Finder(), {id(pair.grid): pair for pair in pairs}
-
-    def scores(grid: Grid, results: Results) -> dict[Cell, dict[str, Any]]:
-        source, target, _ = pair = by_grid[id(grid)]
-        counts = caveats.of(grid, store)
-        return {
-            Cell(source, target, grid.label, point): row | counts
-            for point, row in _scores(finder, pair, results)
-        }
-
-    found = read_each([pair.grid for pair in pairs], store, scores, threads)
-    cells = {cell: row for own in found for cell, row in own.items()}
-    for _, own in sorted(
-        zip(pairs, found, strict=True), key=lambda p: len(p[0].grid.study.seed_range)
-    ):
-        cells |= own
-    wanted = {cell._replace(target=cell.source) for cell in cells if cell.target is not cell.source}
-    return {cell: row for cell, row in cells.items() if cell._replace(target=cell.source) in wanted}
+    query = replace(query, grids=[pair.grid for pair in pairs], open=())
+    ends = {pair.grid.task: pair for pair in pairs}
+    answers = query.each(lambda found: list(_scores(query, ends[found.grid.task], found)))
+    cells: dict[tuple[str, ...], Row] = {}
+    for row in (row for own in answers.values for row in own):
+        name = tuple(row[column] for column in ("target", "source", "model", *TEXTS))
+        cells[name] = max(cells.get(name, row), row, key=lambda own: len(own["tally"].seeds))
+    wanted = {name[1:] for name in cells if name[0] != name[1]}
+    return [row for name, row in cells.items() if name[1:] in wanted]
 
 
-def only_under(
-    protocol: str,
-    pairs: Sequence[Crossing],
-    found: Iterable[Cell],
-    store: Store,
-    threads: int | None,
-) -> set[Cell]:
-    """The cells that another protocol has, of pairs with none among those `found`.
-
-    A pair that is cut to its shared labels may be a small task, though its source is not.
-    """
-    done = {cell[:3] for cell in found}
-    lacking = {(p.source, p.grid.label) for p in pairs if (*p[:2], p.grid.label) not in done}
-    others = [
-        pair._replace(grid=changed(pair.grid, protocol=protocol))
-        for pair in pairs
-        if (pair.source, pair.grid.label) in lacking
-    ]
-    return {cell for cell in read(others, store, threads) if cell[:3] not in done}
-
-
-def _scores(
-    finder: Finder, crossing: Crossing, results: Results
-) -> Iterator[tuple[Point, dict[str, Any]]]:
+def _scores(query: Query, crossing: Crossing, found: Found) -> Iterator[Row]:
     """For each condition that has all its seeds."""
-    source, target, whole = crossing
-    task = whole.task
-    for grid in by_size(whole):
-        for point, setting in points_of(grid):
-            majority = tally(task, tied_answers(task, setting.train_size), ())
-            if isinstance(grid.learner, MajorityLearner):
-                own = majority
-            else:
-                seeds = seeds_of((point.perturbation,), len(grid.study.seed_range))
-                places = finder.find(grid, setting, seeds, results).places
-                if np.any(places < 0):
-                    continue
-                own = tally(task, results.predictions(places), range(len(places)))
-            yield point, {
-                "source": source.name,
-                "target": target.name,
-                "source_language": source.language,
-                "target_language": target.language,
-                "pos": source.pos,
-                "feature": source.feature,
-                "model": grid.label,
-                **point._asdict(),
-                "small": setting.small,
-                "labels": len(task.classes),
-                "test_examples": len(task.test),
-                "majority": majority.scores.mean(),
-                "tally": own,
-                "majority_tally": majority,
-            }  # fmt: skip
+    (source, target, _), grid, task = crossing, found.grid, found.grid.task
+    for probes in (each for series in found.series for each in probes_of(query, series)):
+        if 0 < len(probes.seeds) < (query.seeds(grid) or 0):
+            continue
+        setting = probes.series.setting
+        majority = tally(task, tied_answers(task, setting.train_size), ())
+        yield {
+            "source": source.name,
+            "target": target.name,
+            "source_language": source.language,
+            "target_language": target.language,
+            "pos": source.pos,
+            "feature": source.feature,
+            "model": grid.label,
+            **texts_of(probes.series, probes.perturbation),
+            "small": setting.small,
+            "sizes": (setting.train_size, len(task.train)),
+            "labels": len(task.classes),
+            "test_examples": len(task.test),
+            "majority": majority.scores.mean(),
+            "tally": probes.tally(),
+            "majority_tally": majority,
+            **caveats.of(grid, query.store),
+        }
 
 
 def _is_told_language(grid: Grid) -> bool:
     """Then another language's sentences would be read as the source's."""
-    model = model_of(grid.learner)
+    model = grid.learner.origin
     return bool(model and model.language and not grid.study.model_language)
 
 
 def _can_cross(grid: Grid) -> bool:
     """A tagger, or vectors with a file for each language, can read only their own language."""
-    names = (name for name in map(parse_name, grid.study.model) if name.label == grid.label)
-    return any(name.kind != "stanza" and LANGUAGE not in name.place for name in names)
+    return not grid.learner.one_language and LANGUAGE not in grid.name.place

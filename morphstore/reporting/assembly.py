@@ -1,14 +1,11 @@
 """A study's report, before any of it is drawn or written."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from morphstore.errors import StoreError
 from morphstore.progress import counted
-from morphstore.query import caveats, rivals
-from morphstore.query.elsewhere import other_flags
+from morphstore.query import caveats, gaps
 from morphstore.query.gathering import Gathered
-from morphstore.query.versions import versions_hint
 from morphstore.reporting.methods import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
 from morphstore.reporting.sections import ablations, accuracy, effects
@@ -18,7 +15,7 @@ from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
 from morphstore.reporting.sections.transfer import transfer_section
 from morphstore.study.loading import command, load_study
-from morphstore.study.settings import UNPERTURBED, Study
+from morphstore.study.settings import UNPERTURBED
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,8 @@ class Report:
         return [table for section in (*self.sections, self.methods) for table in section.tables]
 
 
-def build_report(gathered: Gathered, against: rivals.Rivals) -> Report:
-    context = Context(gathered, against)
+def build_report(gathered: Gathered) -> Report:
+    context = Context(gathered)
     _check_enough(context)
     parts = [
         accuracy.accuracy_section(context),
@@ -77,19 +74,18 @@ def _with_caveats(table: Table, gathered: Gathered) -> Table:
 def _check_enough(context: Context) -> None:
     gathered = context.gathered
     if gathered.scores.empty or context.scores.empty:
-        raise rivals.lacking(gathered, context.rivals)
+        count = gathered.lacking_probes
+        cause = (
+            f"lacks the results of {counted(count, 'probe')}" if count else "has no such results"
+        )
+        raise gaps.error(gathered.query, cause)
     if context.references.empty:
         plain = load_study(gathered.study, UNPERTURBED)
         raise StoreError(
             f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
-            f"starts from.{_elsewhere(plain, context)} Compute them with:\n  "
+            f"starts from.{gaps.hints(gathered.query)} Compute them with:\n  "
             + command("sweep", plain)
         )
-
-
-def _elsewhere(study: Study, context: Context, extra: Sequence[str] = ()) -> str:
-    store = study.open_store()
-    return other_flags(study, store, extra) + versions_hint(context.gathered.grids, store)
 
 
 def _gap(context: Context) -> Missing | None:
@@ -99,10 +95,9 @@ def _gap(context: Context) -> Missing | None:
     lacks += [f"every result of {label}" for label in gathered.unknown]
     if not lacks:
         return None
-    elsewhere = _elsewhere(gathered.study, context, context.rivals.extra)
     cause = (
-        f"The ledger lacks {' and '.join(lacks)}.{rivals.misspelt(gathered)}{elsewhere} The report "
-        "has what there is. To complete it:"
+        f"The ledger lacks {' and '.join(lacks)}.{gaps.hints(gathered.query)} The report has what "
+        "there is. To complete it:"
     )
-    commands = "\n".join(rivals.sweeps(gathered, context.rivals))
+    commands = "\n".join(gaps.sweeps(gathered.query, gathered.study))
     return Missing("The study is incomplete", cause, commands)

@@ -10,7 +10,6 @@ import pandas as pd
 from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import departures, varying
-from morphstore.encoders.names import parse_name
 from morphstore.games.game import parse
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.probes import small
@@ -20,20 +19,11 @@ from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import series, span, tails
 from morphstore.reporting.sections.context import Context
 from morphstore.study.grid import Grid
-from morphstore.study.models import model_of
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS
 
-_KINDS = {
+_RANDOM = {
     "random": "all weights random, seed {seed}",
     "random-layers": "pretrained embeddings under random layers, seed {seed}",
-    "finetune": "fine-tuned",
-    "fasttext": "fastText vectors",
-    "chlstm": (
-        "a BiLSTM of 100 units over 30-dimensional character embeddings, trained with its head"
-    ),
-    "majority": "the most frequent train label, with the expected score on a tie",
-    "encoder": "a custom encoder",
-    "stanza": "Stanza's tagger on the tokenised sentence",
 }
 _FACTS = {
     "revision": "revision {}",
@@ -64,7 +54,7 @@ def methods_section(context: Context) -> Section:
     """Its `about` is the paragraph."""
     present = set(zip(*(context.gathered.scores[name] for name in ("task", "model")), strict=True))
     grids = [grid for grid in context.gathered.grids if (grid.task.name, grid.label) in present]
-    tasks, models = _tasks(grids), _models(grids, context.rivals.extra)
+    tasks, models = _tasks(grids), _models(grids, context.gathered.scores)
     sentences = [
         _about_tasks(tasks, context),
         _about_models(models),
@@ -102,19 +92,17 @@ def _tasks(grids: list[Grid]) -> pd.DataFrame:
     )
 
 
-def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
+def _models(grids: list[Grid], scores: pd.DataFrame) -> pd.DataFrame:
     """A label has several rows if it has a file for each language."""
-    models = filter(None, (model_of(grid.learner) for grid in grids))
+    models = filter(None, (grid.learner.origin for grid in grids))
     rows, folders = [], tails(model.source.name for model in models if model.source.stamp)
+    standardized = set(scores["model"][scores["standardized"]])
+    kept = {m: own for m, own in zip(scores["model"], scores["kept_layers"], strict=True) if own}
     for grid in grids:
-        name = next(
-            n for n in map(parse_name, (*grid.study.model, *extra)) if n.label == grid.label
-        )
-        row = {
-            "model": grid.label,
-            "kind": _KINDS.get(name.kind, "pretrained").format(seed=name.seed),
-        }
-        if (model := model_of(grid.learner)) and name.kind == "encoder":
+        name = grid.name
+        kind = _RANDOM.get(name.kind, grid.learner.about).format(seed=name.seed)
+        row: dict[str, str | None] = {"model": grid.label, "kind": kind}
+        if (model := grid.learner.origin) and name.kind == "encoder":
             row |= {"source": model.source.content}
         elif model:
             source = model.source
@@ -123,16 +111,17 @@ def _models(grids: list[Grid], extra: list[str]) -> pd.DataFrame:
             row |= {"source": place, "revision": source.content, "precision": precision}
         elif isinstance(grid.learner, StanzaLearner):
             source = grid.learner.tagger.files["pos"]
-            row |= {"source": Path(source.name).name, "revision": source.content}
+            row |= {
+                "source": Path(source.name or name.place).name or None,
+                "revision": source.content,
+            }
         if model:
             unusual = {
                 "storage": model.encoder.storage == "int8" and "int8",
                 "substitute": model.encoder.identity.get("mask_token"),
                 "first_token": model.encoder.identity.get("bos") and "added",
-                "kept_layers": ", ".join(map(str, model.kept)),
-                "standardized": getattr(grid.learner, "standardize", False)
-                and not all(setting.small for setting in grid.settings)
-                and "yes",
+                "kept_layers": ", ".join(map(str, model.kept or kept.get(grid.label, ()))),
+                "standardized": grid.label in standardized and "yes",
             }
             row |= {key: value for key, value in unusual.items() if value}
         rows.append(row)
@@ -282,23 +271,19 @@ def _about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
             f"Shapley values of the {players}-player game {game} were {method}, with "
             f"{' or '.join(seeds)}{_departures(own)}."
         )
-    masked = context.scores[
-        context.scores["model"].isin([*perturbed["model"], *values.get("model", [])])
-    ]
-    subwords = (masked["layers"] != "") & (masked["pooling"] != "")
-    substituted = masked["model"].isin(
+    masked = {*perturbed["model"], *values.get("model", [])}
+    substituted = set(
         models["model"][models["substitute"].notna()] if "substitute" in models else []
     )
-    kinds = {
-        "one mask token": subwords & ~substituted,
-        "the substitute in a model with no mask token": substituted,
-        "whatever a custom encoder makes of it": (masked["layers"] != "") & ~subwords,
-        "a run of one unused character in the BiLSTM": (masked["layers"] == "")
-        & (masked["pooling"] != ""),
-        "a vector of zeros in fastText": (masked["layers"] == "") & (masked["pooling"] == ""),
-    }
-    if len(masked):
-        yield f"A masked word became {series(text for text, rows in kinds.items() if rows.any())}."
+    kinds = dict.fromkeys(
+        "the substitute in a model with no mask token"
+        if grid.label in substituted
+        else grid.learner.mask
+        for grid in context.gathered.grids
+        if grid.label in masked
+    )
+    if kinds:
+        yield f"A masked word became {series(kinds)}."
     if any(grid.task.name.endswith(SAMPLE_SUFFIX) for grid in context.gathered.grids):
         yield f"Tasks named {SAMPLE_SUFFIX} are fixed samples of a tagging task's words."
 

@@ -8,9 +8,10 @@ from itertools import chain
 
 import numpy as np
 
-from morphstore import hashing
 from morphstore.games.game import MAX_RADIUS
-from morphstore.learners.learner import Condition, Learner
+from morphstore.learners.conditions import Condition
+from morphstore.learners.entries import key_of
+from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
 from morphstore.run.rows import budget
 from morphstore.run.rows.carry import Lifetimes
@@ -19,7 +20,7 @@ from morphstore.run.units import Unit, by_view, needs_of
 from morphstore.store import space
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
-from morphstore.study.grid import Grid, identity_of
+from morphstore.study.grid import Grid
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
 from morphstore.views.keys import View
@@ -62,10 +63,11 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
     claimed: set[str] = set()  # two folders may hold one task, and two names one model
     for group in _grouped(grids):
         asked = _asked(group)
-        claimed.update(grid.keys[condition] for grid in group for condition in grid.stored(store))
-        pending = tuple(condition for key, condition in asked.items() if key not in claimed)
+        lacking = _lacking(work := _work(group), asked, store)
+        plan.append(
+            replace(work, pending=tuple(c for key, c in lacking.items() if key not in claimed))
+        )
         claimed.update(asked)
-        plan.append(replace(_work(group), pending=pending))
     return _detailed(plan, _with_units, grids, store)
 
 
@@ -79,14 +81,8 @@ def plan_again(work: Work, store: Store, study: Study) -> Work:
     """By the worker that is to run it, perhaps after another has done some."""
     task, learner = work.task, work.learner
     if work.pending:
-        results = store.ledger.results(task.digest)
-        heads = {condition.head for condition in work.pending}
-        held = {head: results.of(learner.required_backend(task, head)) for head in heads}
-        pending = tuple(
-            condition
-            for condition in work.pending
-            if hashing.digest(identity_of(task, learner, condition)) not in held[condition.head]
-        )
+        keys = {key_of(task, learner, condition): condition for condition in work.pending}
+        pending = tuple(_lacking(work, keys, store).values())
         own = _with_units(Work(task, work.label, learner, pending, pending), store, study)
     else:
         own = _with_rows(work, store, study)
@@ -144,7 +140,13 @@ def _grouped(grids: Sequence[Grid]) -> list[list[Grid]]:
 
 
 def _asked(group: Sequence[Grid]) -> dict[str, Condition]:
-    return {key: grid.actual(condition) for grid in group for condition, key in grid.keys.items()}
+    return {key: condition for grid in group for key, condition in grid.keys.items()}
+
+
+def _lacking(work: Work, asked: Mapping[str, Condition], store: Store) -> dict[str, Condition]:
+    results, heads = store.ledger.results(work.task.digest), {c.head for c in asked.values()}
+    held = {head: results.of(work.learner.required_backend(work.task, head)) for head in heads}
+    return {key: condition for key, condition in asked.items() if key not in held[condition.head]}
 
 
 def _work(group: Sequence[Grid]) -> Work:

@@ -9,8 +9,9 @@ from functools import cache, cached_property, partial
 
 from morphstore import interrupts, progress
 from morphstore.games.game import parse
+from morphstore.learners.conditions import SETTINGS
 from morphstore.progress import Advance, counted, log
-from morphstore.query import pooling
+from morphstore.query import best
 from morphstore.run import sharding
 from morphstore.run.executors import dispatch, failures
 from morphstore.run.executors.cluster import Cluster
@@ -19,8 +20,9 @@ from morphstore.run.plan import Work, plan_sweep
 from morphstore.run.preflight import announce, check_feasible
 from morphstore.run.rows.extraction import Extractor
 from morphstore.store.root import Store
+from morphstore.study import recorded
 from morphstore.study.coalitions import warn_of_absent_players
-from morphstore.study.grid import Grid, grids_of, pair_up
+from morphstore.study.grid import Grid, pair_up
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
@@ -45,17 +47,17 @@ class Execution:
         """Those of its shard."""
         tasks = sharding.own_tasks(self.tasks, self.study)
         learners = Learners(self.study, self.store.catalog, False, cache(self._fastest_precision))
-        return grids_of(pair_up(self.study, tasks, learners))
+        return pair_up(self.study, tasks, learners)[0]
 
     def decided(self, grids: Sequence[Grid]) -> list[Grid]:
-        return [pooling.decide(grid, self.store) for grid in grids]
+        return [best.decide(grid, self.store) for grid in grids]
 
     def sweep(self, grids: Sequence[Grid]) -> tuple[list[Work], list[Grid]]:
         """Train what the ledger lacks, unless it is a dry run. Return the plan and the grids, with
-        their `best` pooling decided."""
+        their `best` decided."""
         study, store = self.study, self.store
-        trials = pooling.trials(grids := self.decided(grids))
-        work = plan_sweep(trials + grids, store)
+        grids = self.decided(grids)
+        work = plan_sweep([*best.trials(grids), *grids], store)
         announce(work, training=True)
         warn_of_absent_players(dict.fromkeys((g.task, n) for g in grids for n in g.study.shapley))
         if study.dry_run:
@@ -64,12 +66,16 @@ class Execution:
         for task in {g.task for g in grids for n in g.study.shapley if parse(n).needs_trees}:
             store.create()
             keep_trees(task, store.statistics)
-        if trials:
-            log.info("Choosing the best pooling.")
-            self.run(plan_sweep(trials, store), training=True)
+        if any(own.pending for own in work):
+            store.create()
+            recorded.note(grids, store.catalog)
+        for setting in [n for n in SETTINGS if any(n in grid.undecided for grid in grids)]:
+            log.info(f"Choosing the best {setting.removesuffix('s')}.")
+            ready = (grid for grid in grids if grid.undecided[:1] == [setting])
+            self.run(plan_sweep(best.trials(ready, 1), store), training=True)
             grids = self.decided(grids)
-            work = plan_sweep([grid for grid in grids if not pooling.undecided(grid)], store)
-            check_feasible(work, study, store, training=True)  # the first plan took `last`
+            work = plan_sweep([grid for grid in grids if not grid.undecided], store)
+            check_feasible(work, study, store, training=True)  # the first plan had stand-ins
         self.run(work, training=True)
         return work, grids
 

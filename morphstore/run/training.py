@@ -3,16 +3,16 @@
 import time
 from dataclasses import replace
 
-from morphstore import hashing, interrupts
+from morphstore import interrupts
 from morphstore.errors import NoRoomError
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
+from morphstore.learners.entries import entry_of
 from morphstore.progress import Advance, log
 from morphstore.run.rows.carry import Carry
 from morphstore.run.rows.supply import Supplier
 from morphstore.run.units import Unit, by_view
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
-from morphstore.study.grid import identity_of
 
 # A killed process loses at most this much training.
 _PUBLISH_SECONDS = 30
@@ -35,10 +35,7 @@ def run_unit(
         published = time.monotonic()
 
     def finished(condition: Condition, result: Result) -> None:
-        identity = identity_of(unit.task, unit.learner, condition)
-        entries.append(
-            Entry(hashing.digest(identity), hashing.canonical(identity).decode(), result)
-        )
+        entries.append(entry_of(unit.task, unit.learner, condition, result))
         done.add(condition)
         advance(1)
         if time.monotonic() - published > _PUBLISH_SECONDS:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from morphstore.learners.learner import Condition, Learner
+from morphstore.learners.conditions import Condition
+from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
 from morphstore.tasks.task import Task
 from morphstore.views.keys import View

@@ -1,4 +1,4 @@
-"""What is never pruned: model names, encoder records and each task's examples."""
+"""What is never pruned: model names, encoder records, notes and each task's examples."""
 
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
@@ -77,6 +77,15 @@ class Catalog:
         while (first := self._own.read_record(path)) is None:
             self._own.publish(path, answer, replace=False)
         return first
+
+    def add_note(self, about: Record, note: Record) -> None:
+        """What a sweep was given that no key holds. It replaces any note about the same."""
+        path = self._own.root / "notes" / f"{hashing.digest(about)}.json"
+        if self._own.read_record(path) != (record := {"about": about, **note}):
+            self._own.publish(path, record)
+
+    def notes(self) -> list[Record]:
+        return self._records("notes")
 
     def task_record(self, digest: str) -> Record | None:
         return next(filter(None, (_task_record(files, digest) for files in self._all)), None)

@@ -1,7 +1,7 @@
 """Rows by key. Segments are shelved by encoder, and by the set of sentences that they came from."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -56,8 +56,8 @@ class Lookup:
 
 
 class Features:
-    def __init__(self, own: Files, *bases: Files, grouped: bool) -> None:
-        self._own, self._all, self._grouped = own, (own, *bases), grouped
+    def __init__(self, own: Files, *bases: Files, upgrade: Callable[[], None]) -> None:
+        self._own, self._all, self._upgrade = own, (own, *bases), upgrade
         # Caches of what never changes. Of the segments, only the last lookup's are kept.
         self._shelves: dict[PurePath, Sentences] = {}
         self._segments: dict[PurePath, Segment] = {}
@@ -84,11 +84,11 @@ class Features:
     def writer(
         self, encoder: EncoderRecord, sentences: Sentences, layers: Sequence[int] = ()
     ) -> "ShelfWriter":
+        self._upgrade()
         shelf = self._own.root / "features" / encoder.fingerprint / shelf_name(sentences)
         if self._sentences(self._own, shelf) is None:
             self._own.publish(shelf.with_suffix(".json"), {"sentences": _hex(sentences)})
-        if self._grouped:
-            groups.mark(self._own, shelf)
+        groups.mark(self._own, shelf)
         return ShelfWriter(self._own, shelf, encoder, layers or range(encoder.layers))
 
     def _shelves_sharing(

@@ -1,10 +1,9 @@
-"""Every result ever computed, filed under its task's digest."""
+"""Every result ever computed: a table for each task, with a result's condition in its columns."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from morphstore.store import format1
 from morphstore.store.files import Files
 from morphstore.store.parts import read_parts, read_tables, write_part
+from morphstore.store.rows import Indices
 
 EntryId = tuple[str, str | None]  # key and backend. Of entries that share one, the oldest counts.
 
 
 @dataclass(frozen=True)
 class Result:
-    dev_accuracy: float
-    test_accuracy: float
-    test_f1: float
+    metrics: Mapping[str, float]  # each name begins with dev_ or test_, or is codelength
     predictions: NDArray[np.int32]  # for each test example, an index into the sorted labels
     layer_weights: Sequence[float] | None = None
     epochs: int | None = None
@@ -31,23 +30,21 @@ class Result:
     build: str | None = None
     seconds: float = 0.0
     created: float = field(default_factory=time.time)
-    codelength: float | None = None  # of the train labels, in bits, for a control that codes them
 
 
 @dataclass(frozen=True)
 class Entry:
     key: str
-    settings: str  # the JSON that the key hashes, so that the ledger explains itself
+    settings: str  # the JSON that the key hashes, so that the key can be checked
+    condition: Mapping[str, Any]  # the same as columns, one of which is `learner`
     result: Result
 
 
+# Every other column is a metric or a part of the condition.
 _SCHEMA = pa.schema(
     {
         "key": pa.string(),
         "settings": pa.string(),
-        "dev_accuracy": pa.float64(),
-        "test_accuracy": pa.float64(),
-        "test_f1": pa.float64(),
         "predictions": pa.list_(pa.int32()),
         "layer_weights": pa.list_(pa.float32()),
         "epochs": pa.int32(),
@@ -56,7 +53,6 @@ _SCHEMA = pa.schema(
         "build": pa.string(),
         "seconds": pa.float64(),
         "created": pa.float64(),
-        "codelength": pa.float64(),
     }
 )
 
@@ -69,67 +65,84 @@ class Results(Mapping[str, Result]):
 
     def __init__(self, table: pa.Table, backend: str | None = None) -> None:
         self.table, self._backend = table, backend
-        self._indices: dict[str | None, dict[str, int]] = {}
 
     def __getitem__(self, key: str) -> Result:
-        return self.at(self._index(self._backend)[key])
+        return self.at(self._places[key])
 
-    def at(self, place: int) -> Result:
-        return Result(predictions=self._predictions[place], **self._fields[place])
+    def __contains__(self, key: object) -> bool:
+        return key in self._places
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._index(self._backend))
+        return iter(self._places)
 
     def __len__(self) -> int:
-        return len(self._index(self._backend))
+        return len(self._places)
 
     def of(self, backend: str | None) -> "Results":
         """The same table's results from this backend, or from any."""
         return self if backend == self._backend else Results(self.table, backend)
 
-    def places(self, keys: Sequence[str], backend: str | None) -> NDArray[np.intp]:
-        """Each key's place in the table, or -1 if it has no result."""
-        index = self._index(backend)
-        return np.array([index.get(key, -1) for key in keys], np.intp)
+    def at(self, place: int) -> Result:
+        facts = {name: self.table[name][place].as_py() for name in _SCHEMA.names[3:]}
+        metrics = {name: self.table[name][place].as_py() for name in self.metrics}
+        known = {name: value for name, value in metrics.items() if value is not None}
+        return Result(known, self.table["predictions"][place].values.to_numpy(), **facts)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        names = self.table.column_names
+        return [name for name in names if name.startswith(("dev_", "test_", "codelength"))]
 
     def column(self, name: str) -> NDArray[Any]:
+        """With None throughout, if no result has it."""
+        if name not in self.table.column_names:
+            return np.full(len(self.table), None)
         return np.asarray(self.table[name].to_numpy())
 
-    def predictions(self, places: NDArray[np.intp]) -> NDArray[np.int32]:
+    def predictions(self, places: Sequence[int] | Indices) -> NDArray[np.int32]:
         """(places, test examples)"""
-        flat = self.table["predictions"].combine_chunks().flatten().to_numpy()
-        return np.asarray(flat.reshape(len(self.table), -1)[places])
+        return np.asarray(self._predictions[np.asarray(places, np.intp)])
 
-    def _index(self, backend: str | None) -> dict[str, int]:
-        if backend not in self._indices:
-            keys = self.table["key"].to_pylist()
-            own = np.flatnonzero(self.column("backend") == backend) if backend else range(len(keys))
-            self._indices[backend] = {keys[place]: int(place) for place in reversed(own)}
-        return self._indices[backend]
+    def groups(self, varying: Collection[str]) -> Iterator[tuple[dict[str, Any], Indices]]:
+        """The conditions without some columns or their nulls, each with its results' places."""
+        table, others = self.table, {*_SCHEMA.names, *self.metrics, *varying}
+        names = [name for name in table.column_names if name not in others]
+        if not len(table):
+            return
+        keys = pa.table({name: _as_key(table[name]) for name in names})
+        keys = keys.append_column("place", pa.array(np.arange(len(table))))
+        found = keys.group_by(names, use_threads=False).aggregate([("place", "list")])
+        groups = sorted((own.values.to_numpy() for own in found["place_list"]), key=min)
+        firsts = table.select(names).take([own[0] for own in groups]).to_pylist()
+        for cells, places in zip(firsts, groups, strict=True):
+            yield {name: value for name, value in cells.items() if value is not None}, places
 
     @cached_property
-    def _predictions(self) -> list[NDArray[np.int32]]:
-        lists = self.table["predictions"].combine_chunks()
-        flat = lists.values.to_numpy()
-        return [flat[start:end] for start, end in pairwise(lists.offsets.to_pylist())]
+    def _places(self) -> dict[str, int]:
+        keys, backend = self.table["key"].to_pylist(), self._backend
+        own = np.flatnonzero(self.column("backend") == backend) if backend else range(len(keys))
+        return {keys[place]: int(place) for place in reversed(own)}
 
     @cached_property
-    def _fields(self) -> list[dict[str, Any]]:
-        return list(self.table.drop_columns(["key", "settings", "predictions"]).to_pylist())
+    def _predictions(self) -> NDArray[np.int32]:
+        flat = self.table["predictions"].chunk(0).flatten().to_numpy()
+        return np.asarray(flat.reshape(len(self.table), -1))
 
 
 class Ledger:
-    def __init__(self, own: Files, *bases: Files) -> None:
-        self._own, self._all = own, (own, *bases)
+    def __init__(self, own: Files, *bases: Files, upgrade: Callable[[], None]) -> None:
+        """`upgrade` brings the store to the format of what is about to be written."""
+        self._own, self._all, self._upgrade = own, (own, *bases), upgrade
 
     def add(self, task: str, entries: Sequence[Entry]) -> None:
-        rows = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
-        table = pa.Table.from_pylist(rows, _SCHEMA)
-        has_codelength = any(entry.result.codelength is not None for entry in entries)
-        self.add_table(task, table if has_codelength else table.drop_columns("codelength"))
+        self.add_table(task, table_of(entries))
 
     def add_table(self, task: str, table: pa.Table) -> None:
+        self._upgrade()
         write_part(self._own, f"ledger/{task}", table, {})
+
+    def has(self, task: str) -> bool:
+        return any(files.records(files.root / "ledger" / task) for files in self._all)
 
     def results(self, task: str, backend: str | None = None) -> Results:
         return Results(self.table(task), backend)
@@ -152,13 +165,29 @@ class Ledger:
             self._own.unpublish(path)
 
 
+def table_of(entries: Sequence[Entry]) -> pa.Table:
+    fixed = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
+    table = pa.Table.from_pylist(fixed, _SCHEMA)
+    rest = [{**entry.condition, **entry.result.metrics} for entry in entries]
+    for name in dict.fromkeys(name for row in rest for name in row):
+        table = table.append_column(name, pa.array([row.get(name) for row in rest]))
+    return table
+
+
 def entry_ids(table: pa.Table) -> list[EntryId]:
     return list(zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True))
 
 
-def _oldest_first(tables: list[pa.Table]) -> pa.Table:
+def _as_key(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow cannot group by a list."""
+    is_list = pa.types.is_list(column.type)
+    return pc.binary_join(column.cast(pa.list_(pa.string())), ",") if is_list else column
+
+
+def _oldest_first(parts: list[pa.Table]) -> pa.Table:
     """A part that lacks a column has nulls there."""
-    table = pa.concat_tables(tables or [_SCHEMA.empty_table()], promote_options="default")
+    tables = [p if "learner" in p.column_names else format1.with_conditions(p) for p in parts]
+    table = pa.concat_tables(tables or [_SCHEMA.empty_table()], promote_options="permissive")
     order = pc.sort_indices(table, [(name, "ascending") for name in ("created", "key", "backend")])
     in_order = np.array_equal(order, np.arange(len(table)))  # as after `compact`: spare the copy
     return (table if in_order else table.take(order)).combine_chunks()

@@ -29,6 +29,10 @@ def merge(source: Store, target: Store) -> list[Merged]:
     """Results come last, so that after an interruption none lacks its task or its model."""
     target.create()
     _merge_names(source, target)
+    noted = [note["about"] for note in target.catalog.notes()]
+    for note in source.catalog.notes():
+        if note["about"] not in noted:
+            target.catalog.add_note(note["about"], note)
     # As the newest, a record leaves what `--precision auto` means in the target as it was.
     for encoder in sorted(source.catalog.encoders(), key=lambda encoder: encoder.created):
         target.catalog.add_encoder(replace(encoder, created=time.time()))

@@ -15,8 +15,8 @@ from morphstore.store.ledger import Ledger
 from morphstore.store.medium import Place
 from morphstore.store.statistics import Statistics
 
-# Format 2 adds `groups`, whose metadata a release of format 1 would take for damaged records. Such
-# a release may share a store of format 1, so that keeps its format until it is upgraded.
+# Format 2 adds `groups`, and a result's condition as columns. A store of format 1 is read as it is,
+# and upgraded when it first gets rows or results.
 FORMAT = 2
 _MARKER = groups.metadata({"morphstore": {"format": FORMAT}})
 
@@ -36,8 +36,8 @@ class Store:
         if bases and _format(bases[0], "--base") is None:
             raise StoreError(f"--base: there is no store at {base}. Check the path.")
         self.catalog = Catalog(self.files, *bases)
-        self.ledger = Ledger(self.files, *bases)
-        self.features = Features(self.files, *bases, grouped=self.format > 1)
+        self.ledger = Ledger(self.files, *bases, upgrade=self.upgrade)
+        self.features = Features(self.files, *bases, upgrade=self.upgrade)
         self.statistics = Statistics(self.files, *bases)
 
     def create(self) -> None:
@@ -46,12 +46,14 @@ class Store:
             self.exists = True
 
     def upgrade(self) -> None:
-        """Bring it to this format, and add what groups it lacks. It can be cut short."""
-        files = self.files
+        """Bring it to this format. If that is cut short, a repair adds the groups that it lacks."""
         if self.format < FORMAT:
-            files.write(self.root / ZARR_METADATA, _MARKER.encode())
-            log.info(f"{files.name} now has format {FORMAT}, which an older morphstore refuses.")
-        groups.mark_all(files)
+            self.files.write(self.root / ZARR_METADATA, _MARKER.encode())
+            self.format = FORMAT
+            log.info(
+                f"{self.files.name} now has format {FORMAT}, which an older morphstore refuses."
+            )
+            groups.mark_all(self.files)
 
 
 def _files_at(place: Place) -> Files:

@@ -22,6 +22,7 @@ _FOLDERS = {
     "name": "names",
     "encoder": "encoders",
     "choice": "choices",
+    "note": "notes",
     "shelf": "features/*",
     "segment": "features/*/*",
     "ledger part": "ledger/*",
@@ -57,6 +58,7 @@ def verify(store: Store, repair: bool) -> list[Check]:
     tidy(files, repair)
     if repair:
         store.upgrade()
+        groups.mark_all(files)
     return checks
 
 

@@ -22,23 +22,12 @@ Masking = Callable[[list[bool]], Perturbation]
 
 
 @dataclass(frozen=True, eq=False)
-class Seeds:
-    """How many probes each of some perturbations gets. Tasks share one: it hashes by identity."""
-
-    counts: dict[Perturbation, int]
-
-
-@dataclass(frozen=True, eq=False)
-class Coalitions(Seeds):
+class Coalitions:
     """Those that differ only in players which are absent, or unseen, are one perturbation."""
 
+    counts: dict[Perturbation, int]  # how many probes each gets
     views: Indices  # for each coalition, its perturbation's place in `counts`
     sample: Sample | None
-
-
-@cache
-def seeds_of(names: tuple[str, ...], count: int) -> Seeds:
-    return Seeds({perturbations.parse(name): count for name in names})
 
 
 def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) -> Coalitions:
@@ -60,14 +49,14 @@ def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) ->
     return _coalitions(game, members.tolist(), masking, study.seeds, sample)
 
 
-def existence(game: Game, task: Task, causal: bool) -> NDArray[np.float64]:
-    """For each player, the share of the test examples that have it."""
+def existence(game: Game, task: Task, causal: bool) -> NDArray[np.bool_]:
+    """(players, test examples): whether each has it."""
     test = slice(-len(task.test), None)
     if game.relations:
         roles = roles_of(task, game.relations, causal)
-        return np.array([roles.exists(player)[test].mean() for player in range(len(game.players))])
+        return np.array([roles.exists(player)[test] for player in range(len(game.players))])
     (left, right), offsets = task.context[test].T, np.array(game.offsets)[:, None]
-    return np.asarray(np.mean((-left <= offsets) & (offsets <= right), axis=1))
+    return np.asarray((-left <= offsets) & (offsets <= right))
 
 
 def warn_of_absent_players(played: Iterable[tuple[Task, str]]) -> None:

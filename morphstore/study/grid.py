@@ -1,19 +1,21 @@
-"""A study's grid: its tasks, its learners, and the conditions of each pair."""
+"""What a study asks of each task and model: its conditions, and the keys of their results."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-from morphstore import hashing
+from morphstore.encoders.names import Name
 from morphstore.games import game as games
 from morphstore.learners import controls
-from morphstore.learners.learner import Condition, Learner
+from morphstore.learners.conditions import BEST, SETTINGS, Condition
+from morphstore.learners.entries import key_of
+from morphstore.learners.learner import Learner
 from morphstore.probes import small
+from morphstore.probes.spec import expand_layers
 from morphstore.progress import counted
-from morphstore.store.ledger import Result, Results
 from morphstore.store.root import Store
 from morphstore.study.coalitions import Coalitions, coalitions_of
 from morphstore.study.models import Learners
@@ -23,67 +25,116 @@ from morphstore.tasks.task import Task
 from morphstore.views import perturbations
 from morphstore.views.perturbations import Perturbation
 
-# The fields that a study lists and a condition has one of, but for the perturbation and the seed.
-LISTS = (
-    "train_size",
-    "pooling",
-    "layers",
-    "head",
-    "dropout",
-    "lr",
-    "batch_size",
-    "max_epochs",
-    "optimizer",
-    "encoder_lr",
-)
+Asked = tuple[tuple[str, Any], ...]  # a value of each setting but the layers, as the study has it
 
 
-def identity_of(task: Task, learner: Learner, condition: Condition) -> dict[str, Any]:
-    """What a result's key hashes."""
-    return {"task": task.digest, **learner.identity(condition)}
+class Point(NamedTuple):
+    """A condition before perturbations and seeds multiply it."""
+
+    asked: Asked
+    setting: Condition
+
+    @property
+    def size(self) -> int | None:
+        """The train size that was asked for, which a small task may not have."""
+        return dict(self.asked).get("train_size")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
     """What a study asks of one task and one model."""
 
     study: Study
     task: Task
-    label: str
+    name: Name
     learner: Learner
-    best: str | None = None  # what the pooling `best` stands for, once that is decided
-    peers: tuple[Study, ...] = ()  # the study's grids that ask for `best` on this task and model
+    peers: tuple[Study, ...] = ()  # the study's grids that ask this pair for the best pooling
+    # What `best` stands for, once query/best.py has decided. Till then, the last of each does.
+    best_pooling: str | None = None
+    best_layers: Mapping[Asked, int] | None = None
+    is_trial: bool = False  # of the probes that decide one of those
+
+    @property
+    def label(self) -> str:
+        return self.name.label
+
+    def changed(self, **fields: Any) -> "Grid":
+        return replace(self, study=self.study.model_copy(update=fields))
+
+    @cached_property
+    def points(self) -> list[Point]:
+        study, learner = self.study, self.learner
+        names = sorted((n for n in SETTINGS if n in learner.settings), key="train_size".__ne__)
+        lists = [study.values(name) or [learner.defaults.get(name)] for name in names]
+        asked = (dict(zip(names, values, strict=True)) for values in product(*lists))
+        return list(dict.fromkeys(point for values in asked for point in self._points(values)))
+
+    def _points(self, values: dict[str, Any]) -> Iterator[Point]:
+        task, model = self.task, self.learner.origin
+        best = tuple(name for name, value in values.items() if value == BEST)
+        layers = values.pop("layers", None)
+        asked, each = tuple(values.items()), [layers]
+        if "pooling" in best:
+            values["pooling"] = self.best_pooling or "last"
+        if "train_size" in values:
+            values["train_size"] = min(values["train_size"] or len(task.train), len(task.train))
+        if "head" in values:
+            values["small"] = small.applies(
+                self.study.protocol, values["train_size"], len(task.dev)
+            )
+        if model and "layers" in best:
+            each = [self.best_layers[asked] if self.best_layers else model.layers[-1]]
+        elif model and layers is not None:
+            each = list(expand_layers(layers, model.layers))
+        for own in each:
+            yield Point(asked, self.learner.completed(Condition(**values, layers=own, best=best)))
 
     @cached_property
     def settings(self) -> list[Condition]:
-        """The conditions, before perturbations and seeds multiply them."""
-        study, full = self.study, len(self.task.train)
-        lists = {name: getattr(study, name) or [None] for name in LISTS}
-        lists["train_size"] = [min(size, full) for size in study.train_size or [full]]
-        asked = (Condition(**dict(zip(lists, v, strict=True))) for v in product(*lists.values()))
-        return self._resolved(
-            replace(c, small=small.applies(study.protocol, c.train_size, len(self.task.dev)))
-            for c in asked
+        return list(dict.fromkeys(point.setting for point in self.points))
+
+    @property
+    def undecided(self) -> list[str]:
+        """The settings that are still to be chosen by their dev scores, in that order."""
+        chosen = {"pooling": self.best_pooling, "layers": self.best_layers}
+        asked = (name for name in chosen if name in self.learner.settings and not chosen[name])
+        return [name for name in asked if BEST in self.study.values(name)]
+
+    @cached_property
+    def named(self) -> dict[Perturbation, int]:
+        """The perturbations that the study names, each with its number of seeds."""
+        return dict.fromkeys(
+            map(perturbations.parse, self.study.perturb), len(self.study.seed_range)
         )
 
     @cached_property
+    def perturbations(self) -> dict[Perturbation, int]:
+        """The same, with its games' coalitions."""
+        seeds = dict(self.named)
+        for name in self.study.shapley if self.learner.mask else ():
+            counts = self.coalitions(games.parse(name)).counts
+            seeds |= {p: max(count, seeds.get(p, 0)) for p, count in counts.items()}
+        return seeds
+
+    @cached_property
     def conditions(self) -> list[Condition]:
-        study, count = self.study, len(self.study.seed_range)
-        named = {perturbations.parse(name): count for name in study.perturb}
-        seeds = dict(named)
-        for name in study.shapley:
-            game = self.coalitions(games.parse(name))
-            seeds |= {p: max(count, seeds.get(p, 0)) for p, count in game.counts.items()}
-        asked = [(self.settings, seeds)]
-        asked += [([replace(s, control=c) for s in self.settings], named) for c in self.controls]
-        return list(
-            dict.fromkeys(
-                condition
-                for settings, counts in asked
-                for perturbation, count in counts.items()
-                for setting in settings
-                for condition in self.seeded(setting, perturbation, count)
-            )
+        asked = [(self.settings, self.perturbations)]
+        asked += [
+            ([replace(s, control=c) for s in self.settings], self.named) for c in self.controls
+        ]
+        return [
+            self.condition(setting, perturbation, seed)
+            for settings, counts in asked
+            for perturbation in (counts if self.learner.mask else list(counts)[:1])
+            for setting in settings
+            for seed in range(counts[perturbation] if self.learner.seeded else 1)
+        ]
+
+    def condition(self, setting: Condition, perturbation: Perturbation, seed: int) -> Condition:
+        return replace(
+            setting,
+            perturbation=perturbation if self.learner.mask else None,
+            seed=seed if self.learner.seeded else None,
         )
 
     @property
@@ -100,100 +151,51 @@ class Grid:
     def coalitions(self, game: games.Game) -> Coalitions:
         return coalitions_of(game, self.task, self.study, self.causal)
 
-    def seeded(self, setting: Condition, perturbation: Perturbation, seeds: int) -> list[Condition]:
-        return self._resolved(
-            replace(setting, perturbation=perturbation, seed=s) for s in range(seeds)
-        )
-
-    def actual(self, condition: Condition) -> Condition:
-        """What is trained for a condition. Until `best` is decided, `last` stands in for it."""
-        if condition.pooling == "best":
-            return replace(condition, pooling=self.best or "last")
-        return condition
-
     @cached_property
-    def keys(self) -> dict[Condition, str]:
-        task, learner = self.task, self.learner
-        return {
-            condition: hashing.digest(identity_of(task, learner, self.actual(condition)))
-            for condition in self.conditions
-        }
-
-    def stored(self, store: Store) -> dict[Condition, Result]:
-        """The conditions that the ledger has a result for."""
-        return self.among(store.ledger.results(self.task.digest))
-
-    def among(self, results: Results) -> dict[Condition, Result]:
-        heads = {setting.head for setting in self.settings}
-        backends = {head: self.learner.required_backend(self.task, head) for head in heads}
-        ledger = {backend: results.of(backend) for backend in set(backends.values())}
-        found = ((c, ledger[backends[c.head]].get(key)) for c, key in self.keys.items())
-        return {condition: result for condition, result in found if result}
-
-    def _resolved(self, conditions: Iterable[Condition]) -> list[Condition]:
-        return list(dict.fromkeys(r for c in conditions for r in self.learner.resolve(c)))
+    def keys(self) -> dict[str, Condition]:
+        """Conditions that the learner cannot tell apart have one key."""
+        return {key_of(self.task, self.learner, c): c for c in self.conditions}
 
 
-class Pair(NamedTuple):
-    """A task and a model of one of a study's grids."""
+class Unknown(NamedTuple):
+    """A task, and a model that the store lacks. Only a command that reads can have one."""
 
     study: Study
     task: Task
-    label: str
-    learner: Learner | None  # None if the ledger alone is read, and the store lacks the model
-
-
-def load_pairs(
-    study: Study, store: Store, offline: bool = False, extra: Sequence[str] = ()
-) -> list[Pair]:
-    """Each of the study's grids with each of its tasks, and its own models and the `extra` ones."""
-    tasks = tasks_by_grid(study, computing=not offline)
-    return pair_up(study, tasks, Learners(study, store.catalog, offline), extra)
-
-
-def pair_up(
-    study: Study, tasks: Sequence[Sequence[Task]], learners: Learners, extra: Sequence[str] = ()
-) -> list[Pair]:
-    return [
-        Pair(grid, task, label, learner)
-        for grid, own in zip(study.grids, tasks, strict=True)
-        for text in (*grid.model, *extra)
-        for label, task, learner in learners.pair(text, own)
-    ]
-
-
-def grids_of(pairs: Sequence[Pair]) -> list[Grid]:
-    """A grid for each pair that has a learner."""
-    peers: dict[tuple[Task, str], tuple[Study, ...]] = defaultdict(tuple)
-    for own, task, label, _ in pairs:
-        if "best" in own.pooling:
-            peers[task, label] += (own,)
-    return [
-        Grid(own, task, label, learner, peers=peers[task, label])
-        for own, task, label, learner in pairs
-        if learner
-    ]
+    name: Name
 
 
 def load_grids(study: Study, store: Store) -> list[Grid]:
-    return grids_of(load_pairs(study, store))
+    return pair_up(study, tasks_by_grid(study), Learners(study, store.catalog, False))[0]
 
 
-def unknown_models(pairs: Sequence[Pair]) -> list[str]:
-    """The labels of the models that the store lacks.
+def pair_up(
+    study: Study,
+    tasks: Sequence[Sequence[Task]],
+    learners: Learners,
+    models: Sequence[Sequence[str]] | None = None,
+) -> tuple[list[Grid], list[Unknown]]:
+    """Each of the study's grids with each of its tasks and its models, or those given for it."""
+    texts = [grid.model for grid in study.grids] if models is None else models
+    pairs = [
+        (grid, task, name, learner)
+        for grid, own_tasks, own_models in zip(study.grids, tasks, texts, strict=True)
+        for text in own_models
+        for name, task, learner in learners.pair(text, own_tasks)
+    ]
+    peers: dict[tuple[Task, Name], tuple[Study, ...]] = defaultdict(tuple)
+    for grid, task, name, _ in pairs:
+        if BEST in grid.values("pooling"):
+            peers[task, name] += (grid,)
+    grids = [Grid(g, task, name, own, peers[task, name]) for g, task, name, own in pairs if own]
+    return grids, [Unknown(g, task, name) for g, task, name, own in pairs if not own]
 
-    One with a file for each language may lack only some tasks, and then has their count.
-    """
-    known = {pair.label for pair in pairs if pair.learner}
-    unknown = dict.fromkeys((pair.task, pair.label) for pair in pairs if not pair.learner)
-    lacking = Counter(label for _, label in unknown)
+
+def unknown_models(grids: Sequence[Grid], unknown: Sequence[Unknown]) -> list[str]:
+    """Their labels. One with a file for each language may lack only some tasks."""
+    known = {grid.label for grid in grids}
+    lacking = Counter(label for _, label in dict.fromkeys((u.task, u.name.label) for u in unknown))
     return [
         f"{label} on {counted(n, 'task')}" if label in known else label
         for label, n in lacking.items()
     ]
-
-
-def known_models_hint(store: Store) -> str:
-    """A sentence for someone who has forgotten --model, or misspelt it."""
-    names = sorted(record["name"] for record in store.catalog.names())
-    return f" The store knows {', '.join(names)}." if names else ""

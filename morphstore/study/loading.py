@@ -16,6 +16,7 @@ from morphstore.study.files import read_study_file
 from morphstore.study.settings import SHARED, FileStudy, Study
 from morphstore.study.values import check_labels
 from morphstore.tasks.read.folders import frame_name
+from morphstore.tasks.stored import PREFIX
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
@@ -46,9 +47,9 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     if isinstance(source, FileStudy):
         return _from_file(source.path, source.arguments | given) if given else source
     if isinstance(source, Study):
-        # A default that nobody named stays unnamed: a stored task obeys only a named --nfc.
-        kept = {k: v for k, v in source if k != "nfc" or k in source.model_fields_set}
-        return validate(Study, {**kept, "base": source.base or "", **given})
+        # A default that nobody named stays unnamed, so that it filters no results.
+        named = {name: value for name, value in source if name in source.model_fields_set}
+        return validate(Study, {**named, "store": source.store, "base": source.base or "", **given})
     places = _places(source)
     files = [place for place in places if isinstance(place, Path) and _is_study_file(place)]
     tasks = [place for place in places if not any(place is file for file in files)]
@@ -62,9 +63,12 @@ def load_study(source: StudySource, flags: Mapping[str, Any]) -> Study:
     return _from_file(files[0], given | ({"tasks": tasks} if tasks else {}))
 
 
-def load_for_reading(source: StudySource, flags: Mapping[str, Any]) -> Study:
-    """As a dry run, so that a study file's `out` keeps the results of its sweep."""
-    return load_study(source, {**flags, "dry_run": True})
+def load_for_reading(source: StudySource | None, flags: Mapping[str, Any]) -> Study:
+    """As a dry run, so that a study file's `out` keeps the results of its sweep.
+
+    With no source, its tasks are all the store's.
+    """
+    return load_study(PREFIX if source is None else source, {**flags, "dry_run": True})
 
 
 def _is_study_file(path: Path) -> bool:
@@ -91,7 +95,8 @@ def _from_file(path: Path, given: dict[str, Any]) -> Study:
         check_labels(tuple(model for member in members for model in member.model))
     except ValueError as error:
         raise InputError(f"{path}: model: {error}.") from error
-    first = {name: getattr(members[0], name) for name in ("tasks", *SHARED)}
+    named = {"tasks", "store", "base", *members[0].model_fields_set.intersection(SHARED)}
+    first = {name: getattr(members[0], name) for name in named}
     first["base"] = first["base"] or ""  # so that the variable does not fill it in again
     return FileStudy(**first, path=path, arguments=given, members=tuple(members))
 

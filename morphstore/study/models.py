@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from morphstore.encoders import own
 from morphstore.encoders.identity import Choices, Model
@@ -17,11 +18,10 @@ from morphstore.encoders.resolution import (
 )
 from morphstore.encoders.vectors import vector_model
 from morphstore.errors import InputError, UnsuitedError
-from morphstore.learners.chlstm import ChLstmLearner
+from morphstore.learners.baselines import BASELINES
 from morphstore.learners.fasttext import FastTextLearner
 from morphstore.learners.finetune import FineTuneLearner
 from morphstore.learners.learner import Learner
-from morphstore.learners.majority import MajorityLearner
 from morphstore.learners.own import OwnLearner
 from morphstore.learners.probe import ProbeLearner
 from morphstore.learners.stanza import StanzaLearner, feature_of
@@ -48,17 +48,18 @@ class Learners:
         """`fastest` gives the precision for a new model, if this machine is not to choose it."""
         self._fastest = fastest or partial(fastest_here, study.device)
         self._study, self._catalog, self._offline = study, catalog, offline
+        self._where: dict[str, Any] = {"device": study.device, "threads": study.threads}
         self._resolved: dict[object, Learner | None] = {}
         self._found: dict[Name, Found | None] = {}
         self._taggers: dict[str, Tagger | None] = {}
 
-    def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[str, Task, Learner | None]]:
-        """The model's label and learner for each task that it suits, which must be at least one."""
+    def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[Name, Task, Learner | None]]:
+        """The model's name and learner for each task that it suits, which must be at least one."""
         name = parse_name(text)
         refusals = []
         for task in tasks:
             try:
-                yield name.label, task, self._for_task(name, task)
+                yield name, task, self._for_task(name, task)
             except UnsuitedError as error:
                 refusals.append(error)
         if refusals and len(refusals) == len(tasks) and not self._study.shard:
@@ -85,23 +86,17 @@ class Learners:
             default = partial(default_tagger, dry_run=self._study.dry_run)
             find = default if by_language else local_tagger
             self._taggers[place] = find(place, self._catalog, self._offline)
-        tagger, study = self._taggers[place], self._study
-        return StanzaLearner(tagger, feature, study.device, study.threads) if tagger else None
+        tagger = self._taggers[place]
+        return StanzaLearner(tagger=tagger, feature=feature, **self._where) if tagger else None
 
     def _resolve(self, name: Name) -> Learner | None:
         study, catalog = self._study, self._catalog
-        where = study.device, study.threads
-        if name.kind == "majority":
-            return MajorityLearner()
-        if name.kind == "chlstm":
-            return ChLstmLearner(*where)
+        if name.kind in BASELINES:
+            return BASELINES[name.kind](**self._where)
         if name.kind == "fasttext":
             model = vector_model(name.place, catalog, self._offline)
-            return (
-                FastTextLearner(model, study.backend, *where, bool(study.standardize))
-                if model
-                else None
-            )
+            how = {"backend": study.backend, "standardize": bool(study.standardize), **self._where}
+            return FastTextLearner(model=model, **how) if model else None
         if name.kind == "encoder":
             if study.has_workers and not own.is_importable(name.place):
                 raise InputError(
@@ -109,7 +104,7 @@ class Learners:
                     "that they can read, and give encoder:FILE.py:NAME."
                 )
             if study.dry_run and not self._offline:
-                asked = [int(n) for grid in study.grids for n in grid.layers if n.isdecimal()]
+                asked = [n for g in study.grids for n in g.values("layers") if isinstance(n, int)]
                 layers = 1 + max([0, *asked, *study.keep_layers])
                 model = own.planned_model(name.place, catalog, study.storage, layers)
             else:
@@ -120,7 +115,7 @@ class Learners:
             return self._probing(OwnLearner, model, name) if model else None
         model = stored_model(name.place, catalog)
         if model.encoder.identity.get("finetune"):
-            return FineTuneLearner(model, *where)
+            return FineTuneLearner(start=model, **self._where)
         return self._probing(ProbeLearner, model, name)
 
     def _transformer(self, name: Name, task: Task) -> Learner | None:
@@ -143,7 +138,7 @@ class Learners:
             if not model and not self._offline:
                 model = found.new(choices, catalog, self._fastest)
             if model and tuned:
-                self._resolved[key] = FineTuneLearner(model, study.device, study.threads)
+                self._resolved[key] = FineTuneLearner(start=model, **self._where)
             else:
                 self._resolved[key] = self._probing(ProbeLearner, model, name) if model else None
         return self._resolved[key]
@@ -157,12 +152,7 @@ class Learners:
             )
         standardize = model.encoder.uneven if study.standardize is None else study.standardize
         model = replace(model, kept=study.keep_layers)
-        return kind(model, study.backend, study.device, study.threads, standardize)
-
-
-def model_of(learner: Learner) -> Model | None:
-    """The model whose rows it reads, or that it fine-tunes."""
-    return learner.start if isinstance(learner, FineTuneLearner) else learner.model
+        return kind(model=model, backend=study.backend, standardize=standardize, **self._where)
 
 
 def _language_of(task: Task, name: Name) -> str:

@@ -14,8 +14,8 @@ from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.read.records import some
 from morphstore.tasks.read.sources import FoundTask, Reading
-from morphstore.tasks.stored import StoredTask, find_stored, is_stored, with_kept
-from morphstore.tasks.task import Task
+from morphstore.tasks.stored import PREFIX, StoredTask, find_stored, is_stored, with_kept
+from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 from morphstore.treebanks.languages import language_key
 
 
@@ -46,6 +46,38 @@ def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> 
     return by_grid
 
 
+def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[list[Task]]:
+    """With the stored samples of its tagging tasks, and perhaps the `pairs` of a transfer."""
+    catalog = store.catalog
+    records = catalog.tasks() if pairs or any(t.tagging for own in by_grid for t in own) else {}
+    places = []
+    for tasks in by_grid:
+        digests = {task.digest for task in tasks}
+        samples = {records.get(t.digest, {"name": t.name})["name"] + SAMPLE_SUFFIX for t in tasks}
+        derived = (
+            digest
+            for digest, record in records.items()
+            if record["name"] in samples
+            or (
+                pairs
+                and (ends := set(record.get("between", ())) & records.keys())
+                and ends <= digests
+            )
+        )
+        places.append([Path(PREFIX + digest) for digest in derived if digest not in digests])
+    if not any(places):
+        return by_grid
+    stored = find_stored(places, catalog, {task.name for own in by_grid for task in own})
+    read = {
+        source.digest: with_kept(source.read(), store.statistics)
+        for own in stored
+        for source in own
+    }
+    return [
+        [*own, *(read[s.digest] for s in more)] for own, more in zip(by_grid, stored, strict=True)
+    ]
+
+
 def _identity(source: FoundTask | StoredTask) -> object:
     return source.name, *source.files
 
@@ -55,10 +87,15 @@ def _read_all(
 ) -> dict[object, Task]:
     store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
-    left_out, uncomposed = [], []
+    left_out, uncomposed, as_stored = [], [], []
     for key, source in {_identity(source): source for source in sources}.items():
         if isinstance(source, StoredTask):
-            task = _stored(source, study, store())
+            # Results belong to the text that they were computed on. Only --nfc itself parts them.
+            written = with_kept(source.read(), store().statistics)
+            task = written.in_nfc() if study.nfc else written
+            if task is not written and not study.names("nfc") and store().ledger.has(source.digest):
+                task = written
+                as_stored.append(task.name)
         else:
             written = source.read(how)
             task = written.in_nfc() if study.nfc else written
@@ -74,25 +111,17 @@ def _read_all(
         raise InputError(f"{left_out[0]}. {COPIED_REMEDY}")
     for fault in left_out:
         log.warning(f"Leaving out {fault}.")
+    if as_stored:
+        log.warning(
+            f"The results of {some(as_stored)} are on text that is not in Unicode NFC, which is "
+            "read as it was stored. --nfc normalises it, as a task with results of its own."
+        )
     if uncomposed:
         log.info(
             f"The store has {some(uncomposed)} only as written, and not in Unicode NFC, so this "
             "run starts anew. --no-nfc uses what is stored."
         )
     return read
-
-
-def _stored(source: StoredTask, study: Study, store: Store) -> Task:
-    """Results belong to the text that they were computed on. Only `--nfc` itself parts them."""
-    kept = with_kept(source.read(), store.statistics)
-    task = kept.in_nfc() if study.nfc else kept
-    if task is kept or "nfc" in study.model_fields_set or not store.ledger.results(source.digest):
-        return task
-    log.warning(
-        f"{task.name} has results on text that is not in Unicode NFC, and is read as it was "
-        "stored. --nfc normalises it, as a task with results of its own."
-    )
-    return kept
 
 
 def _has_only(store: Store, task: Task, other: Task) -> bool:
@@ -143,9 +172,10 @@ def _selected(sources: list[FoundTask | StoredTask], study: Study) -> list[Found
 
 
 def _note_small(tasks: list[Task], study: Study) -> None:
-    if small := [task for task in tasks if len(task.train) < max(study.train_size, default=0)]:
+    most = max(study.values("train_size"), default=0)
+    if small := [task for task in tasks if len(task.train) < most]:
         log.warning(
-            f"--train-size {max(study.train_size)} is more than {counted(len(small), 'task')} "
+            f"--train-size {most} is more than {counted(len(small), 'task')} "
             f"can give ({small[0].name} has {len(small[0].train)}). Those use every example."
         )
 

@@ -1,8 +1,9 @@
 """A study's fields. Each is at once a flag, a key of a study file and a Python keyword."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -10,40 +11,39 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationInfo,
+    create_model,
     field_validator,
 )
 
 from morphstore.encoders.identity import SUBSTITUTE
 from morphstore.encoders.names import Name, parse_name
 from morphstore.games import game, sampling
+from morphstore.learners.baselines import BASELINES
+from morphstore.learners.conditions import SETTINGS, Bounded, Count
+from morphstore.learners.probe import SPEC_SETTINGS
 from morphstore.machine import user_path
-from morphstore.probes.spec import HEADS, ProbeSpec
 from morphstore.store.bucket import bucket_url
 from morphstore.store.medium import Place
 from morphstore.store.root import Store
 from morphstore.study.output import OUT_FORMATS
 from morphstore.study.values import (
-    Bounded,
-    Count,
     Filter,
     GameName,
-    HeadName,
     LayerNumbers,
-    Layers,
     Many,
     Models,
     OutFile,
     Perturbations,
-    Rate,
     Scheduler,
     Shard,
     Size,
-    StepSize,
     TaskPlace,
     Word,
     Workers,
     size_bytes,
 )
+
+Fields = TypeVar("Fields", bound=BaseModel)
 
 
 def store_path(value: str | os.PathLike[str] | None = None) -> Place:
@@ -68,18 +68,25 @@ def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
+def _with_lists(names: Iterable[str]) -> Callable[[type[Fields]], type[Fields]]:
+    """Add a field for each of these settings that it lacks, which takes a list of values."""
+
+    def extended(base: type[Fields]) -> type[Fields]:
+        lists: dict[str, Any] = {}
+        for name in (name for name in names if name not in base.model_fields):
+            kind, default, about = SETTINGS[name]
+            several: Any = Filter if default is None else Many
+            lists[name] = several[kind], _about(about, () if default is None else default)
+        return create_model(base.__name__, __base__=base, __module__=__name__, **lists)
+
+    return extended
+
+
+@_with_lists(["layers", *SPEC_SETTINGS])
 class ProbeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
-    layers: Many[Layers] = _about(
-        "mix, each, concat, or a layer's number (0 is the embeddings).", "mix"
-    )
-    head: Many[HeadName] = _about(f"{', '.join(HEADS)}.", ProbeSpec.head)
     seeds: Bounded | None = _about("Probes per condition. Default: 10; coalitions get 1 to 10.")
-    dropout: Many[Rate] = _about("The dropout rate.", ProbeSpec.dropout)
-    lr: Many[StepSize] = _about("Adam's learning rate.", ProbeSpec.lr)
-    batch_size: Filter[Count] = _about("Examples per step. Default: 128; 8 for fine-tuning.", ())
-    max_epochs: Many[Bounded] = _about("Epochs at most.", ProbeSpec.max_epochs)
     protocol: Literal["auto", "paper"] = _about(
         "paper trains as the papers did, at any size. auto does so at their sizes, and suits the "
         "training to a smaller task.",
@@ -95,12 +102,21 @@ class ProbeSettings(BaseModel):
     def seed_range(self) -> range:
         return range(self.seeds or 10)
 
+    def values(self, setting: str) -> tuple[Any, ...]:
+        """Those of one of a condition's settings."""
+        return tuple(getattr(self, setting))
 
+    def names(self, field: str) -> bool:
+        """Whether the user gave it, and it is not merely at its default."""
+        return field in self.model_fields_set and getattr(self, field) not in (None, ())
+
+
+@_with_lists(SETTINGS)
 class Study(ProbeSettings):
     tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
     model: Models = _about(
         "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
-        "finetune:; majority, chlstm, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
+        f"finetune:; {', '.join(BASELINES)}, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
         "them after LABEL=.",
         "google-bert/bert-base-multilingual-cased",
     )
@@ -124,16 +140,9 @@ class Study(ProbeSettings):
     coalitions: Count | None = _about(
         "Estimate a game's values from this many of its coalitions. Default: all."
     )
-    pooling: Many[Literal["first", "last", "mean", "best"]] = _about(
-        "Of the target's subwords: first, last, mean, or best (first or last, by dev accuracy).",
-        "last",
-    )
-    train_size: Filter[Count] = _about("Train on nested subsets of these sizes.", ())
     selectivity: bool = _about("Add a control task, with a random label for each word form.", False)
     mdl: bool = _about("Add the labels' minimum description length, and compression.", False)
     shuffled: bool = _about("Add probes that are trained on shuffled labels.", False)
-    optimizer: Many[Literal["adam", "adamw"]] = _about("For fine-tuning: adam, adamw.", "adamw")
-    encoder_lr: Many[StepSize] = _about("For fine-tuning: the encoder's learning rate.", 2e-5)
     sample: Count | None = _about(
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
@@ -199,6 +208,10 @@ class Study(ProbeSettings):
     def named_models(self) -> list[Name]:
         """The models of all its grids, each once."""
         return list(dict.fromkeys(parse_name(text) for grid in self.grids for text in grid.model))
+
+    @property
+    def named_settings(self) -> list[str]:
+        return list(filter(self.names, SETTINGS))
 
     def defaults(self) -> "Study":
         """The same tasks and store, with every other setting at its default."""

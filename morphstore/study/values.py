@@ -25,7 +25,6 @@ from morphstore.encoders.own import as_texts
 from morphstore.errors import InputError
 from morphstore.games import game
 from morphstore.machine import user_path
-from morphstore.probes.spec import HEADS
 from morphstore.study.output import OUT_FORMATS
 from morphstore.views import perturbations
 
@@ -66,13 +65,6 @@ def _once(values: tuple[T, ...]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(values))
 
 
-def _layers(value: Any) -> str:
-    text = str(value)
-    if not re.fullmatch("mix|each|concat|[0-9]+", text):
-        raise ValueError(f"{text!r} is not mix, each, concat or a layer's number from 0")
-    return str(int(text)) if text.isdecimal() else text
-
-
 def _layer_numbers(value: Any) -> list[int]:
     numbers: set[int] = set()
     for text in map(str, listed(value)):
@@ -87,12 +79,6 @@ def _word(value: Any) -> str:
     if not isinstance(value, str) or len(value.split()) != 1:
         raise ValueError(f"{value!r} is not one word. Give a word or a special token, in quotes")
     return value.strip()
-
-
-def _head(name: str) -> str:
-    if name not in HEADS:
-        raise ValueError(f"{name!r} is no head. Use {', '.join(HEADS)}")
-    return name
 
 
 def _perturbations(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -155,14 +141,8 @@ def size_bytes(size: str) -> int:
 Filter = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_once)]
 Many = Annotated[Filter[T], Field(min_length=1)]
 TaskPlace = Annotated[Path | pd.DataFrame, PlainValidator(_task)]
-Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
-Bounded = Annotated[int, Field(ge=1, le=100_000)]
 Size = Annotated[str, BeforeValidator(_size)]
-Rate = Annotated[float, Field(ge=0, le=0.99)]
-StepSize = Annotated[float, Field(gt=0, le=10)]
-Layers = Annotated[str, BeforeValidator(_layers)]
 LayerNumbers = Annotated[tuple[int, ...], BeforeValidator(_layer_numbers)]
-HeadName = Annotated[str, AfterValidator(_head)]
 GameName = Annotated[str, AfterValidator(lambda name: game.parse(name).name)]
 Perturbations = Annotated[Many[str], AfterValidator(_perturbations)]
 Models = Annotated[Many[str], BeforeValidator(listed_models), AfterValidator(check_labels)]

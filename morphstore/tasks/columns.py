@@ -23,11 +23,10 @@ _INFINITE = re.compile(r"(?i)[-+]?inf(inity)?")  # it would be in no bin
 _LIKE_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*%?")
 # The columns that tables of results have themselves.
 _TAKEN = frozenset({
-    "task", "language", "family", "pos", "feature", "model", "perturbation", "pooling",
-    "best_pooling", "layers", "head", "train_size", "dropout", "lr", "batch_size", "max_epochs",
-    "optimizer", "encoder_lr", "control", "protocol", "seed", "seeds", "metric", "sentence",
-    "target", "index", "label", "prediction", "correct", "pieces", "examples", "score", "low",
-    "high", "game", "player", "points", "percent", "exists", "against", "difference", "p",
+    "task", "language", "family", "pos", "feature", "model", "perturbation", "pooling", "head",
+    "control", "seed", "seeds", "metric", "sentence", "target", "index", "label", "prediction",
+    "correct", "pieces", "examples", "score", "low", "high", "game", "player", "other", "points",
+    "percent", "exists", "majority", "against", "difference", "p", "leaked", "unspelt",
 })  # fmt: skip
 
 
@@ -53,7 +52,9 @@ def keep_columns(task: Task, statistics: Statistics) -> None:
     if (own := task.columns.table).empty:
         return
     # As one column of the store's table, so that none can take the name of another there.
-    cells = pa.StructArray.from_arrays([pa.array(own[n], pa.string()) for n in own], list(own))
+    cells = pa.StructArray.from_arrays(
+        [pa.array(own[n].tolist(), pa.string()) for n in own], list(own)
+    )
     if kept.keep(task.digest, KEY, pa.table({"columns": cells}), statistics):
         for name in own.columns:
             _note_surprises(task.name, name, own)

@@ -121,8 +121,9 @@ def _matches(place: Path, names: dict[str, str], derived: set[str]) -> list[str]
         or (is_digest and digest.startswith(wanted))
     ]
     if not matches:
-        held = (
-            f"It has {some(set(names.values()))}." if names else "It has no tasks: check --store."
+        if not names:
+            raise InputError("The store has no tasks. Check --store, or run a sweep first.")
+        raise InputError(
+            f"{place}: the store has no such task. It has {some(set(names.values()))}."
         )
-        raise InputError(f"{place}: the store has no such task. {held}")
     return matches

@@ -166,33 +166,11 @@ class Task:
     @cached_property
     def metric(self) -> metrics.Metric:
         """Entity F1 if the words are tagged with entities, and else accuracy."""
-        if self.has_entities:
-            return metrics.EntityF1(self.test_labels, self.classes, self._follows)
-        return metrics.Accuracy(self.test_labels)
-
-    def entity_scores(self, predictions: NDArray[np.int32]) -> metrics.EntityScores | None:
-        """On the test split, if its words are tagged with entities."""
-        if not self.has_entities:
-            return None
-        return metrics.entity_scores(self.classes, self.test_labels, predictions, self._follows)
-
-    def entity_counts(self, predictions: NDArray[np.int32]) -> NDArray[np.int64]:
-        return metrics.entity_counts(self.classes, self.test_labels, predictions, self._follows)
-
-    @cached_property
-    def has_entities(self) -> bool:
-        return self.tagging and metrics.are_entity_tags(self.classes)
-
-    @cached_property
-    def _follows(self) -> NDArray[np.bool_]:
-        """For each test example, whether its target is the word after the previous example's."""
+        if not (self.tagging and metrics.are_entity_tags(self.classes)):
+            return metrics.Accuracy(self.test_labels)
         adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1
-        return np.asarray(adjacent & ~sentence_starts(self.test))
-
-    def f1(self, predictions: NDArray[np.int32]) -> float:
-        """On the test split: over entities if there are any, and else the mean over classes."""
-        entities = self.entity_scores(predictions)
-        return entities.f1 if entities else metrics.macro_f1(self.test_labels, predictions)
+        follows = np.asarray(adjacent & ~sentence_starts(self.test))
+        return metrics.EntityF1(self.test_labels, self.classes, follows)
 
     def in_nfc(self) -> "Task":
         """With its words and labels composed: the task itself, if they all are."""

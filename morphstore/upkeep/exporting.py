@@ -1,26 +1,28 @@
 """A study's share of a store, with a study file that needs no task files and no models."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import tomli_w
 
 from morphstore import progress
 from morphstore.encoders.names import Name, parse_name
 from morphstore.errors import StoreError
+from morphstore.learners.entries import name_of
 from morphstore.learners.learner import Learner
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.machine import user_path
 from morphstore.query import transfer as crossing
 from morphstore.store import merging
 from morphstore.store.root import Store
-from morphstore.study.grid import Grid, grids_of, pair_up, unknown_models
+from morphstore.study import recorded
+from morphstore.study.grid import Grid, pair_up, unknown_models
 from morphstore.study.loading import command
-from morphstore.study.models import LANGUAGE, Learners, model_of
+from morphstore.study.models import LANGUAGE, Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import SHARED, Study
 from morphstore.tasks import columns, trees
@@ -29,8 +31,6 @@ from morphstore.tasks.task import Task
 from morphstore.tokenization.pieces import pieces_key
 from morphstore.tokenization.statistics import statistics_key
 
-# The part of a result's settings that says whose it is.
-_OWNER = ("encoder", "finetune", "baseline", "files")
 # What chose the tasks, which the file lists by digest.
 _CHOOSING = ("tasks", "model", "language", "pos", "feature")
 # Written even at their defaults, so that the file outlives a change of those.
@@ -39,11 +39,9 @@ _STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
     """Every result of the study's tasks and models, whatever its settings."""
-    pairs = pair_up(
-        study, tasks_by_grid(study, scored=False), Learners(study, source.catalog, True)
-    )
+    tasks = tasks_by_grid(study, scored=False)
+    grids, unknown = pair_up(study, tasks, Learners(study, source.catalog, True))
     by_task: dict[Task, list[Grid]] = {}
-    grids = grids_of(pairs)
     for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
         by_task.setdefault(grid.task, []).append(grid)
     exported = []
@@ -57,8 +55,9 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
             f"The ledger of {study.store} has no results for these tasks and models. Give the "
             f"flags that the sweep had, or compute them with:\n  {command('sweep', study)}"
         )
-    if unknown := unknown_models(pairs):
-        progress.log.warning(f"Leaving out {', '.join(unknown)}, of which the store has nothing.")
+    if labels := unknown_models(grids, unknown):
+        progress.log.warning(f"Leaving out {', '.join(labels)}, of which the store has nothing.")
+    recorded.note(grids, target.catalog)
     file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
     target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
     return exported
@@ -70,21 +69,17 @@ def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store
     merging.copy_statistics(source, target, task.digest, columns.KEY)
     for grid in grids:
         grid.learner.register(target.catalog)
-        model = model_of(grid.learner)
+        model = grid.learner.origin
         if model and (tokenizer := model.encoder.identity.get("tokenizer")):
             merging.copy_statistics(source, target, task.digest, statistics_key(tokenizer))
         if key := pieces_key(model):
             merging.copy_statistics(source, target, task.digest, key)
-    owners = [_owner(grid.learner.identity(grid.actual(grid.conditions[0]))) for grid in grids]
-    table = source.ledger.table(task.digest)
-    own = [_owner(json.loads(text)) in owners for text in table["settings"].to_pylist()]
-    if any(own):
-        target.ledger.add_table(task.digest, table.filter(pa.array(own)))
-    return sum(own)
-
-
-def _owner(identity: dict[str, Any]) -> list[Any]:
-    return [identity.get(name) for name in _OWNER]
+    if not len(table := source.ledger.table(task.digest)):
+        return 0
+    learners = pa.array([name_of(grid.learner.identity) for grid in grids])
+    if len(own := table.filter(pc.is_in(table["learner"], learners))):
+        target.ledger.add_table(task.digest, own)
+    return len(own)
 
 
 def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str, Any]:
@@ -120,7 +115,7 @@ def _changed(study: Study, names: Sequence[str]) -> dict[str, Any]:
 
 def _pinned(name: Name, learner: Learner, target: Store) -> str:
     """A hub name is tied to its commit, which another store may take the bare name not to mean."""
-    model, place = model_of(learner), name.place
+    model, place = learner.origin, name.place
     if LANGUAGE in place:
         place = str(user_path(place).absolute()) if model and model.source.stamp else place
     elif model and name.kind == "encoder":  # by its name, so that the file runs no code

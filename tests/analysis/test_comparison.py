@@ -35,7 +35,7 @@ def scores(tasks, lead=0.0, seeds=10):
 
 
 def test_under_the_null_one_test_in_twenty_finds_a_difference_but_the_seed_test_finds_many():
-    tasks = comparison.between_models(scores(800), ["a"], seed_test=True)
+    tasks = comparison.corrected(comparison.model_pairs(scores(800), ["a"]), seed_test=True)
     low, high = stats.binom.interval(0.999, len(tasks), 0.05)
     assert low <= (tasks["p"] < 0.05).sum() <= high
     assert ((tasks["low"] > 0) | (tasks["high"] < 0)).equals(tasks["p"] < 0.05)
@@ -45,7 +45,7 @@ def test_under_the_null_one_test_in_twenty_finds_a_difference_but_the_seed_test_
 
 def test_a_real_lead_is_found_and_the_tests_are_scipy_s():
     rows = scores(40, lead=0.4)
-    tasks = comparison.between_models(rows, ["a"], seed_test=True)
+    tasks = comparison.corrected(comparison.model_pairs(rows, ["a"]), seed_test=True)
     (overall,) = comparison.across_tasks(tasks).to_dict("records")
     a, b = (rows[rows["model"] == model] for model in "ab")
     by_language = (own.groupby("language")["score"].mean() for own in (b, a))

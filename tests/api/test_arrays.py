@@ -119,3 +119,11 @@ def test_a_named_head_and_the_papers_protocol_are_kept_for_many_classes():
         for flags in ({}, {"head": "mlp50"}, {"protocol": "paper"})
     ]
     assert heads == ["linear", "mlp50", "mlp50"]
+
+
+def test_the_best_layer_is_the_one_with_the_signal():
+    rows = np.random.default_rng(0).normal(size=(150, 3, 4))
+    split = ["train"] * 90 + ["dev"] * 30 + ["test"] * 30
+    table = morphstore.train_probes(rows, rows[:, 1, 0] > 0, split, layers="0,best", seeds=2)
+    assert table["layers"].tolist() == ["0", "0", "best", "best"]
+    assert table["best_layer"].dropna().tolist() == [1, 1]

@@ -53,13 +53,65 @@ def test_the_majority_baseline_needs_no_sweep_and_has_its_expected_score_on_a_ti
 def test_of_several_settings_the_paper_s_is_compared_and_named(study, notices):
     tasks, flags = study
     varied = {
-        "layers": "each,mix",
+        "layers": "1,mix",
         "perturb": "targ,none",
         "train_size": "50,240",
         "head": "linear,mlp50",
     }
     assert morphstore.compare(tasks, **flags, **varied).equals(morphstore.compare(tasks, **flags))
     assert "base: pooling last, layers mix, head mlp50, train size 240." in notices.text
+
+
+def test_with_each_layer_every_one_that_both_models_have_is_tested(study):
+    tasks, flags = study
+    studies.fill(tasks, **flags, layers="each")
+    table = morphstore.compare(tasks, **flags, layers="mix,each", against="base,majority")
+    overall = table[table["scope"] == "all"].groupby(["model", "against"])["layers"].agg(" ".join)
+    assert overall["large", "base"] == overall["majority", "base"] == "mix 0 1 2 3"
+    assert overall["large", "majority"] == "mix 0 1 2 3 4 5 6"
+    own, alone = table.query("layers == '3'")[:3], morphstore.compare(tasks, **flags, layers=3)[:3]
+    assert own["p"].tolist() == alone["p"].tolist()
+    tests = (table["scope"] == "task").sum()
+    assert own["p_corrected"].tolist() == pytest.approx((tests * own["p"]).clip(0, 1).tolist())
+
+
+@pytest.mark.parametrize(
+    ("asked", "against", "column", "differences"),
+    [
+        ({"layers": "0,2"}, "layers=2", "layers", {"0": -8}),
+        ({"layers": "each"}, "layers=mix", "layers", {"0": -8, "1": -4, "2": 0, "3": -4}),
+        ({"pooling": "first", "head": "linear"}, "pooling=last", "pooling", {"first": -10}),
+        ({"perturb": "targ"}, "perturb=none", "perturbation", {"targ": -10}),
+        ({}, "train-size=24", "train_size", {"all": 9}),
+    ],
+)
+def test_any_two_values_of_a_setting_are_compared(study, asked, against, column, differences):
+    tasks, flags = study
+    flags |= {"model": flags["model"][0], **asked}
+    name, value = against.replace("-", "_").split("=")
+    studies.fill(tasks, **flags)
+    studies.fill(tasks, **flags | {name: value})
+    table = morphstore.compare(tasks, against=against, **flags)
+    assert set(table["against"]) == {f"{name}={value}"}
+    overall = table[table["scope"] == "all"].set_index(column)["difference"]
+    assert overall.to_dict() == pytest.approx(differences, abs=2.5)
+    base = morphstore.sweep(tasks, **flags | {name: value})["test_accuracy"].mean()
+    assert table["score_against"].iloc[-1] == pytest.approx(100 * base)
+
+
+def test_a_setting_that_cannot_be_compared_is_refused(study):
+    tasks, flags = study
+    for against, message in {
+        "layers=mix": "no other value than mix",
+        "layers=each": "several values",
+        "head=lineer": "--against head: 'lineer' is no head",
+        "optimizer=adam": "applies to none",
+        "layers=2,base": "must stand alone",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            morphstore.compare(tasks, **flags, against=against)
+    with pytest.raises(StoreError, match=r"12 probes.*\n  morphstore sweep .*--layers mix,2"):
+        morphstore.compare(tasks, **flags, against="layers=2")
 
 
 def test_mistakes(study):

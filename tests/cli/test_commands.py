@@ -20,7 +20,9 @@ def test_results_go_to_standard_output_and_notices_to_standard_error(run, study)
     means = pd.read_csv("r.csv").groupby("perturbation")["test_accuracy"].mean()
     assert done.status == 0
     for name, mean in means.items():
-        assert re.search(rf"^{name} +2 +{mean:.4f} +\[[\d.]+, [\d.]+\]$", done.out, re.MULTILINE)
+        assert re.search(
+            rf"^{name} +2 +{100 * mean:.1f} +\[[\d.]+, [\d.]+\]$", done.out, re.MULTILINE
+        )
     assert done.err.startswith("Plan: 1 task, 1 model; ")
     assert "Plan" not in done.out
 

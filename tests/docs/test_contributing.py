@@ -1,4 +1,4 @@
-"""The contributor's page shows three changes. Applied to a copy of the package, they work."""
+"""The contributor's page shows four changes. Applied to a copy of the package, they work."""
 
 import os
 import shutil
@@ -24,11 +24,15 @@ study = {"model": [model, "length"], "shapley": "neighbours", "seeds": 1, "max_e
 probes = morphstore.sweep(task, **study)
 print(len(probes.query("model == 'length'")))
 print(*morphstore.shapley(task, **study)["player"].unique())
+tuned = {"model": f"finetune:{model}", "seeds": 1, "max_epochs": 1}
+morphstore.sweep(task, weight_decay="0.01,100", **tuned)
+at_default = morphstore.sweep(task, dry_run=True, **tuned)["probes_to_train"].item()
+print(*morphstore.results(**tuned)["weight_decay"], at_default)
 print("target's length" in morphstore.report(task, **study).with_name("methods.txt").read_text())
 """
 
 
-def test_the_encoder_the_game_and_the_baseline(task):
+def test_the_encoder_the_game_the_baseline_and_the_setting(task):
     shutil.copytree(ROOT / "morphstore", "morphstore")
     for extension in Path(_core.__file__).parent.glob("*.so"):
         shutil.copy(extension, "morphstore")
@@ -40,6 +44,10 @@ def test_the_encoder_the_game_and_the_baseline(task):
     done = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True
     )
-    assert done.stdout.splitlines() == ["True", "1", "before previous target next after", "True"], (
-        done.stderr
-    )
+    assert done.stdout.splitlines() == [
+        "True",
+        "1",
+        "before previous target next after",
+        "0.01 100.0 0",
+        "True",
+    ], done.stderr

@@ -20,7 +20,7 @@ SHOWN = [words for code in (*blocks("sh"), *blocks("")) for words in commands(co
 @pytest.mark.parametrize("code", blocks("python"), ids=range(len(blocks("python"))))
 def test_python_examples_print_something(code, bert, capsys):
     morphstore.extract(write_task(Path("tasks")), model=bert)
-    exec(code.replace(MODEL, str(bert)), {})
+    exec(code.replace(MODEL, str(bert)).replace("/case_noun/Russian", ""), {})
     assert capsys.readouterr().out
 
 

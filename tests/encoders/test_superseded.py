@@ -104,6 +104,9 @@ def test_wrong_rows_do_not_serve_and_their_results_still_open(case, task, quick,
     with pytest.raises(MorphstoreError):
         morphstore.compare(task, **flags)
     (stored,) = set(re.findall(r"--model (stored:\w+)", notices.text))
+    assert set(morphstore.results()["model"]) == {"m (misread)"}
+    with pytest.raises(MorphstoreError, match="no such results"):
+        morphstore.tables()
     plan = morphstore.sweep(task, **flags, dry_run=True)
     assert (plan["rows_to_encode"][0], plan["probes_to_train"][0]) == (tasks.ROWS, 2)
     assert morphstore.sweep(task, **flags | {"model": f"m={stored}"}).equals(before)

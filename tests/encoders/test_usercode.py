@@ -99,7 +99,7 @@ def test_a_study_that_lacks_results_names_the_other_versions(task):
     morphstore.sweep(task, model=model, **QUICK, head="linear")
     for verb in (morphstore.compare, morphstore.shapley, morphstore.tables):
         with pytest.raises(StoreError, match=f"other code, give --model {version}\\."):
-            verb(task, model=model, shapley="sides", seeds=2, max_epochs=1)
+            verb(task, model=model, shapley="sides", seeds=2, max_epochs=1, head="mlp50")
 
 
 def test_moving_renaming_and_line_ends_change_nothing(task):

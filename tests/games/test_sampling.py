@@ -99,7 +99,7 @@ def test_a_game_of_pairwise_interactions_is_recovered_exactly_with_15_players():
     chance, coalitions = np.random.default_rng(0), sampling.sample(15, 64, 0)
     terms, held = np.triu(chance.random((15, 15))), members(coalitions, 15)
     scores = np.einsum("ci,ij,cj->c", held, terms, held)
-    conditions = paired(*(Tally(np.array([score]), np.zeros((1, 1)), 1) for score in scores))
+    conditions = paired(*(Tally.of(np.array([[score / 100]]), np.ones(1)) for score in scores))
     fit = regress(coalitions, 2**15 - 1, conditions, np.arange(len(scores)))
     assert_allclose(fit.weights @ scores, (terms.sum(axis=0) + terms.sum(axis=1)) / 2)
     assert_allclose(fit.margin, 0, atol=1e-9)

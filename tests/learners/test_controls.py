@@ -8,7 +8,7 @@ from support.tasks import find_tasks
 
 import morphstore
 from morphstore.learners import controls
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
 from morphstore.probes.spec import Probe, ProbeSpec, Split
 
 EVERY = {"selectivity": True, "mdl": True, "shuffled": True}
@@ -19,7 +19,9 @@ def probes_for(name, seed=0):
     task = source.read()
     splits = [Split(own.astype(np.int32), task.labels[own]) for own in task.splits()]
     probe = Probe(ProbeSpec((0,), seed=seed), 2, *splits)
-    return task, controls.probes_for(Condition(len(task.train), control=name), probe, task)
+    return task, controls.probes_for(
+        Condition(train_size=len(task.train), control=name), probe, task
+    )
 
 
 def test_a_control_label_is_fixed_for_a_form_in_every_split_and_differs_by_seed():
@@ -42,7 +44,9 @@ def test_each_train_label_is_coded_once_by_a_probe_that_has_not_seen_it():
     assert sorted(sent[: len(task.train)]) == list(range(len(task.train)))
     # A probe that gives every label 1/4 takes two bits for each, after the first.
     outcomes = [SimpleNamespace(test_loss=np.full(len(p.test.rows), np.log(4))) for p in probes]
-    assert controls.codelength(probes, outcomes, Condition(200)) == pytest.approx(1 + 2 * 199)
+    assert controls.codelength(probes, outcomes, Condition(train_size=200)) == pytest.approx(
+        1 + 2 * 199
+    )
 
 
 def test_controls_tell_reading_from_memorising(tmp_path, notices):

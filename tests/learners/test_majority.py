@@ -11,4 +11,6 @@ def test_a_tie_scores_the_mean_of_the_tied_labels(train, accuracy):
     test = task_of(*(("w", 0, label) for label in "aaaaabbbcc")).train
     task = replace(task_of(*(("w", 0, label) for label in train)), dev=test, test=test)
     result = majority_result(task, len(train))
-    assert result.test_accuracy == result.dev_accuracy == pytest.approx(accuracy)
+    assert (
+        result.metrics["test_accuracy"] == result.metrics["dev_accuracy"] == pytest.approx(accuracy)
+    )

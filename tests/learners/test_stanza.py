@@ -119,7 +119,7 @@ def test_there_is_one_result_whatever_the_settings(plain, german):
     table = morphstore.sweep(german, model=f"stanza:{plain}", **flags)
     assert table["train_size"].tolist() == [0]
     assert morphstore.sweep(german, model=f"stanza:{plain}").equals(table)
-    assert stored(german).test_accuracy == table["test_accuracy"].item()
+    assert stored(german).metrics["test_accuracy"] == table["test_accuracy"].item()
 
 
 def test_the_feature_picks_the_value_and_is_part_of_the_key(plain, notices):

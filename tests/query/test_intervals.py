@@ -18,7 +18,7 @@ def test_sweep_gives_the_interval_that_it_prints_and_that_the_report_has(task, q
 
     words = [f"--model={','.join(quick['model'])}", "--precision=float32", "--max-epochs=3"]
     out = run("sweep", task, *words, "--seeds=2").out
-    assert all(f"[{low:.4f}, {high:.4f}]" in out for low, high in ends)
+    assert all(f"[{100 * low:.1f}, {100 * high:.1f}]" in out for low, high in ends)
     assert "One seed cannot show" in run("sweep", task, *words, "--seeds=1").out
 
     controls = tables["controls"].set_index("measure")

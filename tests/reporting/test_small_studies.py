@@ -78,8 +78,8 @@ def test_missing_coalitions_leave_out_only_their_own_games(notices):
     studies.fill(tasks, **flags, language="German")
     studies.fill(tasks, model=flags["model"], perturb="none,targ", seeds=3)
     text = prose(morphstore.report(tasks, **flags))
-    assert "The ledger lacks 7 probes and 7 coalitions" in text
-    assert "lacks 7 probes and 7 coalitions" in notices.text
+    assert "The ledger lacks 7 coalitions" in text
+    assert "lacks 7 coalitions" in notices.text
     assert "(sides, case_noun/German)" in text
     assert "averaged over 3 to 10 seeds" in text
     assert re.search(r"morphstore sweep tasks .*--shapley sides", text)
@@ -147,7 +147,7 @@ def test_without_results_the_error_has_the_sweep(one):
         morphstore.report(tasks, **flags)
     studies.fill(tasks, **flags, perturb="targ")
     with pytest.raises(StoreError, match=r"lacks the results of 1 probe"):
-        morphstore.report(tasks, **flags)
+        morphstore.report(tasks, **flags, perturb="none")
     with pytest.raises(StoreError, match="unperturbed"):
         morphstore.report(tasks, **flags, perturb="targ")
     assert not Path("report").exists()

@@ -60,7 +60,7 @@ def test_differences(tables):
 
 
 def test_curves(tables):
-    layers = tables["layer_curves"].query("model == 'large'")
+    layers = tables["layer_curves"].query("model == 'large' and pooling == 'last'")
     covers(layers, 95 - 4 * abs(layers["layer"] - 2))
     assert layers["relative_depth"].tolist() == [layer / 6 for layer in range(7)]
     sizes = tables["train_size"].query("model == 'base'")

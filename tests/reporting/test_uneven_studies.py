@@ -41,7 +41,9 @@ def test_every_analysis_has_the_settings_of_the_scores(models):
     _, findings, tables = read(
         study({"layers": ["each", "mix"], "shapley": "sides"}, model=models[0], **varied)
     )
-    plain = morphstore.tables("tasks", model=models[0], seeds=1)
+    plain = morphstore.tables(
+        "tasks", model=models[0], pooling="last", head="mlp50", train_size=240
+    )
     assert (
         tables["layer_curves"].query("pooling == 'last'")["score"].tolist()
         == plain["layer_curves"]["score"].tolist()
@@ -93,9 +95,14 @@ def test_games_and_mixes_beside_the_study_are_found(models):
     study(
         {"layers": "mix,2"}, {"shapley": "sides", "train_size": 100, "layers": 2}, model=models[0]
     )
-    _, findings, tables = read("tasks", model=models[0], seeds=1, layers=2)
+    _, findings, tables = read("tasks", model=models[0])
     assert tables.keys() >= {"layer_weights", "shapley_sides_profile"}
-    assert "this uses train size 100" in findings
+    assert "this uses layers 2, train size 100" in findings
+    report, _, tables = read("tasks", layers=2)
+    assert "layer_weights" not in tables
+    assert "own --layers leaves out" in next(
+        m.cause for m in report.missing if m.title == "Layer curves"
+    )
 
 
 def test_the_commands_of_an_incomplete_study_complete_it(models):
@@ -112,8 +119,10 @@ def test_the_commands_of_an_incomplete_study_complete_it(models):
 
 def test_an_undecided_best_pooling_lacks_only_the_rest_of_its_trial(models):
     studies.fill("tasks", model=models[0], seeds=2, pooling="best")
+    report = read("tasks", model=models[0], seeds=3, pooling="best")[0]
+    assert "The ledger lacks 8 probes." in report.gap.cause
     with pytest.raises(StoreError, match="lacks the results of 8 probes"):
-        morphstore.tables("tasks", model=models[0], seeds=3, pooling="best")
+        morphstore.compare("tasks", model=models[0], seeds=3, pooling="best")
 
 
 def test_fasttext_has_no_perturbations_that_nobody_ran_and_a_partial_export_opens(models):

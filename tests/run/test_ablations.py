@@ -7,9 +7,10 @@ from support.tasks import ROWS, SIZES
 
 import morphstore
 from morphstore import StoreError
+from morphstore.learners.entries import entry_of
+from morphstore.learners.learner import scored
 from morphstore.probes.spec import HEADS
-from morphstore.query import pooling
-from morphstore.store.ledger import Entry, Result
+from morphstore.query import best as choosing
 from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
@@ -43,17 +44,18 @@ def _decided(task, study, accuracies):
     """The choice, once the ledger has these dev accuracies for the trial's seeds."""
     store = stores.new_store()
     (grid,) = load_grids(load_study(task, study | {"pooling": "best"}), store)
+    assert choosing.decide(grid, store).best_pooling is None
+    _plant(store, choosing.trial(grid, "pooling"), lambda c: accuracies[c.pooling][c.seed])
+    return choosing.decide(grid, store).best_pooling
+
+
+def _plant(store, grid, dev):
+    task, answers = grid.task, np.zeros(SIZES["test"], np.int32)
     entries = [
-        Entry(
-            key,
-            "{}",
-            Result(accuracies[c.pooling][c.seed], 0, 0, np.zeros(SIZES["test"], np.int32)),
-        )
-        for c, key in pooling.trial(grid).keys.items()
+        entry_of(task, grid.learner, c, scored(task.metric, float(dev(c)), answers))
+        for c in grid.conditions
     ]
-    assert pooling.decide(grid, store).best is None
-    store.ledger.add(grid.task.digest, entries)
-    return pooling.decide(grid, store).best
+    store.ledger.add(task.digest, entries)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,35 @@ def test_rows_that_only_the_choice_makes_necessary_are_asked_for_by_command(task
     study = quick | {"pooling": "best", "perturb": "l1", "extract": "never"}
     store = Store(stores.DEFAULT)
     (grid,) = load_grids(load_study(task, quick), store)
-    hopeless = [Entry(key, "{}", Result(0, 0, 0, [])) for key in grid.keys.values()]
-    store.ledger.add(grid.task.digest, hopeless)  # for `last`, so that `first` wins
+    _plant(store, grid, lambda condition: 0)  # for `last`, so that `first` wins
     with pytest.raises(StoreError, match=rf"lacks {ROWS} rows. .*\n  morphstore extract"):
         morphstore.sweep(task, **study)
+
+
+def test_the_best_layer_has_the_highest_mean_dev_accuracy_for_each_setting(task, quick):
+    store, study = stores.new_store(), quick | {"layers": "best", "head": "linear,mlp50"}
+    (grid,) = load_grids(load_study(task, study), store)
+    peaks = {"linear": {1: [0.9, 0.6], 0: [1, 0.4]}, "mlp50": {1: [0.5, 0.5], 0: [0.4, 0.6]}}
+    trial = choosing.trial(grid, "layers")
+    _plant(store, trial, lambda c: peaks[c.head].get(c.layers, [0, 0])[c.seed])
+    study |= {"shapley": "sides"}
+    for table in (morphstore.sweep(task, **study), morphstore.shapley(task, **study)):
+        assert table.groupby("head")["best_layer"].agg(set).to_dict() == {
+            "linear": {1},
+            "mlp50": {0},
+        }
+
+
+def test_the_best_layer_is_chosen_at_the_best_pooling_and_has_its_own_results(task, quick):
+    study = quick | {"layers": "best", "pooling": "best", "perturb": "l1"}
+    morphstore.extract(task, **study)
+    best = morphstore.sweep(task, extract="never", **study)
+    (pooling,), (layer,) = set(best["best_pooling"]), set(best["best_layer"])
+    each = morphstore.results(task, layers="each", perturb="none")
+    assert set(each["pooling"]) == {pooling}
+    hits = (each.groupby("layers")["dev_accuracy"].sum() * SIZES["dev"]).round()
+    assert hits.idxmax() == str(layer)
+    own = morphstore.sweep(task, **study | {"layers": layer, "pooling": pooling})
+    assert own["test_accuracy"].tolist() == best["test_accuracy"].tolist()
+    assert set(best["layers"]) == {"best"}
+    assert set(morphstore.predict(task, **study)["best_layer"]) == {layer}

@@ -12,9 +12,8 @@ import morphstore
 from morphstore.encoders.requests import Request
 from morphstore.encoders.resolution import stored_model
 from morphstore.encoders.vocabulary import file_pieces
-from morphstore.study.grid import load_pairs
+from morphstore.query.query import Query, Scope
 from morphstore.study.loading import load_study
-from morphstore.study.models import model_of
 from morphstore.tokenization import pieces
 from morphstore.tokenization.pieces import target_pieces, unspelt
 
@@ -38,8 +37,8 @@ def write(name, train=TRAIN, test=TEST):
 def opened(study, **flags):
     settings = load_study(study, flags)
     store = settings.open_store()
-    (pair,) = load_pairs(settings, store, offline=True)
-    return store, pair.task, model_of(pair.learner)
+    (grid,) = Query.of(settings, Scope.DEFAULTS).grids
+    return store, grid.task, grid.learner.origin
 
 
 def counted(study, **flags):

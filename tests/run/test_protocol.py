@@ -104,7 +104,7 @@ def test_the_protocols_share_keys_from_the_papers_sizes_on(bert):
     def shared(task, **flags):
         flags |= {"model": [bert, f"finetune:{bert}", "chlstm"], "mdl": True, "seeds": 1}
         auto, paper = (
-            {key for grid in load_grids(study, study.open_store()) for key in grid.keys.values()}
+            {key for grid in load_grids(study, study.open_store()) for key in grid.keys}
             for study in (load_study(task, flags | {"protocol": p}) for p in ("auto", "paper"))
         )
         return len(auto & paper) / len(paper)
@@ -138,7 +138,7 @@ def test_an_exported_small_probe_carries_its_standardisation():
     )
 
 
-@pytest.mark.parametrize("verb", [morphstore.shapley, morphstore.compare, morphstore.tables])
+@pytest.mark.parametrize("verb", [morphstore.shapley, morphstore.compare])
 @pytest.mark.parametrize(
     ("swept", "read", "named"),
     [
@@ -156,3 +156,16 @@ def test_a_reader_names_the_flags_that_find_the_results(verb, swept, read, named
     with pytest.raises(StoreError, match="lacks") as refusal:
         verb(task, **flags | {"lr": 0.5}, **read)
     assert "It has results" not in str(refusal.value)
+
+
+def test_a_report_finds_either_protocol_and_never_mixes_them(notices):
+    task = write((4, 4), (2, 2), (4, 4), stem=unicodedata.normalize("NFD", "é"))
+    flags = {"model": Offset(), "seeds": 1, "max_epochs": 1}
+    morphstore.sweep(task, **flags, protocol="paper", head="mlp50,linear", nfc=False)
+    with pytest.raises(StoreError, match="It has results that --no-nfc reads"):
+        morphstore.tables(task, **flags)
+    assert "head_differences" in morphstore.tables()
+    morphstore.sweep(task, **flags, nfc=False)
+    assert "head_differences" not in morphstore.tables()
+    assert "leaves out the results that --protocol paper reads" in notices.text
+    assert "head_differences" in morphstore.tables(protocol="paper")

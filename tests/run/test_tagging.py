@@ -77,7 +77,7 @@ def test_ner_is_scored_over_entities(corpus, quick, task, capsys):
         assert table[f"test_{name}"][0] == pytest.approx(wanted)
     assert table["test_recall"].isna().tolist() == [False, True]
     show.sweep(table)
-    assert f"{table['test_f1'][0]:.4f}" in capsys.readouterr().out
+    assert f"{100 * table['test_f1'][0]:.1f}" in capsys.readouterr().out
 
 
 def test_the_majority_finds_no_entity(corpus):

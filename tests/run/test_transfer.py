@@ -71,7 +71,7 @@ def test_a_cell_comes_once_and_only_for_a_model_that_has_crossed(tasks):
     )
 
 
-def test_a_report_counts_the_pairs_that_only_the_other_protocol_has(tasks, monkeypatch):
+def test_a_report_has_a_pair_that_is_small_though_its_source_is_not(tasks, monkeypatch):
     """Bb is not small, but cut to the labels of Aa it is."""
     monkeypatch.setattr(small, "PAPER_TRAIN", SIZES["train"])
     monkeypatch.setattr(small, "PAPER_DEV", 1)
@@ -82,5 +82,5 @@ def test_a_report_counts_the_pairs_that_only_the_other_protocol_has(tasks, monke
         return " ".join(next(each for each in sections if each.name == "transfer").findings)
 
     morphstore.transfer(tasks, **flags, protocol="paper")
-    assert "The report lacks 1 pair whose results --protocol paper reads." in findings()
-    assert "lacks" not in findings(protocol="paper")
+    assert "of 2 pairs" in findings() == findings(protocol="paper")
+    assert "of 1 pair" in findings(protocol="auto")

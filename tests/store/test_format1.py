@@ -3,6 +3,7 @@
 It has the rows and results of a tiny random model, and one generated segment with scales.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -65,13 +66,44 @@ def test_its_export_opens_by_its_own_study_file():
     assert now["test_accuracy"].tolist() == pytest.approx(then["test_accuracy"].tolist())
 
 
-def test_it_keeps_its_format_until_a_repair_adds_the_groups():
-    stores.put(Store(ROOT), *stores.generated(2))
+@pytest.mark.parametrize("source", ["store", "export"])
+def test_results_lists_every_result_with_no_flags_and_writes_nothing(source):
+    if source == "export":
+        shutil.rmtree(ROOT)
+        morphstore.store_import("export.zip", store=ROOT)
+    before = stores.snapshot(ROOT)
+    morphstore.results(store=ROOT, out="now.csv")
+    assert stores.snapshot(ROOT) == before
+    then, now = pd.read_csv("sweep.csv"), pd.read_csv("now.csv")
+    then = then.drop(columns=[*then.filter(regex="_low|_high").columns, "model"])
+    order = ["perturbation", "layers", "seed"]
+    then, now = (t[then.columns].sort_values(order, ignore_index=True) for t in (then, now))
+    pd.testing.assert_frame_equal(now, then)
+
+
+def test_its_columns_are_those_of_the_json_that_each_key_hashes():
+    ledger = Store(ROOT).ledger
+    rows = ledger.table(next(ROOT.glob("ledger/*")).name).to_pylist()
+    assert len(rows) == len(pd.read_csv("sweep.csv"))
+    for row in rows:
+        settings, learner = json.loads(row["settings"]), json.loads(row["learner"])
+        cells = row | learner | {"task": settings["task"], "protocol": int(row["protocol"])}
+        assert {name: cells[name] for name in settings} == settings
+        assert learner.keys() in ({"encoder"}, {"baseline"})
+
+
+@pytest.mark.parametrize("write", ["rows", "results", "repair"])
+def test_it_is_upgraded_by_its_first_write_and_loses_nothing(write):
     morphstore.store_verify(ROOT)
     assert (Store(ROOT).format, list(ROOT.glob("features/*/zarr.json"))) == (1, [])
-    before = stores.snapshot(ROOT)
-    morphstore.store_verify(ROOT, repair=True)
-    after = stores.snapshot(ROOT)
-    assert [path for path in before if after[path] != before[path]] == [ROOT / "zarr.json"]
-    assert (Store(ROOT).format, len(stores.walked(ROOT))) == (2, 3)
-    test_every_record_verifies()
+    before = morphstore.results(store=ROOT, seeds=1)
+    if write == "rows":
+        stores.put(Store(ROOT), *stores.generated(2))
+    elif write == "results":
+        morphstore.sweep("study.toml", model="majority", train_size=7)
+    else:
+        morphstore.store_verify(ROOT, repair=True)
+    assert (Store(ROOT).format, len(stores.walked(ROOT))) == (2, 2 + (write == "rows"))
+    after = morphstore.results(store=ROOT, seeds=1).query("train_size != 7")
+    pd.testing.assert_frame_equal(after.reset_index(drop=True), before)
+    assert set(morphstore.store_verify(ROOT)["status"]) == {"ok"}

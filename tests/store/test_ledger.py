@@ -7,8 +7,10 @@ from morphstore.store.ledger import Entry, Result
 
 
 def entry(key, score, backend="cpu", created=0.0):
-    result = Result(0.5, score, 0.5, np.int32([len(key), 7]), backend=backend, created=created)
-    return Entry(key, "{}", result)
+    result = Result(
+        {"test_accuracy": score}, np.int32([len(key), 7]), backend=backend, created=created
+    )
+    return Entry(key, "{}", {"learner": "{}"}, result)
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def store():
 def scores(store, backend=None):
     results = store.ledger.results("t", backend)
     assert all(result.predictions.tolist() == [len(key), 7] for key, result in results.items())
-    return {key: result.test_accuracy for key, result in results.items()}
+    return {key: result.metrics["test_accuracy"] for key, result in results.items()}
 
 
 def test_the_oldest_result_wins_before_and_after_compacting(store):

@@ -20,8 +20,8 @@ def accuracy(grid, condition):
     losses = LOSSES.get(grid.task.family, LOSSES["Germanic"])
     for offset, loss in zip((-1, 0, 1), losses, strict=True):
         score -= 0 if condition.perturbation.keeps(offset) else loss
-    if (condition.layers or "").isdecimal():
-        score -= 0.04 * abs(int(condition.layers) - 2)
+    if isinstance(condition.layers, int):
+        score -= 0.04 * abs(condition.layers - 2)
     score -= 0.1 * (condition.pooling == "first") + 0.06 * (condition.head == "linear")
     return score - 0.1 * (1 - condition.train_size / len(grid.task.train))
 

@@ -59,7 +59,7 @@ def test_choosing_by_name_folder_and_digest():
     old, new, other = (
         replace(toy_task(seed=seed), name=name) for seed, name in enumerate(["a/x", "a/x", "ab"])
     )
-    with pytest.raises(InputError, match="It has no tasks: check --store"):
+    with pytest.raises(InputError, match="The store has no tasks"):
         names("stored:")
     keep(old, new, other)
     assert set(names("stored:a")) == {f"a/x ({task.digest[:8]})" for task in (old, new)}

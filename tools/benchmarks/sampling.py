@@ -10,9 +10,8 @@ from benchmarks.timing import DISTIL, Options, show
 from morphstore.games import game as games
 from morphstore.games import sampling
 from morphstore.games.shapley import Sample, Scores, shapley_values
-from morphstore.query.reading import Finder
-from morphstore.store.root import Store
-from morphstore.study.grid import load_grids
+from morphstore.query.query import Found, Query, Scope
+from morphstore.query.shapley import game_scores, places_of
 from morphstore.study.loading import StudySource, load_study
 
 _BUDGETS = (32, 64, 128, 256)
@@ -20,14 +19,13 @@ _RESAMPLINGS = 200
 
 
 def exact_game(source: StudySource, flags: dict[str, Any]) -> Scores:
-    study = load_study(source, flags)
-    store = Store(study.store)
-    (grid,) = load_grids(study, store)
-    task, results = grid.task, store.ledger.results(grid.task.digest)
-    coalitions = grid.coalitions(games.parse(study.shapley[0]))
-    places, counts = Finder().find(grid, grid.settings[0], coalitions, results)
-    correct = results.predictions(places) == task.test_labels
-    return Scores(correct, counts, coalitions.views, task.test_sentences)
+    def read(found: Found) -> Scores:
+        (series,), grid = found.series, found.grid
+        coalitions = grid.coalitions(games.parse(grid.study.shapley[0]))
+        places, counts, _ = places_of(series, coalitions, None, exact=True)
+        return game_scores(series, coalitions, places, counts)
+
+    return Query.of(load_study(source, flags), Scope.DEFAULTS).each(read).values[0]
 
 
 def sampled(game: Scores, budget: int, seed: int) -> Scores:

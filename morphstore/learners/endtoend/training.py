@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from morphstore import machine, metrics
-from morphstore.learners.learner import Condition
+from morphstore import machine
+from morphstore.learners.conditions import Condition
+from morphstore.learners.learner import scored
 from morphstore.probes import small
 from morphstore.probes.reference import Network, data_of, fit
 from morphstore.probes.spec import Probe, ProbeSpec, Split
@@ -72,11 +73,10 @@ def train_with_head(
         _, dev_correct = fit(classifier, optimizer, probe.spec, train, dev, _reporter(probe))
     with torch.no_grad():
         predictions = classifier(test.inputs).argmax(1).int().cpu().numpy()
-    return Result(
-        dev_accuracy=max(dev_correct) / len(task.dev),
-        test_accuracy=metrics.accuracy(task.test_labels, predictions),
-        test_f1=task.f1(predictions),
-        predictions=predictions,
+    return scored(
+        task.metric,
+        max(dev_correct) / len(task.dev),
+        predictions,
         layer_weights=None if spec.concat else head.mix.softmax(0).tolist(),
         epochs=len(dev_correct) * probe.joined_epochs,
         best_epoch=(1 + dev_correct.index(max(dev_correct))) * probe.joined_epochs,

@@ -14,8 +14,7 @@ from morphstore.query.rivals import Rivals
 from morphstore.reporting.parts import Missing
 from morphstore.reporting.phrases import series
 from morphstore.reporting.style import Palette
-from morphstore.study.loading import command, load_study
-from morphstore.study.models import model_of
+from morphstore.study.loading import command, flag, load_study
 from morphstore.study.settings import UNPERTURBED
 
 MEAN_INTERVALS = (
@@ -27,7 +26,10 @@ MEAN_INTERVALS = (
 @dataclass(frozen=True)
 class Context:
     gathered: Gathered
-    rivals: Rivals
+
+    @property
+    def rivals(self) -> Rivals:
+        return self.gathered.rivals
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -74,7 +76,7 @@ class Context:
 
     def caveats(self, rows: pd.DataFrame) -> list[str]:
         """For an analysis that masks words, what is special about its rows' models."""
-        models = {grid.label: model_of(grid.learner) for grid in self.gathered.grids}
+        models = {grid.label: grid.learner.origin for grid in self.gathered.grids}
         sentences = []
         for label in rows["model"].unique():
             record = model.encoder if (model := models[label]) else None
@@ -121,9 +123,9 @@ class Context:
         """With the sweep that supplies it, if some model has the setting that it `needs`."""
         if (self.scores[needs] == "").all():
             return Missing(title, "It does not apply to the study's models.")
-        masks = {"perturb", "shapley"} & flags.keys()
-        if masks and any(grid.task.tagging for grid in self.gathered.grids):
-            cause += " Tagging tasks are sampled for it, so give the report the same flags."
+        grids = self.gathered.query.study.grids
+        if named := [flag(name) for name in flags if all(grid.names(name) for grid in grids)]:
+            cause += f" The report's own {series(named)} leaves out any other values."
         study = load_study(self.gathered.study, UNPERTURBED | flags)
         return Missing(title, cause, command("sweep", study))
 

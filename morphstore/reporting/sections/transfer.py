@@ -20,15 +20,11 @@ _ABOUT = (
 
 def transfer_section(context: Context) -> Section | Missing:
     gathered = context.gathered
-    elsewhere = [
-        f"The report lacks {counted(count, 'pair')} whose results --protocol {protocol} reads."
-        for protocol, count in gathered.crossings_elsewhere.items()
-    ]
     if gathered.crossings.empty:
         tasks = list(dict.fromkeys(grid.task for grid in gathered.grids))
         if not any(are_alike(a, b) for n, a in enumerate(tasks) for b in tasks[:n]):
             return Missing(_TITLE, "No two tasks have one feature and part of speech.")
-        cause = " ".join(elsewhere) or "No probe has been tested on another task."
+        cause = "No probe has been tested on another task."
         return Missing(_TITLE, cause, command("transfer", gathered.study))
 
     section, pairs = Section("transfer", _TITLE, _ABOUT), transfer.by_pair(gathered.crossings)
@@ -43,7 +39,6 @@ def transfer_section(context: Context) -> Section | Missing:
                 f"and {number(own['score'][same].mean())}% on a probe's own. It is clearly above "
                 f"the majority label in {beaten} of {counted(len(across), 'pair')}."
             )
-    section.findings += elsewhere
     if lacking := [m for m in context.references["model"].unique() if m not in set(pairs["model"])]:
         section.notes.append(f"`morphstore transfer` has no results here for {series(lacking)}.")
     for count, (kind, own) in enumerate(pairs.groupby(transfer.kinds(pairs), sort=False), 1):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
-from morphstore.learners.learner import Condition
+from morphstore.learners.conditions import Condition
 from morphstore.progress import Advance
 from morphstore.run.executors.failures import Failure
 from morphstore.run.plan import Work

@@ -72,7 +72,7 @@ class Worker:
                 "--store on a file system that all share, or in a bucket."
             )
         if hasattr(learner := work.learner, "threads"):
-            work = replace(work, learner=replace(learner, threads=study.threads))  # type: ignore[type-var]
+            work = replace(work, learner=replace(learner, threads=study.threads))
         work = plan.plan_again(work, store, study)
         preflight.check_memory(work)
         preflight.warn_of_backends([work])

@@ -20,7 +20,6 @@ from morphstore.run.rows.rowset import RowSet
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, Rows, TensorRows
 from morphstore.store.segment import Origin
-from morphstore.study.models import model_of
 from morphstore.tasks.task import Task
 from morphstore.tokenization import pieces
 
@@ -64,7 +63,7 @@ class Extractor:
 
     def record_pieces(self, task: Task, learner: Learner, runs_model: bool) -> None:
         """The tokenizer is asked only if the work loads it anyway."""
-        store, model = self._store, model_of(learner)
+        store, model = self._store, learner.origin
         key = pieces.pieces_key(model)
         if not model or not key or store.statistics.tables(task.digest, key):
             return

@@ -1,0 +1,114 @@
+"""The conditions that `compare` sets side by side."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from morphstore.errors import InputError
+from morphstore.progress import counted
+from morphstore.query import best, gaps, scores
+from morphstore.query.grouping import Grouping
+from morphstore.query.probes import Probes
+from morphstore.query.query import Answers, Found, Query
+from morphstore.query.tables import Row
+from morphstore.query.tallies import summed
+from morphstore.study.loading import flag, load_study, validate
+from morphstore.study.settings import Study
+
+
+def with_value(query: Query, name: str, text: str) -> tuple[Query, Any]:
+    """With one more value of a setting in each grid, which is returned as the study has it."""
+    given = validate(Study, {"tasks": ["."], name: text}, {name: f"--against {name}"})
+    value, *more = given.values(name)
+    if more or value == "each":
+        raise InputError(f"--against: {name}={text} stands for several values. Give one.")
+
+    def values(study: Study, default: Any) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys([*(study.values(name) or [default]), value]))
+
+    grids = [
+        grid.changed(**{name: values(grid.study, grid.learner.defaults.get(name))})
+        for grid in query.grids
+        if name in grid.learner.settings or (name == "perturb" and grid.learner.mask)
+    ]
+    if not grids and not query.unknown:
+        raise InputError(f"--against: {flag(name)} applies to none of the study's models.")
+    lists = dict.fromkeys(
+        own for grid in grids for own in grid.study.values(name) if own is not None
+    )
+    study = load_study(
+        query.study, {name: list(lists) or [value]}
+    )  # for the command that it suggests
+    return replace(query, study=study, grids=grids), value
+
+
+def compared(query: Query, varied: str | None = None) -> tuple[pd.DataFrame, Answers[Any]]:
+    """Rows of the table of scores, with their `answers`: for each task and model the nearest to
+    the first paper's protocol, at each value of a `varied` column and, if asked, at each layer."""
+    answers = query.each(partial(_read, query, varied))
+    rows = [row for own in answers.values for row in own]
+    nearest: dict[object, Row] = {}
+    for row in sorted(rows, key=lambda row: row["remoteness"]):
+        nearest.setdefault((row["task"], row["model"], row["each"], row.get(varied or "")), row)
+    # Another grid's nearest may have other settings, and then needs its own counterpart.
+    wanted = {id(row) for row in nearest.values()}
+    rows = rows if varied else [row for row in rows if id(row) in wanted]
+    if (missing := sum(row["lacking"] for row in rows)) or query.unknown:
+        cause = f"lacks the results of {counted(missing, 'probe')}" if missing else "lacks results"
+        raise gaps.error(query, cause)
+    return pd.DataFrame([row | {"nearest": id(row) in wanted} for row in rows]), answers
+
+
+def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
+    grid, seeds = found.grid, len(found.grid.study.seed_range)
+    by_layer = "each" in grid.study.values("layers") and varied != "layers"
+    groups: dict[object, dict[object, list[Probes]]] = defaultdict(lambda: defaultdict(list))
+    for series in found.series:
+        for perturbation in grid.named if grid.learner.mask else list(grid.named)[:1]:
+            name = perturbation.name if grid.learner.mask else None
+            texts = scores.texts_of(series, name)
+            others = tuple(text for column, text in texts.items() if column != varied)
+            probes = Probes(series, name, series.runs(perturbation, seeds), {})
+            groups[texts["layers"] if by_layer else ""][others].append(probes)
+
+    def remoteness(own: list[Probes]) -> tuple[float, ...]:
+        return min(scores.remoteness(probes.series, probes.perturbation) for probes in own)
+
+    rows = []
+    for layers, alike in groups.items():
+        for probes in min(alike.values(), key=remoteness):
+            series, name = probes.series, probes.perturbation
+            lacking = (seeds if grid.learner.seeded else 1) - len(probes.runs)
+            if series.is_undecided:
+                lacking = best.lacking(grid, series.held)
+            row = scores.named(series, name) if lacking else scores.row_of(probes)
+            answers = None if lacking else (grid.task, probes.predictions, probes.seeds)
+            rows.append(row | {"each": layers, "lacking": lacking, "answers": answers})
+    return rows
+
+
+def by_examples(pairs: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
+    """Each pair again for each group of its test examples, with the tallies of that `group`.
+
+    Where the groups depend on the model, as pieces do, they are the first model's if it has any.
+    """
+    rows, groups = [], []
+    for pair in pairs.to_dict("records"):
+        models = (m for m in (pair["model"], pair["against"]) if grouping.has(pair["task"], m))
+        sides = {end: pair[f"answers{end}"] for end in ("", "_against")}
+        parts = {end: task.metric.parts(lines) for end, (task, lines, _) in sides.items()}
+        for values, among in grouping.groups(pair["task"], next(models, "")):
+            row: Row = {str(name): cell for name, cell in pair.items()}
+            for end, (task, _, seeds) in sides.items():
+                tally = summed(task, parts[end], seeds, among)
+                row |= {f"tally{end}": tally, f"score{end}": tally.scores.mean()}
+            if row["tally"].totals.any() and row["tally_against"].totals.any():
+                rows.append(row | {"examples": int(among.sum())})
+                groups.append(values)
+    # In the order of the bins, and as text like every other group's name.
+    (values_in_order,) = (own for _, own in grouping.typed(pd.DataFrame(groups)).items())
+    ordered = values_in_order.sort_values(kind="stable").astype(object).fillna("none").map(str)
+    return pd.DataFrame(rows).assign(group=pd.Categorical(ordered.sort_index(), ordered.unique()))

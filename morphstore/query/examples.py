@@ -1,0 +1,101 @@
+"""`results --examples` and `results --by`: which test examples a condition's probes get right."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from morphstore.intervals import within
+from morphstore.metrics import NO_LABEL
+from morphstore.query import caveats, tables
+from morphstore.query.grouping import Grouping, example_columns
+from morphstore.query.probes import Probes, probes_of
+from morphstore.query.query import Found, Query
+from morphstore.query.tallies import summed
+from morphstore.tasks.examples import sentence_texts
+
+_OWN = ["sentence", "target", "label", "prediction", "correct"]
+
+
+def examples_table(query: Query) -> pd.DataFrame:
+    def read(probes: Probes, columns: pd.DataFrame) -> pd.DataFrame:
+        task, predictions = probes.series.grid.task, probes.predictions
+        labels = np.array([*task.classes, None], object)  # NO_LABEL takes the last
+        own = columns.assign(
+            prediction=labels[_commonest(predictions, len(task.classes))],
+            correct=(predictions == task.test_labels).mean(axis=0),
+        )
+        return own[[*_OWN, *own.columns.drop(_OWN)]]
+
+    def parts(grid_probes: Sequence[Probes]) -> list[pd.DataFrame]:
+        grid = grid_probes[0].series.grid
+        columns = example_columns(grid, query.store).assign(sentence=sentence_texts(grid.task.test))
+        return [read(probes, columns) for probes in grid_probes]
+
+    return _table(query, parts)
+
+
+def groups_table(query: Query, by: Sequence[str]) -> pd.DataFrame:
+    """Scores are by the task's metric, as fractions."""
+    grids = query.each(lambda found: any(len(series.places) for series in found.series))
+    if not (held := [grid for grid, has in zip(grids.grids, grids.values, strict=True) if has]):
+        return pd.DataFrame()
+    grouping = Grouping(by, held, query.store)
+    grouping.warn_of_lacking()
+    table = _table(query, lambda each: [_by_group(probes, grouping) for probes in each])
+    return table if table.empty else grouping.typed(table)
+
+
+def _by_group(probes: Probes, grouping: Grouping) -> pd.DataFrame:
+    grid = probes.series.grid
+    groups = list(grouping.groups(grid.task.name, grid.label))
+    parts = grid.task.metric.parts(probes.predictions)
+    tallies = [summed(grid.task, parts, probes.seeds, among) for _, among in groups]
+    rows = [
+        values
+        | {"examples": int(among.sum())}
+        # Words with no entity, true or predicted, have no F1.
+        | {
+            name: end / 100 if tally.totals.any() else np.nan
+            for name, end in zip(("score", "low", "high"), estimate, strict=False)
+        }
+        for (values, among), tally, estimate in zip(
+            groups, tallies, within.scores(tallies), strict=True
+        )
+    ]
+    return pd.DataFrame(rows)
+
+
+def _table(query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]]) -> pd.DataFrame:
+    """Each condition's part, after the columns that say which condition it is."""
+    answers = query.each(partial(_read, query, parts))
+    distinct = {tuple(about.values()): (about, p) for own in answers.values for about, p in own}
+    if not (found := [(about, part) for about, part in distinct.values() if len(part)]):
+        return pd.DataFrame()
+    about = tables.frame([about for about, _ in found], [*tables.RARELY_VARIED, *tables.STUDY_WIDE])
+    places = np.repeat(np.arange(len(found)), [len(part) for _, part in found])
+    own = pd.concat([part for _, part in found], ignore_index=True)
+    table = pd.concat([about.iloc[places].reset_index(drop=True), own], axis=1)
+    return table if "correct" in own else caveats.added(table, answers.caveats)
+
+
+def _read(
+    query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]], found: Found
+) -> list[tuple[tables.Row, pd.DataFrame]]:
+    grid, each = found.grid, [p for series in found.series for p in probes_of(query, series)]
+    abouts = [
+        {"task": grid.task.name, "model": grid.label, "perturbation": probes.perturbation}
+        | tables.settings_of(probes.series.setting)
+        | tables.study_wide(grid, probes.series.setting)
+        for probes in each
+    ]
+    return list(zip(abouts, parts(each), strict=True)) if each else []
+
+
+def _commonest(predictions: NDArray[np.int32], classes: int) -> NDArray[np.int32]:
+    """For each example. On a tie, that of the earliest seed."""
+    votes = np.array([(predictions == line).sum(axis=0) for line in predictions])
+    chosen = np.take_along_axis(predictions, votes.argmax(axis=0)[None], axis=0)[0]
+    return np.where(chosen == NO_LABEL, classes, chosen)

@@ -1,0 +1,106 @@
+"""Which of a series' perturbations, seeds and controls a query reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.intervals.conditions import Tally
+from morphstore.learners import controls
+from morphstore.query.query import Found, Query, Scope
+from morphstore.query.series import NONE, Runs, Series
+from morphstore.query.tallies import EVERY, Among, tally
+from morphstore.views.perturbations import PAPER, Perturbation
+
+COALITIONS = ("keep:", "roles:")  # how the names begin that mostly only a game has
+
+
+class Probes(NamedTuple):
+    """One condition's results, over seeds."""
+
+    series: Series
+    perturbation: str | None
+    runs: Runs
+    controls: dict[str, Runs]
+
+    @property
+    def seeds(self) -> list[int]:
+        return [seed for seed in self.runs if seed is not None]
+
+    @property
+    def predictions(self) -> NDArray[np.int32]:
+        return self.series.predictions(self.runs)
+
+    def tally(self, among: Among = EVERY) -> Tally:
+        return tally(self.series.grid.task, self.predictions, self.seeds, among)
+
+    def measures(self, seed: int | None) -> dict[str, float]:
+        """The columns that its controls give one seed's probe."""
+        series, at = self.series, self.series.results.at
+        own = {name: at(runs[seed]).metrics for name, runs in self.controls.items() if seed in runs}
+        size = series.setting.train_size
+        return controls.measures(at(self.runs[seed]).metrics, own, series.grid.task, size)
+
+
+def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterator[Probes]:
+    """Those that it has. A game's `coalitions` are left out unless they are wanted."""
+    grid, seeds = series.grid, query.seeds(series.grid)
+    held = dict.fromkeys(name for name, _ in series.conditions)
+    controlled = {name for _, name in series.conditions if name}
+    controlled &= set(grid.controls) if query.exact else controlled
+    asked: dict[Perturbation | str | None, int | None]
+    if not grid.learner.mask:
+        asked = {None: None} if query.scope is not Scope.ALL or NONE in grid.named else {}
+    elif query.exact or grid.study.names("perturb") or (coalitions and grid.study.shapley):
+        counts = grid.perturbations if coalitions else _named(query, series)
+        asked = {perturbation: seeds and count for perturbation, count in counts.items()}
+    else:
+        names = sorted(filter(None, held), key=lambda name: (_rank(name), name))
+        # A coalition with a name of its own, such as l2, has fewer seeds than a sweep of it would.
+        enough = len(series.runs(NONE, seeds))
+        asked = {
+            name: seeds
+            for name in names
+            if coalitions
+            or not (name.startswith(COALITIONS) or len(series.runs(name, seeds)) < enough)
+        }
+    for perturbation, count in asked.items():
+        if runs := series.runs(perturbation, count):
+            has_controls = controlled and (not query.exact or perturbation in grid.named)
+            own = (
+                {n: series.runs(perturbation, count, n) for n in controlled} if has_controls else {}
+            )
+            name = perturbation.name if isinstance(perturbation, Perturbation) else perturbation
+            yield Probes(series, name, runs, {n: each for n, each in own.items() if each})
+
+
+def lacking(query: Query, found: Found, plain: bool) -> dict[object, int]:
+    """How many of the probes that the study asks for are not there, by point and perturbation.
+
+    Where the study leaves a setting or the seeds open, any one will do. With `plain`, only the
+    unperturbed ones count.
+    """
+    grid, seeds = found.grid, query.seeds(found.grid)
+    if not found.asked or grid.learner.instant:
+        return {}
+    count = len(grid.study.seed_range) if grid.learner.seeded else 1
+    missing: dict[object, list[int]] = defaultdict(list)
+    for series in (own for own in found.series if not own.is_undecided):  # its trial lacks them
+        for perturbation in _named(query, series) if grid.learner.mask and not plain else [NONE]:
+            names = (None, *(() if plain else grid.controls))
+            held = (len(series.runs(perturbation, seeds, control)) for control in names)
+            gaps = sum(count - own if seeds or not own else 0 for own in held)
+            missing[grid.task, grid.label, series.point.setting, perturbation].append(gaps)
+    return {point: min(gaps) for point, gaps in missing.items()}
+
+
+def _named(query: Query, series: Series) -> dict[Perturbation, int]:
+    """A report starts from the unperturbed probes."""
+    grid = series.grid
+    return ({NONE: len(grid.study.seed_range)} if query.scope is Scope.ALIKE else {}) | grid.named
+
+
+def _rank(name: str) -> int:
+    return PAPER.index(name) if name in PAPER else len(PAPER) + name.startswith(COALITIONS)

@@ -1,0 +1,153 @@
+"""Filtering a task's ledger. A series is the results of one learner with the same settings."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphstore.learners.conditions import SETTINGS, Condition
+from morphstore.learners.entries import VARYING, cells_of, condition_of, entry_of, name_of
+from morphstore.probes import small
+from morphstore.store.ledger import Entry, Results, table_of
+from morphstore.store.rows import Indices
+from morphstore.study.grid import Grid, Point
+from morphstore.views.perturbations import Perturbation
+
+Runs = dict[int | None, int]  # by seed, the places of a condition's results
+Cells = Mapping[str, Any]
+
+NONE = Perturbation()
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """What the ledger has of one task."""
+
+    results: Results
+
+    @cached_property
+    def learners(self) -> dict[str, list[tuple[Cells, Indices]]]:
+        """The series of each, the oldest first."""
+        found = defaultdict(list)
+        for cells, places in self.results.groups(VARYING):
+            found[cells["learner"]].append((cells, places))
+        return dict(found)
+
+    @cached_property
+    def varying(self) -> list[tuple[Any, ...]]:
+        table, absent = self.results.table, [None] * len(self.results.table)
+        lists = (table[n].to_pylist() if n in table.column_names else absent for n in VARYING)
+        return list(zip(*lists, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One that the ledger lacks has no places."""
+
+    grid: Grid
+    point: Point  # what it answers
+    setting: Condition  # the same, with what the point leaves open
+    held: Held
+    places: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+
+    @property
+    def results(self) -> Results:
+        return self.held.results
+
+    @property
+    def is_undecided(self) -> bool:
+        return any(name in self.grid.undecided for name in self.setting.best)
+
+    @cached_property
+    def conditions(self) -> dict[tuple[str | None, str | None], Runs]:
+        """By perturbation and control. Of the results of several backends, the oldest counts."""
+        found: dict[tuple[str | None, str | None], Runs] = defaultdict(dict)
+        for place in self.places.tolist():
+            perturbation, seed, control = self.held.varying[place]
+            found[perturbation, control].setdefault(seed, place)
+        return dict(found)
+
+    def runs(
+        self, perturbation: Perturbation | str | None, seeds: int | None, control: str | None = None
+    ) -> Runs:
+        """Those of the first seeds, or of all. Text names a perturbation as the ledger does."""
+        learner = self.grid.learner
+        if isinstance(perturbation, Perturbation):
+            perturbation = learner.seen(perturbation).name if learner.mask else None
+        runs = self.conditions.get((perturbation, control), {})
+        return {s: runs[s] for s in sorted(runs, key=_number) if not seeds or _number(s) < seeds}
+
+    def predictions(self, runs: Runs) -> NDArray[np.int32]:
+        """(probes, test examples)"""
+        stored = self.results.predictions(list(runs.values()))
+        return self.grid.learner.answers(self.grid.task, self.setting, stored)
+
+
+def series_of(grid: Grid, held: Held, exact: bool) -> list[Series]:
+    """For each of the grid's points, those that agree with it.
+
+    If not `exact`, a setting that the study does not name may have any value.
+    """
+    learner = grid.learner
+    own = held.learners.get(name_of(learner.identity), [])
+    stored = [(setting, at) for cells, at in own if (setting := condition_of(learner, cells))]
+    named = list(SETTINGS) if exact else grid.study.named_settings
+    found = []
+    for point in grid.points:
+        empty = Series(grid, point, point.setting, held)
+        matches = [] if empty.is_undecided else _matches(grid, point, stored, named, exact)
+        series = (Series(grid, point, s, held, _on_backend(grid, s, held, at)) for s, at in matches)
+        found += [s for s in series if len(s.places)] or [empty]
+    return found
+
+
+def computed(grid: Grid) -> Held:
+    """The results of a learner that is so quick as to need no sweep."""
+    task, learner = grid.task, grid.learner
+    entries: list[Entry] = []
+    learner.run(
+        task, grid.conditions, None, lambda *own: entries.append(entry_of(task, learner, *own))
+    )
+    return Held(Results(table_of(entries)))
+
+
+def _matches(
+    grid: Grid, point: Point, stored: list[tuple[Condition, Indices]], named: list[str], exact: bool
+) -> Iterator[tuple[Condition, Indices]]:
+    """Each with the point's own words for its values, since a mix of one layer is that layer."""
+    study, asked = grid.study, point.setting
+    wanted = condition_of(grid.learner, cells_of(grid.learner, asked))
+    for own, places in stored:
+        if exact:
+            agrees = own == wanted
+        else:
+            is_small = small.applies(study.protocol, own.train_size, len(grid.task.dev))
+            agrees = all(getattr(own, name) == getattr(wanted, name) for name in named) and not (
+                (study.names("protocol") and own.head and own.small != is_small)
+                or (study.names("standardize") and own.standardize == (not study.standardize))
+                or (study.keep_layers and not _reads_kept(own, grid))
+            )
+        if agrees:
+            yield replace(own, best=asked.best, **{n: getattr(asked, n) for n in named}), places
+
+
+def _reads_kept(setting: Condition, grid: Grid) -> bool:
+    kept, model = grid.study.keep_layers, grid.learner.model
+    if model is None or setting.layers is None:
+        return True
+    if isinstance(setting.layers, int):
+        return setting.layers in kept
+    return (setting.keep_layers or tuple(range(model.encoder.layers))) == kept
+
+
+def _on_backend(grid: Grid, setting: Condition, held: Held, places: Indices) -> Indices:
+    backend = grid.learner.required_backend(grid.task, setting.head)
+    return places[held.results.column("backend")[places] == backend] if backend else places
+
+
+def _number(seed: int | None) -> int:
+    return seed or 0
