@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib
 import pytest
 from hypothesis import settings
 from matplotlib.figure import Figure
-from support import buckets, models, suite, tasks
+from support import buckets, models, tasks
+from support.suite import FULL
 
 from morphstore.cli.main import main
 from morphstore.probes.cuda import discovery, selfcheck
@@ -19,14 +21,8 @@ from morphstore.progress import log
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # or each subprocess lists the fonts again
 gc.set_threshold(50_000)  # a full collection walks all of torch and transformers
-
-
-@pytest.hookimpl(trylast=True)  # after -k, so that a sample covers the cases that were asked for
-def pytest_collection_modifyitems(config, items):
-    omitted = set() if suite.FULL else suite.left_out(items)
-    config.hook.pytest_deselected(items=list(omitted))
-    items[:] = [item for item in items if item not in omitted]
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +49,7 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _blank_pictures(request, monkeypatch):
     """Rendering is most of a report's time. Figures are still built, and are saved as blanks."""
-    if not (suite.FULL or request.node.get_closest_marker("renders")):
+    if not (FULL or request.node.get_closest_marker("renders")):
         blank = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
         monkeypatch.setattr(Figure, "savefig", lambda figure, file, **options: file.write(blank))
 

@@ -10,16 +10,15 @@ import calibration
 import numpy as np
 import pytest
 from calibration import COVERAGE, FALSE_POSITIVES, USUAL, WORLDLESS, WORLDS
-from support.children import FULL
-
-MANY_TASKS = (calibration.task_mean, calibration.six_languages, calibration.two_languages)
+from support.suite import FULL
 
 
 def cells(trials):
     for trial in trials.values():
-        once = trial in WORLDLESS or (trial in MANY_TASKS and not FULL)
-        for world in ["Seeds ±0" if trial in WORLDLESS else "Seeds ±1"] if once else WORLDS:
-            yield pytest.param(trial, world, id=f"{trial.__name__}, {world}")
+        for world in ["Seeds ±0"] if trial in WORLDLESS else WORLDS:
+            slow = trial is calibration.task_mean and world != "Seeds ±1"
+            marks = [pytest.mark.full] if slow else []
+            yield pytest.param(trial, world, id=f"{trial.__name__}, {world}", marks=marks)
 
 
 @cache
@@ -37,10 +36,12 @@ def test_coverage(trial, world):
 
 @pytest.mark.parametrize("world", WORLDS)
 def test_coverage_of_all_kinds_together(world):
-    rates = [measured(*cell.values)[0] for cell in cells(COVERAGE) if cell.values[1] == world]
+    run = [cell.values for cell in cells(COVERAGE) if FULL or not cell.marks]
+    rates = [measured(trial, own)[0] for trial, own in run if own == world]
     assert 93 <= np.mean(rates) <= (97.5 if world in USUAL else 100)
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize(("trial", "world"), [*cells(FALSE_POSITIVES)])
 def test_false_positives(trial, world):
     rate, slack = measured(trial, world)

@@ -4,7 +4,7 @@ import pytest
 from support import studies
 from support.runner import need
 
-import morphstore
+from morphstore.api import reports
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +13,20 @@ def everything(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def full_report(everything, tmp_path_factory):
+def analysed(everything):
+    """Once for both the page and the tables, since it takes seconds."""
     tasks, flags = everything
-    return morphstore.report(tasks, **flags, out=tmp_path_factory.mktemp("report"))
+    return reports.contents(tasks, dict(flags))
+
+
+@pytest.fixture(scope="session")
+def full_report(analysed, tmp_path_factory):
+    return reports.write(analysed, tmp_path_factory.mktemp("report"))
+
+
+@pytest.fixture(scope="session")
+def tables(analysed):
+    return {table.name: table.frame for table in analysed.tables}
 
 
 @pytest.fixture(scope="module")

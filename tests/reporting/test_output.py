@@ -19,8 +19,8 @@ def files(folder="report"):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_each_figure_and_table_has_both_of_its_files(full_report, everything):
-    tables, folder = morphstore.tables(everything[0], **everything[1]), full_report.parent
+def test_each_figure_and_table_has_both_of_its_files(full_report, analysed, tables):
+    folder = full_report.parent
     assert {p.name for p in folder.glob("tables/*")} == {
         f"{n}.{s}" for n in tables for s in ("csv", "tex")
     }
@@ -29,7 +29,7 @@ def test_each_figure_and_table_has_both_of_its_files(full_report, everything):
         tables["effects_by_task"],
         check_dtype=False,
     )
-    for pdf in folder.glob("figures/*.pdf"):
+    for pdf in (folder / "figures" / f"{plot.name}.pdf" for plot in analysed.plots):
         assert b"/Type3" not in pdf.read_bytes()
         assert pdf.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 

@@ -54,7 +54,9 @@ def test_a_game_of_syntax_shades_words_by_role(visit):
     morphstore.sweep(task, **flags, shapley="syntax,sides")
     page = visit(morphstore.report(task, **flags))
     assert "the largest players are determiners" in page.inner_text("body")
-    for sentence in page.locator("#examples .sentence").all():
+    sentences = page.locator("#examples .sentence").all()
+    assert sentences
+    for sentence in sentences:
         assert sentence.locator("rt").all_inner_texts()[:2] == ["head", "determiners"]
         opacity = "spans => spans.map(s => parseFloat(s.style.background.split(',')[3]))"
         shades = sentence.locator("span").evaluate_all(opacity)

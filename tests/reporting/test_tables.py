@@ -10,11 +10,6 @@ from support import studies
 import morphstore
 
 
-@pytest.fixture(scope="module")
-def tables(everything):
-    return morphstore.tables(everything[0], **everything[1])
-
-
 def covers(rows, expected):
     """Within two half-widths, which a right 95% interval misses once in 2,000."""
     assert len(rows)

@@ -35,7 +35,7 @@ def report(tmp_path_factory):
             write_examples(task / f"{split}.tsv", examples * 2)
     models = [f"{m}={ledgers.write_model(folder / str(i), 2)}" for i, m in enumerate(MODELS)]
     flags = {"model": models, "store": folder / "store.zarr", "seeds": 1}
-    studies.fill(folder / "tasks", **flags, perturb="paper", shapley="sides")
+    studies.fill(folder / "tasks", **flags, perturb="none,targ,l2", shapley="sides")
     return morphstore.report(folder / "tasks", **flags, out=folder / "report").parent
 
 

@@ -1,6 +1,7 @@
 """Where settings or tasks differ, the report compares like with like, or says that it does not."""
 
 import re
+import shutil
 from pathlib import Path
 
 import ledgers
@@ -38,12 +39,11 @@ def read(source, **flags):
 
 def test_every_analysis_has_the_settings_of_the_scores(models):
     varied = {"train_size": [60, 240], "head": ["linear", "mlp50"], "pooling": ["first", "last"]}
+    shared = {"model": models[0], "language": "Czech"}
     _, findings, tables = read(
-        study({"layers": ["each", "mix"], "shapley": "sides"}, model=models[0], **varied)
+        study({"layers": ["each", "mix"], "shapley": "sides"}, **shared, **varied)
     )
-    plain = morphstore.tables(
-        "tasks", model=models[0], pooling="last", head="mlp50", train_size=240
-    )
+    plain = morphstore.tables("tasks", **shared, pooling="last", head="mlp50", train_size=240)
     assert (
         tables["layer_curves"].query("pooling == 'last'")["score"].tolist()
         == plain["layer_curves"]["score"].tolist()
@@ -106,6 +106,8 @@ def test_games_and_mixes_beside_the_study_are_found(models):
 
 
 def test_the_commands_of_an_incomplete_study_complete_it(models):
+    for language in LANGUAGES[2:]:
+        shutil.rmtree(Path("tasks/case_noun", language))
     flags = {"model": models[0], "seeds": 1, "perturb": "targ", "shapley": "sides"}
     studies.fill("tasks", **flags)
     studies.fill("tasks", model=models[1], seeds=1)

@@ -43,7 +43,8 @@ def need(tool, why):
 def command(kind):
     """How to start the runner of a kind: asan (with UBSan), tsan or qemu."""
     folder = ROOT / "build" / f"runner-{kind}"
-    options = {"MORPHSTORE_MODULE": "OFF", "MORPHSTORE_RUNNER": "ON"}
+    # The standard headers are then read once. CMake leaves out the kernels, which have own flags.
+    options = {"MORPHSTORE_MODULE": "OFF", "MORPHSTORE_RUNNER": "ON", "CMAKE_UNITY_BUILD": "ON"}
     prefix = []
     if kind == "qemu":
         need(_CROSS, "the NEON build")

@@ -5,6 +5,8 @@ import random
 from collections import defaultdict
 from itertools import combinations
 
+import pytest
+
 FULL = bool(os.environ.get("MORPHSTORE_TEST_FULL"))
 
 
@@ -21,8 +23,15 @@ def covering(cases, strength, seed):
     return sorted(chosen)
 
 
-def left_out(items):
-    """Of pytest's items. A case that this machine skips stays, and covers nothing."""
+@pytest.hookimpl(trylast=True)  # after -k, so that a sample covers the cases that were asked for
+def pytest_collection_modifyitems(config, items):
+    omitted = set() if FULL else _left_out(items)
+    config.hook.pytest_deselected(items=list(omitted))
+    items[:] = [item for item in items if item not in omitted]
+
+
+def _left_out(items):
+    """A case that this machine skips stays, and covers nothing."""
     omitted, tests = set(), defaultdict(list)
     for item in items:
         if item.get_closest_marker("full"):

@@ -6,9 +6,16 @@ import pytest
 from support import runner
 
 
-def configure(wanted, **options):
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    """One folder, so that CMake examines the C++ compiler and Python once."""
+    return tmp_path_factory.mktemp("build")
+
+
+def configure(build, wanted, **options):
     options |= {"MORPHSTORE_CUDA": wanted, **runner.module_options()}
-    done = runner.configure(Path("build").absolute(), options)
+    (build / "compile_commands.json").unlink(missing_ok=True)
+    done = runner.configure(build, options)
     return done.returncode, " ".join((done.stdout + done.stderr).split())
 
 
@@ -31,27 +38,27 @@ def test_the_kernel_compiles_with_no_warning_for_every_default_architecture():
     assert b"sm_80 sm_86 sm_89 sm_90" in Path("build/libkernel_cuda.a").read_bytes()
 
 
-def test_auto_builds_the_rest_and_records_why(no_use):
+def test_auto_builds_the_rest_and_records_why(build, no_use):
     options, reason = no_use
-    assert configure("AUTO", **options)[0] == 0
-    commands = Path("build/compile_commands.json").read_text()
+    assert configure(build, "AUTO", **options)[0] == 0
+    commands = (build / "compile_commands.json").read_text()
     assert reason in commands
     assert "launch.cu" not in commands
 
 
-def test_on_stops_with_the_reason(no_use):
+def test_on_stops_with_the_reason(build, no_use):
     options, reason = no_use
-    status, output = configure("ON", **options)
+    status, output = configure(build, "ON", **options)
     assert status != 0
     assert f"MORPHSTORE_CUDA is ON, but {reason}" in output
 
 
-def test_off_builds_no_kernel():
-    assert configure("off")[0] == 0
-    assert "launch.cu" not in Path("build/compile_commands.json").read_text()
+def test_off_builds_no_kernel(build):
+    assert configure(build, "off")[0] == 0
+    assert "launch.cu" not in (build / "compile_commands.json").read_text()
 
 
-def test_another_value_is_refused():
-    status, output = configure("maybe")
+def test_another_value_is_refused(build):
+    status, output = configure(build, "maybe")
     assert status != 0
     assert "AUTO, ON or OFF" in output

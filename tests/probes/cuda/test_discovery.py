@@ -97,10 +97,14 @@ def test_the_self_check_catches_a_fault_of_the_emulated_kernel(checked_gpu, monk
         lines = (support.runner.ROOT / "csrc/cuda/kernel/project.h").read_text().splitlines()
         fault = f"project.h:{1 + [line.strip() for line in lines].index('warp_sync();')}"
     monkeypatch.setenv("MORPHSTORE_FAULT", fault)
-    for _ in range(2):
-        backend, notice = chosen()
-        assert backend == "torch"
-        assert "failed its self-check" in notice
+    backend, notice = chosen()
+    assert backend == "torch"
+    assert "failed its self-check" in notice
+
+
+def test_a_failed_self_check_is_not_remembered_as_a_pass(gpu, monkeypatch):
+    monkeypatch.setattr(selfcheck, "compare", lambda backend: "the logits differ")
+    assert [chosen()[0], chosen()[0]] == ["torch", "torch"]
 
 
 def test_the_self_check_notices_equal_emulated_probes_that_differ(checked_gpu, monkeypatch):
