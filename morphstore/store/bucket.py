@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import PurePath, PurePosixPath
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -195,27 +195,26 @@ class Bucket:
     @cached_property
     def _client(self) -> Any:
         """A wrong address fails at once. A server that has answered gets time to recover."""
-        import boto3
         import botocore.session
         from botocore import UNSIGNED
         from botocore.config import Config
         from botocore.exceptions import ClientError
 
         core = botocore.session.get_session()
-        session = boto3.Session(botocore_session=core)
+        core.register_component("data_loader", _descriptions())
         chosen = core.get_config_variable("max_attempts")
         profile = core.get_scoped_config()
         unset = [n for n in _CHECKSUMS if n not in profile and f"AWS_{n.upper()}" not in os.environ]
         options = {"connect_timeout": 10} | dict.fromkeys(unset, "when_required")
         # With no keys, boto3 asks the network for an EC2 role, which another provider cannot use.
-        endpoint = session.client("s3", config=Config(signature_version=UNSIGNED)).meta.endpoint_url
+        unsigned = core.create_client("s3", config=Config(signature_version=UNSIGNED))
         asked = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "false"
-        if not asked and not _AMAZON.fullmatch(urlsplit(endpoint).hostname or ""):
+        if not asked and not _AMAZON.fullmatch(urlsplit(unsigned.meta.endpoint_url).hostname or ""):
             core.get_component("credential_provider").remove("iam-role")
 
         def client(attempts: int) -> Any:
             retries = {"mode": "standard", "total_max_attempts": chosen or attempts}
-            return session.client("s3", config=Config(retries=retries, **options))
+            return core.create_client("s3", config=Config(retries=retries, **options))
 
         with suppress(ClientError):
             client(3).head_bucket(Bucket=self.root.parts[0])
@@ -242,6 +241,14 @@ class Bucket:
         except (exceptions.BotoCoreError, ValueError) as error:
             cause = f"{type(error).__name__}: see the AWS_ variables and the files in ~/.aws"
             raise OSError(errno.EINVAL, cause) from None
+
+
+@cache
+def _descriptions() -> Any:
+    """Of Amazon's services. Every store would read them again, which is half of connecting."""
+    import botocore.session
+
+    return botocore.session.get_session().get_component("data_loader")
 
 
 def _address(path: PurePath) -> dict[str, str]:

@@ -3,12 +3,12 @@
 import errno
 import os
 import shutil
-import subprocess
-import sys
+import signal
 from itertools import count
 
 import pytest
-from support import stores
+from support import children, stores
+from support.children import FULL, child
 from support.tasks import ROWS
 
 import morphstore
@@ -51,26 +51,16 @@ def test_ctrl_c_while_training_keeps_the_results_so_far(task, quick, monkeypatch
 def test_a_killed_sweep_resumes(task, quick):
     flags = quick | {"seeds": 5}
     morphstore.extract(task, **flags)
-    script = f"""
-import os, signal, morphstore
-from morphstore.store.files import Files
-from morphstore.run import training
-training._PUBLISH_SECONDS = -1
-publish, calls = Files.publish, []
-def publish_or_die(*arguments):
-    calls.append(1)
-    if len(calls) == 3:
-        os.kill(os.getpid(), signal.SIGKILL)
-    publish(*arguments)
-Files.publish = publish_or_die
-morphstore.sweep({str(task)!r}, **{flags!r})
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    with child(children.die_at_third_record, task, flags) as (process, _):
+        process.join(children.PATIENCE)
+        assert process.exitcode == -signal.SIGKILL
     assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 3
     assert morphstore.sweep(task, **flags).equals(morphstore.sweep(task, **flags, store="whole"))
 
 
 def test_a_disk_that_fills_at_any_write_loses_nothing(task, quick, monkeypatch):
+    """At every write with MORPHSTORE_TEST_FULL, and otherwise at every seventh."""
+    quick |= {"protocol": "paper"}
     flags, fsync = quick | {"perturb": "none,targ", "store": "full"}, os.fsync
     wanted = morphstore.sweep(task, **flags | {"store": "whole"})
     morphstore.sweep(task, **quick)
@@ -86,7 +76,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(task, quick, monkeypatch):
         return sync_or_fail
 
     failures = set()
-    for room in count():
+    for room in count(step=1 if FULL else 7):
         shutil.rmtree("full", ignore_errors=True)
         shutil.copytree(stores.DEFAULT, "full")
         with monkeypatch.context() as patch:

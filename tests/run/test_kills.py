@@ -26,7 +26,7 @@ KILLS = 50 if FULL else 4
 @pytest.fixture
 def flags(quick, monkeypatch):
     children.publish_often(monkeypatch.setattr)
-    return quick | {"perturb": "none,l1", "seeds": 4, "threads": 1, "backend": "cpu"}
+    return quick | {"perturb": "none,l1", "threads": 1, "backend": "cpu", "protocol": "paper"}
 
 
 def assert_sound(store):
@@ -84,11 +84,11 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_published(three, flags, cap
             print(f"\n{number + 1} kills, of which within a phase: {dict(landed)}")
 
 
-@pytest.mark.parametrize("turn", range(3 if FULL else 1))
-def test_four_writers_a_pruner_and_a_repair_share_a_store(three, flags, place, turn):
+@pytest.mark.parametrize("place", ["folder", "bucket"] * 3 if FULL else ["folder"], indirect=True)
+def test_four_writers_a_pruner_and_a_repair_share_a_store(three, flags, place):
     languages = ["Aa,Bb", "Bb,Cc", "Cc,Aa", "Aa,Bb,Cc"]
     perturbations = ["none,l1", "none,r1", "l1,r1", "none"]
-    flags |= {"seeds": 6 if FULL else 2}
+    flags |= {"seeds": 6 if FULL else 1}
     studies = [
         flags | {"language": own, "perturb": perturb}
         for own, perturb in zip(languages, perturbations, strict=True)

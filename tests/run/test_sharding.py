@@ -9,7 +9,7 @@ import morphstore
 
 @pytest.mark.parametrize("indices", [(1, 2, 3), (2, 0, 1)])
 def test_three_shards_give_the_single_process_results(three, quick, indices):
-    flags = quick | {"shapley": "sides", "seeds": 1}
+    flags = quick | {"shapley": "sides", "seeds": 1, "protocol": "paper"}
     wanted = morphstore.sweep(three, **flags, store="whole")
     parts = [morphstore.sweep(three, **flags, shard=f"{index}/3") for index in indices]
     assert [part["task"].nunique() for part in parts] == [1, 1, 1]

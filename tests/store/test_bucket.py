@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import buckets, stores
+from support.children import FULL
 
 import morphstore
 from morphstore.store import bucket as s3
@@ -21,13 +22,14 @@ def objects(url):
 def test_a_study_in_a_bucket_equals_one_on_disk_and_holds_no_credential(
     task, quick, bucket, notices
 ):
-    flags = quick | {"shapley": "sides", "seeds": 1}
+    flags = quick | {"shapley": "sides", "seeds": 1, "protocol": "paper"}
     for verb in (morphstore.sweep, morphstore.shapley):
         assert verb(task, **flags, store=bucket).equals(verb(task, **flags))
     warm = flags | {"head": "linear", "extract": "never"}
     assert morphstore.sweep(task, **warm, store=bucket + "/").equals(morphstore.sweep(task, **warm))
     assert morphstore.store_ls(bucket)["rows"].equals(morphstore.store_ls()["rows"])
-    morphstore.report(task, **flags, store=bucket)
+    drawn = flags if FULL else {"model": "majority"}  # which has few figures
+    morphstore.report(task, **drawn, store=bucket)
 
     written = [*objects(bucket).values(), *stores.snapshot(Path("report")).values()]
     written += [notices.text.encode(), morphstore.doctor(bucket).to_csv().encode()]
@@ -61,7 +63,7 @@ def test_scattered_rows_take_few_requests(bucket, monkeypatch):
     assert len(ranges) == 4  # 0 and 2; 3; 6; 9 to 11
 
 
-@pytest.mark.parametrize("content", [None, b"", "flipped"])
+@pytest.mark.parametrize("content", [None, "flipped", b""][: None if FULL else 2])
 def test_damage_is_loud_and_is_set_aside(bucket, content):
     store, (keys, rows) = stores.new_store(bucket), stores.generated(70)
     stores.put(store, keys, rows)

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import signal
 import time
 from contextlib import contextmanager
 from pkgutil import resolve_name
@@ -11,6 +12,7 @@ import morphstore
 from morphstore.run import training
 from morphstore.run.rows import extraction
 from morphstore.store import features
+from morphstore.store.files import Files
 from morphstore.store.ledger import Ledger
 from support.suite import FULL as FULL
 
@@ -58,6 +60,19 @@ def receive(connection):
 
 def sweep(connection, tasks, flags):
     connection.send(morphstore.sweep(tasks, **flags))
+
+
+def die_at_third_record(connection, tasks, flags):
+    publish, calls = Files.publish, []
+
+    def publish_or_die(*arguments):
+        calls.append(1)
+        if len(calls) == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+        publish(*arguments)
+
+    Files.publish = publish_or_die
+    morphstore.sweep(tasks, **flags)
 
 
 def prune_until_told(connection, store):
