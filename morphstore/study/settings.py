@@ -231,7 +231,7 @@ class Study(ProbeSettings):
     @classmethod
     def _own_workers(cls, workers: str | None, known: ValidationInfo) -> str | None:
         scheduler = known.data.get("scheduler")
-        if workers and scheduler is not None and (scheduler != "local" or workers == "gpus"):
+        if workers and scheduler not in (None, "local"):
             raise ValueError("the --scheduler has workers of its own. Leave one of the two out")
         return workers
 
