@@ -13,11 +13,12 @@ from morphstore.encoders.identity import Model
 from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.prediction import choice, encoder, exported, mistakes
-from morphstore.prediction.application import Reader, predictions_table
+from morphstore.prediction.application import predictions_table
 from morphstore.prediction.retraining import retrain
 from morphstore.progress import log
 from morphstore.run import preflight
 from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.reader import Reader
 from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import (
@@ -152,4 +153,4 @@ def _from_study(study: Study, options: _Options) -> pd.DataFrame:
 
 
 def _reader(model: Model, store: Store, study: Study) -> Reader:
-    return Reader(model, store, Extractor(store, study.device, study.threads, lambda _: None))
+    return Reader(model, store, Extractor(store, study.device, study.threads))

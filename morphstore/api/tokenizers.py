@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import AfterValidator, BaseModel
 
-from morphstore.encoders.statistics import AGREEMENTS
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.study.loading import (
@@ -17,8 +16,9 @@ from morphstore.study.loading import (
 from morphstore.study.output import check_spared, deliver
 from morphstore.study.values import Many
 from morphstore.tasks.read.segmentation import read_segmentation
+from morphstore.tokenization.counts import count_inputs
+from morphstore.tokenization.measures import AGREEMENTS
 from morphstore.tokenization.statistics import tokenizer_sources, tokenizer_table
-from morphstore.tokenization.texts import load_texts
 
 
 class _Options(BaseModel, frozen=True):
@@ -47,9 +47,9 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     if path:
         check_spared(study.out, [path], "is the segmentation")
     store = study.open_store()
-    texts = load_texts(study)
+    counts = count_inputs(study)
     sources = tokenizer_sources(study, store)
-    table = tokenizer_table(texts, sources, segmentation, None if options.dry_run else store)
+    table = tokenizer_table(counts, sources, segmentation, None if options.dry_run else store)
     if segmentation and not table["segmented"].any():
         log.warning(f"--segmentation: {path} has none of the words, so agreement is unknown.")
     return deliver(_asked(table, options), study.out)

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from morphstore import hashing
+from morphstore.encoders.languages import language_code
 from morphstore.encoders.names import PRETRAINED, RANDOM, Name
 from morphstore.encoders.sources import Source
 from morphstore.encoders.traits import Traits
@@ -75,66 +76,69 @@ class Model:
             self.source.register(catalog)
 
 
-def recorded_model(
-    name: Name, source: Source, traits: Traits, choices: Choices, catalog: Catalog
-) -> Model | None:
-    """With `auto` precision, the first that the store recorded."""
-    identities = _identities(name, source, traits, choices).values()
-    encoders = filter(None, (catalog.encoder(hashing.digest(each)) for each in identities))
-    oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
-    return Model(source, oldest, traits=traits) if oldest else None
+@dataclass(frozen=True)
+class Examined:
+    """A model before the choices that may differ from task to task."""
 
+    name: Name
+    source: Source
+    traits: Traits
 
-def new_model(
-    name: Name,
-    source: Source,
-    traits: Traits,
-    choices: Choices,
-    catalog: Catalog,
-    fastest: Callable[[], str],
-) -> Model:
-    """`fastest` gives the `auto` precision."""
-    identities = _identities(name, source, traits, choices)
-    precision = choices.precision
-    if precision == "auto":  # a repair may have set aside the record of rows that are still there
-        held = [p for p in PRECISIONS if catalog.has_rows(hashing.digest(identities[p]))]
-        precision = held[0] if held else fastest()
-    identity, shape = identities[precision], (traits.layers, traits.dim, traits.causal)
-    record = EncoderRecord(identity, _title(source, identity), *shape, time.time(), traits.uneven)
-    return Model(source, record, traits=traits)
+    def told(self, choices: Choices, language: str | None) -> Choices:
+        """With its code for a language, if it must be told one."""
+        codes = self.traits.languages
+        code = language_code(language, codes, self.name) if codes else None
+        return replace(choices, language=code)
+
+    def recorded(self, choices: Choices, catalog: Catalog) -> Model | None:
+        """With `auto` precision, the first that the store recorded."""
+        fingerprints = map(hashing.digest, self._identities(choices).values())
+        encoders = filter(None, map(catalog.encoder, fingerprints))
+        oldest = min(encoders, key=lambda encoder: encoder.created, default=None)
+        return Model(self.source, oldest, traits=self.traits) if oldest else None
+
+    def new(self, choices: Choices, catalog: Catalog, fastest: Callable[[], str]) -> Model:
+        """`fastest` gives the `auto` precision."""
+        source, traits, identities = self.source, self.traits, self._identities(choices)
+        precision = choices.precision
+        if precision == "auto":  # a repair may have set aside the record of rows that remain
+            held = [p for p in PRECISIONS if catalog.has_rows(hashing.digest(identities[p]))]
+            precision = held[0] if held else fastest()
+        identity, shape = identities[precision], (traits.layers, traits.dim, traits.causal)
+        title = _title(source, identity)
+        record = EncoderRecord(identity, title, *shape, time.time(), traits.uneven)
+        return Model(source, record, traits=traits)
+
+    def _identities(self, choices: Choices) -> dict[str, dict[str, Any]]:
+        """By precision. What a model has no use for is left out, and so never alters its key."""
+        name, source, traits = self.name, self.source, self.traits
+        randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
+        if traits.recipe:
+            randomisation["recipe"] = traits.recipe
+        adapted = traits.adapter and "adapter", source.base and source.base.content
+        identity: dict[str, Any] = {
+            "weights": _amended(source.content, *adapted),
+            "tokenizer": tokenizer_key(source, traits.repairs),
+            "mask_token": None if traits.own_mask else choices.substitute,
+            "randomisation": randomisation if name.kind in RANDOM else None,
+            "storage": choices.storage,
+            "alignment": ALIGNMENT_VERSION,
+        }
+        optional = {
+            "bos": choices.bos and traits.bos is not None,
+            "language": choices.language != traits.default_language and choices.language,
+            "corrections": list(traits.corrections),
+            # Sharing the frozen model's record would settle what its `--precision auto` means.
+            "finetune": name.kind == "finetune",
+        }
+        identity |= {key: value for key, value in optional.items() if value}
+        precisions = PRECISIONS if choices.precision == "auto" else (choices.precision,)
+        return {precision: identity | {"precision": precision} for precision in precisions}
 
 
 def tokenizer_key(source: Source, repairs: tuple[str, ...]) -> str:
     """What decides a word's pieces."""
     return _amended(source.content, *repairs, source.base and source.base.content)
-
-
-def _identities(
-    name: Name, source: Source, traits: Traits, choices: Choices
-) -> dict[str, dict[str, Any]]:
-    """By precision. What a model has no use for is left out, so its key does not depend on it."""
-    randomisation = {"kind": name.kind, "seed": name.seed, "version": RANDOMISATION_VERSION}
-    if traits.recipe:
-        randomisation["recipe"] = traits.recipe
-    adapted = traits.adapter and "adapter", source.base and source.base.content
-    identity: dict[str, Any] = {
-        "weights": _amended(source.content, *adapted),
-        "tokenizer": tokenizer_key(source, traits.repairs),
-        "mask_token": None if traits.own_mask else choices.substitute,
-        "randomisation": randomisation if name.kind in RANDOM else None,
-        "storage": choices.storage,
-        "alignment": ALIGNMENT_VERSION,
-    }
-    optional = {
-        "bos": choices.bos and traits.bos is not None,
-        "language": choices.language != traits.default_language and choices.language,
-        "corrections": list(traits.corrections),
-        # Sharing the frozen model's record would settle what `--precision auto` means for its rows.
-        "finetune": name.kind == "finetune",
-    }
-    identity |= {key: value for key, value in optional.items() if value}
-    precisions = PRECISIONS if choices.precision == "auto" else (choices.precision,)
-    return {precision: identity | {"precision": precision} for precision in precisions}
 
 
 def _amended(content: str, *changes: object) -> str:

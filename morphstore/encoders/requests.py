@@ -45,7 +45,8 @@ class Requests(Sequence[Request]):
         words = tuple(self.vocabulary.words[place] for place in self.sentences.line(index))
         return Request(words, int(self.targets[index]), str(self.poolings[index]))
 
-    def texts(self, mask: str) -> list[str]:
+    def written(self, mask: str) -> list[str]:
+        """Each sentence, as a segment shows it."""
         values, starts, _ = self.sentences
         words = pa.array(self.vocabulary.words, pa.large_string()).fill_null(mask).take(values)
         lists = pa.LargeListArray.from_arrays(np.append(starts, len(values)), words)

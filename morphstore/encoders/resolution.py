@@ -1,12 +1,9 @@
 """From a model's name to its encoder, offline and with no torch whenever the store has seen it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 from morphstore.encoders.clearing import is_plain, may_have_more_layers
-from morphstore.encoders.identity import Choices, Model, new_model, recorded_model
-from morphstore.encoders.languages import language_code
+from morphstore.encoders.identity import Choices, Examined, Model
 from morphstore.encoders.names import PRETRAINED, RANDOM, STORED, Name
 from morphstore.encoders.sources import Source, base_here, find_source, local_source, with_base
 from morphstore.encoders.traits import Basis, Traits, stored_traits
@@ -17,44 +14,13 @@ from morphstore.store.catalog import Catalog, EncoderRecord
 _ID_DIGITS = 8
 
 
-@dataclass(frozen=True)
-class Found:
-    """A model before the choices that may differ from task to task."""
-
-    name: Name
-    source: Source
-    traits: Traits
-
-    def told(self, choices: Choices, language: str | None) -> Choices:
-        """With its code for a language, if it must be told one."""
-        codes = self.traits.languages
-        return replace(
-            choices, language=language_code(language, codes, self.name) if codes else None
-        )
-
-    def recorded(self, choices: Choices, catalog: Catalog) -> Model | None:
-        return recorded_model(self.name, self.source, self.traits, choices, catalog)
-
-    def new(self, choices: Choices, catalog: Catalog, fastest: Callable[[], str]) -> Model:
-        return new_model(self.name, self.source, self.traits, choices, catalog, fastest)
-
-
-def resolve_model(
-    name: Name, precision: str, device: str, catalog: Catalog, language: str | None = None
-) -> Model:
-    """With every other choice at its default."""
-    found = find_model(name, choices := Choices(precision), catalog)
-    choices, fastest = found.told(choices, language), partial(fastest_here, device)
-    return found.recorded(choices, catalog) or found.new(choices, catalog, fastest)
-
-
 def fastest_here(device: str) -> str:
     from morphstore.encoders.precision import fastest_precision
 
     return fastest_precision(device)
 
 
-def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = False) -> Found:
+def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = False) -> Examined:
     """As the store knows it or, failing that, as the hub or its folder describes it."""
     source = find_source(name.place, catalog)
     traits = stored_traits(source, _kind(name), catalog)
@@ -70,19 +36,19 @@ def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = F
         except ModelError:
             if source.is_at_hand or not earlier or not (traits := _assumed(earlier, name, choices)):
                 raise
-    found = Found(name, source, traits)
+    found = Examined(name, source, traits)
     if earlier:
         _warn_if_superseded(found, earlier, choices, catalog)
     return found
 
 
-def known_model(name: Name, choices: Choices, catalog: Catalog) -> Found | None:
+def known_model(name: Name, choices: Choices, catalog: Catalog) -> Examined | None:
     """As the store last knew it, with no network."""
     if not (source := local_source(name.place, catalog)):
         return None
     if traits := stored_traits(source, _kind(name), catalog):
         base = local_source(base_here(source, traits.base), catalog) if traits.base else None
-        return Found(name, replace(source, base=base), traits)
+        return Examined(name, replace(source, base=base), traits)
     if not (earlier := _unexamined_record(name, source, choices, catalog)):
         return None
     try:
@@ -99,7 +65,7 @@ def known_model(name: Name, choices: Choices, catalog: Catalog) -> Found | None:
                 return None
     if not (traits := traits or _assumed(earlier, name, choices)):
         return None
-    _warn_if_superseded(found := Found(name, source, traits), earlier, choices, catalog)
+    _warn_if_superseded(found := Examined(name, source, traits), earlier, choices, catalog)
     return found
 
 
@@ -138,7 +104,7 @@ def _unexamined_record(
 ) -> EncoderRecord | None:
     """That of the model with nothing corrected, which is all that a store once recorded."""
     plain = (Traits(0, 0, False, False, own_mask) for own_mask in (True, False))
-    models = (recorded_model(name, source, traits, choices, catalog) for traits in plain)
+    models = (Examined(name, source, traits).recorded(choices, catalog) for traits in plain)
     return next((model.encoder for model in models if model), None)
 
 
@@ -182,7 +148,7 @@ def _assumed(record: EncoderRecord, name: Name, choices: Choices) -> Traits | No
 
 
 def _warn_if_superseded(
-    found: Found, earlier: EncoderRecord, choices: Choices, catalog: Catalog
+    found: Examined, earlier: EncoderRecord, choices: Choices, catalog: Catalog
 ) -> None:
     """Rows with no beginning-of-text token are not wrong: --no-bos asks for them."""
     if found.traits.languages or not found.recorded(replace(choices, bos=False), catalog):

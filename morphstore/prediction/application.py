@@ -1,23 +1,16 @@
 """A probe's answers for any targets."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphstore import progress
-from morphstore.encoders.identity import Model
 from morphstore.prediction.exported import Exported
 from morphstore.probes.weights import Weights
 from morphstore.progress import counted, log
-from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.rowset import RowSet
-from morphstore.store.files import VanishedError
-from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Rows
 from morphstore.tasks.examples import Example
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import Task
@@ -25,35 +18,13 @@ from morphstore.views import perturbations
 from morphstore.views.keys import View
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Rows from the store if it has them, and else from the model. New ones are not stored."""
-
-    model: Model
-    store: Store
-    extractor: Extractor
-
-    def blocks(self, rowset: RowSet, layers: Sequence[int]) -> Iterator[tuple[Indices, Rows]]:
-        missing = np.ones(len(rowset.keys), bool)
-        with suppress(VanishedError):  # the rest is encoded
-            for members, stored in rowset.lookup(self.store, layers).read():
-                missing[members] = False
-                yield members, stored
-        if missing.any():
-            blocks = self.extractor.stream(self.model, rowset, np.flatnonzero(missing), layers)
-            with progress.bar("Encoding rows", int(missing.sum())) as advance:
-                for members, encoded in blocks:
-                    yield members, encoded.on_host()
-                    advance(len(members))
-
-
 def answers(
     weights: Weights, task: Task, view: View, layers: Sequence[int], reader: Reader
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """For each of the task's examples, the likeliest class and its probability."""
     rowset = RowSet.of(task, reader.model.encoder, {view: len(task.train)})
-    best, probability = np.empty(len(rowset.keys), np.int32), np.empty(len(rowset.keys))
-    for members, rows in reader.blocks(rowset, layers):
+    best, probability = np.empty(len(rowset), np.int32), np.empty(len(rowset))
+    for members, rows in reader.blocks(rowset, layers, np.arange(len(rowset))):
         logits = weights.logits(rows)
         best[members] = logits.argmax(1)
         probability[members] = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)

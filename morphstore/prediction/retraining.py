@@ -11,7 +11,7 @@ from morphstore.errors import InputError
 from morphstore.learners.entries import key_of
 from morphstore.learners.probe import SPEC_SETTINGS, ProbeLearner, result_of
 from morphstore.prediction import encoder
-from morphstore.prediction.application import Reader, answers, as_task
+from morphstore.prediction.application import answers, as_task
 from morphstore.prediction.choice import Chosen
 from morphstore.prediction.exported import Description, Exported
 from morphstore.probes.cpu import CpuBackend
@@ -19,6 +19,7 @@ from morphstore.probes.spec import Backend, Outcome
 from morphstore.probes.weights import Weights, weights_of
 from morphstore.progress import counted, log
 from morphstore.run import plan, preflight
+from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.supply import Supplier
 from morphstore.run.units import Unit
 from morphstore.store.ledger import Result
@@ -75,6 +76,7 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
         preflight.check_feasible([work], study, reader.store, training=True)
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
+    assert reader.extractor is not None
     with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
         supply = supplier.supply(unit)
     assert supply is not None

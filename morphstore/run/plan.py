@@ -14,8 +14,8 @@ from morphstore.learners.entries import key_of
 from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
 from morphstore.run.rows import budget
-from morphstore.run.rows.carry import Lifetimes
 from morphstore.run.rows.rowset import RowSet
+from morphstore.run.rows.waiting import Lifetimes
 from morphstore.run.units import Unit, by_view, needs_of
 from morphstore.store import space
 from morphstore.store.root import Store
@@ -46,7 +46,7 @@ class Work:
     encode: int = 0
     disk: int = 0
     worths: Counter[int] = field(default_factory=Counter)  # of the rows to encode, under a budget
-    carried: int = 0  # bytes, at most, of streamed rows that wait for a later unit
+    waiting: int = 0  # bytes, at most, of streamed rows that wait for a later unit
     memory: Mapping[Choice, int] = field(default_factory=dict)  # of each backend's largest unit
 
     @property
@@ -204,7 +204,7 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
     work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":
         return work
-    return replace(work, carried=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
+    return replace(work, waiting=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
 
 
 def _sharing_order(views: Iterable[View]) -> list[View]:

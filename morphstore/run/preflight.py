@@ -80,9 +80,9 @@ def check_feasible(plan: Sequence[Work], study: Study, store: Store, training: b
 
 
 def check_memory(work: Work) -> None:
-    if work.carried > (free := machine.free_memory() // 2):
+    if work.waiting > (free := machine.free_memory() // 2):
         raise StoreError(
-            f"Streaming {work.task.name} would hold {decimal(work.carried)} of rows in memory "
+            f"Streaming {work.task.name} would hold {decimal(work.waiting)} of rows in memory "
             f"for later views, and {decimal(free)} can be spared. Use fewer --coalitions, a "
             "smaller --train-size, or --extract keep with no --disk-budget."
         )

@@ -8,8 +8,8 @@ from morphstore.errors import NoRoomError
 from morphstore.learners.conditions import Condition
 from morphstore.learners.entries import entry_of
 from morphstore.progress import Advance, log
-from morphstore.run.rows.carry import Carry
 from morphstore.run.rows.supply import Supplier
+from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.units import Unit, by_view
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
@@ -19,7 +19,7 @@ _PUBLISH_SECONDS = 30
 
 
 def run_unit(
-    unit: Unit, store: Store, supplier: Supplier, carry: Carry | None, advance: Advance
+    unit: Unit, store: Store, supplier: Supplier, waiting: WaitingRows | None, advance: Advance
 ) -> None:
     """Publish results as they come, and those in hand if the run is interrupted."""
     entries: list[Entry] = []
@@ -46,7 +46,9 @@ def run_unit(
         while parts:
             part = parts.pop(0)
             try:
-                unit.learner.run(unit.task, part.conditions, supplier.supply(part, carry), finished)
+                unit.learner.run(
+                    unit.task, part.conditions, supplier.supply(part, waiting), finished
+                )
             except NoRoomError:
                 rest = replace(part, conditions=tuple(c for c in part.conditions if c not in done))
                 smaller = [rest] if supplier.close() else _halves(rest)

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from morphstore.encoders import own
-from morphstore.encoders.identity import Choices, Model
+from morphstore.encoders.identity import Choices, Examined, Model
 from morphstore.encoders.names import Name, is_language, parse_name
 from morphstore.encoders.resolution import (
-    Found,
     fastest_here,
     find_model,
     known_model,
@@ -50,7 +49,7 @@ class Learners:
         self._study, self._catalog, self._offline = study, catalog, offline
         self._where: dict[str, Any] = {"device": study.device, "threads": study.threads}
         self._resolved: dict[object, Learner | None] = {}
-        self._found: dict[Name, Found | None] = {}
+        self._found: dict[Name, Examined | None] = {}
         self._taggers: dict[str, Tagger | None] = {}
 
     def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[Name, Task, Learner | None]]:

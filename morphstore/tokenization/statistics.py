@@ -9,13 +9,13 @@ import pyarrow as pa
 from morphstore import hashing
 from morphstore.encoders.identity import ALIGNMENT_VERSION, tokenizer_key
 from morphstore.encoders.sources import Source, find_source, with_base
-from morphstore.encoders.statistics import STATISTICS_VERSION, describe_words, summarise
 from morphstore.errors import InputError
 from morphstore.progress import bar, log
 from morphstore.store.root import Store
 from morphstore.study.settings import Study
 from morphstore.tasks.read.segmentation import Segmentation
-from morphstore.tokenization.texts import Text, pooled
+from morphstore.tokenization.counts import WordCounts, pooled
+from morphstore.tokenization.measures import STATISTICS_VERSION, describe_words, summarise
 
 
 def tokenizer_sources(study: Study, store: Store) -> dict[str, Source]:
@@ -36,19 +36,19 @@ def tokenizer_sources(study: Study, store: Store) -> dict[str, Source]:
 
 
 def tokenizer_table(
-    texts: Sequence[Text],
+    inputs: Sequence[WordCounts],
     sources: dict[str, Source],
     segmentation: Segmentation | None,
     store: Store | None,
 ) -> pd.DataFrame:
-    """Each text's rows for every model, and then those of all the texts as one.
+    """Each input's rows for every model, and then those of all the inputs as one.
 
     A dry run has no store.
     """
     from morphstore.encoders.tokenizer import proved_tokenizer
 
-    whole = pooled(texts)
-    shown = [*texts, whole] if len(texts) > 1 else texts
+    whole = pooled(inputs)
+    shown = [*inputs, whole] if len(inputs) > 1 else inputs
     tables: list[list[pd.DataFrame]] = [[] for _ in shown]
     for label, source in sources.items():
         with source.sparing_cache(store is None) as read:
@@ -56,13 +56,13 @@ def tokenizer_table(
         key = statistics_key(tokenizer_key(source, repairs))
         with bar(f"Tokenising with {label}", len(whole.words)) as advance:
             described = describe_words(tokenizer, list(whole.words), segmentation, advance)
-        for text, own in zip(shown, tables, strict=True):
-            table = summarise(described, text.words, text.targets)
+        for counts, own in zip(shown, tables, strict=True):
+            table = summarise(described, counts.words, counts.targets)
             table = table.assign(vocabulary=len(tokenizer))
-            if store and text.digest:
+            if store and counts.digest:
                 cut = segmentation.digest if segmentation else ""
-                _keep(store, text.digest, key, source, table, cut)
-            own.append(_named(table, text, label))
+                _keep(store, counts.digest, key, source, table, cut)
+            own.append(_named(table, counts, label))
     return pd.concat([table for own in tables for table in own], ignore_index=True)
 
 
@@ -98,7 +98,9 @@ def statistics_key(tokenizer: str) -> str:
     )
 
 
-def _named(table: pd.DataFrame, text: Text, label: str) -> pd.DataFrame:
-    about = {name: getattr(text, name) for name in ("kind", "language", "pos", "feature")}
-    names = pd.DataFrame({"input": text.name, **about, "model": label}, table.index, dtype="string")
+def _named(table: pd.DataFrame, counts: WordCounts, label: str) -> pd.DataFrame:
+    about = {name: getattr(counts, name) for name in ("kind", "language", "pos", "feature")}
+    names = pd.DataFrame(
+        {"input": counts.name, **about, "model": label}, table.index, dtype="string"
+    )
     return names.join(table)

@@ -195,8 +195,9 @@ def stored(model):
 
 
 def test_the_stored_table_reads_back_by_an_encoders_identity(task, bert):
+    from support.encoding import resolve_model
+
     from morphstore.encoders.names import parse_name
-    from morphstore.encoders.resolution import resolve_model
 
     table = morphstore.tokenizers(task, model=bert, over="tokens,types")
     store = Store(stores.DEFAULT)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 from support import models, stores
+from support.encoding import resolve_model
 
 from morphstore import ModelError
 from morphstore.encoders import precision
 from morphstore.encoders.names import parse_name, split_label
-from morphstore.encoders.resolution import resolve_model
 
 
 def fingerprint(name, precision="float32"):

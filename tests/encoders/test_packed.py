@@ -79,4 +79,4 @@ def test_views_that_are_assembled_with_arrays_are_the_perturbed_sentences(name):
         expected = [perturbation.apply(example) for example in examples]
         assert [request[:2] for request in requests] == expected
         assert list(requests.poolings) == [["first", "mean"][v] for v in rowset.first_view[members]]
-        assert requests.texts("_") == [" ".join(w or "_" for w in words) for words, _ in expected]
+        assert requests.written("_") == [" ".join(w or "_" for w in words) for words, _ in expected]

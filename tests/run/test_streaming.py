@@ -7,7 +7,7 @@ from support.tasks import ROWS, toy_task, write_task
 import morphstore
 from morphstore import InputError, StoreError, machine
 from morphstore.run import plan
-from morphstore.run.rows import carry
+from morphstore.run.rows import waiting
 from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
@@ -46,20 +46,20 @@ def test_few_rows_wait_and_none_outlives_its_last_unit(task, flags, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(plan, "_sharing_order", list)
         (unordered,) = plan.plan_sweep(load_grids(study, store), store)
-    assert 0 < work.carried < unordered.carried / 3
+    assert 0 < work.waiting < unordered.waiting / 3
 
-    held, end = [], carry.Carry.end_unit
+    held, end = [], waiting.WaitingRows.end_unit
 
     def spy(self):
         held.append((self._slots >= 0).sum())
         end(self)
         held.append((self._slots >= 0).sum())
 
-    monkeypatch.setattr(carry.Carry, "end_unit", spy)
+    monkeypatch.setattr(waiting.WaitingRows, "end_unit", spy)
     morphstore.sweep(study)
-    assert (max(held) * ROW_BYTES, held[-1]) == (work.carried, 0)
+    assert (max(held) * ROW_BYTES, held[-1]) == (work.waiting, 0)
 
-    monkeypatch.setattr(machine, "free_memory", lambda: work.carried)
+    monkeypatch.setattr(machine, "free_memory", lambda: work.waiting)
     with pytest.raises(StoreError, match=r"would hold .* for later views"):
         morphstore.sweep(study, store="small")
 

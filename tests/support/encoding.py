@@ -6,13 +6,23 @@ import torch
 from numpy.testing import assert_allclose
 
 from morphstore.encoders.forward import Encoder
+from morphstore.encoders.identity import Choices
 from morphstore.encoders.names import parse_name
 from morphstore.encoders.requests import Request, Requests
-from morphstore.encoders.resolution import resolve_model
+from morphstore.encoders.resolution import fastest_here, find_model
 from morphstore.store.root import Store
 from support import stores
 
 Aligned = namedtuple("Aligned", "ids position length")
+
+
+def resolve_model(name, precision, device, catalog, language=None):
+    """With every other choice at its default."""
+    found = find_model(name, choices := Choices(precision), catalog)
+    choices = found.told(choices, language)
+    return found.recorded(choices, catalog) or found.new(
+        choices, catalog, lambda: fastest_here(device)
+    )
 
 
 def encoder_of(name, precision="float32", plain=False, language=None):

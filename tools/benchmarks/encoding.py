@@ -9,9 +9,10 @@ import torch
 from benchmarks import floors
 from benchmarks.timing import MBERT, Options, in_turns, seconds, show
 from morphstore.encoders.forward import Encoder
+from morphstore.encoders.identity import Choices
 from morphstore.encoders.names import parse_name
 from morphstore.encoders.requests import Request, Requests
-from morphstore.encoders.resolution import resolve_model
+from morphstore.encoders.resolution import find_model
 from morphstore.store.root import Store
 from morphstore.tasks.examples import Example
 from morphstore.tasks.read.tsv import read_examples
@@ -52,7 +53,8 @@ def measure(options: Options) -> None:
     examples = read_examples(options.german / "train.tsv")
     requests = Requests.of([Request(e.words, e.anchor, "last") for e in examples])
     precision = "bfloat16" if floors.has_bfloat16() else "float32"
-    model = resolve_model(parse_name(MBERT), precision, "cpu", Store(options.store).catalog)
+    choices, catalog = Choices(precision), Store(options.store).catalog
+    model = find_model(parse_name(MBERT), choices, catalog).new(choices, catalog, lambda: precision)
     encoder, loop = Encoder(model, "cpu"), PlainLoop()
     sides: dict[str, Callable[[], float]] = {
         "own": lambda: seconds(deque, encoder.encode(requests), 0),

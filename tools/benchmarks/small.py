@@ -85,7 +85,7 @@ def _rows(grid: Grid) -> NDArray[np.float32]:
     assert model is not None
     rowset = RowSet.of(grid.task, model.encoder, {view: len(grid.task.train)})
     rows = np.full((len(rowset.keys), len(model.layers), model.encoder.dim), np.nan, np.float32)
-    for members, own in rowset.lookup(grid.study.open_store(), model.layers).read():
+    for members, own in rowset.read(grid.study.open_store(), model.layers, np.arange(len(rowset))):
         rows[members] = own.values * own.scales[:, :, None]
     return rows[rowset.rows[view]]
 

@@ -11,10 +11,10 @@ from morphstore.progress import Advance
 from morphstore.run.executors.failures import Failure
 from morphstore.run.plan import Work
 from morphstore.run.rows import budget
-from morphstore.run.rows.carry import Carry
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.supply import Supplier
+from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.training import run_unit
 from morphstore.run.units import needs_of
 from morphstore.store.files import UnusableError
@@ -58,17 +58,16 @@ def _train(
     supplier: Supplier,
     advance: Advance,
 ) -> None:
-    carry = None
+    waiting = None
     # Two poolings of a large tagging task are two units, and each would encode its sentences.
     if work.encode and (work.task.tagging or study.missing_rows == "stream"):
         rowset, layers, streamed = _store_rows(work, work.pending, store, extractor)
-        carry = (
-            Carry(rowset, work.units, layers, streamed) if len(streamed) and work.carried else None
-        )
+        if len(streamed) and work.waiting:
+            waiting = WaitingRows(rowset, work.units, layers, streamed)
     for unit in work.units:
-        run_unit(unit, store, supplier, carry, advance)
-        if carry:
-            carry.end_unit()
+        run_unit(unit, store, supplier, waiting, advance)
+        if waiting:
+            waiting.end_unit()
 
 
 def _store_rows(

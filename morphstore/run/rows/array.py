@@ -1,7 +1,6 @@
 """Rows in the store, behind xarray's interface for arrays that are read as they are indexed."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,15 +11,12 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from morphstore.encoders.identity import Model
-from morphstore.errors import StoreError
-from morphstore.progress import counted
 from morphstore.run.plan import Work
-from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.units import needs_of
-from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Rows
+from morphstore.store.rows import Indices
 
 _COPY_ROWS = 1024  # at a time, so that repeats need little memory besides their own
 
@@ -50,31 +46,13 @@ class Selection:
         out: NDArray[np.float32],
         rows: Indices,
         layers: Sequence[int],
-        store: Store,
-        extractor: Extractor | None = None,
+        reader: Reader,
         dims: Indices | slice = slice(None),
     ) -> None:
-        """`extractor` encodes those that the store lacks."""
         wanted, first, which = np.unique(rows, return_index=True, return_inverse=True)
-        done = np.zeros(len(wanted), bool)
-
-        def take(blocks: Iterable[tuple[Indices, Rows]]) -> None:
-            for members, block in blocks:
-                out[first[members]] = block.values[:, :, dims] * block.scales[:, :, None]
-                done[members] = True
-
-        while True:
-            with suppress(VanishedError):  # another segment may have the same rows
-                take(self.rowset.lookup(store, layers, wanted).read())
-                break
-        if len(missing := wanted[~done]):
-            if extractor is None:
-                raise StoreError(
-                    f"The store lacks {counted(len(missing), 'row')} of {self.rowset.task.name}, "
-                    'as after a prune. Call activations again, with extract="keep".'
-                )
-            with closing(extractor.stream(self.model, self.rowset, missing, layers)) as encoded:
-                take((np.searchsorted(wanted, own), block.on_host()) for own, block in encoded)
+        for members, block in reader.blocks(self.rowset, layers, wanted):
+            places = first[np.searchsorted(wanted, members)]
+            out[places] = block.values[:, :, dims] * block.scales[:, :, None]
         repeats = np.flatnonzero(first[which] != np.arange(len(rows)))
         for start in range(0, len(repeats), _COPY_ROWS):
             places = repeats[start : start + _COPY_ROWS]
@@ -89,10 +67,6 @@ class RowArray(BackendArray):
         self._starts = np.cumsum([0, *(len(selection.rows) for selection in selections)])
         self.shape = int(self._starts[-1]), len(self.layers), selections[0].model.encoder.dim
         self.dtype = np.dtype(np.float32)
-
-    def count_missing(self) -> list[int]:
-        """Of each selection, the distinct rows that the store lacks."""
-        return [len(s.rowset.missing(self._store, self.layers)) for s in self.selections]
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER
@@ -111,7 +85,7 @@ class RowArray(BackendArray):
                 out[start:end],
                 selection.rows[rows[start:end] - offset],
                 [self.layers[n] for n in layers],
-                self._store,
+                Reader(selection.model, self._store, None),
                 dims=key[2] if isinstance(key[2], slice) else dims,
             )
         return out.reshape([len(own) for own in chosen if own.ndim])

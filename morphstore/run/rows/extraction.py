@@ -51,7 +51,9 @@ def _in_background() -> Iterator[Callable[[Callable[[], None]], None]]:
 class Extractor:
     """Loads a model only when a row is missing, and holds one model at a time."""
 
-    def __init__(self, store: Store, device: str, threads: int | None, advance: Advance) -> None:
+    def __init__(
+        self, store: Store, device: str, threads: int | None, advance: Advance = lambda _: None
+    ) -> None:
         self._store = store
         self._device = device
         self._threads = threads
@@ -92,9 +94,9 @@ class Extractor:
         ):
 
             def write(keys: Keys, requests: Requests, slab: Rows, done: Indices) -> None:
-                texts = requests.texts(encoder.mask)
+                sentences = requests.written(encoder.mask)
                 origins = [
-                    Origin(texts[i], requests.targets[i], requests.poolings[i]) for i in done
+                    Origin(sentences[i], requests.targets[i], requests.poolings[i]) for i in done
                 ]
                 writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
 

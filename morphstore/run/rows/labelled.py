@@ -17,6 +17,7 @@ from morphstore.run.executors.here import register
 from morphstore.run.plan import Work
 from morphstore.run.rows.array import RowArray, Selection
 from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.reader import Reader
 from morphstore.run.units import needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
@@ -59,7 +60,8 @@ def rows_of(plan: Sequence[Work], study: Study, store: Store) -> xr.DataArray:
     selections = list(map(Selection.of, plan))
     array = RowArray(store, selections)
     values: NDArray[np.float32] | LazilyIndexedArray = LazilyIndexedArray(array)
-    if study.missing_rows == "stream" and any(missing := array.count_missing()):
+    counts = (len(own.rowset.missing(store, own.layers)) for own in selections)
+    if study.missing_rows == "stream" and any(missing := list(counts)):
         values = _streamed(array, plan, missing, study, store)
     coordinates = {
         **_spread(list(map(_views, plan, selections)), [own.views for own in selections]),
@@ -80,13 +82,12 @@ def _streamed(
         )
     values = np.empty(array.shape, array.dtype)
     ends = np.cumsum([len(selection.rows) for selection in array.selections])
-    with progress.bar("Encoding rows", sum(missing)) as advance:
-        extractor = Extractor(store, study.device, study.threads, advance)
-        parts = zip(plan, missing, array.selections, np.split(values, ends[:-1]), strict=True)
-        for work, count, selection, out in parts:
-            register(work, store)
-            extractor.record_pieces(work.task, work.learner, runs_model=count > 0)
-            selection.fill(out, selection.rows, array.layers, store, extractor)
+    extractor = Extractor(store, study.device, study.threads)
+    parts = zip(plan, missing, array.selections, np.split(values, ends[:-1]), strict=True)
+    for work, count, own, out in parts:
+        register(work, store)
+        extractor.record_pieces(work.task, work.learner, runs_model=count > 0)
+        own.fill(out, own.rows, own.layers, Reader(own.model, store, extractor))
     progress.log.info(f"Encoded {progress.counted(sum(missing), 'row')} into memory.")
     return values
 

@@ -1,6 +1,7 @@
 """The distinct rows behind some views of a task, in the order in which they are stored."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 
 from morphstore.encoders.requests import Requests
 from morphstore.store.catalog import EncoderRecord
-from morphstore.store.features import Lookup
+from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Keys
+from morphstore.store.rows import Indices, Keys, Rows
 from morphstore.tasks.examples import sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.keys import RowKeys, View, sentence_hashes
@@ -58,16 +59,25 @@ class RowSet:
         rows = self.rows[view]
         return rows[rows >= 0]
 
-    def lookup(
-        self, store: Store, layers: Sequence[int], rows: Indices | slice = slice(None)
-    ) -> Lookup:
-        return store.features.lookup(self.encoder, self.sentences, self.keys[rows], layers)
-
     def missing(self, store: Store, layers: Sequence[int]) -> Indices:
         """The rows that the store lacks. A task that is new to it needs no keys for that."""
         if store.features.may_hold(self.encoder, self.sentences):
-            return self.lookup(store, layers).missing
+            return store.features.lookup(self.encoder, self.sentences, self.keys, layers).missing
         return np.arange(len(self))
+
+    def read(
+        self, store: Store, layers: Sequence[int], rows: Indices
+    ) -> Generator[tuple[Indices, Rows], None, None]:
+        """Blocks of (members of `rows`, their values), for those that the store has."""
+        unread = np.ones(len(rows), bool)
+        while len(places := np.flatnonzero(unread)):
+            keys = self.keys.take(rows[places], axis=0)
+            lookup = store.features.lookup(self.encoder, self.sentences, keys, layers)
+            with suppress(VanishedError):  # another segment may have the rest
+                for found, values in lookup.read():
+                    unread[places[found]] = False
+                    yield rows[places[found]], values
+                return
 
     def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, Requests]]:
         """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +12,10 @@ from morphstore.errors import NoRoomError, StoreError
 from morphstore.learners.learner import Supply
 from morphstore.probes.host import HostBackend, HostBuffer
 from morphstore.probes.spec import Buffer
-from morphstore.run.rows.carry import Carry
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.rowset import RowSet
+from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.units import Unit, needs_of
-from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows, TensorRows
 
@@ -52,17 +51,13 @@ class _Load:
 
     def read(self, stop: threading.Event) -> None:
         """Take what the store has of the rows that have not arrived."""
-        while len(missing := self._missing()):
-            lookup = self._rowset.lookup(self._store, self._layers, missing)
-            with suppress(VanishedError):
-                self._append(((missing[found], rows) for found, rows in lookup.read()), stop)
-                return
+        self._append(self._rowset.read(self._store, self._layers, self._missing()), stop)
 
-    def complete(self, extractor: Extractor, extract: str, carry: Carry | None) -> Supply:
+    def complete(self, extractor: Extractor, extract: str, waiting: WaitingRows | None) -> Supply:
         never = threading.Event()
         self.read(never)
-        if carry:
-            self._append(self._with_carry(extractor, carry), never)
+        if waiting:
+            self._append(self._with_waiting(extractor, waiting), never)
         while len(missing := self._missing()):
             if extract == "keep":
                 extractor.to_store(self._model, self._rowset, missing)
@@ -79,17 +74,17 @@ class _Load:
         rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
         return Supply(self.buffer.pool(), self._layers, rows)
 
-    def _with_carry(self, extractor: Extractor, carry: Carry) -> _Blocks:
+    def _with_waiting(self, extractor: Extractor, waiting: WaitingRows) -> _Blocks:
         """What earlier units have left, and then the rest, of which later ones get their share."""
-        numbers, missing = carry.numbers(self._rowset.keys), self._missing()
-        for places, rows in carry.blocks(numbers[missing], self._layers):
+        numbers, missing = waiting.numbers(self._rowset.keys), self._missing()
+        for places, rows in waiting.blocks(numbers[missing], self._layers):
             yield missing[places], rows
         if len(missing := self._missing()):
             for members, encoded in extractor.stream(
-                self._model, self._rowset, missing, carry.layers
+                self._model, self._rowset, missing, waiting.layers
             ):
-                carry.offer(numbers[members], encoded)
-                yield members, encoded[:, carry.columns(self._layers)]
+                waiting.offer(numbers[members], encoded)
+                yield members, encoded[:, waiting.columns(self._layers)]
 
     def _missing(self) -> Indices:
         return np.flatnonzero(self._places < 0)
@@ -118,7 +113,7 @@ class Supplier:
         self._ahead: dict[int, Future[_Load | None]] = {}
         self._spare: HostBuffer | None = None
 
-    def supply(self, unit: Unit, carry: Carry | None = None) -> Supply | None:
+    def supply(self, unit: Unit, waiting: WaitingRows | None = None) -> Supply | None:
         """The rows last until the next call, which may put others in their place."""
         spare, self._spare = self._spare, None
         if unit.learner.model is None:
@@ -129,7 +124,7 @@ class Supplier:
             load.read(threading.Event())
         if not (warm := load.whole):  # encoding needs the memory more
             spare = None
-        supply = load.complete(self._extractor, self._extract, carry)
+        supply = load.complete(self._extractor, self._extract, waiting)
         # Only now, so that the reader finds the rows that this unit has just encoded.
         if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
             if warm and isinstance(load.buffer, HostBuffer):

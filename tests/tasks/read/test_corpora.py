@@ -17,7 +17,7 @@ from morphstore.tasks.examples import Example
 from morphstore.tasks.read.inputs import read_targets
 from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.task import SPLITS, Task
-from morphstore.tokenization.texts import load_texts
+from morphstore.tokenization.counts import count_inputs
 
 TAGS = ["O", "B-ORG", "I-ORG", "E-ORG", "O", "S-LOC", "O", "O"]
 POS = ["SYM", "NNP", "IN", "NNP", "VBZ", "NNP", "SYM", "CD"]
@@ -111,7 +111,7 @@ def test_every_layout_gives_the_task_and_the_words_to_every_reader(layout):
     test = write(**LAYOUTS[layout])
     assert load().digest == CLEAN.digest
     assert read_targets(test, CLEAN.classes) == CLEAN.test
-    (text,) = load_texts(load_study(test, {}))
+    (text,) = count_inputs(load_study(test, {}))
     assert text.words == Counter(word for words in SENTENCES["test"] for word in words)
 
 
@@ -255,7 +255,7 @@ def test_a_last_column_that_is_plainly_no_tag_is_asked_about(layout, cause):
 )
 def test_no_reader_takes_a_spreadsheets_corpus_for_text(line, cause):
     test = write(line)
-    for read in (load, lambda: read_targets(test, POS), lambda: load_texts(load_study(test, {}))):
+    for read in (load, lambda: read_targets(test, POS), lambda: count_inputs(load_study(test, {}))):
         with pytest.raises(InputError, match=cause):
             read()
 

@@ -28,14 +28,14 @@ class Lifetimes(NamedTuple):
         return cls(first, last)
 
     def peak(self, streamed: Indices) -> int:
-        """The most of these rows that are carried at one time."""
-        carried = streamed[self.first[streamed] < self.last[streamed]]
+        """The most of these rows that wait at one time."""
+        waiting = streamed[self.first[streamed] < self.last[streamed]]
         units = self.last.max() + 2
-        arrivals = np.bincount(self.first[carried], minlength=units)
-        return int(np.cumsum(arrivals - np.bincount(self.last[carried] + 1, minlength=units)).max())
+        arrivals = np.bincount(self.first[waiting], minlength=units)
+        return int(np.cumsum(arrivals - np.bincount(self.last[waiting] + 1, minlength=units)).max())
 
 
-class Carry:
+class WaitingRows:
     """In the host's memory, with every layer that any of the units reads."""
 
     def __init__(

@@ -4,7 +4,7 @@ import pytest
 from support import tokenizers
 
 from morphstore.encoders.pieces import Pieces
-from morphstore.encoders.spelling import Speller, characters
+from morphstore.tokenization.spelling import Speller, characters
 
 
 def spell(tokenizer, word):

@@ -1,6 +1,6 @@
 import pytest
 
-from morphstore.encoders.agreement import agreement
+from morphstore.tokenization.agreement import agreement
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphstore.encoders.agreement import Agreement, agreement
 from morphstore.encoders.pieces import Pieces
-from morphstore.encoders.spelling import Speller, characters
 from morphstore.progress import Advance
 from morphstore.tasks.read.segmentation import Segmentation
+from morphstore.tokenization.agreement import Agreement, agreement
+from morphstore.tokenization.spelling import Speller, characters
 
 # Raise it when a statistic is added, or would get another value from the same pieces.
 STATISTICS_VERSION = 1

@@ -35,7 +35,7 @@ _INPUTS = "Give a folder of tasks, a table, a treebank, or a file of plain text.
 
 
 @dataclass(frozen=True)
-class Text:
+class WordCounts:
     name: str
     kind: str  # task, treebank, text or overall
     words: Counter[str]
@@ -46,13 +46,13 @@ class Text:
     digest: str | None = None  # a task's
 
 
-def load_texts(study: Study) -> list[Text]:
+def count_inputs(study: Study) -> list[WordCounts]:
     """Each once, however many of the study's grids have it."""
-    texts = (text for grid in study.grids for text in _grid_texts(grid))
-    return list({(text.name, text.digest): text for text in texts}.values())
+    inputs = (counts for grid in study.grids for counts in _count_grid(grid))
+    return list({(counts.name, counts.digest): counts for counts in inputs}.values())
 
 
-def _grid_texts(study: Study) -> list[Text]:
+def _count_grid(study: Study) -> list[WordCounts]:
     """The tasks, then the treebanks, then the plain text."""
     kinds = [(_kind(place), place) for place in study.tasks]
     tasks = tuple(place for kind, place in kinds if kind == "task")
@@ -65,11 +65,11 @@ def _grid_texts(study: Study) -> list[Text]:
     return [*map(_task, chosen), *(map(_in_nfc, others) if study.nfc else others)]
 
 
-def pooled(texts: Sequence[Text]) -> Text:
-    whole = Text(OVERALL, OVERALL, Counter())
-    for text in texts:
-        whole.words.update(text.words)
-        whole.targets.update(text.targets)
+def pooled(inputs: Sequence[WordCounts]) -> WordCounts:
+    whole = WordCounts(OVERALL, OVERALL, Counter())
+    for counts in inputs:
+        whole.words.update(counts.words)
+        whole.targets.update(counts.targets)
     return whole
 
 
@@ -103,17 +103,17 @@ def _folder_kind(root: Path) -> str:
     return "task"
 
 
-def _task(task: Task) -> Text:
+def _task(task: Task) -> WordCounts:
     examples = task.examples
     sentences = without_repeats(examples) if task.tagging else [e.words for e in examples]
     words = Counter(word for sentence in sentences for word in sentence or ())
     targets = Counter(example.form for example in examples)
-    return Text(
+    return WordCounts(
         task.name, "task", words, targets, task.language, task.pos, task.feature, task.digest
     )
 
 
-def _treebanks(places: Sequence[Path], study: Study) -> list[Text]:
+def _treebanks(places: Sequence[Path], study: Study) -> list[WordCounts]:
     if not places:
         return []
     found = find_treebanks(places)
@@ -126,32 +126,32 @@ def _treebanks(places: Sequence[Path], study: Study) -> list[Text]:
         )
     treebanks = kept or [treebank for group in found.values() for treebank in group]
     uses = Counter(treebank.name for treebank in treebanks)
-    texts = []
+    inputs = []
     for treebank in treebanks:
         name = treebank.name if uses[treebank.name] == 1 else printable(str(treebank.files[0][1]))
-        texts.append(_treebank(treebank, name, study))
-    if not any(text.words for text in texts):
+        inputs.append(_treebank(treebank, name, study))
+    if not any(counts.words for counts in inputs):
         raise InputError(
             f"{treebanks[0].files[0][1]}: it has no sentences, or withholds its text (every form "
             "is _). Give a treebank that has words."
         )
-    for text in texts:
-        if not text.words:
-            log.warning(f"Skipping {text.name}: it has no sentences, or every form is _.")
-        elif (study.pos or study.feature) and not text.targets:
-            log.warning(f"{text.name}: no word fits --pos and --feature, so it has no targets.")
-    return [text for text in texts if text.words]
+    for counts in inputs:
+        if not counts.words:
+            log.warning(f"Skipping {counts.name}: it has no sentences, or every form is _.")
+        elif (study.pos or study.feature) and not counts.targets:
+            log.warning(f"{counts.name}: no word fits --pos and --feature, so it has no targets.")
+    return [counts for counts in inputs if counts.words]
 
 
-def _treebank(treebank: Treebank, name: str, study: Study) -> Text:
+def _treebank(treebank: Treebank, name: str, study: Study) -> WordCounts:
     pos, feature = (",".join(values) or None for values in (study.pos, study.feature))
-    text = Text(name, "treebank", Counter(), Counter(), treebank.language, pos, feature)
+    counts = WordCounts(name, "treebank", Counter(), Counter(), treebank.language, pos, feature)
     for _, path in treebank.files:
         shown = [s for s in read_conllu(path) if any(word != BLANK for word in s.words)]
-        text.words.update(word for sentence in shown for word in sentence.words)
+        counts.words.update(word for sentence in shown for word in sentence.words)
         if pos or feature:
-            text.targets.update(_targets(shown, study))
-    return text
+            counts.targets.update(_targets(shown, study))
+    return counts
 
 
 def _targets(sentences: Iterable[Sentence], study: Study) -> Iterator[str]:
@@ -165,18 +165,18 @@ def _targets(sentences: Iterable[Sentence], study: Study) -> Iterator[str]:
                 yield word
 
 
-def _plain(paths: Sequence[Path], study: Study) -> list[Text]:
+def _plain(paths: Sequence[Path], study: Study) -> list[WordCounts]:
     if paths and (study.language or study.pos or study.feature):
         log.warning("--language, --pos and --feature do not apply to plain text: all of it counts.")
     once = {path.resolve(): path for path in paths}.values()
-    return [Text(printable(str(path)), "text", count_words(path)) for path in once]
+    return [WordCounts(printable(str(path)), "text", count_words(path)) for path in once]
 
 
-def _in_nfc(text: Text) -> Text:
-    def normalised(counts: Counter[str]) -> Counter[str]:
+def _in_nfc(counts: WordCounts) -> WordCounts:
+    def normalised(words: Counter[str]) -> Counter[str]:
         merged: Counter[str] = Counter()
-        for word, count in counts.items():
+        for word, count in words.items():
             merged[composed(word)] += count
         return merged
 
-    return replace(text, words=normalised(text.words), targets=normalised(text.targets))
+    return replace(counts, words=normalised(counts.words), targets=normalised(counts.targets))
