@@ -17,7 +17,12 @@ WORDS = ("Die", "unglücklichsten", "Häuser", ",", "don't", "разговари
 
 @pytest.fixture(
     scope="module",
-    params=["bert", "roberta", *(pytest.param(n, marks=pytest.mark.real) for n in REAL)],
+    params=[
+        "bert",
+        "roberta",
+        pytest.param(REAL[0], marks=pytest.mark.real),
+        *(pytest.param(name, marks=[pytest.mark.real, pytest.mark.full]) for name in REAL[1:]),
+    ],
 )
 def tokenizer(request):
     return load(request.param if request.param in REAL else request.getfixturevalue(request.param))
@@ -95,9 +100,11 @@ def test_an_unknown_target_is_reported(bert, notices):
     assert "does not know the target" in notices.text
 
 
-@pytest.mark.real
-def test_xlmr_first_may_be_a_bare_space_piece():
-    tokenizer = load(REAL[1])
+@pytest.mark.parametrize(
+    "name", [None, pytest.param(REAL[1], marks=[pytest.mark.real, pytest.mark.full])]
+)
+def test_xlmr_first_may_be_a_bare_space_piece(name, tmp_path):
+    tokenizer = load(name or models.save_xlm_roberta(tmp_path / "m"))
     ids, position, _ = align(tokenizer, ["so", ","], 1, "first")
     assert tokenizer.convert_ids_to_tokens(ids[position]) == "▁"
 

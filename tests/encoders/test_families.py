@@ -10,6 +10,7 @@ import transformers
 import zarr
 from numpy.testing import assert_allclose
 from support import models, stores
+from support.children import FULL
 from support.encoding import encode, encoder_of
 from support.tasks import ROWS
 
@@ -65,7 +66,9 @@ def assert_near(rows, wanted, share):
     assert (np.linalg.norm(rows - wanted, axis=2) <= share * np.linalg.norm(wanted, axis=2)).all()
 
 
-@pytest.mark.parametrize("name", [*SMALL, *(pytest.param(n, marks=pytest.mark.real) for n in REAL)])
+@pytest.mark.parametrize(
+    "name", [*SMALL, *(pytest.param(n, marks=[pytest.mark.real, pytest.mark.full]) for n in REAL)]
+)
 def test_rows_are_those_of_running_text_alone_and_in_a_batch(name):
     name = SMALL[name](Path(name)) if name in SMALL else name
     requests = [
@@ -79,7 +82,7 @@ def test_rows_are_those_of_running_text_alone_and_in_a_batch(name):
     assert_near(np.concatenate([encode(encoder, [request]) for request in requests]), wanted, 1e-4)
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", SMALL if FULL else ["gpt2", "bart"])
 def test_stored_rows_are_those_too(name, task, quick):
     folder = SMALL[name](Path(name))
     morphstore.sweep(task, **quick | {"model": folder}, perturb="l1", keep_layers="0,2")

@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import models
 from support.encoding import encode, encoder_of
@@ -45,7 +43,7 @@ def test_bert_s_family_takes_it_to_any_depth(save, laid_out, monkeypatch):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", [pytest.param("float32", marks=pytest.mark.full), "bfloat16"])
 def test_a_pretrained_model_takes_it(precision):
     name = "distilbert/distilbert-base-multilingual-cased"
     assert isinstance(encoder_of(name, precision).forward, PackedPass)
@@ -64,9 +62,8 @@ def test_one_that_disagrees_is_not_used(bert, monkeypatch):
     assert isinstance(encoder_of(bert).forward, PlainPass)
 
 
-@given(
-    st.sampled_from(["permute", "shuffle"])
-    | st.from_regex(r"keep:[01]([01]{2}){0,3}", fullmatch=True)
+@pytest.mark.parametrize(
+    "name", ["permute", "shuffle", "none", "keep:0", "keep:011", "keep:10010", "keep:0110101"]
 )
 def test_views_that_are_assembled_with_arrays_are_the_perturbed_sentences(name):
     task, perturbation = toy_task(), perturbations.parse(name)

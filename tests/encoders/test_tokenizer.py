@@ -9,7 +9,6 @@ import pytest
 import tokenizers
 import transformers
 from support import models, zoo
-from support.children import FULL
 from support.encoding import encode, encoder_of, pieces_of
 
 import morphstore
@@ -146,7 +145,7 @@ def test_a_first_token_that_the_model_has_no_embedding_for_is_left_out():
     assert pieces_of(encoder_of("m"), ["a"])[0] == ["Ġ", "a"]
 
 
-@pytest.mark.skipif(not FULL, reason="MORPHSTORE_TEST_FULL is not set")
+@pytest.mark.full
 @pytest.mark.real
 def test_the_first_word_of_gpt2_is_of_an_ordinary_size():
     words = ("The", "old", "dogs", "sleep", "here")

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-from itertools import product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import pandas as pd
@@ -36,8 +36,10 @@ def files_by_kind():
     return kinds
 
 
-@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_no_damage_gives_a_wrong_number(three, quick, roberta, damage):
+@pytest.mark.parametrize("turn", range(len(DAMAGE) if FULL else 1))
+def test_no_damage_gives_a_wrong_number(three, quick, roberta, turn):
+    """The kinds of file take the kinds of damage in turn. Over all turns, each has had each."""
+    damages = islice(cycle(DAMAGE.values()), turn, None)
     flags = quick | {"model": [quick["model"], roberta], "language": "Aa,Bb", "storage": "int8"}
     flags |= {"precision": "auto", "shard": "1/1", "seeds": 1}
 
@@ -56,7 +58,8 @@ def test_no_damage_gives_a_wrong_number(three, quick, roberta, damage):
     wanted = results(shutil.copytree(WHOLE, "sound.zarr"))
     kinds = files_by_kind()
     assert {kind.partition("/")[0] for kind in kinds} == {
-        *("zarr.json", "names", "encoders", "choices", "features", "ledger", "tasks", "statistics")
+        *("zarr.json", "names", "encoders", "choices", "notes"),
+        *("features", "ledger", "tasks", "statistics"),
     }
     for kind, (first, *others) in kinds.items():
         if not FULL and re.search(r"\.zarr/(?!activations/c|key/c|scale/c)", kind):
@@ -64,7 +67,7 @@ def test_no_damage_gives_a_wrong_number(three, quick, roberta, damage):
         shutil.rmtree(HURT, ignore_errors=True)
         shutil.copytree(WHOLE, HURT)
         different = [path for path in others if path.read_bytes() != first.read_bytes()]
-        damage(HURT / first.relative_to(WHOLE), (different or kinds["names/*.json"])[0])
+        next(damages)(HURT / first.relative_to(WHOLE), (different or kinds["names/*.json"])[0])
         try:
             got = results(HURT)
         except morphstore.DamageError as error:
@@ -90,7 +93,7 @@ def test_a_read_only_store_gives_its_results_and_serves_as_a_base(task, quick):
     before = stores.snapshot(WHOLE)
     for path in (WHOLE, *WHOLE.rglob("*")):
         path.chmod(0o555)
-    study = ["sweep", task, "--model", quick["model"], "--max-epochs=3"]
+    study = ["sweep", task, "--model", quick["model"], "--max-epochs=3", "--device=cpu"]
     assert without_privileges(*study, "--seeds=2", "--store", WHOLE).returncode == 0
 
     refused = without_privileges(*study, "--seeds=3", "--store", WHOLE)

@@ -64,8 +64,8 @@ def test_an_unknown_piece_has_no_length():
     "name",
     [
         "google-bert/bert-base-multilingual-cased",
-        "FacebookAI/xlm-roberta-base",
-        "openai-community/gpt2",
+        pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.full),
+        pytest.param("openai-community/gpt2", marks=pytest.mark.full),
     ],
 )
 def test_real_pieces_spell_their_words(name):
