@@ -29,15 +29,15 @@ def activations(study: StudySource, /, **flags: Any) -> "DataArray | pd.DataFram
     if flags.get("out") is not None:
         raise InputError("out: activations writes no file. Call to_zarr on the array it returns.")
     settings = load_study(study, flags)
-    for name in ("pooling", "layers"):
-        if any("best" in getattr(grid, name) for grid in settings.grids):
-            raise InputError(
-                f"{name}: best is chosen by probes, and activations trains none. Name the one "
-                "that you want, as the table of `sweep` shows it."
-            )
     store = settings.open_store()
     with executing(settings, store) as execution:
-        work = plan.plan_extraction(execution.grids(), store)
+        grids = execution.decided(execution.grids())
+        if grid := next((grid for grid in grids if grid.undecided), None):
+            raise InputError(
+                f"{grid.undecided[0]}: probes choose the best, and none has yet for {grid.label} "
+                f"on {grid.task.name}. Sweep with the same keywords first, or name a value."
+            )
+        work = plan.plan_extraction(grids, store)
         labelled.check_alike(work)
         if settings.extract == "stream":
             work = [replace(own, disk=0) for own in work]

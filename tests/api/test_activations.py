@@ -66,6 +66,17 @@ def test_coordinates_follow_the_examples_and_the_flags_select(task, quick):
     assert part.identical(whole[whole.target.isin(part.target)].sel(layer=[1, 2]))
 
 
+def test_best_is_what_the_sweep_chose(task, quick):
+    flags = quick | {"pooling": "best", "layers": "best"}
+    morphstore.sweep(task, **flags)
+    rows = morphstore.activations(task, **flags)
+    pooling = morphstore.sweep(task, **quick, pooling="last,first").groupby("pooling", sort=False)
+    pooling = pooling["dev_accuracy"].mean().idxmax()
+    layers = morphstore.sweep(task, **quick, pooling=pooling, layers="each").groupby("layers")
+    layer = layers["dev_accuracy"].mean().idxmax()
+    assert rows.identical(morphstore.activations(task, **quick, pooling=pooling, layers=layer))
+
+
 def test_several_tasks_and_models_make_one_array_with_every_column(quick, bert):
     def frame(**columns):
         words = [f"w{n}" for n in range(20)]
@@ -158,9 +169,9 @@ def test_what_makes_no_array_is_refused_before_anything_is_written(task, quick, 
     for flags, message in (
         ({"model": [bert, "majority"]}, "majority has no activations"),
         ({"model": "chlstm"}, "chlstm has no activations"),
-        ({"model": [bert, narrow]}, "has width 16 in layers 0,1,2 and narrow has width 8"),
-        ({"model": [bert, deep]}, "deep has width 16 in layers 0,1,2,3"),
-        ({"pooling": "best"}, "pooling: best is chosen by probes"),
+        ({"model": [bert, narrow]}, "bert has width 16 in .* and narrow has width 8"),
+        ({"model": [bert, deep]}, r"deep has width 16 in layers \[0, 1, 2, 3\]"),
+        ({"pooling": "best"}, "pooling: probes choose the best, and none has yet for tiny"),
         ({"out": "rows.csv"}, "writes no file"),
     ):
         with pytest.raises(InputError, match=message):

@@ -41,13 +41,13 @@ def check_alike(plan: Sequence[Work]) -> None:
                 f"model: {work.label} has no activations. Give model= with only those that "
                 "probes read, such as a hub name or a folder."
             )
-        shapes[model.encoder.dim, needs_of(work.learner, work.conditions)[1]] = work.label
+        shapes[model.encoder.dim, needs_of(work.learner, work.conditions)[1]] = work
     if not shapes:
         raise InputError("shard: this one has no task, and so no activations. Use fewer shards.")
     if len(shapes) > 1:
         described = " and ".join(
-            f"{label} has width {dim} in layers {','.join(map(str, layers))}"
-            for (dim, layers), label in list(shapes.items())[:2]
+            f"{own.label} has width {dim} in layers {list(layers)} for {own.task.name}"
+            for (dim, layers), own in list(shapes.items())[:2]
         )
         raise InputError(
             f"model: {described}, so they do not fit one array. Ask for one model at a time or, "
