@@ -55,6 +55,29 @@ def test_a_game_s_values_share_out_the_accuracy_that_the_sentence_adds(printed):
     assert points["left"] > 0.7 * points.sum() > 20
 
 
+(PCA,) = (code for code in blocks("python", ["docs/api.md"]) if "PCA" in code)
+CHECKED.append(PCA)
+
+
+@pytest.mark.renders
+def test_the_picture_has_each_case_s_principal_components_of_layer_6():
+    task = write_task(Path("tasks/case_noun/Russian"))
+    model, names = models.save_bert(Path("seven"), num_hidden_layers=7), {}
+    exec(PCA.replace(MODEL, str(model)), names)
+    drawn = {dots.get_label(): dots.get_offsets() for dots in names["plt"].gca().collections}
+    names["plt"].close()
+
+    rows = morphstore.activations(task, model=model, layers=6).to_numpy()[:, 0]
+    left, sizes, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    labels = np.array([example.label for example in toy_task().examples])
+    assert drawn.keys() == {"Dat", "Ins"}
+    for case, points in drawn.items():  # a component's sign is arbitrary
+        wanted = (left * sizes)[labels == case, :2]
+        np.testing.assert_allclose(abs(points), abs(wanted), atol=1e-3)
+    assert Path("pca.pdf").read_bytes().startswith(b"%PDF")
+    assert len(PCA.splitlines()) <= 10
+
+
 @example("docs/api.md", "train_probes")
 def test_own_activations_are_probed_by_layer(printed):
     (accuracy,) = printed
