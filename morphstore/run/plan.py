@@ -223,17 +223,13 @@ def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
 def _pack(rowset: RowSet, wanted: Iterable[View], limit: int) -> Iterator[tuple[list[View], int]]:
     """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
     views: list[View] = []
-    # Each row has the number of one of its reads. Those from `start` on are this run's.
-    read_at = np.full(len(rowset), -1)
-    count = start = end = 0
+    held, most = np.zeros(len(rowset), bool), 0  # a row that one view repeats counts each time
     for view in wanted:
         rows = rowset.rows_of(view)
-        reads, new = np.arange(end, end + len(rows)), read_at[rows] < start
-        read_at[rows] = reads
-        once = read_at[rows] == reads
-        if views and count + np.count_nonzero(once & new) > limit:
-            yield views, count
-            views, count, start, new = [], 0, end, once
+        most += len(rows) - int(np.count_nonzero(held.take(rows)))
+        if views and most > limit:
+            yield views, int(np.count_nonzero(held))
+            views, held, most = [], np.zeros_like(held), len(rows)
         views.append(view)
-        count, end = count + int(np.count_nonzero(once & new)), end + len(rows)
-    yield views, count
+        held[rows] = True
+    yield views, int(np.count_nonzero(held))

@@ -27,9 +27,7 @@ def distinct_rows(keys: RowKeys, examples: Mapping[View, Indices]) -> tuple[Indi
         parts = [keys.of(view).take(own, axis=0) for view, own in examples.items()]
         return distinct(np.concatenate(parts))
     left, right = (_Side.of(own, common) for own in zip(*map(keys.sides, examples), strict=True))
-    firsts = _first_views(left, right)
-    firsts *= len(common)
-    firsts += np.arange(len(common))
+    firsts = _first_alone(left, right)
     # Nearly every key has a side that no other example has. Only the rest need comparing.
     shared = np.flatnonzero(left.shared[left.of_view] & right.shared[right.of_view])
     views, own = np.divmod(shared, len(common))
@@ -63,8 +61,8 @@ class _Side(NamedTuple):
         return np.asarray(self.keys.reshape(-1, 2).take(places, axis=0))
 
 
-def _first_views(left: _Side, right: _Side) -> Indices:
-    """By view and example, the first view in which that example has the same key.
+def _first_alone(left: _Side, right: _Side) -> Indices:
+    """By view and example, where its key first occurs, if no other example has it.
 
     It is found once for the examples whose sides agree alike, as those with equal contexts do.
     """
@@ -75,5 +73,7 @@ def _first_views(left: _Side, right: _Side) -> Indices:
     for example in kinds.values():
         lefts, rights = (side.same_as[side.of_view, example] for side in (left, right))
         pairs = np.unique_all(lefts * len(right.keys) + rights)
-        columns.append(pairs.indices[pairs.inverse_indices])
-    return np.column_stack(columns).take(np.searchsorted(list(kinds.values()), leaders), axis=1)
+        columns.append(pairs.indices[pairs.inverse_indices] * len(leaders))
+    firsts = np.column_stack(columns).take(np.searchsorted(list(kinds.values()), leaders), axis=1)
+    firsts += np.arange(len(leaders))
+    return firsts
