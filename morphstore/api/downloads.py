@@ -36,7 +36,7 @@ def fetch(
     `UD_French-Sequoia@r2.14`. `model` takes what a study's does.
     """
     # Every name is checked before the first, perhaps long, download.
-    wanted = list(dict.fromkeys(map(sources.parse_source, _items(names))))
+    wanted = list(dict.fromkeys(map(sources.parse_repository, _items(names))))
     texts = _items(model)
     if not wanted and not texts:
         raise sources.nothing_named()
@@ -45,13 +45,13 @@ def fetch(
         raise InputError("--mirror is for tasks and treebanks. For models, set HF_ENDPOINT.")
     own = chosen_cache(cache)
     rows = []
-    for source in wanted:
+    for repository in wanted:
         folder, receipt, new = fetch_repository(
-            source,
+            repository,
             own or default_cache(),
             _setting(mirror, "MORPHSTORE_MIRROR") or sources.GITHUB,
         )
-        rows.append(_row(source.name, folder / source.subfolder, receipt, new))
+        rows.append(_row(repository.name, folder / repository.subfolder, receipt, new))
     if hub_names:
         place = own / "hub" if own else hub.default_cache()
         for name in hub_names:

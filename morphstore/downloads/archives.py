@@ -12,7 +12,7 @@ from pathlib import Path
 
 from morphstore.downloads import transfer
 from morphstore.downloads.receipts import Receipt
-from morphstore.downloads.sources import COMMIT, Source
+from morphstore.downloads.sources import COMMIT, Repository
 from morphstore.progress import log
 
 # The first paper's 247 tasks are 741 files.
@@ -23,12 +23,12 @@ class ArchiveError(Exception):
     """What is wrong, worded to follow the archive's URL."""
 
 
-def unpack(archive: Path, source: Source, folder: Path) -> Receipt:
+def unpack(archive: Path, repository: Repository, folder: Path) -> Receipt:
     try:
         _check_gzip(archive)
         with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
-            commit = _commit(tar, source)
-            names = _write_files(tar, source, folder)
+            commit = _commit(tar, repository)
+            names = _write_files(tar, repository, folder)
             # tarfile stops in silence at a bad header, or none. Only zeros follow the true end.
             rest = stream.read(transfer.BLOCK_BYTES)
             if not rest or any(rest):
@@ -37,8 +37,8 @@ def unpack(archive: Path, source: Source, folder: Path) -> Receipt:
         raise ArchiveError("is cut short") from error
     except (gzip.BadGzipFile, zlib.error, tarfile.TarError, ValueError) as error:
         raise ArchiveError(f"is damaged, or is not a .tar.gz archive ({error})") from error
-    if not any(map(source.is_data, names)):
-        raise ArchiveError(f"has no {'data/ folder' if source.subfolder else '.conllu file'}")
+    if not any(map(repository.is_data, names)):
+        raise ArchiveError(f"has no {'data/ folder' if repository.subfolder else '.conllu file'}")
     return Receipt.of(commit, folder, names)
 
 
@@ -50,16 +50,16 @@ def _check_gzip(archive: Path) -> None:
                 raise ArchiveError(f"unpacks to more than {transfer.LIMIT_BYTES:,} bytes")
 
 
-def _commit(tar: tarfile.TarFile, source: Source) -> str:
+def _commit(tar: tarfile.TarFile, repository: Repository) -> str:
     commit = tar.pax_headers.get("comment", "")
     if not COMMIT.fullmatch(commit):
         raise ArchiveError("names no commit, so `git archive` did not make it")
-    if source.commit not in (None, commit):
+    if repository.commit not in (None, commit):
         raise ArchiveError(f"is of another commit, {commit}")
     return commit
 
 
-def _write_files(tar: tarfile.TarFile, source: Source, folder: Path) -> list[str]:
+def _write_files(tar: tarfile.TarFile, repository: Repository, folder: Path) -> list[str]:
     names = []
     for count, entry in enumerate(tar, start=1):
         if count > _LIMIT_ENTRIES:
@@ -68,11 +68,11 @@ def _write_files(tar: tarfile.TarFile, source: Source, folder: Path) -> list[str
         if {"", ".", ".."} & set(parts):
             raise ArchiveError(f"has an entry that is not inside its folder, {entry.name!r}")
         name = "/".join(parts[1:])
-        if entry.isdir() or not source.keeps(name):
+        if entry.isdir() or not repository.keeps(name):
             continue
         content = tar.extractfile(entry) if entry.isreg() and not entry.issparse() else None
         if content is None:
-            log.warning(f"{source.name}: leaving out {name!r}, which is not a plain file.")
+            log.warning(f"{repository.name}: leaving out {name!r}, which is not a plain file.")
             continue
         path = folder / name.encode().decode()  # refuse a name that is not UTF-8
         try:

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from morphstore import machine
-from morphstore.downloads.sources import parse_source
+from morphstore.downloads.sources import parse_repository
 from morphstore.errors import InputError
 
 _PREFIX = "fetch:"
@@ -30,11 +30,11 @@ def is_fetched(place: object) -> bool:
 def fetched_folder(place: Path) -> Path:
     """Nothing is downloaded here: a study must be able to start on a machine with no network."""
     name, _, inside = str(place).removeprefix(_PREFIX).partition("/")
-    source = parse_source(name)
+    repository = parse_repository(name)
     cache = chosen_cache() or default_cache()
-    if not source.folder(cache).is_dir():
+    if not repository.folder(cache).is_dir():
         raise InputError(
             f"{place}: it is not in the cache, {cache}. Run "
             f"`morphstore fetch {shlex.quote(name)}`, or give a folder of tasks instead."
         )
-    return source.folder(cache) / source.subfolder / inside
+    return repository.folder(cache) / repository.subfolder / inside

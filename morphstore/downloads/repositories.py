@@ -5,7 +5,7 @@ from pathlib import Path
 from morphstore.downloads import staging
 from morphstore.downloads.archives import ArchiveError, unpack
 from morphstore.downloads.receipts import Receipt, read_receipt
-from morphstore.downloads.sources import Source, parse_mirror
+from morphstore.downloads.sources import Repository, parse_mirror
 from morphstore.downloads.staging import DownloadError
 from morphstore.downloads.transfer import download
 from morphstore.progress import counted, log
@@ -15,22 +15,24 @@ from morphstore.store.folder import Folder
 _RECEIPT = ".fetched.json"
 
 
-def fetch_repository(source: Source, cache: Path, mirror: str) -> tuple[Path, Receipt, bool]:
+def fetch_repository(
+    repository: Repository, cache: Path, mirror: str
+) -> tuple[Path, Receipt, bool]:
     """The checked folder, its receipt, and whether anything was downloaded."""
-    folder = source.folder(cache)
+    folder = repository.folder(cache)
     with staging.explaining_errors(cache):
         if held := read_receipt(folder / _RECEIPT):
             _refuse_changes(folder, held)
             if not (missing := held.missing(folder)):
                 return folder, held, False
             log.warning(f"{folder} has lost {counted(len(missing), 'file')}.")
-        url = source.url(parse_mirror(mirror))  # only now: a mirror's drive may have gone since
+        url = repository.url(parse_mirror(mirror))  # only now: a mirror's drive may have gone since
         with staging.staging(cache) as stage:
-            staged = stage / source.name
+            staged = stage / repository.name
             log.info(f"Downloading {url}")
             download(url, stage / "archive")
             try:
-                receipt = unpack(stage / "archive", source, staged)
+                receipt = unpack(stage / "archive", repository, staged)
             except ArchiveError as error:
                 raise DownloadError(
                     f"{url} {error}. Nothing of it was kept. "

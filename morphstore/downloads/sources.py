@@ -23,7 +23,7 @@ _CHOICES = f"Name {', '.join(PAPERS)}, or a treebank such as UD_French-Sequoia"
 
 
 @dataclass(frozen=True)
-class Source:
+class Repository:
     """A git repository at a commit or a release's tag."""
 
     owner: str
@@ -51,13 +51,13 @@ class Source:
         return self.is_data(path) or re.fullmatch(r"(LICEN[CS]E|README)[^/]*", path) is not None
 
 
-def parse_source(text: str) -> Source:
+def parse_repository(text: str) -> Repository:
     name, at, revision = text.partition("@")
     for paper, commit in PAPERS.items():
         if name.lower().replace("_", "-") == paper.replace("_", "-"):
             if at and not COMMIT.fullmatch(revision):
                 raise InputError(f"{text}: give all 40 digits of a commit after the @, or no @.")
-            return Source("juditacs", paper, revision or commit, "data/.+", "data")
+            return Repository("juditacs", paper, revision or commit, "data/.+", "data")
     if not _TREEBANK.fullmatch(name):
         raise InputError(f"{text!r} is not something to fetch. {_advice(name)}")
     if not COMMIT.fullmatch(revision):
@@ -69,7 +69,7 @@ def parse_source(text: str) -> Source:
             )
         revision = f"r{release[1]}"
     # Subfolders, such as not-to-release/, hold drafts of the same sentences.
-    return Source("UniversalDependencies", name, revision, r"[^/]+\.conllu")
+    return Repository("UniversalDependencies", name, revision, r"[^/]+\.conllu")
 
 
 def nothing_named() -> InputError:

@@ -10,7 +10,7 @@ from support.servers import archive, contents, entry
 
 from morphstore.downloads import archives, transfer
 from morphstore.downloads.archives import ArchiveError
-from morphstore.downloads.sources import PAPERS, parse_source
+from morphstore.downloads.sources import PAPERS, parse_repository
 
 FILES = {"a.conllu": b"first\n" * 200, "b.conllu": b"second\n"}
 OUT = Path("deep", "out")
@@ -19,7 +19,7 @@ OUT = Path("deep", "out")
 def unpack(data, name="UD_Toy-Test"):
     shutil.rmtree(OUT, ignore_errors=True)
     Path("archive").write_bytes(data)
-    return archives.unpack(Path("archive"), parse_source(name), OUT)
+    return archives.unpack(Path("archive"), parse_repository(name), OUT)
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")

@@ -16,7 +16,7 @@ import morphstore
 from morphstore import InputError, MorphstoreError
 from morphstore.api.downloads import fetch
 from morphstore.downloads import archives, staging, transfer
-from morphstore.downloads.sources import PAPERS, parse_source
+from morphstore.downloads.sources import PAPERS, parse_repository
 
 NAME = "UD_Toy-Test"
 FILES = {"t-ud-train.conllu": b"train\n", "t-ud-test.conllu": b"test\n", "LICENSE.txt": b"CC\n"}
@@ -66,7 +66,7 @@ def test_the_digest_is_of_the_files_and_not_their_packing(server):
 
 
 def test_a_mirror_may_be_a_folder_and_a_cache_may_move(server):
-    path = Path(parse_source(NAME).url("my 100% mirror"))
+    path = Path(parse_repository(NAME).url("my 100% mirror"))
     path.parent.mkdir(parents=True)
     with pytest.raises(MorphstoreError, match="does not exist"):
         fetch(NAME, mirror="my 100% mirror")

@@ -1,7 +1,7 @@
 import pytest
 
 from morphstore import InputError
-from morphstore.downloads.sources import GITHUB, parse_mirror, parse_source
+from morphstore.downloads.sources import GITHUB, parse_mirror, parse_repository
 
 SEQUOIA = "UniversalDependencies/UD_French-Sequoia/archive"
 
@@ -22,7 +22,7 @@ SEQUOIA = "UniversalDependencies/UD_French-Sequoia/archive"
     ],
 )
 def test_a_name_gives_a_fixed_revision(name, path):
-    assert parse_source(name).url(GITHUB) == f"https://github.com/{path}.tar.gz"
+    assert parse_repository(name).url(GITHUB) == f"https://github.com/{path}.tar.gz"
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_a_name_gives_a_fixed_revision(name, path):
 )
 def test_a_wrong_name_gets_advice(name, message):
     with pytest.raises(InputError, match=message):
-        parse_source(name)
+        parse_repository(name)
 
 
 @pytest.mark.parametrize(

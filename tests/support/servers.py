@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from morphstore.downloads.sources import parse_source
+from morphstore.downloads.sources import parse_repository
 
 COMMIT = "c0" * 20
 
@@ -28,7 +28,7 @@ class Server:
     otherwise: object = None  # the page for any other path
 
     def offer(self, name, page):
-        self.pages[parse_source(name).url("")] = page
+        self.pages[parse_repository(name).url("")] = page
 
     def offer_model(self, name, files, commit=COMMIT, revision="main"):
         listing = []
