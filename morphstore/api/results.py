@@ -1,5 +1,6 @@
 """The verb that lists what the ledger holds."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -36,16 +37,25 @@ def results(study: StudySource | None = None, /, **flags: Any) -> pd.DataFrame:
       condition's score for each of their values.
     """
     options = pop_options(_Options, flags)
-    if options.examples and options.by:
+    query = query_of(study, flags)
+    return deliver(table_of(query, options.examples, options.by), query.study.out)
+
+
+def query_of(study: StudySource | None, flags: Mapping[str, Any]) -> Query:
+    return Query.of(load_for_reading(study, flags), Scope.ALL)
+
+
+def table_of(
+    query: Query, examples: bool, by: Sequence[str], coalitions: bool = True
+) -> pd.DataFrame:
+    if examples and by:
         raise InputError("--examples and --by each give a table. Ask for one at a time.")
-    settings = load_for_reading(study, flags)
-    query = Query.of(settings, Scope.ALL)
-    if options.by:
-        table = groups_table(query, options.by)
-    else:
-        table = examples_table(query) if options.examples else probes_table(query)
+    if examples or by:
+        table = groups_table(query, by) if by else examples_table(query)
+    elif (table := probes_table(query, coalitions)).empty:
+        table = probes_table(query)
     if table.empty:
         raise gaps.error(query, "has no such results")
     if bare := gaps.without_results(query, table):
         log.warning(f"The ledger has no such results for {bare}.{gaps.hints(query)}")
-    return deliver(table, settings.out)
+    return table

@@ -10,10 +10,13 @@ from morphstore.cli import show
 from morphstore.cli.flags import OptionalStudy, Values, reading_command, text_option
 from morphstore.progress import counted, log
 from morphstore.query import caveats
-from morphstore.query.probes import COALITIONS
+from morphstore.query.listing import probes_table
 from morphstore.query.tables import COLUMNS, STUDY_WIDE
+from morphstore.study.loading import pop_options
+from morphstore.study.output import deliver
 
 _CONDITION = ["task", "model", "perturbation", *COLUMNS, *STUDY_WIDE]
+_COALITIONS = "Each probe, and those of any game's coalitions, has a row in the file of --out."
 _MOST_EXAMPLES = 1000  # on a screen, when the table has also gone to a file
 
 
@@ -33,27 +36,20 @@ def results(
     ] = None,
     **flags: Any,
 ) -> None:
-    table = api.results(study or None, examples=examples, by=by, **flags)
-    if examples and flags["out"] and len(table) > _MOST_EXAMPLES:
-        log.info(f"Wrote {counted(len(table), 'row')} to {flags['out']}.")
+    query = api.query_of(study or None, flags)
+    columns, out = pop_options(api.By, {"by": by}).by, query.study.out
+    table = deliver(api.table_of(query, examples, columns, coalitions=out is not None), out)
+    if examples and out and len(table) > _MOST_EXAMPLES:
+        log.info(f"Wrote {counted(len(table), 'row')} to {out}.")
     elif examples:
         correct = table["correct"].map("{:.0%}".format)
         show.conditions(table.assign(correct=correct), _CONDITION, ["correct"])
     elif by:
         _groups(table)
     else:
-        _probes(table, every=flags["perturb"] is not None)
-
-
-def _probes(table: pd.DataFrame, every: bool) -> None:
-    hidden = table["perturbation"].str.startswith(COALITIONS, na=False)
-    hidden &= not (every or hidden.all())
-    show.sweep(table[~hidden].drop(columns="seconds"))
-    if hidden.any():
-        show.console.print(
-            f"Games' coalitions have {counted(int(hidden.sum()), 'more probe')}. --out lists them, "
-            "and `morphstore shapley` gives their values."
-        )
+        brief = probes_table(query, coalitions=False) if out else table
+        show.sweep((table if brief.empty else brief).drop(columns="seconds"))
+        show.console.print(_COALITIONS)
 
 
 def _groups(table: pd.DataFrame) -> None:

@@ -127,7 +127,7 @@ def _recorded_traits(record: EncoderRecord, basis: Basis) -> Traits:
 
 
 def _without_examining(record: EncoderRecord, source: Source, name: Name) -> Traits | None:
-    if source.is_at_hand:
+    if source.is_at_hand and not source.is_only_a_shape:
         traits = _recorded_traits(record, "cleared")
         return traits if is_plain(source, name.kind, traits) else None
     # Few models like BERT needed a correction, so their rows serve even with no files at hand.

@@ -53,7 +53,7 @@ class Tally:
 
 def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> NDArray[Any]:
     """From (lines, examples) to the sums over each sentence's examples."""
-    if (np.diff(sentences) > 0).all():
+    if (sentences[1:] > sentences[:-1]).all():
         return lines
     order = np.argsort(sentences, kind="stable")
     starts = np.flatnonzero(np.diff(sentences[order], prepend=-1))
@@ -104,6 +104,22 @@ def paired(*tallies: Tally) -> Conditions:
         min(tally.size for tally in tallies),
         seed_noise,
     )
+
+
+def apart(tallies: Sequence[Tally]) -> Conditions:
+    """Conditions with the same totals and seeds, of which no sum takes more than one."""
+    first, shape = tallies[0], (len(tallies), *tallies[0].hits.shape)
+    totals = np.tile(first.totals, (len(tallies), 1)) if len(first.totals) > 1 else first.totals
+    joined = Tally(np.concatenate([tally.hits for tally in tallies]), totals, ())
+    scores, pulls = joined.scores.reshape(shape[:2]), joined.pulls().reshape(shape)
+    freedom = len(first.seeds) - 1 or np.nan
+    noise = np.array([scores.var(axis=1), pulls.var(axis=1).sum(axis=1)]) / freedom
+
+    def seed_noise(weights: Floats) -> SeedNoise:
+        variance, counted = noise @ (weights**2).T * bool(first.seeds)
+        return SeedNoise(variance, counted, _freedom(variance, variance**2 / freedom))
+
+    return Conditions(scores.mean(axis=1), pulls.mean(axis=1), first.size, seed_noise)
 
 
 def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:

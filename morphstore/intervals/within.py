@@ -12,29 +12,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from morphstore.intervals import student
-from morphstore.intervals.conditions import Conditions, SeedNoise, Tally, paired
+from morphstore.intervals.conditions import Conditions, SeedNoise, Tally, apart, paired
 from morphstore.intervals.student import LEVEL, ZERO, Estimate, Floats
 
 # When fewer sentences than this carry the variation, the test set may lack a kind that matters.
 _FEW = 20
-_AT_ONCE = 100_000  # probes times sentences, of the scores that are worked out together
+_AT_ONCE = 50_000  # probes times sentences, of the scores that are worked out together
 
 
 def score(tally: Tally) -> Estimate:
-    return scores([tally])[0]
+    return Estimate(*sums(paired(tally), [[1]])[0, :3])
 
 
 def scores(tallies: Sequence[Tally]) -> list[Estimate]:
     """Each one's own. A study has thousands, so those of one shape share the arithmetic."""
     alike = defaultdict(list)
     for number, tally in enumerate(tallies):
-        alike[tally.hits.shape, tally.seeds, tally.size].append(number)
+        alike[tally.hits.shape, tally.seeds, tally.totals.tobytes()].append(number)
     found: dict[int, Estimate] = {}
     for numbers in alike.values():
-        step = min(max(_AT_ONCE // tallies[numbers[0]].hits.size, 1), 32)
-        for start in range(0, len(numbers), step):
-            own = numbers[start : start + step]
-            ends = sums(paired(*(tallies[number] for number in own)), np.eye(len(own)))[:, :3]
+        step = max(_AT_ONCE // tallies[numbers[0]].hits.size, 1)
+        for own in (numbers[start : start + step] for start in range(0, len(numbers), step)):
+            ends = sums(apart([tallies[n] for n in own]), np.eye(len(own)))[:, :3].tolist()
             found |= {number: Estimate(*line) for number, line in zip(own, ends, strict=True)}
     return [found[number] for number in range(len(tallies))]
 

@@ -27,8 +27,8 @@ class _Part(NamedTuple):
     probes: pa.Table | None  # whose `series` is a place in `about`
 
 
-def probes_table(query: Query) -> pd.DataFrame:
-    answers = query.by_task(partial(_parts, query))
+def probes_table(query: Query, coalitions: bool = True) -> pd.DataFrame:
+    answers = query.by_task(partial(_parts, query, coalitions))
     parts = [part for part in answers.values if part.probes]
     if not parts:
         return pd.DataFrame(columns=["task", "model", "perturbation", "seed", *SCORES])
@@ -50,21 +50,21 @@ def probes_table(query: Query) -> pd.DataFrame:
     return pd.concat([left, scores, right], axis=1)
 
 
-def _parts(query: Query, found: list[Found]) -> list[_Part]:
+def _parts(query: Query, coalitions: bool, found: list[Found]) -> list[_Part]:
     """What two grids ask for is listed once, with the seeds and the controls of both."""
-    first: dict[object, Probes] = {}
+    first: dict[object, dict[str | None, Probes]] = {}
     lists: list[list[Probes]] = []
     for own in found:
         lists.append(mine := [])
-        for probes in chain(*(probes_of(query, series, coalitions=True) for series in own.series)):
-            name = own.grid.label, id(probes.series.grid.learner), probes.series.setting
-            earlier = first.setdefault((*name, probes.perturbation), probes)
-            if earlier is probes:
-                mine.append(probes)
-            elif not own.grid.learner.instant:
-                earlier.runs.update(probes.runs)
-                for control, runs in probes.controls.items():
-                    earlier.controls.setdefault(control, {}).update(runs)
+        for series in own.series:
+            listed = first.setdefault((own.grid.label, series.setting), {})
+            for probes in probes_of(query, series, coalitions):
+                if (earlier := listed.setdefault(probes.perturbation, probes)) is probes:
+                    mine.append(probes)
+                elif not own.grid.learner.instant:
+                    earlier.runs.update(probes.runs)
+                    for control, runs in probes.controls.items():
+                        earlier.controls.setdefault(control, {}).update(runs)
     return [_part(query, own) if own else _Part([], None) for own in lists]
 
 
@@ -74,12 +74,12 @@ def _part(query: Query, listed: list[Probes]) -> _Part:
     listed.sort(key=lambda probes: ranks[probes.perturbation])
     numbers = {series: n for n, series in enumerate(dict.fromkeys(p.series for p in listed))}
     task, results = listed[0].series.grid.task, listed[0].series.results
-    places = [place for probes in listed for place in probes.runs.values()]
+    places = np.fromiter(chain.from_iterable(probes.runs.values() for probes in listed), np.intp)
     owners = np.repeat(np.arange(len(listed)), [len(probes.runs) for probes in listed])
     columns = {
         "series": np.array([numbers[probes.series] for probes in listed])[owners],
         "perturbation": pa.array([p.perturbation for p in listed], pa.string()).take(owners),
-        "seed": pa.array([seed for probes in listed for seed in probes.runs], pa.int64()),
+        "seed": pa.array(chain.from_iterable(probes.runs for probes in listed), pa.int64()),
         **{name: results.table[name].take(places) for name in (*SCORES, "seconds")},
     }
     extra: list[Row] = []

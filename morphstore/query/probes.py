@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from morphstore.query.series import NONE, Runs, Series
 from morphstore.query.tallies import EVERY, Among, tally
 from morphstore.views.perturbations import PAPER, Perturbation
 
-COALITIONS = ("keep:", "roles:")  # how the names begin that mostly only a game has
+_COALITIONS = ("keep:", "roles:")  # how the names begin that mostly only a game has
 
 
 class Probes(NamedTuple):
@@ -47,7 +48,6 @@ class Probes(NamedTuple):
 def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterator[Probes]:
     """Those that it has. A game's `coalitions` are left out unless they are wanted."""
     grid, seeds = series.grid, query.seeds(series.grid)
-    held = dict.fromkeys(name for name, _ in series.conditions)
     controlled = {name for _, name in series.conditions if name}
     controlled &= set(grid.controls) if query.exact else controlled
     asked: dict[Perturbation | str | None, int | None]
@@ -57,23 +57,21 @@ def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterato
         counts = grid.perturbations if coalitions else _named(query, series)
         asked = {perturbation: seeds and count for perturbation, count in counts.items()}
     else:
-        names = sorted(filter(None, held), key=lambda name: (_rank(name), name))
-        # A coalition with a name of its own, such as l2, has fewer seeds than a sweep of it would.
-        enough = len(series.runs(NONE, seeds))
-        asked = {
-            name: seeds
-            for name in names
-            if coalitions
-            or not (name.startswith(COALITIONS) or len(series.runs(name, seeds)) < enough)
-        }
+        names = [name for name, control in series.conditions if name and not control]
+        if not coalitions:  # one with a name of its own, such as l2, has fewer seeds than `none`
+            enough, named = (
+                len(series.runs(NONE, seeds)),
+                (n for n in names if not n.startswith(_COALITIONS)),
+            )
+            names = [name for name in named if len(series.runs(name, seeds)) >= enough]
+        asked = dict.fromkeys(sorted(names, key=_rank), seeds)
     for perturbation, count in asked.items():
         if runs := series.runs(perturbation, count):
-            has_controls = controlled and (not query.exact or perturbation in grid.named)
-            own = (
-                {n: series.runs(perturbation, count, n) for n in controlled} if has_controls else {}
-            )
             name = perturbation.name if isinstance(perturbation, Perturbation) else perturbation
-            yield Probes(series, name, runs, {n: each for n, each in own.items() if each})
+            own = {}
+            if controlled and (not query.exact or perturbation in grid.named):
+                own = {n: each for n in controlled if (each := series.runs(perturbation, count, n))}
+            yield Probes(series, name, runs, own)
 
 
 def lacking(query: Query, found: Found, plain: bool) -> dict[object, int]:
@@ -102,5 +100,6 @@ def _named(query: Query, series: Series) -> dict[Perturbation, int]:
     return ({NONE: len(grid.study.seed_range)} if query.scope is Scope.ALIKE else {}) | grid.named
 
 
-def _rank(name: str) -> int:
-    return PAPER.index(name) if name in PAPER else len(PAPER) + name.startswith(COALITIONS)
+@cache
+def _rank(name: str) -> tuple[int, str]:
+    return PAPER.index(name) if name in PAPER else len(PAPER) + name.startswith(_COALITIONS), name

@@ -37,12 +37,6 @@ class Held:
             found[cells["learner"]].append((cells, places))
         return dict(found)
 
-    @cached_property
-    def varying(self) -> list[tuple[Any, ...]]:
-        table, absent = self.results.table, [None] * len(self.results.table)
-        lists = (table[n].to_pylist() if n in table.column_names else absent for n in VARYING)
-        return list(zip(*lists, strict=True))
-
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -66,8 +60,9 @@ class Series:
     def conditions(self) -> dict[tuple[str | None, str | None], Runs]:
         """By perturbation and control. Of the results of several backends, the oldest counts."""
         found: dict[tuple[str | None, str | None], Runs] = defaultdict(dict)
-        for place in self.places.tolist():
-            perturbation, seed, control = self.held.varying[place]
+        cells = (self.results.column(name)[self.places].tolist() for name in VARYING)
+        rows = zip(*cells, self.places.tolist(), strict=True)
+        for perturbation, seed, control, place in sorted(rows, key=lambda row: row[1] or 0):
             found[perturbation, control].setdefault(seed, place)
         return dict(found)
 
@@ -79,7 +74,9 @@ class Series:
         if isinstance(perturbation, Perturbation):
             perturbation = learner.seen(perturbation).name if learner.mask else None
         runs = self.conditions.get((perturbation, control), {})
-        return {s: runs[s] for s in sorted(runs, key=_number) if not seeds or _number(s) < seeds}
+        if seeds is None or None in runs:
+            return runs
+        return {seed: runs[seed] for seed in range(seeds) if seed in runs}
 
     def predictions(self, runs: Runs) -> NDArray[np.int32]:
         """(probes, test examples)"""
@@ -147,7 +144,3 @@ def _reads_kept(setting: Condition, grid: Grid) -> bool:
 def _on_backend(grid: Grid, setting: Condition, held: Held, places: Indices) -> Indices:
     backend = grid.learner.required_backend(grid.task, setting.head)
     return places[held.results.column("backend")[places] == backend] if backend else places
-
-
-def _number(seed: int | None) -> int:
-    return seed or 0

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
+from operator import eq
 from typing import NamedTuple
 
 import numpy as np
@@ -106,7 +107,7 @@ def places_of(
     wanted = np.array(list(coalitions.counts.values()))
     if not series.grid.learner.seeded:
         each, wanted[:] = [{0: runs[None]} if runs else {} for runs in each], 1
-    held = np.array([next(n for n in range(len(runs) + 1) if n not in runs) for runs in each])
+    held = np.array([sum(map(eq, runs, count())) for runs in each])  # from seed 0, with no gap
     if (
         not (exact or seeds)
         and held.min()
@@ -115,9 +116,7 @@ def places_of(
         seeds = int(held.min())
         wanted[:] = seeds
     counts = np.where(held < wanted, 0, wanted)
-    places = [
-        runs[n] for runs, count in zip(each, counts.tolist(), strict=True) for n in range(count)
-    ]
+    places = [runs[n] for runs, own in zip(each, counts.tolist(), strict=True) for n in range(own)]
     return np.array(places, np.intp), counts, seeds
 
 

@@ -21,15 +21,20 @@ _FIELD = rf'"({"|".join(["task", *_CONDITION.names])})":(\[[^\]]*\]|"[^"]*"|[^,}
 
 
 def with_conditions(part: pa.Table) -> pa.Table:
-    texts = part["settings"]
-    options = pyarrow.json.ParseOptions(_CONDITION, unexpected_field_behavior="ignore")
-    lines = pa.BufferReader("\n".join(texts.to_pylist()).encode())
-    parsed = pyarrow.json.read_json(lines, parse_options=options)
+    texts = part["settings"].combine_chunks()
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")[0].as_buffer()
+    schema = _CONDITION.append(pa.field("encoder", pa.string()))
+    parsed = pyarrow.json.read_json(
+        pa.BufferReader(lines),
+        pyarrow.json.ReadOptions(use_threads=False),
+        pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+    )
     columns = {name: parsed[name] for name in _CONDITION.names}
     columns["protocol"] = columns["protocol"].cast(pa.string())
-    columns["learner"] = pc.replace_substring(
-        pc.replace_substring_regex(texts, _FIELD, ""), ",}", "}"
-    )
+    # Nearly all are probes', which need not be searched.
+    probes = pc.binary_join_element_wise('{"encoder":"', parsed["encoder"], '"}', "")
+    others = pc.replace_substring_regex(pc.if_else(probes.is_null(), texts, None), _FIELD, "")
+    columns["learner"] = pc.coalesce(probes, pc.replace_substring(others, ",}", "}"))
     for name, column in columns.items():
         part = part.append_column(name, column)
     return part

@@ -65,6 +65,7 @@ class Results(Mapping[str, Result]):
 
     def __init__(self, table: pa.Table, backend: str | None = None) -> None:
         self.table, self._backend = table, backend
+        self._columns: dict[str, NDArray[Any]] = {}
 
     def __getitem__(self, key: str) -> Result:
         return self.at(self._places[key])
@@ -94,10 +95,19 @@ class Results(Mapping[str, Result]):
         return [name for name in names if name.startswith(("dev_", "test_", "codelength"))]
 
     def column(self, name: str) -> NDArray[Any]:
-        """With None throughout, if no result has it."""
-        if name not in self.table.column_names:
-            return np.full(len(self.table), None)
-        return np.asarray(self.table[name].to_numpy())
+        """With None where a result lacks it."""
+        if name not in self._columns:
+            absent = name not in self.table.column_names
+            cells = (
+                pa.chunked_array([pa.nulls(len(self.table), pa.string())])
+                if absent
+                else self.table[name]
+            )
+            is_whole = cells.null_count == 0 or pa.types.is_string(cells.type)
+            self._columns[name] = (
+                cells.to_numpy() if is_whole else np.array(cells.to_pylist(), object)
+            )
+        return self._columns[name]
 
     def predictions(self, places: Sequence[int] | Indices) -> NDArray[np.int32]:
         """(places, test examples)"""

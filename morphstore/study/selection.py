@@ -14,7 +14,7 @@ from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.read.records import some
 from morphstore.tasks.read.sources import FoundTask, Reading
-from morphstore.tasks.stored import PREFIX, StoredTask, find_stored, is_stored, with_kept
+from morphstore.tasks.stored import PREFIX, StoredTask, find_stored, is_stored
 from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 from morphstore.treebanks.languages import language_key
 
@@ -48,8 +48,9 @@ def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> 
 
 def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[list[Task]]:
     """With the stored samples of its tagging tasks, and perhaps the `pairs` of a transfer."""
-    catalog = store.catalog
-    records = catalog.tasks() if pairs or any(t.tagging for own in by_grid for t in own) else {}
+    records = (
+        store.catalog.tasks() if pairs or any(t.tagging for own in by_grid for t in own) else {}
+    )
     places = []
     for tasks in by_grid:
         digests = {task.digest for task in tasks}
@@ -67,12 +68,8 @@ def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[l
         places.append([Path(PREFIX + digest) for digest in derived if digest not in digests])
     if not any(places):
         return by_grid
-    stored = find_stored(places, catalog, {task.name for own in by_grid for task in own})
-    read = {
-        source.digest: with_kept(source.read(), store.statistics)
-        for own in stored
-        for source in own
-    }
+    stored = find_stored(places, store, {task.name for own in by_grid for task in own})
+    read = {source.digest: source.read() for own in stored for source in own}
     return [
         [*own, *(read[s.digest] for s in more)] for own, more in zip(by_grid, stored, strict=True)
     ]
@@ -91,7 +88,7 @@ def _read_all(
     for key, source in {_identity(source): source for source in sources}.items():
         if isinstance(source, StoredTask):
             # Results belong to the text that they were computed on. Only --nfc itself parts them.
-            written = with_kept(source.read(), store().statistics)
+            written = source.read()
             task = written.in_nfc() if study.nfc else written
             if task is not written and not study.names("nfc") and store().ledger.has(source.digest):
                 task = written
@@ -144,7 +141,7 @@ def _sources(study: Study) -> list[list[FoundTask | StoredTask]]:
     if not any(places):
         return [list(own) for own in found]
     taken = {source.name for own in found for source in own}
-    stored = find_stored(places, study.open_store().catalog, taken)
+    stored = find_stored(places, study.open_store(), taken)
     return [[*own, *more] for own, more in zip(found, stored, strict=True)]
 
 

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 from morphstore.errors import InputError, StoreError
 from morphstore.store.catalog import Catalog
-from morphstore.store.statistics import Statistics
+from morphstore.store.root import Store
 from morphstore.tasks import kept, trees
 from morphstore.tasks.columns import kept_columns
 from morphstore.tasks.examples import Example, PlainExamples, without_repeats
@@ -45,7 +44,7 @@ def store_task(task: Task, catalog: Catalog) -> None:
 
 @dataclass(frozen=True)
 class StoredTask:
-    catalog: Catalog = field(repr=False)
+    store: Store = field(repr=False)
     digest: str
     name: str
     metadata: Metadata
@@ -53,25 +52,29 @@ class StoredTask:
     files: tuple[Path, ...] = ()
 
     def read(self) -> Task:
-        table = self.catalog.examples(self.digest)
+        """With the store's copies of its trees and its columns."""
+        table, statistics = self.store.catalog.examples(self.digest), self.store.statistics
         if table is None:
             raise StoreError(f"{self.name} left the store while it was in use. Run this again.")
-        parts = (table.filter(pc.equal(table["split"], split)) for split in SPLITS)
+        sizes = [pc.sum(pc.equal(table["split"], split)).as_py() for split in SPLITS]
+        parts = map(table.slice, accumulate([0, *sizes]), sizes)
         train, dev, test = (_examples(part, self.tagging) for part in parts)
-        return Task(self.name, train, dev, test, tagging=self.tagging, **self.metadata.model_dump())
-
-
-def with_kept(task: Task, statistics: Statistics) -> Task:
-    """A stored task with the store's copies of its trees and its columns."""
-    return replace(
-        task,
-        trees=kept.newest(task.digest, trees.KEY, statistics),
-        columns=Columns(partial(kept_columns, task, statistics)),
-    )
+        task: Task = Task(
+            self.name,
+            train,
+            dev,
+            test,
+            tagging=self.tagging,
+            trees=kept.newest(self.digest, trees.KEY, statistics),
+            columns=Columns(lambda: kept_columns(task, statistics)),
+            **self.metadata.model_dump(),
+        )
+        vars(task)["digest"] = self.digest  # hashing it again would take longer than reading it
+        return task
 
 
 def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
-    labels, words = table["label"].to_pylist(), table["words"].combine_chunks()
+    labels, words = table["label"].to_numpy().tolist(), table["words"].combine_chunks()
     targets = table["target"].cast(pa.int32()).to_numpy()
     if not tagging and "masked" not in table.column_names and " " not in "".join(labels):
         lengths = words.value_lengths().to_numpy()
@@ -88,10 +91,10 @@ def is_stored(place: object) -> bool:
 
 
 def find_stored(
-    groups: Sequence[Sequence[Path]], catalog: Catalog, taken: Collection[str]
+    groups: Sequence[Sequence[Path]], store: Store, taken: Collection[str]
 ) -> list[list[StoredTask]]:
     """For each group, the tasks of its places. Where names are alike, digests tell them apart."""
-    records = dict(sorted(catalog.tasks().items(), key=lambda item: item[1]["name"]))
+    records = dict(sorted(store.catalog.tasks().items(), key=lambda item: item[1]["name"]))
     names = {digest: record["name"] for digest, record in records.items()}
     # `stored:` and `stored:FOLDER` leave out a tagging task's sample and the pairs of a transfer,
     # since a study derives those again.
@@ -105,7 +108,7 @@ def find_stored(
     def task(digest: str) -> StoredTask:
         record, name = records[digest], names[digest]
         name = name if uses[name] == 1 else f"{name} ({digest[:8]})"
-        return StoredTask(catalog, digest, name, Metadata(**record), record.get("tagging", False))
+        return StoredTask(store, digest, name, Metadata(**record), record.get("tagging", False))
 
     return [[task(digest) for digest in own] for own in found]
 

@@ -48,7 +48,7 @@ class Criteria(BaseModel):
 
 class Shelves:
     def __init__(self, store: Store) -> None:
-        self._catalog = store.catalog
+        self._store = store
         self.segments = space.segments(store)
         self._models = {each.fingerprint: each.name for each in store.catalog.encoders()}
 
@@ -91,14 +91,14 @@ class Shelves:
     def _tasks(self) -> dict[str, list[str]]:
         """Tasks with the same sentences share a shelf."""
         names: dict[str, list[str]] = defaultdict(list)
-        for task in self._stored(list(self._catalog.tasks())):
+        for task in self._stored(list(self._store.catalog.tasks())):
             names[_shelf(task)].append(task.name)
         return names
 
     def _stored(self, names: Sequence[str]) -> list[StoredTask]:
         places = [Path(PREFIX + name.removeprefix(PREFIX)) for name in names]
         try:
-            return find_stored([places], self._catalog, ())[0]
+            return find_stored([places], self._store, ())[0]
         except InputError as error:
             raise InputError(f"--task: {str(error).removeprefix(PREFIX)}") from error
 

@@ -213,7 +213,8 @@ def test_the_command_prints_percent_and_writes_fractions(swept, run):
     mean = written.query("model == 'chlstm'")["test_accuracy"].mean()
     assert re.search(rf"^chlstm +none .* {100 * mean:.1f} +\[[\d.]+, [\d.]+\]$", done.out, re.M)
     assert "keep:" not in done.out
-    assert f"{written['perturbation'].str.startswith('keep:').sum()} more probes" in done.out
+    assert written["perturbation"].str.startswith("keep:").sum() == 2 * 6 * 3
+    assert run("results", "--language", "Dutch").out == done.out
     by = run("results", "--model", "chlstm", "--by", "length").out
     assert re.search(r"case_noun/Polish +3 to \d+ +\d+ +\d\d\.\d +\[", by)
     lines = run("results", "--model", "chlstm", "--language", "Dutch", "--examples").out

@@ -144,3 +144,16 @@ def test_a_share_is_as_uncertain_as_the_sentences_that_the_test_set_lacks_make_i
     share = within.ratios(conditions, [[0, -1, 1]], [1, -1, 0])[0]
     assert (low, high) == pytest.approx((-26.5, 26.5), abs=0.1)
     assert share[1] <= 100 * low / 50 < 100 * high / 50 <= share[2]
+
+
+def test_scores_that_are_worked_out_together_are_each_one_s_own():
+    chance = np.random.default_rng(0)
+    totals = chance.integers(1, 5, (3, 40))
+    tallies = [
+        Tally.of(chance.random((len(seeds) or 2, 40)) < share, np.ones(40), seeds)
+        for share in (0.5, 0.9, 1)
+        for seeds in ((), (0,), (0, 1), range(5))
+    ]
+    tallies += [Tally.of(chance.integers(0, totals + 1), totals, range(3)) for _ in range(2)]
+    alone = np.array([within.score(tally) for tally in tallies])
+    assert np.array(within.scores(tallies)) == pytest.approx(alone, nan_ok=True)

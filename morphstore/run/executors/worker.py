@@ -71,8 +71,7 @@ class Worker:
                 f"A worker does not see the store {study.store} as this process does. Give a "
                 "--store on a file system that all share, or in a bucket."
             )
-        if hasattr(learner := work.learner, "threads"):
-            work = replace(work, learner=replace(learner, threads=study.threads))
+        work = replace(work, learner=replace(work.learner, threads=study.threads))
         work = plan.plan_again(work, store, study)
         preflight.check_memory(work)
         preflight.warn_of_backends([work])
