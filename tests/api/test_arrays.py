@@ -98,6 +98,7 @@ RAW = {
 }
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("each", [50, 500])
 @pytest.mark.parametrize("kind", RAW)
 def test_raw_activations_score_as_in_logistic_regression(kind, each):

@@ -138,6 +138,7 @@ def test_an_exported_small_probe_carries_its_standardisation():
     )
 
 
+@pytest.mark.covering
 @pytest.mark.parametrize("verb", [morphstore.shapley, morphstore.compare])
 @pytest.mark.parametrize(
     ("swept", "read", "named"),

@@ -20,7 +20,10 @@ PATIENCE = 120  # seconds, for what should take a few
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["morphstore.encoders.forward", "transformers.models.bert.modeling_bert", "zarr", "boto3"]
+    [
+        *("morphstore.api.public", "morphstore.encoders.forward", "boto3", "pytest", "zarr"),
+        *(f"transformers.models.bert.{part}_bert" for part in ("modeling", "tokenization")),
+    ]
 )
 
 
