@@ -10,8 +10,8 @@ import transformers
 import zarr
 from numpy.testing import assert_allclose
 from support import models, stores
-from support.children import FULL
 from support.encoding import encode, encoder_of
+from support.suite import FULL
 from support.tasks import ROWS
 
 import morphstore

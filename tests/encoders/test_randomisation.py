@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 from support import models, zoo
-from support.children import FULL
 from support.encoding import encode, encoder_of
+from support.suite import FULL
 
 import morphstore
 from morphstore.encoders.requests import Request

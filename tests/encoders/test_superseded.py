@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from support import models, stores, tasks, zoo
-from support.children import FULL
+from support.suite import FULL
 
 import morphstore
 from morphstore import ModelError, MorphstoreError, hashing

@@ -12,8 +12,8 @@ import pytest
 import torch
 import transformers
 from support import zoo
-from support.children import FULL
 from support.encoding import encode, encoder_of
+from support.suite import FULL
 
 from morphstore import ModelError
 from morphstore.encoders.requests import Request

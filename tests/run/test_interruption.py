@@ -8,7 +8,8 @@ from itertools import count
 
 import pytest
 from support import children, stores
-from support.children import FULL, child
+from support.children import child
+from support.suite import FULL
 from support.tasks import ROWS
 
 import morphstore
@@ -51,7 +52,7 @@ def test_ctrl_c_while_training_keeps_the_results_so_far(task, quick, monkeypatch
 def test_a_killed_sweep_resumes(task, quick):
     flags = quick | {"seeds": 5}
     morphstore.extract(task, **flags)
-    with child(children.die_at_third_record, task, flags) as (process, _):
+    with child(children.die_at_third_result, task, flags) as (process, _):
         process.join(children.PATIENCE)
         assert process.exitcode == -signal.SIGKILL
     assert morphstore.sweep(task, **flags, dry_run=True)["probes_to_train"][0] == 3

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from support import children, stores
-from support.children import FULL, child, receive
+from support.children import child, receive
+from support.suite import FULL
 
 import morphstore
 from morphstore.store.root import Store

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import buckets, stores
-from support.children import FULL
+from support.suite import FULL
 
 import morphstore
 from morphstore.store import bucket as s3

@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support import stores
-from support.children import FULL
 from support.runner import need
+from support.suite import FULL
 
 import morphstore
 from morphstore.store.root import Store

@@ -14,7 +14,6 @@ from morphstore.run.rows import extraction
 from morphstore.store import features
 from morphstore.store.files import Files
 from morphstore.store.ledger import Ledger
-from support.suite import FULL as FULL
 
 PATIENCE = 120  # seconds, for what should take a few
 
@@ -65,14 +64,14 @@ def sweep(connection, tasks, flags):
     connection.send(morphstore.sweep(tasks, **flags))
 
 
-def die_at_third_record(connection, tasks, flags):
+def die_at_third_result(connection, tasks, flags):
     publish, calls = Files.publish, []
 
-    def publish_or_die(*arguments):
-        calls.append(1)
-        if len(calls) == 3:
+    def publish_or_die(files, path, *rest, **options):
+        calls.append("ledger" in path.parts)
+        if sum(calls) == 3:
             os.kill(os.getpid(), signal.SIGKILL)
-        publish(*arguments)
+        publish(files, path, *rest, **options)
 
     Files.publish = publish_or_die
     morphstore.sweep(tasks, **flags)

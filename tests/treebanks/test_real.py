@@ -6,7 +6,7 @@ from itertools import combinations
 
 import conllu
 import pytest
-from support.children import FULL
+from support.suite import FULL
 
 from morphstore.api.studies import sweep
 from morphstore.api.treebanks import make_tasks

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support import languages, stores
-from support.children import FULL
 from support.languages import Bag, learning
 
 import morphstore
@@ -54,7 +53,7 @@ def test_the_column_of_the_cue_gets_nearly_all_and_an_edit_has_results_of_its_ow
     assert morphstore.shapley("stored:", **flags)["percent"][3] > 90
 
 
-@pytest.mark.skipif(not FULL, reason="MORPHSTORE_TEST_FULL is not set")
+@pytest.mark.full
 def test_workers_play_and_leave_the_columns_alone(table, quick):
     flags = quick | {"shapley": "syntax:@cue", "seeds": 1}
     morphstore.sweep(table, **flags, workers=1)

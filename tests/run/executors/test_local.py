@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.children import FULL, PATIENCE
+from support.children import PATIENCE
+from support.suite import FULL
 
 import morphstore
 from morphstore import machine

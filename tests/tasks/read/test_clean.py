@@ -3,7 +3,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_equal
-from support.children import FULL
+from support.suite import FULL
 
 from morphstore.tasks.read import sources
 from morphstore.tasks.read.clean import read_clean

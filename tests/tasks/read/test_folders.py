@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support.children import FULL
+from support.suite import FULL
 from support.tasks import find_tasks, write_task
 
 from morphstore import InputError, hashing
