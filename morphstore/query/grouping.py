@@ -17,6 +17,7 @@ from morphstore.tasks.read.records import some
 from morphstore.tokenization.pieces import target_pieces
 
 _MOST_BINS = 8
+_RARE = 25  # a number that under one example in so many has
 
 
 def example_columns(grid: Grid, store: Store, pieces: bool = True) -> pd.DataFrame:
@@ -92,9 +93,11 @@ def _binned(values: "pd.Series[Any]") -> "pd.Series[Any]":
     if not pd.api.types.is_numeric_dtype(values):  # one task's may be numbers, and another's not
         return values.map(str, na_action="ignore")
     counts = values.value_counts().sort_index()
-    if len(counts) <= _MOST_BINS:
+    if len(counts) <= _MOST_BINS // 2:
         return values.convert_dtypes()
-    share, bins = counts.sum() / _MOST_BINS, [list[float]()]
+    # Of a few different numbers, only the rare ones share a bin.
+    many = len(counts) > _MOST_BINS
+    share, bins = counts.sum() / (_MOST_BINS if many else _RARE), [list[float]()]
     filled = 0
     for value, count in counts.items():
         # A value that fills a bin by itself gets one, unless that leaves the last nearly empty.
@@ -103,8 +106,10 @@ def _binned(values: "pd.Series[Any]") -> "pd.Series[Any]":
             filled = 0
         bins[-1].append(float(value))  # type: ignore[arg-type]
         filled += count
-    if filled < share / 4:
+    if filled < (share / 4 if many else share):
         bins[-2:] = [bins[-2] + bins[-1]]
+    if len(bins) == len(counts):
+        return values.convert_dtypes()
     names = _names([(own[0], own[-1]) for own in bins])
     edges = [-np.inf, *(own[-1] for own in bins)]
     return pd.cut(values.astype(float), edges, labels=names)
