@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 NO_LABEL = -1
 
 Parts = tuple[NDArray[np.bool_] | NDArray[np.int64], NDArray[np.int64]]
+_Entity = tuple[int, int, str]  # its first word, last word and type
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,18 +52,36 @@ class EntityF1:
 
     def parts(self, predictions: NDArray[np.int32]) -> Parts:
         """An entity counts at its first word."""
-        counts = [entity_counts(self.tags, self.labels, own, self.follows) for own in predictions]
-        hits, totals = np.reshape(counts, (-1, 2, len(self.labels))).swapaxes(0, 1)
-        return hits, totals
+        found = [self._entities(own) for own in predictions]
+        true = self._entities(self.labels)
+        hits = [2 * self._starts(true & own) for own in found]
+        return np.array(hits), self._starts(true) + np.array([self._starts(own) for own in found])
 
     def scores(self, predictions: NDArray[np.int32]) -> dict[str, float]:
-        precision, recall, f1 = entity_scores(self.tags, self.labels, predictions, self.follows)
+        """Over exact spans and types."""
+        true, found = self._entities(self.labels), self._entities(predictions)
+        hits = len(true & found)
         return {
             "test_accuracy": accuracy(self.labels, predictions),
-            "test_f1": f1,
-            "test_precision": precision,
-            "test_recall": recall,
+            "test_f1": 2 * hits / max(len(true) + len(found), 1),
+            "test_precision": hits / max(len(found), 1),
+            "test_recall": hits / max(len(true), 1),
         }
+
+    def _starts(self, entities: set[_Entity]) -> NDArray[np.int64]:
+        starts = np.array([start for start, _, _ in entities], int)
+        return np.bincount(starts, minlength=len(self.labels))
+
+    def _entities(self, sequence: NDArray[np.int32]) -> set[_Entity]:
+        """As in CoNLL's scorer, a tag that cannot continue the entity before it starts one."""
+        letters = np.array([tag[0] for tag in self.tags])
+        prefixes = np.where(sequence == NO_LABEL, "O", letters[sequence])
+        types = np.array([tag[2:] for tag in self.tags])[sequence]
+        joined = np.isin(prefixes[:-1], ["B", "I"]) & np.isin(prefixes[1:], ["I", "E", "L"])
+        joined &= self.follows[1:] & (types[:-1] == types[1:])
+        starts = np.flatnonzero((prefixes != "O") & ~np.append(False, joined))
+        ends = np.flatnonzero((prefixes != "O") & ~np.append(joined, False))
+        return set(zip(starts.tolist(), ends.tolist(), types[starts].tolist(), strict=True))
 
 
 Metric = Accuracy | EntityF1
@@ -80,61 +99,7 @@ def macro_f1(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float
     return float(np.mean(2 * hits[present] / occurrences[present]))
 
 
-class EntityScores(NamedTuple):
-    precision: float
-    recall: float
-    f1: float
-
-
 def are_entity_tags(tags: Sequence[str]) -> bool:
     """BIO or BIOES, where 1 or U may stand for S, and L for E. Types are optional beside O."""
     typed = "?" if "O" in tags else ""
     return all(re.fullmatch(f"O|[BIES1UL](-.+){typed}", tag) for tag in tags)
-
-
-def entity_scores(
-    tags: Sequence[str],
-    labels: NDArray[np.int32],
-    predictions: NDArray[np.int32],
-    follows: NDArray[np.bool_],
-) -> EntityScores:
-    """Over exact spans and types. `follows` says whether each word directly follows the last.
-
-    As in CoNLL's scorer, a tag that cannot continue the entity before it starts one.
-    """
-    true, predicted = (_entities(tags, sequence, follows) for sequence in (labels, predictions))
-    hits = len(true & predicted)
-    return EntityScores(
-        hits / max(len(predicted), 1),
-        hits / max(len(true), 1),
-        2 * hits / max(len(true) + len(predicted), 1),
-    )
-
-
-def entity_counts(
-    tags: Sequence[str],
-    labels: NDArray[np.int32],
-    predictions: NDArray[np.int32],
-    follows: NDArray[np.bool_],
-) -> NDArray[np.int64]:
-    """(2, words): the numerator and the denominator of entity F1, at each entity's first word."""
-    true, predicted = (_entities(tags, sequence, follows) for sequence in (labels, predictions))
-
-    def count(entities: set[tuple[int, int, str]]) -> NDArray[np.intp]:
-        starts = np.array([start for start, _, _ in entities], int)
-        return np.bincount(starts, minlength=len(labels))
-
-    return np.array([2 * count(true & predicted), count(true) + count(predicted)])
-
-
-def _entities(
-    tags: Sequence[str], sequence: NDArray[np.int32], follows: NDArray[np.bool_]
-) -> set[tuple[int, int, str]]:
-    """Each one's first word, last word and type."""
-    prefixes = np.where(sequence == NO_LABEL, "O", np.array([tag[0] for tag in tags])[sequence])
-    types = np.array([tag[2:] for tag in tags])[sequence]
-    joined = np.isin(prefixes[:-1], ["B", "I"]) & np.isin(prefixes[1:], ["I", "E", "L"])
-    joined &= follows[1:] & (types[:-1] == types[1:])
-    starts = np.flatnonzero((prefixes != "O") & ~np.append(False, joined))
-    ends = np.flatnonzero((prefixes != "O") & ~np.append(joined, False))
-    return set(zip(starts.tolist(), ends.tolist(), types[starts].tolist(), strict=True))

@@ -20,9 +20,14 @@ def test_no_label_is_a_miss_and_no_class():
     assert metrics.macro_f1(labels, np.full(4, metrics.NO_LABEL)) == 0
 
 
+def entity_scores(tags, labels, predictions, follows):
+    scores = metrics.EntityF1(labels, tags, follows).scores(predictions)
+    return [scores[f"test_{name}"] for name in ("precision", "recall", "f1")]
+
+
 def test_no_label_is_outside_every_entity():
     labels, predictions = np.array([1, 0, 1]), np.array([1, -1, -1])
-    scores = metrics.entity_scores(["O", "S-PER"], labels, predictions, np.ones(3, bool))
+    scores = entity_scores(["O", "S-PER"], labels, predictions, np.ones(3, bool))
     assert scores == pytest.approx((1, 1 / 2, 2 / 3))
 
 
@@ -47,7 +52,7 @@ def test_entity_scores_agree_with_seqeval_on_any_sequence(sentences):
     wanted = [score(true, predicted, zero_division=0) for score in scorers]
     for names in (str.maketrans("", ""), str.maketrans("S", "1"), str.maketrans("SE", "UL")):
         renamed = [tag[0].translate(names) + tag[1:] for tag in tags]
-        got = metrics.entity_scores(renamed, *numbers.reshape(-1, 2).T, follows)
+        got = entity_scores(renamed, *numbers.reshape(-1, 2).T, follows)
         assert got == pytest.approx(wanted)
 
 

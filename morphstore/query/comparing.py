@@ -12,7 +12,8 @@ from morphstore.progress import counted
 from morphstore.query import best, gaps, scores
 from morphstore.query.grouping import Grouping
 from morphstore.query.probes import Probes
-from morphstore.query.query import Answers, Found, Query
+from morphstore.query.query import Answers, Query
+from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.query.tallies import summed
 from morphstore.study.loading import flag, load_study, validate

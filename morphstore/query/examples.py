@@ -12,7 +12,8 @@ from morphstore.metrics import NO_LABEL
 from morphstore.query import caveats, tables
 from morphstore.query.grouping import Grouping, example_columns
 from morphstore.query.probes import Probes, probes_of
-from morphstore.query.query import Found, Query
+from morphstore.query.query import Query
+from morphstore.query.series import Found
 from morphstore.query.tallies import summed
 from morphstore.tasks.examples import sentence_texts
 
@@ -39,7 +40,7 @@ def examples_table(query: Query) -> pd.DataFrame:
 
 def groups_table(query: Query, by: Sequence[str]) -> pd.DataFrame:
     """Scores are by the task's metric, as fractions."""
-    grids = query.each(lambda found: any(len(series.places) for series in found.series))
+    grids = query.each(lambda found: found.is_held)
     if not (held := [grid for grid, has in zip(grids.grids, grids.values, strict=True) if has]):
         return pd.DataFrame()
     grouping = Grouping(by, held, query.store)

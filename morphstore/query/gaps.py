@@ -19,7 +19,8 @@ from morphstore.learners.conditions import SETTINGS
 from morphstore.probes import small
 from morphstore.query import tables
 from morphstore.query.probes import Probes
-from morphstore.query.query import Found, Query, Scope, tasks_of
+from morphstore.query.query import Query, Scope, tasks_of
+from morphstore.query.series import Found
 from morphstore.study.grid import Grid, unknown_models
 from morphstore.study.loading import command, flag_words, load_study
 from morphstore.study.settings import UNPERTURBED, Study
@@ -43,10 +44,9 @@ def error(query: Query, cause: str) -> StoreError:
 def without_results(query: Query, table: pd.DataFrame) -> str:
     """The tasks and models that a user has named, and that have no row. Empty if all have."""
     places = (place for grid in query.study.grids for place in grid.tasks)
-    tasks = {grid.task.name for grid in query.grids} | {own.task.name for own in query.open}
     bare = {name.label for name in query.names} - set(table["model"].unique())
     if not all(map(is_stored, places)):
-        bare |= tasks - set(table["task"].unique())
+        bare |= {task.name for task in query.tasks} - set(table["task"].unique())
     return some(bare) if bare else ""
 
 
@@ -112,16 +112,22 @@ def _names(query: Query) -> str:
 def _other_flags(query: Query) -> str:
     """The fewest changes that find the most results, where other defaults computed them."""
     study = query.study
-    protocol = "paper" if study.protocol == "auto" else "auto"
-    others: dict[str, str | bool] = {
-        "protocol": protocol,
-        "nfc": not study.nfc,
-        "bos": not study.bos,
-    }
     tasks = cache(lambda nfc: tasks_of(load_study(study, {"nfc": nfc}), query.scope))
+    # Each choice reads the ledger again, so only those that could matter are tried.
+    others: dict[str, str | bool] = {}
+    if query.exact or study.names("protocol"):
+        others["protocol"] = "paper" if study.protocol == "auto" else "auto"
+    with suppress(MorphstoreError), progress.redirected(lambda level, text: None):
+        digests = {task.digest for task in query.tasks}
+        if any(task.digest not in digests for own in tasks(not study.nfc) for task in own):
+            others["nfc"] = not study.nfc
+    if query.unknown or any(
+        g.learner.origin and g.learner.origin.encoder.causal for g in query.grids
+    ):
+        others["bos"] = not study.bos
 
     def held(found: Found) -> int:
-        return 0 if found.grid.learner.instant else sum(len(s.places) > 0 for s in found.series)
+        return 0 if found.grid.learner.instant else sum(s.is_held for s in found.series)
 
     def count(changes: dict[str, str | bool]) -> int:
         other = load_study(study, changes)
@@ -135,7 +141,7 @@ def _other_flags(query: Query) -> str:
         dict(some) for n in range(len(others) + 1) for some in combinations(others.items(), n)
     )
     with progress.redirected(lambda level, text: None):  # the tasks' notices have been given
-        best = max(choices, key=count)
+        best = max(choices, key=count) if others else {}
     return f" It has results that {shlex.join(flag_words(best))} reads." if best else ""
 
 

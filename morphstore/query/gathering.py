@@ -10,9 +10,10 @@ from morphstore.errors import InputError
 from morphstore.games.game import SYNTAX
 from morphstore.query import best, caveats, controlled, gaps, scores, shapley, transfer
 from morphstore.query.probes import lacking, probes_of
-from morphstore.query.query import Found, Query, Scope, tasks_of
+from morphstore.query.query import Query, Scope, tasks_of
 from morphstore.query.rivals import Rivals, rivals_of
 from morphstore.query.scores import TEXTS
+from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.study.grid import Grid, unknown_models
 from morphstore.study.recorded import noted_games

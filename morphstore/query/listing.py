@@ -13,8 +13,8 @@ from morphstore.intervals import within
 from morphstore.intervals.student import Floats
 from morphstore.query import caveats, tables
 from morphstore.query.probes import Probes, probes_of
-from morphstore.query.query import Found, Query
-from morphstore.query.series import Series
+from morphstore.query.query import Query
+from morphstore.query.series import Found, Series
 from morphstore.query.tables import Row
 from morphstore.query.tallies import share
 from morphstore.tasks.task import Task

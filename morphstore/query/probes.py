@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from morphstore.intervals.conditions import Tally
 from morphstore.learners import controls
-from morphstore.query.query import Found, Query, Scope
-from morphstore.query.series import NONE, Runs, Series
+from morphstore.query.query import Query, Scope
+from morphstore.query.series import NONE, Found, Runs, Series
 from morphstore.query.tallies import EVERY, Among, tally
 from morphstore.views.perturbations import PAPER, Perturbation
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,10 @@ class Series:
         return self.held.results
 
     @property
+    def is_held(self) -> bool:
+        return len(self.places) > 0
+
+    @property
     def is_undecided(self) -> bool:
         return any(name in self.grid.undecided for name in self.setting.best)
 
@@ -84,6 +88,16 @@ class Series:
         return self.grid.learner.answers(self.grid.task, self.setting, stored)
 
 
+class Found(NamedTuple):
+    grid: Grid
+    series: list[Series]
+    asked: bool  # whether the study names its model, and so lacks what the ledger lacks
+
+    @property
+    def is_held(self) -> bool:
+        return any(series.is_held for series in self.series)
+
+
 def series_of(grid: Grid, held: Held, exact: bool) -> list[Series]:
     """For each of the grid's points, those that agree with it.
 
@@ -98,7 +112,7 @@ def series_of(grid: Grid, held: Held, exact: bool) -> list[Series]:
         empty = Series(grid, point, point.setting, held)
         matches = [] if empty.is_undecided else _matches(grid, point, stored, named, exact)
         series = (Series(grid, point, s, held, _on_backend(grid, s, held, at)) for s, at in matches)
-        found += [s for s in series if len(s.places)] or [empty]
+        found += [s for s in series if s.is_held] or [empty]
     return found
 
 

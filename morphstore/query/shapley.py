@@ -19,8 +19,8 @@ from morphstore.learners.majority import tied_answers
 from morphstore.progress import counted, log
 from morphstore.query import caveats, gaps, tables
 from morphstore.query.grouping import Grouping
-from morphstore.query.query import Found, Query, Scope
-from morphstore.query.series import Series
+from morphstore.query.query import Query, Scope
+from morphstore.query.series import Found, Series
 from morphstore.query.tables import Row
 from morphstore.query.tallies import EVERY, Among
 from morphstore.store.rows import Indices

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from morphstore.learners.majority import tied_answers
 from morphstore.query import best, caveats
 from morphstore.query.probes import probes_of
-from morphstore.query.query import Found, Query
+from morphstore.query.query import Query
 from morphstore.query.scores import TEXTS, texts_of
+from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.query.tallies import tally
 from morphstore.store.root import Store

@@ -13,5 +13,12 @@ class Statistics:
     def add(self, task: str, key: str, table: pa.Table, about: Record) -> None:
         write_part(self._own, f"statistics/{task}/{key}", table, about)
 
+    def replace(self, task: str, key: str, table: pa.Table) -> None:
+        """The earlier tables go once this one is published."""
+        earlier = self._own.records(self._own.root / "statistics" / task / key)
+        self.add(task, key, table, {})
+        for path in earlier:
+            self._own.unpublish(path)
+
     def tables(self, task: str, key: str) -> list[pa.Table]:
         return read_tables(self._all, f"statistics/{task}/{key}")

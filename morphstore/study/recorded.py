@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -29,6 +29,7 @@ from morphstore.store.catalog import Catalog, EncoderRecord
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE
 from morphstore.study.settings import Study
+from morphstore.tasks.task import Task
 
 
 def note(grids: Iterable[Grid], catalog: Catalog) -> None:
@@ -61,7 +62,27 @@ class Recorded:
         self._study, self._catalog = study, catalog
         self._misread: dict[str, bool] = {}
 
-    def find(self, learner: str, misread: bool) -> tuple[Name, Learner] | None:
+    def grids(
+        self, study: Study, task: Task, learners: Iterable[str], misread: bool
+    ) -> Iterator[Grid]:
+        """For those that the study's flags let through. None is asked for a layer that it lacks."""
+        labels: Counter[str] = Counter()
+        for text in learners:
+            if found := self._find(text, misread):
+                name, learner = found
+                labels[name.label] += 1
+                if labels[name.label] > 1:  # as two taggers of one language are
+                    name = _with_id(name, hashing.digest(text))
+                held, asked = (
+                    learner.origin.layers if learner.origin else (),
+                    study.values("layers"),
+                )
+                layers = tuple(n for n in asked if isinstance(n, str) or n in held)
+                grid = Grid(study, task, name, learner)
+                if layers:
+                    yield grid if layers == asked else grid.changed(layers=layers)
+
+    def _find(self, learner: str, misread: bool) -> tuple[Name, Learner] | None:
         """None if the study's flags leave it out, or this release does not know its kind.
 
         A model that an earlier release `misread` is found only if that is wanted, and says so.
@@ -113,7 +134,7 @@ class Recorded:
         return {
             key: (name, learner)
             if texts[name.label] == twins[_twin(name, record)] == 1
-            else (with_id(name, record.fingerprint), learner)
+            else (_with_id(name, record.fingerprint), learner)
             for key, (name, learner, record) in found.items()
         }
 
@@ -167,7 +188,7 @@ class Recorded:
         return not now or now.encoder.fingerprint != model.encoder.fingerprint
 
 
-def with_id(name: Name, digest: str) -> Name:
+def _with_id(name: Name, digest: str) -> Name:
     return replace(name, label=f"{name.label} ({digest[:8]})")
 
 

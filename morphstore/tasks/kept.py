@@ -13,13 +13,16 @@ def newest(digest: str, key: str, statistics: Statistics) -> pa.Table | None:
 
 
 def keep(digest: str, key: str, table: pa.Table, statistics: Statistics) -> bool:
-    """Unless the newest copy equals it. Returns whether it was written."""
+    """Unless the newest copy equals it. Returns whether it was written.
+
+    Earlier copies go, so that no export has a column that the user has since dropped.
+    """
     last = max(statistics.tables(digest, key), key=_created, default=None)
     if last is not None and last.drop_columns("created").equals(table):
         return False
     # The last copy may come from a machine whose clock is ahead.
     created = time.time() if last is None else max(time.time(), _created(last) + 1e-3)
-    statistics.add(digest, key, table.append_column("created", pa.repeat(created, len(table))), {})
+    statistics.replace(digest, key, table.append_column("created", pa.repeat(created, len(table))))
     return True
 
 

@@ -176,6 +176,17 @@ def test_numbers_are_binned_in_order_with_equal_counts(table, quick):
         morphstore.results(by="freq")
 
 
+def test_an_export_has_the_columns_of_the_last_sweep_and_no_others(table):
+    morphstore.sweep("toy.csv", model="majority")
+    table.drop(columns="kind").to_csv("toy.csv", index=False)
+    morphstore.sweep("toy.csv", model="majority")
+    morphstore.store_export(out="all.zip")
+    morphstore.store_import("all.zip", store="other")
+    (part,) = Path("other").glob("statistics/*/*/*.parquet")
+    assert list(pd.read_parquet(part)["columns"][0]) == ["frequency"]
+    assert len(morphstore.results(store="other", by="frequency")) == 8
+
+
 def test_a_baseline_has_no_pieces_and_is_left_out(task, quick, notices):
     morphstore.sweep(task, **quick | {"model": [quick["model"], "majority"]})
     assert set(morphstore.results(by="pieces")["model"]) == {"tiny"}

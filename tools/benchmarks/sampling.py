@@ -10,7 +10,8 @@ from benchmarks.timing import DISTIL, Options, show
 from morphstore.games import game as games
 from morphstore.games import sampling
 from morphstore.games.shapley import Sample, Scores, shapley_values
-from morphstore.query.query import Found, Query, Scope
+from morphstore.query.query import Query, Scope
+from morphstore.query.series import Found
 from morphstore.query.shapley import game_scores, places_of
 from morphstore.study.loading import StudySource, load_study
 
