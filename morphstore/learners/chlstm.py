@@ -15,7 +15,7 @@ from morphstore.tasks.task import Task
 _VERSION = 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ChLstmLearner(Learner):
     about = "a BiLSTM of 100 units over 30-dimensional character embeddings, trained with its head"
     settings = ("pooling", *HEAD_SETTINGS)

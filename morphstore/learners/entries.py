@@ -1,6 +1,7 @@
 """From a condition to its result's key and columns in the ledger, and back."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from morphstore import hashing
@@ -18,11 +19,11 @@ _ALWAYS_KEYED = {*HEAD_SETTINGS, "pooling", "optimizer", "encoder_lr"}
 
 
 def key_of(task: Task, learner: Learner, condition: Condition) -> str:
-    return hashing.digest(_identity(task, learner, condition))
+    return hashing.digest_bytes(task.digest.encode().join(_around_task(learner, condition)))
 
 
 def entry_of(task: Task, learner: Learner, condition: Condition, result: Result) -> Entry:
-    text = hashing.canonical(_identity(task, learner, condition))
+    text = task.digest.encode().join(_around_task(learner, condition))
     return Entry(hashing.digest_bytes(text), text.decode(), cells_of(learner, condition), result)
 
 
@@ -54,8 +55,12 @@ def condition_of(learner: Learner, cells: Mapping[str, Any]) -> Condition | None
     return condition if cells_of(learner, condition) == cells else None
 
 
-def _identity(task: Task, learner: Learner, condition: Condition) -> dict[str, Any]:
-    return {"task": task.digest, **learner.identity, **_keyed(learner, condition)}
+@lru_cache(maxsize=1 << 16)  # a study's tasks mostly have the same conditions
+def _around_task(learner: Learner, condition: Condition) -> list[bytes]:
+    """The JSON that a key hashes, before and after its task's digest."""
+    text = hashing.canonical({"task": "\0", **learner.identity, **_keyed(learner, condition)})
+    before, _, after = text.rpartition(rb"\u0000")
+    return [before, after]
 
 
 def _keyed(learner: Learner, asked: Condition) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from morphstore.learners.probe import ProbeLearner
 from morphstore.views.perturbations import Perturbation, masking
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FastTextLearner(ProbeLearner):
     about = "fastText vectors"
     settings = HEAD_SETTINGS

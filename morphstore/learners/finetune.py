@@ -15,7 +15,7 @@ from morphstore.progress import log
 from morphstore.tasks.task import Task
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FineTuneLearner(Learner):
     about = "fine-tuned"
     settings = (*ProbeLearner.settings, "optimizer", "encoder_lr")

@@ -46,7 +46,7 @@ class Supply:
 Finished = Callable[[Condition, Result], None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Learner(ABC):
     about: ClassVar[str]  # what a report's methods call it
     settings: ClassVar[tuple[str, ...]] = ()  # those of a condition that apply to it

@@ -28,7 +28,7 @@ def majority_result(task: Task, train_size: int) -> Result:
     return Result({"dev_accuracy": float(np.mean(answers[:, :1] == dev)), **scores}, answers[0])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class MajorityLearner(Learner):
     about = "the most frequent train label, with the expected score on a tie"
     settings = ("train_size",)

@@ -8,7 +8,7 @@ from morphstore.learners.learner import HEAD_SETTINGS
 from morphstore.learners.probe import ProbeLearner
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class OwnLearner(ProbeLearner):
     """The encoder pools subwords as it likes."""
 

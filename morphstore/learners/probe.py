@@ -35,7 +35,7 @@ from morphstore.views.keys import View
 SPEC_SETTINGS = [f.name for f in fields(ProbeSpec) if f.name in SETTINGS and f.name != "layers"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ProbeLearner(Learner):
     about = "pretrained"
     settings: ClassVar[tuple[str, ...]] = ("pooling", "layers", *HEAD_SETTINGS)

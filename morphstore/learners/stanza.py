@@ -44,7 +44,7 @@ def feature_of(task: Task) -> str:
     return feature or "upos"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class StanzaLearner(Learner):
     about = "Stanza's tagger on the tokenised sentence"
     one_language = True

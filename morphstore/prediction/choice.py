@@ -31,9 +31,8 @@ class SeedGrid(Grid):
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        each = (
-            self.condition(own, name, self.seed) for name in self.named for own in self.settings
-        )
+        seeds = range(self.seed, self.seed + 1)
+        each = (c for p in self.named for own in self.settings for c in self.seeded(own, p, seeds))
         return list(dict.fromkeys(each))
 
 

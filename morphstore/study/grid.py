@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -123,18 +123,20 @@ class Grid:
             ([replace(s, control=c) for s in self.settings], self.named) for c in self.controls
         ]
         return [
-            self.condition(setting, perturbation, seed)
+            condition
             for settings, counts in asked
             for perturbation in (counts if self.learner.mask else list(counts)[:1])
             for setting in settings
-            for seed in range(counts[perturbation] if self.learner.seeded else 1)
+            for condition in self.seeded(setting, perturbation, range(counts[perturbation]))
         ]
 
-    def condition(self, setting: Condition, perturbation: Perturbation, seed: int) -> Condition:
-        return replace(
-            setting,
-            perturbation=perturbation if self.learner.mask else None,
-            seed=seed if self.learner.seeded else None,
+    def seeded(
+        self, setting: Condition, perturbation: Perturbation, seeds: range
+    ) -> list[Condition]:
+        """With what the learner has of a perturbation and seeds."""
+        learner = self.learner
+        return _seeded(
+            setting, perturbation if learner.mask else None, seeds if learner.seeded else None
         )
 
     @property
@@ -155,6 +157,13 @@ class Grid:
     def keys(self) -> dict[str, Condition]:
         """Conditions that the learner cannot tell apart have one key."""
         return {key_of(self.task, self.learner, c): c for c in self.conditions}
+
+
+@lru_cache(maxsize=1 << 16)  # a study's tasks mostly have the same, and so share them
+def _seeded(
+    setting: Condition, perturbation: Perturbation | None, seeds: range | None
+) -> list[Condition]:
+    return [replace(setting, perturbation=perturbation, seed=seed) for seed in seeds or [None]]
 
 
 class Unknown(NamedTuple):

@@ -76,13 +76,14 @@ def test_numbers_that_are_read_as_text_get_a_notice(statistics, notices):
 
 def test_the_store_follows_each_edit_and_is_written_only_then(statistics, monkeypatch):
     bare = task_of(("a", 0))
-    for clock, cell, copies in [(9, "x", 1), (10, "x", 1), (1, "y", 2), (2, "x", 3)]:
+    for clock, cell, written in [(9, "x", 9), (10, "x", 9), (1, "y", 9.001), (2, "x", 9.002)]:
         monkeypatch.setattr("time.time", lambda clock=clock: float(clock))
         task = having(bare, note=[cell])
         assert columns_of(task, statistics)["note"][0] == cell
         keep_columns(task, statistics)
         keep_columns(pickle.loads(pickle.dumps(task)), statistics)  # as a worker does
-        assert len(statistics.tables(task.digest, columns.KEY)) == copies
+        (copy,) = statistics.tables(task.digest, columns.KEY)
+        assert copy["created"][0].as_py() == pytest.approx(written)
         assert columns_of(bare, statistics)["note"][0] == cell
 
 
