@@ -2,6 +2,9 @@
 
 That is 247 generated tasks of 2,400 examples, 2 models and 512 coalitions. Generating it takes a
 few minutes and 200 MB; --folder keeps it for the next run.
+
+With --sentences, it instead takes the time and the peak memory of `report` on one task with that
+many test sentences: 2 models, 10 seeds, the paper's perturbations and the game of sides.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -38,53 +42,62 @@ def accuracy(grid: Grid, condition: Condition) -> float:
     return 0.3 + total * float(np.average(kept, weights=_WORTH * tilt))
 
 
-def study_in(folder: Path) -> list[str]:
+def study_in(folder: Path, sentences: int | None) -> list[str]:
     """The flags of the study, which is generated unless the folder has it."""
     flags = {
         "model": f"base={folder / 'base'},large={folder / 'large'}",
         "store": str(folder / "store.zarr"),
-        "shapley": "positions",
+        "shapley": "sides" if sentences else "positions",
         "perturb": "paper",
+        **({"seeds": "10"} if sentences else {}),
     }
     if not (folder / "store.zarr").exists():
         languages = " ".join(FAMILIES.values()).split()
         every = [Path(kind, language) for kind in _KINDS for language in languages]
-        for index in np.random.default_rng(0).permutation(len(every))[:_TASKS]:
-            ledgers.write_task(folder / "tasks" / every[index])
+        for index in np.random.default_rng(0).permutation(len(every))[: 1 if sentences else _TASKS]:
+            ledgers.write_task(folder / "tasks" / every[index], (2000, 200, sentences or 200))
         for name in ("base", "large"):
             ledgers.write_model(folder / name)
         ledgers.fill(folder / "tasks", accuracy, **flags)
     return [f"--{name}={value}" for name, value in flags.items()]
 
 
-def seconds(words: list[str]) -> float:
-    """With bytecode cached, as an installed package has it."""
+def measure(words: list[str]) -> tuple[float, int]:
+    """Seconds, and peak resident bytes. Bytecode is cached, as an installed package has it."""
     start, env = time.perf_counter(), os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    subprocess.run(
-        [sys.executable, "-m", "morphstore", *words], check=True, capture_output=True, env=env
-    )
-    return time.perf_counter() - start
+    command = [sys.executable, "-m", "morphstore", *words]
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--sentences", type=int)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = (arguments.folder or Path(name)).absolute()
-        flags, tasks, report = study_in(folder), folder / "tasks", folder / "report"
+        with ProcessPoolExecutor(1) as pool:  # a command's peak starts from that of its parent
+            flags = pool.submit(study_in, folder, arguments.sentences).result()
+        tasks, report = folder / "tasks", folder / "report"
         commands = {
             "shapley, one task": ["shapley", str(min(tasks.glob("*/*")))],
             "shapley": ["shapley", str(tasks)],
             "compare": ["compare", str(tasks), "--against=base"],
             "report": ["report", str(tasks), f"--out={report}"],
         }
-        print("| Command | Median seconds | Each round |\n|---|---|---|")
-        for title, words in commands.items():
-            times = [seconds([*words, *flags]) for _ in range(arguments.rounds)]
+        print("| Command | Median seconds | Each round | Peak memory |\n|---|---|---|---|")
+        for title in ["report"] if arguments.sentences else commands:
+            rounds = [measure([*commands[title], *flags]) for _ in range(arguments.rounds)]
+            times, peaks = zip(*rounds, strict=True)
             each = ", ".join(f"{one:.2f}" for one in times)
-            print(f"| {title} | {statistics.median(times):.2f} | {each} |", flush=True)
+            cells = f"{statistics.median(times):.2f} | {each} | {max(peaks) / 1e6:,.0f} MB"
+            print(f"| {title} | {cells} |", flush=True)
         print(f"The page has {(report / 'index.html').stat().st_size / 1e6:.1f} MB.")
 
 

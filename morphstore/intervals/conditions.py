@@ -126,24 +126,32 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
     """A game's conditions, whose `counts` probes follow each other in the tally, from seed 0.
 
     Most have too few seeds to be paired. So one with a single seed borrows the others' mean
-    variance, and any two have the same covariance under one seed.
+    variance, and any two have the same covariance under one seed. The probes share their totals.
     """
-    starts, several, every = np.cumsum(counts) - counts, counts > 1, tally.pulls()
+    starts, several = np.cumsum(counts) - counts, counts > 1
     has = counts > np.arange(counts.max())[:, None]  # (seeds, conditions)
-    places = np.where(has, starts + np.arange(len(has))[:, None], 0)[:, several]
-    # (seeds, conditions with several, score and pulls), and zero where a condition lacks the seed.
-    runs = np.dstack([tally.scores[places], every[places]]) * has[:, several, None]
-    means = runs.sum(axis=0) / counts[several, None]
-    luck = (runs - means) * has[:, several, None]
-    scores, pulls = tally.scores[starts], every[starts]
-    scores[several], pulls[several] = means[:, 0], means[:, 1:]
+
+    def runs(places: NDArray[np.intp]) -> Floats:
+        """(places, score and pulls). The pulls of all seeds at once could fill the memory."""
+        own = Tally(tally.hits[places], tally.totals, ())
+        return np.column_stack([own.scores, own.pulls()])
 
     def parts(squares: Floats) -> Floats:
         return np.stack([squares[..., 0], squares[..., 1:].sum(axis=-1)], axis=-1)
 
-    squares, freedom = parts((luck**2).sum(axis=0)), counts[several] - 1
+    means = runs(starts)
+    for seed in range(1, len(has)):
+        means[has[seed]] += runs(starts[has[seed]] + seed)
+    means /= counts[:, None]
+    apiece, together = np.zeros((several.sum(), means.shape[1])), np.zeros(means.shape[1])
+    for seed, played in enumerate(has & several):
+        luck = runs(starts[played] + seed) - means[played]
+        apiece[played[several]] += luck**2
+        together += luck.sum(axis=0) ** 2
+
+    squares, freedom = parts(apiece), counts[several] - 1
     pairs = np.sort(freedom) @ np.arange(len(freedom))[::-1]  # each has its smaller freedom
-    products = parts((luck.sum(axis=1) ** 2).sum(axis=0)) - squares.sum(axis=0)
+    products = parts(together) - squares.sum(axis=0)
     shared = products / max(2 * pairs, 1)
     own = np.full((len(counts), 2), np.nan)
     if several.any():
@@ -160,7 +168,7 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
         owed = (squared[:, several] + lent[:, None]) * own[several, 0]
         return SeedNoise(variance, counted, _freedom(owed.sum(axis=1), owed**2 @ (1 / freedom)))
 
-    return Conditions(scores, pulls, tally.size, seed_noise)
+    return Conditions(means[:, 0].copy(), means[:, 1:], tally.size, seed_noise)
 
 
 def _freedom(variance: Floats, doubt: Floats) -> Floats:

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import permutations
 
 import numpy as np
@@ -115,3 +116,13 @@ def test_the_seed_error_predicts_the_spread_over_retrainings():
     spread = np.std([run.points[:, 0] for run in runs], axis=0)
     predicted = np.sqrt(np.mean([run.seed_error**2 for run in runs], axis=0))
     assert_allclose(predicted, spread, rtol=4 / np.sqrt(2 * 300))
+
+
+def test_memory_is_less_than_a_float_for_each_probe_and_sentence():
+    correct = random_scores(3, 0, examples=5000, seeds=20)
+    solve(correct[:, :2, :10])  # whatever it imports is not counted
+    tracemalloc.start()
+    solve(correct)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * correct.size
