@@ -5,10 +5,11 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -52,6 +53,7 @@ if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
 
 Advance = Callable[[int], None]
+T = TypeVar("T")
 
 
 @contextmanager
@@ -80,6 +82,14 @@ def bar(description: str, total: int) -> Iterator[Advance]:
             _bars.remove_task(task)
             if not _bars.tasks:
                 _bars.stop()
+
+
+def tracked(description: str, items: Collection[T]) -> Iterator[T]:
+    """With a bar that counts each item once the loop has dealt with it."""
+    with bar(description, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def _lines(description: str, total: int) -> Advance:

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from morphstore.analysis.scores import ABOUT, GROUPS, groupings
+from morphstore.analysis.scores import ABOUT, groupings
 from morphstore.analysis.statistics import by_groups, with_estimates
 from morphstore.intervals import within
+from morphstore.tasks.metadata import GROUPS
 
 
 def task_counts(scores: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,9 @@
 """The controls' measures by task, from the `controls` of the table of scores."""
 
-import numpy as np
 import pandas as pd
 
 from morphstore.analysis.accuracy import bounded
-from morphstore.analysis.scores import ABOUT, SETTINGS, nearest
+from morphstore.analysis.scores import ABOUT, SETTINGS, nearest, varied
 from morphstore.analysis.statistics import means, with_estimates
 
 _COLUMNS = [*ABOUT, *SETTINGS, "departs", "remoteness"]
@@ -34,6 +33,5 @@ def overall(table: pd.DataFrame) -> pd.DataFrame:
 
 def by_task(table: pd.DataFrame) -> pd.DataFrame:
     """A column for each measure, and for each setting that varies."""
-    varied = [name for name in SETTINGS if table[name].replace("", np.nan).nunique() > 1]
-    wide = table.pivot_table("value", [*ABOUT, *varied], "measure", sort=False)
+    wide = table.pivot_table("value", [*ABOUT, *varied(table)], "measure", sort=False)
     return wide.reset_index().rename_axis(columns=None)

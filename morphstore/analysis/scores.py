@@ -23,9 +23,9 @@ import pandas as pd
 
 from morphstore.learners import conditions
 from morphstore.learners.learner import Learner
+from morphstore.tasks.metadata import GROUPS
 
 UNKNOWN = "unknown"
-GROUPS = ["language", "family", "pos", "feature"]
 ABOUT = ["task", *GROUPS, "model"]
 # As text, which is empty where a setting does not apply to a model.
 SETTINGS = ["perturbation", *("size" if n == "train_size" else n for n in conditions.SETTINGS)]
@@ -90,6 +90,17 @@ def groupings(table: pd.DataFrame) -> list[str]:
     return [name for name in GROUPS if table[name].nunique() > 1]
 
 
+def varied(table: pd.DataFrame) -> list[str]:
+    """The settings that tell the table's rows apart, where they apply."""
+    return [name for name in SETTINGS if table[name].replace("", None).nunique() > 1]
+
+
+def kinds(table: pd.DataFrame) -> "pd.Series[str]":
+    """Such as `NOUN Case`, as far as that is known."""
+    known = table[["pos", "feature"]].fillna("").replace(UNKNOWN, "")
+    return (known["pos"] + " " + known["feature"]).str.strip()
+
+
 def described(rows: pd.DataFrame, names: Collection[str] = SETTINGS) -> str:
     """Such as `pooling last, layers mix, train size 500`. It passes over the usual training."""
     parts = []
@@ -103,10 +114,10 @@ def described(rows: pd.DataFrame, names: Collection[str] = SETTINGS) -> str:
     return ", ".join(parts)
 
 
-def departures(rows: pd.DataFrame, varied: Iterable[str] = ()) -> dict[str, str]:
-    """By model, the settings in which its rows differ from its references, but for those varied."""
+def departures(rows: pd.DataFrame, free: Iterable[str] = ()) -> dict[str, str]:
+    """By model, the settings in which its rows differ from its references, but for the `free`."""
     found = {}
     for model, own in rows.groupby("model", sort=False):
-        if text := described(own, set().union(*own["departs"]).difference(varied)):
+        if text := described(own, set().union(*own["departs"]).difference(free)):
             found[str(model)] = text
     return found

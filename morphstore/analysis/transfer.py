@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from morphstore.analysis.scores import SETTINGS
+from morphstore.analysis.scores import SETTINGS, varied
 from morphstore.analysis.statistics import with_estimates
 from morphstore.intervals import within
 
@@ -10,7 +10,7 @@ from morphstore.intervals import within
 def by_pair(crossings: pd.DataFrame) -> pd.DataFrame:
     """With intervals and a test against the majority, and without settings that do not vary."""
     tallies = crossings["tally"]
-    constant = [name for name in SETTINGS if crossings[name].replace("", None).nunique() <= 1]
+    constant = set(SETTINGS).difference(varied(crossings))
     table = crossings.drop(columns=[*constant, "small", "sizes", "tally", "majority_tally"])
     tests = map(within.difference, tallies, crossings["majority_tally"])
     table = with_estimates(table, "score", within.scores(list(tallies)))
@@ -25,8 +25,3 @@ def named(pairs: pd.DataFrame) -> pd.DataFrame:
     names = languages if distinct else {task: task for task in languages}
     table = pairs.assign(row=pairs["source"].map(names), column=pairs["target"].map(names))
     return table.sort_values(["row", "column"], kind="stable")
-
-
-def kinds(pairs: pd.DataFrame) -> "pd.Series[str]":
-    """Such as `NOUN Case`."""
-    return (pairs["pos"].fillna("") + " " + pairs["feature"].fillna("")).str.strip()

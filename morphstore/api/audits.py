@@ -6,15 +6,13 @@ from typing import Any
 import pandas as pd
 
 from morphstore.learners.majority import majority_result
-from morphstore.progress import bar
-from morphstore.study.loading import (
-    StudySource,
-    load_for_reading,
-)
+from morphstore.progress import tracked
+from morphstore.study.loading import StudySource, load_for_reading
 from morphstore.study.output import deliver
 from morphstore.study.selection import load_tasks
 from morphstore.tasks import flaws
 from morphstore.tasks.endings import ending_lookup
+from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.task import SPLITS, Task
 
 
@@ -24,12 +22,7 @@ def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     The arguments are those of `extract`. Only those that select tasks matter, and `out=`.
     """
     settings = load_for_reading(study, flags)
-    tasks = load_tasks(settings)
-    rows = []
-    with bar("Auditing", len(tasks)) as advance:
-        for task in tasks:
-            rows.append(_row(task))
-            advance(1)
+    rows = [_row(task) for task in tracked("Auditing", load_tasks(settings))]
     return deliver(pd.DataFrame(rows), settings.out)
 
 
@@ -39,7 +32,7 @@ def _row(task: Task) -> dict[str, Any]:
     lookup = ending_lookup(task)
     return {
         "task": task.name,
-        **{name: getattr(task, name) for name in ("language", "family", "pos", "feature")},
+        **{name: getattr(task, name) for name in GROUPS},
         **{split: sum(by_split[split]) for split in SPLITS},
         "classes": len(counts),
         **{f"imbalance_{split}": flaws.imbalance(by_split[split]) for split in SPLITS},

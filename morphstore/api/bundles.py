@@ -13,13 +13,7 @@ from morphstore.progress import log
 from morphstore.query.tables import dataclass_table
 from morphstore.store import bundles, merging
 from morphstore.store.medium import Place
-from morphstore.study.loading import (
-    Location,
-    StudySource,
-    flag,
-    given_flags,
-    load_for_reading,
-)
+from morphstore.study.loading import Location, StudySource, flag, given_flags, load_for_reading
 from morphstore.study.settings import store_path
 from morphstore.upkeep.exporting import export_study
 

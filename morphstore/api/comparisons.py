@@ -15,6 +15,7 @@ from morphstore.query.rivals import Against, rivals_of, setting_of
 from morphstore.study.loading import StudySource, flag, load_for_reading, pop_options
 from morphstore.study.output import deliver
 from morphstore.study.values import check_rival_encoders
+from morphstore.tasks.metadata import GROUPS
 
 # The names of some of a study's fields in the table of scores.
 _COLUMNS = {"perturb": "perturbation", "train_size": "size"}
@@ -41,7 +42,6 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     With `layers="each"`, every layer has its own rows.
     """
     from morphstore.analysis import comparison
-    from morphstore.analysis.scores import GROUPS
 
     check_rival_encoders(flags.get("model"), flags.get("against"))
     options = pop_options(_Options, flags)

@@ -21,13 +21,7 @@ from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.reader import Reader
 from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
-from morphstore.study.loading import (
-    StudySource,
-    flag,
-    given_flags,
-    load_study,
-    validate,
-)
+from morphstore.study.loading import StudySource, flag, given_flags, load_study, validate
 from morphstore.study.output import check_spared, deliver
 from morphstore.study.settings import Study
 from morphstore.tasks.read.inputs import Input, read_targets
@@ -52,13 +46,17 @@ def _input(value: Any) -> Input:
     return sentences
 
 
-class _Options(BaseModel, frozen=True):
+class Options(BaseModel, frozen=True):
     """The flags that a study lacks."""
 
-    input: Annotated[Any, PlainValidator(_input)] = None
-    export: Annotated[Path, AfterValidator(user_path)] | None = None
-    errors: bool = False
-    seed: Annotated[int, Field(ge=0, le=2**31 - 1)] = 0
+    errors: bool = Field(False, description="List the misclassified test examples (the default).")
+    export: Annotated[Path, AfterValidator(user_path)] | None = Field(
+        None, description="Write probe.safetensors and probe.json to this new folder.", title="DIR"
+    )
+    input: Annotated[Any, PlainValidator(_input)] = Field(
+        None, description="Apply the probe to a table, or to a sentence on each line.", title="FILE"
+    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, description="Which of a condition's probes.")
 
 
 def predict(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -74,8 +72,8 @@ def predict(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     `study` may also be such a folder, with `input=`. That needs no store and no task.
     """
     given = given_flags(flags)
-    options = validate(_Options, given)
-    settings = load_study(study, {k: v for k, v in given.items() if k not in _Options.model_fields})
+    options = validate(Options, given)
+    settings = load_study(study, {k: v for k, v in given.items() if k not in Options.model_fields})
     out = settings.out if "out" in given else None  # a study file's `out` keeps its results
     if options.errors and options.input is not None:
         raise InputError("--errors and --input each give a table. Ask for one at a time.")
@@ -95,7 +93,7 @@ def _exported_folder(study: Study) -> Path | None:
 
 
 def _from_folder(
-    folder: Path, study: Study, options: _Options, given: Mapping[str, Any]
+    folder: Path, study: Study, options: Options, given: Mapping[str, Any]
 ) -> pd.DataFrame:
     if unused := [k for k, v in given.items() if k not in _FOR_EXPORTED and v is not False]:
         raise InputError(
@@ -115,7 +113,7 @@ def _from_folder(
         return predictions_table(probe, examples, _reader(model, store, study))
 
 
-def _from_study(study: Study, options: _Options) -> pd.DataFrame:
+def _from_study(study: Study, options: Options) -> pd.DataFrame:
     needs_weights = options.export is not None or options.input is not None
     if needs_weights:
         choice.check_has_probe(study)

@@ -10,12 +10,7 @@ from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.query.gathering import gather
 from morphstore.query.rivals import Against, setting_of
-from morphstore.study.loading import (
-    Location,
-    StudySource,
-    load_for_reading,
-    validate,
-)
+from morphstore.study.loading import Location, StudySource, load_for_reading, validate
 from morphstore.study.values import check_rival_encoders
 
 if TYPE_CHECKING:

@@ -4,15 +4,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from morphstore.machine import user_path
 from morphstore.progress import log
-from morphstore.study.loading import (
-    StudySource,
-    load_for_reading,
-    pop_options,
-)
+from morphstore.study.loading import StudySource, load_for_reading, pop_options
 from morphstore.study.output import check_spared, deliver
 from morphstore.study.values import Many
 from morphstore.tasks.read.segmentation import read_segmentation
@@ -21,12 +17,16 @@ from morphstore.tokenization.measures import AGREEMENTS
 from morphstore.tokenization.statistics import tokenizer_sources, tokenizer_table
 
 
-class _Options(BaseModel, frozen=True):
+class Options(BaseModel, frozen=True):
     """The flags that a study lacks."""
 
-    segmentation: Annotated[Path, AfterValidator(user_path)] | None = None
-    over: Many[Literal["tokens", "types"]] = ("tokens",)
-    by_rank: bool = False
+    segmentation: Annotated[Path, AfterValidator(user_path)] | None = Field(
+        None, description="Morphemes to compare with: word, tab, morphemes on a line.", title="FILE"
+    )
+    over: Many[Literal["tokens", "types"]] = Field(
+        ("tokens",), description="Count tokens, types or both."
+    )
+    by_rank: bool = Field(False, description="A line for each band of frequency ranks.")
     dry_run: bool = False
 
 
@@ -40,7 +40,7 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     - `over=` is `tokens`, `types` or both.
     - `by_rank=True` gives a row for each band of frequency ranks instead.
     """
-    options = pop_options(_Options, flags)
+    options = pop_options(Options, flags)
     study = load_for_reading(inputs, flags)
     path = options.segmentation
     segmentation = read_segmentation(path) if path else None
@@ -55,7 +55,7 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     return deliver(_asked(table, options), study.out)
 
 
-def _asked(table: pd.DataFrame, options: _Options) -> pd.DataFrame:
+def _asked(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     rows = table["over"].isin(options.over) & (table["rank_from"].notna() == options.by_rank)
     unused = ["rank_correlation"] if options.by_rank else ["rank_from", "rank_to"]
     if not options.segmentation:

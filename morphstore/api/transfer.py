@@ -11,10 +11,7 @@ from morphstore.query import transfer as crossing
 from morphstore.query.query import Query, Scope
 from morphstore.run import preflight
 from morphstore.run.sweep import executing
-from morphstore.study.loading import (
-    StudySource,
-    load_study,
-)
+from morphstore.study.loading import StudySource, load_study
 from morphstore.study.output import deliver
 from morphstore.study.settings import PLAIN
 from morphstore.tasks.flaws import copied_split

@@ -9,9 +9,9 @@ import pandas as pd
 
 from morphstore.api import audits
 from morphstore.cli import show
-from morphstore.cli.flags import inspection_command
+from morphstore.cli.flags import SELECTING, STUDY, StudyArgument, with_flags
 from morphstore.progress import counted
-from morphstore.study.settings import Study
+from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.read.text import visible
 from morphstore.tasks.task import SPLITS
 
@@ -21,9 +21,9 @@ _PAIRS = list(combinations(SPLITS, 2))
 _Row = Mapping[Hashable, Any]
 
 
-@inspection_command
-def audit(study: Study) -> None:
-    rows = audits.audit(study).to_dict("records")
+@with_flags(STUDY, hidden=STUDY.keys() - {*SELECTING, "out"})
+def audit(study: StudyArgument, **flags: Any) -> None:
+    rows = audits.audit(study, **flags).to_dict("records")
     if len(rows) == 1:
         _in_full(rows[0])
         return
@@ -48,7 +48,7 @@ def _in_brief(row: _Row) -> dict[str, Any]:
 
 
 def _in_full(row: _Row) -> None:
-    known = [name for name in ("task", "language", "family", "pos", "feature") if row[name]]
+    known = [name for name in ("task", *GROUPS) if row[name]]
     heading = ", ".join(f"{name} {row[name]}" for name in known)
     show.console.print(visible(heading), style="bold")
     classes = [[label, *counts] for label, counts in json.loads(row["class_counts"]).items()]

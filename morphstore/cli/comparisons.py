@@ -47,7 +47,7 @@ def compare(
     if "scope" not in table:  # a plan
         show.table(table)
         return
-    varied = list(table.columns[2 : table.columns.tolist().index("scope")])
+    varied = show.before(table, "scope")[2:]
     for _, rows in table.groupby(["model", "against", *varied], sort=False):
         first = rows.iloc[0]
         at = f" ({show.heading_of(first, varied)})" if varied else ""

@@ -7,14 +7,14 @@ import typer
 
 from morphstore.api import predictions as api
 from morphstore.cli import show
-from morphstore.cli.flags import Value, text_option, with_study_flags
+from morphstore.cli.flags import STUDY, with_flags
 from morphstore.progress import log
 
 _COLUMNS = ("target", "index", "label", "prediction", "probability", "sentence")
 _PREVIEW_ROWS = 20
 
 
-@with_study_flags
+@with_flags(api.Options.model_fields | STUDY)
 def predict(
     study: Annotated[
         list[str],
@@ -23,19 +23,9 @@ def predict(
             metavar="STUDY",
         ),
     ],
-    errors: Annotated[
-        bool, typer.Option("--errors", help="List the misclassified test examples (the default).")
-    ] = False,
-    export: Annotated[
-        Value, text_option("Write probe.safetensors and probe.json to this new folder.", "DIR")
-    ] = None,
-    input: Annotated[
-        Value, text_option("Apply the probe to a table, or to a sentence on each line.", "FILE")
-    ] = None,
-    seed: Annotated[Value, text_option("Which of a condition's probes.", "N", 0)] = None,
     **flags: Any,
 ) -> None:
-    table = api.predict(study, errors=errors, export=export, input=input, seed=seed, **flags)
+    table = api.predict(study, **flags)
     if "sentence" not in table:  # a plan, or what was exported
         show.table(table.round(4))
         return
@@ -49,7 +39,7 @@ def predict(
 
 
 def _show_errors(errors: pd.DataFrame) -> None:
-    settings = list(errors.columns[: list(errors.columns).index("example")])
+    settings = show.before(errors, "example")
     for number, (_, rows) in enumerate(errors.groupby(settings, dropna=False, sort=False)):
         heading = show.heading_of(rows.iloc[0], settings)
         show.console.print("\n" * bool(number) + heading, style="bold")

@@ -108,7 +108,7 @@ def sweep(results: pd.DataFrame) -> None:
 
 
 def shapley(values: pd.DataFrame) -> None:
-    columns = [*_before_player(values), *_present(values, ["coalitions"])]
+    columns = [*before(values, "player"), *_present(values, ["coalitions"])]
     games = defaultdict(list)
     for row in values.to_dict("records"):
         games[heading_of(row, columns)].append(row)
@@ -132,7 +132,7 @@ def shapley(values: pd.DataFrame) -> None:
 
 
 def interactions(values: pd.DataFrame) -> None:
-    columns = _before_player(values)
+    columns = before(values, "player")
     for _, own in values.groupby(columns, dropna=False, sort=False):
         console.print(heading_of(own.iloc[0], columns), style="bold")
         rows = own.sort_values("points", key=abs, ascending=False, kind="stable").to_dict("records")
@@ -201,9 +201,9 @@ def percent_interval(low: float, high: float) -> str | None:
     return interval(100 * low, 100 * high, ".1f")
 
 
-def _before_player(values: pd.DataFrame) -> list[str]:
-    """The columns that say which game a row is of."""
-    return list(takewhile("player".__ne__, values.columns))
+def before(frame: pd.DataFrame, name: str) -> list[str]:
+    """The columns left of this one, which say what condition or game a row is of."""
+    return list(takewhile(name.__ne__, frame.columns))
 
 
 def heading_of(row: "pd.Series[Any] | Mapping[Any, Any]", columns: Sequence[str]) -> str:

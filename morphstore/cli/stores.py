@@ -8,13 +8,14 @@ from rich.filesize import decimal
 
 from morphstore.api import bundles, stores
 from morphstore.cli import show
-from morphstore.cli.flags import StoreOption, Value, Values, joined, text_option, with_study_flags
+from morphstore.cli.flags import StoreOption, with_flags, with_study_flags
 from morphstore.errors import DamageError
 from morphstore.machine import user_path
 from morphstore.progress import counted, log
 from morphstore.store.files import repair_advice
 from morphstore.study.settings import store_path
 from morphstore.tasks.read.text import visible
+from morphstore.upkeep.pruning import Criteria
 
 
 def ls(
@@ -28,22 +29,13 @@ def ls(
     log.info(f"In all: {decimal(holdings['bytes'].sum())}.")
 
 
+@with_flags(Criteria.model_fields)
 def prune(
     store: StoreOption = None,
-    model: Annotated[
-        Values, text_option("Names or ids, as `store ls` shows them.", "A,B,...")
-    ] = None,
-    task: Annotated[Values, text_option("Names, their folders, or ids.", "A,B,...")] = None,
-    older_than: Annotated[Value, text_option("Written this long ago, such as 30d.", "AGE")] = None,
-    max_size: Annotated[
-        Value, text_option("Remove the oldest until all features fit, such as 100GB.", "SIZE")
-    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go.")] = False,
+    **flags: Any,
 ) -> None:
-    lists = joined({"model": model, "task": task})
-    table = stores.store_prune(
-        store, **lists, older_than=older_than, max_size=max_size, dry_run=dry_run
-    )
+    table = stores.store_prune(store, dry_run=dry_run, **flags)
     if len(table):
         _show_sizes(table)
     kept = stores.existing_store(store).files.medium.keeps_removed()
@@ -78,13 +70,14 @@ def verify(
 
 @with_study_flags
 def export(
-    out: Annotated[str, typer.Option(help="The zip file to write.", metavar="FILE")],
     study: Annotated[
         list[str] | None,
         typer.Argument(
             help="Tasks or a TOML file, as for sweep. Default: the whole store.", metavar="STUDY"
         ),
     ] = None,
+    *,
+    out: Annotated[str, typer.Option(help="The zip file to write.", metavar="FILE")],
     **flags: Any,
 ) -> None:
     table = bundles.store_export(study or None, out=out, **flags)

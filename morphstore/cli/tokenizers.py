@@ -8,8 +8,7 @@ import typer
 
 from morphstore.api import tokenizers as api
 from morphstore.cli import show
-from morphstore.cli.flags import Value, Values, joined, text_option
-from morphstore.study.settings import Study
+from morphstore.cli.flags import STUDY, Values, text_option, with_flags
 
 _HEADINGS = {"all": "All words", "targets": "Targets"}
 _LEGEND = """\
@@ -18,63 +17,29 @@ first, last: characters in a word's first and last piece. ± gives the standard 
 entropy: of the first / last piece, in bits."""
 _RANK = "rank r: the correlation of a word's pieces with the logarithm of its frequency rank."
 _AGREEMENT = "agreement: of all / first / last pieces with the morphemes, in the segmented words."
+_MODEL = f"A hub name, NAME@REVISION, a folder or LABEL=MODEL. Default: {STUDY['model'].default}."
+_OF_A_STUDY = ("language", "pos", "feature", "tag_column", "nfc", "store", "out")
 
 
-def _as_in_studies(name: str, metavar: str) -> Any:
-    return text_option(str(Study.model_fields[name].description), metavar)
-
-
+@with_flags(api.Options.model_fields | {name: STUDY[name] for name in _OF_A_STUDY})
 def tokenizers(
-    context: typer.Context,
     inputs: Annotated[
         list[str],
         typer.Argument(
-            help="Task folders, tables, treebanks and files of plain text, or one TOML file.",
+            help="Task folders, tables, treebanks and files of plain text, or one TOML file. "
+            "--language chooses among treebanks too, and --pos and --feature pick their targets.",
             metavar="INPUT",
         ),
     ],
-    model: Annotated[
-        Values,
-        text_option(
-            "A hub name, NAME@REVISION, a folder or LABEL=MODEL.",
-            "A,B,...",
-            Study.model_fields["model"].default,
-        ),
-    ] = None,
-    segmentation: Annotated[
-        Value,
-        text_option("Compare with these morphemes: word, tab, morphemes on each line.", "FILE"),
-    ] = None,
-    over: Annotated[
-        Values, text_option("Count tokens, types or both.", "A,B,...", "tokens")
-    ] = None,
-    by_rank: Annotated[
-        bool, typer.Option("--by-rank", help="A line for each band of frequency ranks.")
-    ] = False,
-    language: Annotated[
-        Values, text_option("Only tasks and treebanks in these languages.", "A,B,...")
-    ] = None,
-    pos: Annotated[
-        Values,
-        text_option("Only tasks on these parts of speech. Picks a treebank's targets.", "A,B,..."),
-    ] = None,
-    feature: Annotated[
-        Values, text_option("Only tasks on these features. Picks a treebank's targets.", "A,B,...")
-    ] = None,
-    tag_column: Annotated[Value, _as_in_studies("tag_column", "COLUMN")] = None,
-    nfc: Annotated[
-        bool | None, typer.Option("--nfc/--no-nfc", help=Study.model_fields["nfc"].description)
-    ] = None,
-    store: Annotated[Value, _as_in_studies("store", "DIR")] = None,
-    out: Annotated[Value, _as_in_studies("out", "FILE")] = None,
+    model: Annotated[Values, text_option(_MODEL, "A,B,...")] = None,
+    **flags: Any,
 ) -> None:
-    flags = {name: value for name, value in context.params.items() if name != "inputs"}
-    table = api.tokenizers(inputs, **joined(flags))
+    table = api.tokenizers(inputs, model=model, **flags)
     for (words, unit), rows in table.groupby(["words", "over"]):
         show.console.print(f"{_HEADINGS[str(words)]}, over {unit}", style="bold")
         show.table(pd.DataFrame(map(_line, rows.to_dict("records"))))
         show.console.print()
-    notes = [_LEGEND, None if by_rank else _RANK, _AGREEMENT if segmentation else None]
+    notes = [_LEGEND, None if flags["by_rank"] else _RANK, flags["segmentation"] and _AGREEMENT]
     show.console.print("\n".join(filter(None, notes)))
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from morphstore.analysis.scores import SETTINGS, kinds
+from morphstore.analysis.transfer import named
 from morphstore.api import transfer as api
 from morphstore.cli import show
 from morphstore.cli.flags import StudyArgument, with_study_flags
@@ -16,9 +18,6 @@ _LEGEND = (
 
 @with_study_flags
 def transfer(study: StudyArgument, **flags: Any) -> None:
-    from morphstore.analysis.scores import SETTINGS
-    from morphstore.analysis.transfer import kinds, named
-
     pairs = api.transfer(study, **flags)
     if "source" not in pairs:  # a plan
         show.table(pairs)
@@ -26,9 +25,7 @@ def transfer(study: StudyArgument, **flags: Any) -> None:
     headings = ["tasks", "model", *(name for name in SETTINGS if name in pairs)]
     for _, own in pairs.assign(tasks=kinds(pairs)).groupby(headings, sort=False):
         cells = named(own)
-        cells["cell"] = cells["score"].map("{:.1f}".format) + cells["majority"].map(
-            " ({:.0f})".format
-        )
+        cells["cell"] = list(map("{:.1f} ({:.0f})".format, cells["score"], cells["majority"]))
         matrix = cells.pivot(index="row", columns="column", values="cell")
         first = own.iloc[0]
         show.console.print(show.heading_of(first, [n for n in headings if first[n]]), style="bold")

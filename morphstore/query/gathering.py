@@ -6,13 +6,13 @@ from functools import partial
 
 import pandas as pd
 
+from morphstore.analysis.scores import SETTINGS
 from morphstore.errors import InputError
 from morphstore.games.game import SYNTAX
 from morphstore.query import best, caveats, controlled, gaps, scores, shapley, transfer
 from morphstore.query.probes import lacking, probes_of
 from morphstore.query.query import Query, Scope, tasks_of
 from morphstore.query.rivals import Rivals, rivals_of
-from morphstore.query.scores import TEXTS
 from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.study.grid import Grid, unknown_models
@@ -101,7 +101,7 @@ def _rank(rows: list[Row], others: list[Row]) -> dict[tuple[str, str], Row]:
     ranks = sorted({row["remoteness"] for row in (*rows, *others)})
     for row in (*rows, *others):
         reference = references.get((row["task"], row["model"]), row)
-        row["departs"] = frozenset(name for name in TEXTS if row[name] != reference[name])
+        row["departs"] = frozenset(name for name in SETTINGS if row[name] != reference[name])
         row["reference"] = not row["departs"] and row["perturbation"] == "none"
         row["remoteness"] = ranks.index(row["remoteness"])
     return references
@@ -154,7 +154,7 @@ def _distinct(rows: list[Row]) -> list[Row]:
     """Two grids may have the same row, and then the one with more seeds counts."""
     found: dict[object, Row] = {}
     for row in rows:
-        name = tuple(map(row.get, ("task", "model", *TEXTS, "game", "player", "other")))
+        name = tuple(map(row.get, ("task", "model", *SETTINGS, "game", "player", "other")))
         found[name] = max(found.get(name, row), row, key=lambda r: len(r.get("seed_scores", ())))
     return list(found.values())
 
@@ -162,7 +162,7 @@ def _distinct(rows: list[Row]) -> list[Row]:
 def _is_at_reference(cell: Row, references: dict[tuple[str, str], Row]) -> bool:
     """A pair is cut to its shared labels, so it may have fewer examples than its source."""
     reference = references.get((cell["source"], cell["model"]), {})
-    same = all(cell[name] == reference.get(name) for name in TEXTS if name != "size")
+    same = all(cell[name] == reference.get(name) for name in SETTINGS if name != "size")
     size, most = cell["sizes"]
     return same and size == min(reference["train_size"], most)
 

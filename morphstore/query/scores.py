@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from morphstore.learners.conditions import SETTINGS
+from morphstore.analysis.scores import SETTINGS, UNKNOWN
+from morphstore.learners import conditions
 from morphstore.learners.majority import tied_answers
 from morphstore.query.probes import Probes
 from morphstore.query.series import Series
 from morphstore.query.tables import Row, settings_of
 from morphstore.query.tallies import tally
-
-TEXTS = ["perturbation", *("size" if name == "train_size" else name for name in SETTINGS)]
+from morphstore.tasks.metadata import GROUPS
 
 _POOLINGS = ("best", "last", "first", "mean", "")
 _RANKED = ("pooling", "layers", "train_size")
@@ -21,14 +21,14 @@ def texts_of(series: Series, perturbation: str | None) -> dict[str, str]:
     shown = settings_of(setting)
     whole = "all" if setting.train_size == len(train) else setting.train_size
     shown["train_size"] = series.point.size or whole or None
-    texts = ("" if shown[name] is None else str(shown[name]) for name in SETTINGS)
-    return dict(zip(TEXTS, [perturbation or "none", *texts], strict=True))
+    texts = ("" if shown[name] is None else str(shown[name]) for name in conditions.SETTINGS)
+    return dict(zip(SETTINGS, [perturbation or "none", *texts], strict=True))
 
 
 def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
     """How far it is from the first paper's protocol. The nearest stands for a task and a model."""
     setting, learner, texts = series.setting, series.grid.learner, texts_of(series, perturbation)
-    usual = {name: own.default for name, own in SETTINGS.items()} | dict(learner.defaults)
+    usual = {n: own.default for n, own in conditions.SETTINGS.items()} | dict(learner.defaults)
     others = [name for name in learner.settings if name not in _RANKED]
     return (
         texts["perturbation"] != "none",
@@ -45,10 +45,9 @@ def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
 def named(series: Series, perturbation: str | None) -> Row:
     """The columns that say which condition a row is of."""
     task = series.grid.task
-    about = {n: getattr(task, n) or "unknown" for n in ("language", "family", "pos", "feature")}
     return {
         "task": task.name,
-        **about,
+        **{name: getattr(task, name) or UNKNOWN for name in GROUPS},
         "model": series.grid.label,
         **texts_of(series, perturbation),
         "remoteness": remoteness(series, perturbation),

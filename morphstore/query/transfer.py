@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from morphstore.analysis.scores import SETTINGS
 from morphstore.learners.majority import tied_answers
 from morphstore.query import best, caveats
 from morphstore.query.probes import probes_of
 from morphstore.query.query import Query
-from morphstore.query.scores import TEXTS, texts_of
+from morphstore.query.scores import texts_of
 from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.query.tallies import tally
@@ -91,7 +92,7 @@ def read(pairs: Sequence[Crossing], query: Query) -> list[Row]:
     answers = query.each(lambda found: list(_scores(query, ends[found.grid.task], found)))
     cells: dict[tuple[str, ...], Row] = {}
     for row in (row for own in answers.values for row in own):
-        name = tuple(row[column] for column in ("target", "source", "model", *TEXTS))
+        name = tuple(row[column] for column in ("target", "source", "model", *SETTINGS))
         cells[name] = max(cells.get(name, row), row, key=lambda own: len(own["tally"].seeds))
     wanted = {name[1:] for name in cells if name[0] != name[1]}
     return [row for name, row in cells.items() if name[1:] in wanted]

@@ -163,7 +163,7 @@ def _game(values: pd.DataFrame) -> Data:
                 for name in ("points", "points_low", "points_high")
             ],
             "cells": [
-                *(_estimate(row, unit) for unit in ("points", "percent")),
+                *("" if pd.isna(row[n]) else estimate(row, n, "") for n in ("points", "percent")),
                 "" if pd.isna(row["seed_error"]) else number(row["seed_error"]),
                 f"{row['exists']:.0%}",
             ],
@@ -174,8 +174,3 @@ def _game(values: pd.DataFrame) -> Data:
         f"Accuracy goes from {masked}% fully masked to {unmasked}% unmasked ({described(values)})."
     )
     return {"name": rows[0]["game"], "about": about, "players": players}
-
-
-def _estimate(row: Row, unit: str) -> str:
-    ends = {end: row[f"{unit}_{end}"] for end in ("low", "high")}
-    return "" if pd.isna(row[unit]) else estimate({unit: row[unit], **ends}, unit, "")

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from morphstore.analysis.scores import GROUPS
 from morphstore.analysis.tokenizers import STATISTICS
 from morphstore.reporting.phrases import number
+from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.read.text import visible
 
 _HUNDREDTHS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -87,15 +88,7 @@ def _heat(
         axes.set(title=name, xlabel=sides and sides[1])
     grid[0].set_ylabel(sides[0] if sides else "")
     grid[0].set_yticks(np.arange(len(rows)) + 0.5, rows, size=7)
-    drawn.colorbar(
-        mesh,
-        ax=grid,
-        label=title,
-        location="bottom",
-        aspect=25,
-        fraction=0.1 / (_ROW * len(rows) + 0.2),
-        pad=0.08 / height,
-    )
+    _add_scale(drawn, mesh, grid, title, _ROW * len(rows), 0.08 / height)
     return drawn
 
 
@@ -123,16 +116,18 @@ def square_map(values: pd.DataFrame, title: str, limits: Limits, form: str) -> F
         above.set_xticks(middles, titles, size=size, weight="bold")
         above.tick_params(length=0)
         above.spines[:].set_visible(False)
-    drawn.colorbar(
-        mesh,
-        ax=axes,
-        label=title,
-        location="bottom",
-        aspect=25,
-        fraction=0.1 / (cell * count + 0.2),
-        pad=0.02,
-    )
+    _add_scale(drawn, mesh, axes, title, cell * count, 0.02)
     return drawn
+
+
+def _add_scale(
+    drawn: Figure, mesh: QuadMesh, axes: Any, title: str, height: float, pad: float
+) -> None:
+    """Below cells of this height in inches, and as thick whatever that is."""
+    share = 0.1 / (height + 0.2)
+    drawn.colorbar(
+        mesh, ax=axes, label=title, location="bottom", aspect=25, fraction=share, pad=pad
+    )
 
 
 def _part(axes: Axes, blocks: Sequence[tuple[str, int]], size: float) -> None:

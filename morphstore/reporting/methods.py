@@ -19,6 +19,7 @@ from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import series, span, tails
 from morphstore.reporting.sections.context import Context
 from morphstore.study.grid import Grid
+from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS
 
 _RANDOM = {
@@ -83,7 +84,7 @@ def _tasks(grids: list[Grid]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "task": task.name,
-            **{name: getattr(task, name) for name in ("language", "family", "pos", "feature")},
+            **{name: getattr(task, name) for name in GROUPS},
             **{split: len(getattr(task, split)) for split in SPLITS},
             "classes": len(task.classes),
             "digest": task.digest,

@@ -39,11 +39,9 @@ def write_report(report: Report, folder: Path) -> Path:
 def _files(report: Report) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     pictures = {}
-    with progress.bar("Drawing figures", len(report.plots)) as advance:
-        for plot in report.plots:
-            pictures[plot.name], formats = _drawn(plot)
-            files |= {f"figures/{plot.name}.{suffix}": data for suffix, data in formats.items()}
-            advance(1)
+    for plot in progress.tracked("Drawing figures", report.plots):
+        pictures[plot.name], formats = _drawn(plot)
+        files |= {f"figures/{plot.name}.{suffix}": data for suffix, data in formats.items()}
     sources = {"methods": latex.escape(report.methods.about) + "\n"}
     sources |= {f"tables/{table.name}": latex.table_source(table) for table in report.tables}
     texts = {

@@ -19,9 +19,9 @@ def number(value: float, form: str = ".1f") -> str:
 
 
 def estimate(row: Row, name: str, unit: str = "%", form: str = ".1f") -> str:
-    """Such as `12.3% [10.1, 14.5]`."""
-    known = not math.isnan(row["low"])
-    ends = f" [{number(row['low'], form)}, {number(row['high'], form)}]" if known else ""
+    """Such as `12.3% [10.1, 14.5]`. The ends are `NAME_low` and `NAME_high`, or the bare words."""
+    low, high = (row[f"{name}_{end}" if f"{name}_low" in row else end] for end in ("low", "high"))
+    ends = "" if math.isnan(low) else f" [{number(low, form)}, {number(high, form)}]"
     return f"{number(row[name], form)}{unit}{ends}"
 
 

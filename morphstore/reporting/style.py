@@ -6,7 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial
 from typing import Any, ParamSpec
 
 import matplotlib.style
@@ -77,16 +77,8 @@ class Figure(figure.Figure):
 
 def chart(draw: Callable[P, Figure]) -> Callable[P, Callable[[], Figure]]:
     """Calling the result draws nothing yet, so that tables alone cost no figures."""
-
-    @wraps(draw)
-    def deferred(*arguments: P.args, **keywords: P.kwargs) -> Callable[[], Figure]:
-        def now() -> Figure:
-            with _styled():
-                return draw(*arguments, **keywords)
-
-        return now
-
-    return deferred
+    styled = _styled()(draw)
+    return lambda *arguments, **keywords: partial(styled, *arguments, **keywords)
 
 
 def label(value: object, width: int | None = None) -> str:

@@ -86,10 +86,8 @@ def oldest(among: Iterable[Shelved], excess: int) -> Iterator[Shelved]:
 
 def remove(store: Store, doomed: Sequence[Shelved]) -> None:
     """Shelves stay, since a writer may be about to use one."""
-    with progress.bar("Pruning", len(doomed)) as advance:
-        for segment in doomed:
-            store.files.unpublish(segment.path)
-            advance(1)
+    for segment in progress.tracked("Pruning", doomed):
+        store.files.unpublish(segment.path)
     upkeep.tidy(store.files, clear=True)
 
 

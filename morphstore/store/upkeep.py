@@ -46,15 +46,13 @@ def verify(store: Store, repair: bool) -> list[Check]:
     found = [(kind, path) for kind, where in _FOLDERS.items() for path in records(files, where)]
     found += [(_GROUP, path) for path in groups.altered(files)]
     checks = []
-    with progress.bar("Verifying", len(found)) as advance:
-        for kind, path in found:
-            altered = f"{files.medium.show(path)} has been altered"
-            problem = altered if kind == _GROUP else _problem(files, path)
-            status = "ok" if problem is None else "set aside" if repair else "damaged"
-            if status == "set aside":
-                _set_aside(files, path)
-            checks.append(Check(kind, path.relative_to(store.root).as_posix(), status, problem))
-            advance(1)
+    for kind, path in progress.tracked("Verifying", found):
+        altered = f"{files.medium.show(path)} has been altered"
+        problem = altered if kind == _GROUP else _problem(files, path)
+        status = "ok" if problem is None else "set aside" if repair else "damaged"
+        if status == "set aside":
+            _set_aside(files, path)
+        checks.append(Check(kind, path.relative_to(store.root).as_posix(), status, problem))
     tidy(files, repair)
     if repair:
         store.upgrade()

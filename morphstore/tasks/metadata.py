@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, model_validator
 
+GROUPS = ["language", "family", "pos", "feature"]  # in the order of a table's columns
 FAMILIES = {
     "Albanian": "Albanian",
     "Armenian": "Armenian",

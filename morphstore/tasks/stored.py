@@ -17,7 +17,7 @@ from morphstore.store.root import Store
 from morphstore.tasks import kept, trees
 from morphstore.tasks.columns import kept_columns
 from morphstore.tasks.examples import Example, PlainExamples, without_repeats
-from morphstore.tasks.metadata import Metadata
+from morphstore.tasks.metadata import GROUPS, Metadata
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Columns, Task
 
@@ -36,7 +36,7 @@ def store_task(task: Task, catalog: Catalog) -> None:
     }
     if any(example.masked for example in every):
         examples["masked"] = [example.masked for example in every]
-    names = ["name", "language", "family", "pos", "feature", "tagging"]
+    names = ["name", *GROUPS, "tagging"]
     if task.between:
         names.append("between")
     catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})

@@ -49,34 +49,53 @@ Name = Annotated[str, AfterValidator(_name)]
 Words = Annotated[int, Field(ge=1, le=limits.SENTENCE_WORDS)]
 _ANY_CASE = BeforeValidator(lambda name: str(name).lower())
 Layer = Annotated[Literal["upos", "xpos", "ner"], _ANY_CASE]
+Count = Annotated[int, Field(ge=0)]
+
+
+def _about(description: str, default: Any, title: str | None = None) -> Any:
+    return Field(default, description=description, title=title)
 
 
 class Constraints(BaseModel, frozen=True, extra="forbid"):
     """What task.json records of the sampler's settings."""
 
-    sizes: Three = (2000, 200, 200)
-    min_words: Words = 3
-    max_words: Words = 40
-    min_sentences: Annotated[int, Field(ge=0)] = 500
-    min_class_count: Annotated[int, Field(ge=0)] = 200
-    max_imbalance: Annotated[float, Field(ge=1, le=10**9)] = 3.0
-    disjoint: Annotated[Literal["form", "lemma", "none"], _ANY_CASE] = "form"
+    sizes: Three = _about("Examples in each split.", (2000, 200, 200), "TRAIN,DEV,TEST")
+    min_words: Words = _about("The shortest sentence.", 3)
+    max_words: Words = _about("The longest sentence.", 40)
+    min_sentences: Count = _about("Skip a language with fewer sentences.", 500)
+    min_class_count: Count = _about("Drop a class that occurs less often.", 200)
+    max_imbalance: Annotated[float, Field(ge=1, le=10**9)] = _about(
+        "A split's largest class over its smallest.", 3.0, "RATIO"
+    )
+    disjoint: Annotated[Literal["form", "lemma", "none"], _ANY_CASE] = _about(
+        "What no two splits may share: form, lemma or none.", "form", "WHAT"
+    )
 
 
 class Rules(Constraints, frozen=True):
     """Each field is a flag of `morphstore tasks` and a keyword of `make_tasks`."""
 
-    pos: Many[Name] = ()
-    feature: Many[Name] = ()
-    where: Annotated[tuple[Requirement, ...], BeforeValidator(parse_where)] = ()
-    tagging: Many[Layer] = ()
-    language: Many[Annotated[str, AfterValidator(language_name)]] = ()
+    pos: Many[Name] = _about(f"Parts of speech, or all. Default: {','.join(PAPER_POS)}.", ())
+    feature: Many[Name] = _about(
+        f"Features, such as Number[psor], or all. Default: {','.join(PAPER_FEATURES)}.", ()
+    )
+    where: Annotated[tuple[Requirement, ...], BeforeValidator(parse_where)] = _about(
+        "Conditions on the target, such as deprel=nsubj,obj or PronType!=Prs.", (), "KEY=VALUE,..."
+    )
+    tagging: Many[Layer] = _about(
+        "Tagging tasks: upos, xpos, ner. Only these, without --pos or --feature.", ()
+    )
+    language: Many[Annotated[str, AfterValidator(language_name)]] = _about(
+        "Keep these languages. One also names that of loose files.", ()
+    )
     # By language. The key "" stands for each language whose family is not otherwise known.
-    family: Annotated[dict[str, str], BeforeValidator(_families)] = {}
-    seed: Annotated[int, Field(ge=0)] = 0
-    split: bool = False
-    shares: Three = (80, 10, 10)
-    overwrite: bool = False
+    family: Annotated[dict[str, str], BeforeValidator(_families)] = _about(
+        "Add languages' families.", {}, "LANGUAGE=FAMILY,..."
+    )
+    seed: Count = _about("The seed of the sample.", 0)
+    split: bool = _about("Divide a treebank that lacks train, dev or test.", False)
+    shares: Three = _about("Proportions for --split.", (80, 10, 10), "TRAIN,DEV,TEST")
+    overwrite: bool = _about("Replace tasks that differ, and keep a copy.", False)
 
     @property
     def morphology(self) -> bool:

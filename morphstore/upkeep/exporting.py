@@ -45,11 +45,9 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
     for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
         by_task.setdefault(grid.task, []).append(grid)
     exported = []
-    with progress.bar("Exporting tasks", len(by_task)) as advance:
-        for task, own in by_task.items():
-            count = _export_task(task, own, source, target)
-            exported.append(merging.Merged(task.name, task.digest, count, count))
-            advance(1)
+    for task, own in progress.tracked("Exporting tasks", by_task.items()):
+        count = _export_task(task, own, source, target)
+        exported.append(merging.Merged(task.name, task.digest, count, count))
     if not any(each.results for each in exported):
         raise StoreError(
             f"The ledger of {study.store} has no results for these tasks and models. Give the "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, Field
 
 from morphstore.errors import InputError
 from morphstore.machine import user_path
@@ -35,15 +35,19 @@ def _age(value: Any) -> float:
     raise ValueError(f"{text!r} is no age. Give a number and min, h, d or w, such as 30d")
 
 
-class Criteria(BaseModel):
+class Criteria(BaseModel, frozen=True, extra="forbid"):
     """A segment must match all that is given."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    model: ModelFilter = ()
-    task: Filter[Annotated[str, BeforeValidator(str)]] = ()
-    older_than: Annotated[float, BeforeValidator(_age)] | None = None
-    max_size: Size | None = None
+    model: ModelFilter = Field((), description="Names or ids, as `store ls` shows them.")
+    task: Filter[Annotated[str, BeforeValidator(str)]] = Field(
+        (), description="Names, their folders, or ids."
+    )
+    older_than: Annotated[float, BeforeValidator(_age)] | None = Field(
+        None, description="Written this long ago, such as 30d.", title="AGE"
+    )
+    max_size: Size | None = Field(
+        None, description="Remove the oldest until all features fit, such as 100GB.", title="SIZE"
+    )
 
 
 class Shelves:

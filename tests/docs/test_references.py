@@ -46,7 +46,7 @@ def test_the_api_s_page_has_every_signature_and_no_other():
 
 def test_type_checkers_see_every_public_name():
     errors = {name for name in PUBLIC if name.endswith("Error")}
-    assert set(public.__all__) == PUBLIC.keys() - errors
+    assert {name for name in vars(public) if not name.startswith("_")} == PUBLIC.keys() - errors
 
 
 def test_links_lead_to_files_and_their_headings():

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore.analysis import accuracy, effects
-from morphstore.analysis.scores import UNKNOWN, departures, references
+from morphstore.analysis.scores import UNKNOWN, departures, kinds, references
 from morphstore.query import caveats
 from morphstore.query.gathering import Gathered
 from morphstore.query.rivals import Rivals
@@ -135,18 +135,15 @@ def by_language(table: pd.DataFrame, value: str, panel: "pd.Series[str]") -> pd.
 
     With one kind of task the panels become the columns, and a task with no language is a row.
     """
-    named = table["language"] != UNKNOWN
-    kinds = (
-        table["pos"].replace(UNKNOWN, "") + " " + table["feature"].replace(UNKNOWN, "")
-    ).str.strip()
+    named, kind = table["language"] != UNKNOWN, kinds(table)
     cells = table.assign(
         panel=panel,
         row=table["language"].where(named, table["task"]),
-        column=kinds.where(kinds != "", "other"),
+        column=kind.where(kind != "", "other"),
         value=table[value],
     )
     if cells["column"].nunique() == 1 or not named.any():
-        only = kinds.iloc[0] if kinds.nunique() == 1 else ""
+        only = kind.iloc[0] if kind.nunique() == 1 else ""
         cells = cells.assign(column=pd.Categorical(panel, panel.unique()), panel=only)
     else:
         cells["column"] = pd.Categorical(cells["column"])

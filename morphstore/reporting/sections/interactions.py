@@ -10,7 +10,6 @@ from morphstore.reporting.phrases import estimate
 from morphstore.reporting.sections.context import Context
 
 _MEANING = "Below zero, two players carry the same information; above, each needs the other."
-_ENDS = {"points_low": "low", "points_high": "high"}
 
 
 def add_interactions(section: Section, context: Context, values: pd.DataFrame) -> None:
@@ -21,9 +20,9 @@ def add_interactions(section: Section, context: Context, values: pd.DataFrame) -
         section.notes.append("Interaction values need all of a game's coalitions.")
         return
     name, pairs = section.name, profiles.mean_interactions(tasks)
-    for model, own in pairs.rename(columns=_ENDS).groupby("model", sort=False):
+    for model, own in pairs.groupby("model", sort=False):
         row = own.nsmallest(1, "points").to_dict("records")[0]
-        if row["high"] < 0:
+        if row["points_high"] < 0:
             section.notes.append(
                 f"In {model}, the players {row['player']} and {row['other']} overlap most: their "
                 f"interaction is {estimate(row, 'points', ' points')}, uncorrected for the choice "
@@ -41,6 +40,6 @@ def add_interactions(section: Section, context: Context, values: pd.DataFrame) -
     section.plot(f"{name}_interactions", f"Mean interaction values. {_MEANING}", *drawn)
     section.table(f"{name}_interactions", f"Mean interaction values in points. {_MEANING}", pairs)
     if tasks["task"].nunique() > 1:
-        columns = [*ABOUT, "player", "other", "points", *_ENDS]
+        columns = [*ABOUT, "player", "other", "points", "points_low", "points_high"]
         caption = "Interaction values in points, by task."
         section.table(f"{name}_interactions_by_task", caption, tasks[columns])

@@ -4,7 +4,7 @@ import pandas as pd
 
 from morphstore import hashing
 from morphstore.analysis import profiles
-from morphstore.analysis.scores import ABOUT, SETTINGS, described
+from morphstore.analysis.scores import ABOUT, described, varied
 from morphstore.games.game import SYNTAX, is_syntactic, offset
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
@@ -102,8 +102,8 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
         sides = profiles.mean_shares(profiles.shares(values))
         section.table(f"{name}_shares", "Mean shares (%) of the target and of each side.", sides)
     sampling = ["coalitions", "sampling_margin"] if is_sampled else []
-    varied = [setting for setting in SETTINGS if every[setting].replace("", None).nunique() > 1]
-    table = every[[*ABOUT, "game", *varied, "player", *_VALUES, *sampling]].reset_index(drop=True)
+    columns = [*ABOUT, "game", *varied(every), "player", *_VALUES, *sampling]
+    table = every[columns].reset_index(drop=True)
     scaled = ["exists", "accuracy_none", "accuracy_all", "majority"]
     caption = "Values by task, with the seeds' standard error in points. The rest is in percent."
     section.table(f"{name}_by_task", caption, table.assign(**(100 * table[scaled])))
@@ -123,7 +123,7 @@ def _in(table: pd.DataFrame, unit: str) -> pd.DataFrame:
 
 def _roles(scope: str, values: pd.DataFrame) -> str:
     exists = values.groupby("player")["exists"].mean()
-    rows = _in(profiles.mean_profile(values), "points").nlargest(3, "points").to_dict("records")
+    rows = profiles.mean_profile(values).nlargest(3, "points").to_dict("records")
     each = (
         f"{row['player']} ({estimate(row, 'points', ' points')}"
         + ("" if row["player"] == "target" else f", in {exists[row['player']]:.0%} of sentences")
@@ -148,8 +148,7 @@ def _shares(scope: str, values: pd.DataFrame) -> str:
     if values["player"].nunique() > len(profiles.SIDES):
         around = profiles.mean_profile(values)
         around["offset"] = list(map(offset, around["game"], around["player"]))
-        context = _in(around.query("offset != 0"), "percent")
-        row = context.nlargest(1, "percent").to_dict("records")[0]
+        row = around.query("offset != 0").nlargest(1, "percent").to_dict("records")[0]
         position = number(row["offset"], "+.0f")
         sentence += (
             f" Of the context, position {position} supplies most: {estimate(row, 'percent')}."

@@ -1,6 +1,7 @@
 """Probes that are trained on one language and tested on others."""
 
 from morphstore.analysis import transfer
+from morphstore.analysis.scores import kinds
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.query.transfer import are_alike
@@ -41,7 +42,7 @@ def transfer_section(context: Context) -> Section | Missing:
             )
     if lacking := [m for m in context.references["model"].unique() if m not in set(pairs["model"])]:
         section.notes.append(f"`morphstore transfer` has no results here for {series(lacking)}.")
-    for count, (kind, own) in enumerate(pairs.groupby(transfer.kinds(pairs), sort=False), 1):
+    for count, (kind, own) in enumerate(pairs.groupby(kinds(pairs), sort=False), 1):
         cells = transfer.named(own)
         cells = cells.assign(panel=cells["model"].map(context.palette.name), value=cells["score"])
         order = sorted({*cells["row"], *cells["column"]})
