@@ -43,7 +43,7 @@ def _in_brief(row: _Row) -> dict[str, Any]:
         "imbalance": round(max(row[f"imbalance_{split}"] for split in SPLITS), 1),
         "shared": "/".join(str(row[f"shared_{a}_{b}"]) for a, b in _PAIRS),
         **{name: row[name] for name in ("duplicates", "conflicts", "leaks")},
-        **{name: f"{row[name]:.3f}" for name in ("majority", "ending")},
+        **{name: f"{row[name]:.1%}" for name in ("majority", "ending")},
     }
 
 
@@ -65,8 +65,8 @@ def _in_full(row: _Row) -> None:
         "Duplicates": f"{row['duplicates']:,} (examples that repeat an earlier one)",
         "Conflicts": f"{row['conflicts']:,} (examples that also occur with another label)",
         "Leaks": f"{row['leaks']:,} (dev and test examples that train has too)",
-        "Majority": f"{row['majority']:.3f} test accuracy",
-        "Word ending": f"{row['ending']:.3f} test accuracy, from up to {longest}",
+        "Majority": f"{row['majority']:.1%} test accuracy",
+        "Word ending": f"{row['ending']:.1%} test accuracy, from up to {longest}",
     }
     show.console.print()
     for name, finding in findings.items():

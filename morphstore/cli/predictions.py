@@ -27,7 +27,7 @@ def predict(
 ) -> None:
     table = api.predict(study, **flags)
     if "sentence" not in table:  # a plan, or what was exported
-        show.table(table.round(4))
+        show.table(table)
         return
     shown = table.head(_PREVIEW_ROWS) if flags["out"] else table
     if "model" in shown:
@@ -49,5 +49,5 @@ def _show_errors(errors: pd.DataFrame) -> None:
 def _show_targets(rows: pd.DataFrame) -> None:
     cells = rows[[name for name in _COLUMNS if name in rows]].copy()
     if "probability" in cells:
-        cells["probability"] = cells["probability"].map("{:.4f}".format)
+        cells["probability"] = cells["probability"].map("{:.2%}".format)
     show.table(cells)

@@ -65,6 +65,6 @@ def _line(row: Mapping[Hashable, Any]) -> dict[str, Any]:
     if "segmented" in row:
         line["segmented"] = cell("{:9.1%}", "segmented")
         line["agreement"] = cell(
-            "{:.2f} / {:.2f} / {:.2f}", "whole_agreement", "first_agreement", "last_agreement"
+            "{:6.1%} / {:6.1%} / {:6.1%}", "whole_agreement", "first_agreement", "last_agreement"
         )
     return line

@@ -8,13 +8,20 @@ from morphstore.analysis.tokenizers import STATISTICS
 from morphstore.reporting.phrases import number
 from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.read.text import visible
+from morphstore.tokenization.measures import AGREEMENTS
 
-_HUNDREDTHS = {
-    "r",
+# A CSV file has these as fractions.
+_SHARES = {
+    "split",
+    "unknown",
+    *AGREEMENTS,
     "distance",
     "corrected",
     "between_means",
     "mean_by_task",
+}
+_HUNDREDTHS = {
+    "r",
     "relative_depth",
     "seconds_against",
     "value",
@@ -58,9 +65,11 @@ def columns_of(frame: pd.DataFrame) -> list[Column]:
             columns.append(Column("95% interval", cells, True))
         elif name != "high" and not name.endswith("_high"):
             form = "p" if name in _TESTS else ".2f" if name in _HUNDREDTHS else ".1f"
-            cells = [_cell(value, form) for value in frame[name].astype(object)]
-            heading = _HEADINGS.get(name, name.replace("_", " "))
-            columns.append(Column(heading, cells, frame[name].dtype.kind in "iuf"))
+            values, heading = frame[name], _HEADINGS.get(name, name.replace("_", " "))
+            if name in _SHARES:
+                values, heading = 100 * values, f"{heading} (%)"
+            cells = [_cell(value, form) for value in values.astype(object)]
+            columns.append(Column(heading, cells, values.dtype.kind in "iuf"))
     return columns
 
 

@@ -13,7 +13,7 @@ def test_one_task_is_shown_in_full(run, study):
         "Ins 30 10 20",
         "(all 2) 60 20 40",
     ]
-    assert "Majority 0.500 test accuracy" in lines
+    assert "Majority 50.0% test accuracy" in lines
     assert Path("audit.jsonl").read_text().count("\n") == 1
 
 
@@ -22,7 +22,7 @@ def test_several_tasks_get_a_line_each(run, task):
     Path("s.toml").write_text('tasks = "case_noun"\nout = "results.csv"')
     lines = [line.split() for line in run("audit", "s.toml").out.splitlines()]
     assert [line[0] for line in lines[:3]] == ["task", "case_noun/Other", "case_noun/Toy"]
-    assert " ".join(lines[2][1:-1]) == "60 20 40 2 1.0 0/0/0 0 0 0 0.500"
+    assert " ".join(lines[2][1:-1]) == "60 20 40 2 1.0 0/0/0 0 0 0 50.0%"
     assert not Path("results.csv").exists()
 
 

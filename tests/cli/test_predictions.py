@@ -29,6 +29,14 @@ def test_text_stays_text(run, probe):
     assert pd.read_csv("new.csv")["target"].tolist() == ["'=1+1", "[bold]x[/bold]", "\x1b[2J"]
 
 
+def test_the_screen_has_a_probability_in_percent_and_the_file_a_fraction(run, probe):
+    Path("new.txt").write_text("cat\n")
+    done = run("predict", probe, "--input", "new.txt", "--out", "new.csv")
+    (fraction,) = pd.read_csv("new.csv")["probability"]
+    assert 0.5 <= fraction <= 1
+    assert f" {100 * fraction:.2f}% " in done.out
+
+
 def test_with_out_only_the_first_rows_are_printed(run, probe, task):
     done = run("predict", probe, "--input", task / "test.tsv", "--out", "new.parquet")
     assert (len(done.out.splitlines()), len(pd.read_parquet("new.parquet"))) == (21, 40)

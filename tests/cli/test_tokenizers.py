@@ -35,7 +35,7 @@ def test_a_line_holds_every_statistic(run, files):
     lines = run("tokenizers", "a.txt", *flags).out.splitlines()
     assert " ".join(lines[2].split()) == (
         "a.txt wp 1-9 2 1.50 ± 0.50 50.0% 0.00% 3.0 ± 0.0 2.5 ± 0.5 0.00 / 1.00 "
-        "50.0% 1.00 / 1.00 / 1.00"
+        "50.0% 100.0% / 100.0% / 100.0%"
     )
 
 

@@ -221,7 +221,7 @@ def test_the_tutorial_goes_from_a_treebank_to_a_report(run, sequoia, encoded):
 
     assert "gender_noun/French Romance 2 600 200 200 written" in made
     assert "Shared forms 0 in train and dev, 0 in train and test, 0 in dev and test" in audit
-    assert re.search(r"Majority (0\.500|50\.0%) .* Word ending (1\.000|100\.0%)", audit)
+    assert re.search(r"Majority 50\.0% .* Word ending 100\.0%", audit)
 
     # The model has the layers of the page's, so only the rows and the scores differ.
     probes = re.search(r"and (\d+) probes", squeezed(page(tutorial)))[1]

@@ -8,6 +8,7 @@ from scipy import stats
 from support import studies
 
 import morphstore
+from morphstore.reporting.cells import columns_of
 
 
 def covers(rows, expected):
@@ -41,6 +42,13 @@ def test_shapley_values_are_those_of_the_command(everything, tables):
     flags = flags | {"language": "German,Dutch,Polish"}
     dominant = morphstore.tables(tasks, **flags)["shapley_sides_dominant"]
     assert dominant["tasks"].tolist() == [4, 0, 2] * 2
+
+
+def test_a_reader_sees_in_percent_what_a_file_has_as_a_fraction(tables):
+    distances = tables["shapley_sides_distances"].assign(distance=0.125, split=0.5, fertility=1.5)
+    shown = {column.heading: column.cells[0] for column in columns_of(distances)}
+    expected = {"distance (%)": "12.5", "split (%)": "50.00", "fertility": "1.50"}
+    assert expected.items() <= shown.items()
 
 
 def test_differences(tables):

@@ -97,7 +97,7 @@ def _reporter(probe: Probe) -> Callable[[int, list[int]], None]:
             epoch = 1 + step * probe.joined_epochs // math.ceil(
                 len(probe.train.rows) / probe.spec.batch_size
             )
-            scores = (f": dev accuracy {n / len(probe.dev.rows):.3f}" for n in dev_correct[-1:])
+            scores = (f": dev accuracy {n / len(probe.dev.rows):.1%}" for n in dev_correct[-1:])
             log.info(f"Epoch {epoch}{''.join(scores)}.")
 
     return report

@@ -110,9 +110,7 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
     if len(distances):
         _add_distances(section, values, distances)
     between = profiles.model_distances(values)
-    section.table(
-        f"{name}_between_models", "L1 distances between models' profiles, in fractions.", between
-    )
+    section.table(f"{name}_between_models", "L1 distances between models' profiles.", between)
     add_interactions(section, context, values)
     return section
 
@@ -194,7 +192,7 @@ def _add_distances(section: Section, values: pd.DataFrame, distances: pd.DataFra
         section.notes.append(f"In {model}, the largest player is {counts}.{far}")
     for model, own in spread.groupby("model", sort=False):
         means = own.groupby("by", sort=False)["corrected"].mean()
-        each = series(f"{number(distance, '.2f')} by {by}" for by, distance in means.items())
+        each = series(f"{number(100 * distance)}% by {by}" for by, distance in means.items())
         section.notes.append(
             f"In {model}, the mean distance from a group's centroid, corrected for its size, is "
             f"{each}."
@@ -205,10 +203,8 @@ def _add_distances(section: Section, values: pd.DataFrame, distances: pd.DataFra
         dominant,
     )
     caption = (
-        "L1 distances from the mean profile, in fractions. An outlier is more than "
+        "L1 distances from the mean profile. An outlier is more than "
         f"{profiles.OUTLYING} standard deviations above the mean distance."
     )
     section.table(f"{name}_distances", caption, distances)
-    section.table(
-        f"{name}_spread", "Mean L1 distances from each group's centroid, in fractions.", spread
-    )
+    section.table(f"{name}_spread", "Mean L1 distances from each group's centroid.", spread)
