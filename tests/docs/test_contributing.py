@@ -15,9 +15,11 @@ TRIAL = """
 import sys
 
 import morphstore
+from matplotlib.figure import Figure
 from morphstore.encoders.packed import PackedPass
 from support.encoding import encoder_of
 
+Figure.savefig = lambda *_, **__: None  # which is most of a report's time
 task, model = sys.argv[1:]
 print(isinstance(encoder_of(model).forward, PackedPass))
 study = {"model": [model, "length"], "shapley": "neighbours", "seeds": 1, "max_epochs": 1}
