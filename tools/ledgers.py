@@ -63,7 +63,7 @@ def fill(source: StudySource, accuracy: Accuracy, /, **flags: Any) -> None:
     store = Store(study.store)
     for grid in load_grids(study, store):
         register(Work(grid.task, grid.label, grid.learner, ()), store)
-        recorded.note([grid], store.catalog)
+        recorded.note([grid], store)
         for _ in range(len(grid.undecided)):
             for trial in best.trials([best.decide(grid, store)], 1):
                 _add(trial, accuracy, store)

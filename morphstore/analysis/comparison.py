@@ -107,6 +107,7 @@ def across_tasks(
             table.insert(
                 table.columns.tolist().index("difference"), column, groups[column].mean().to_numpy()
             )
+        table[["low", "high"]] = table[["low", "high"]].clip(-100, 100)  # as over two languages
         table["p_corrected"] = bonferroni(table["p"])
         parts.append(
             table.join(groups[[*_COUNTS, *summed]].sum(min_count=1).reset_index(drop=True))

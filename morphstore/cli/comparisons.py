@@ -50,7 +50,8 @@ def compare(
     varied = show.before(table, "scope")[2:]
     for _, rows in table.groupby(["model", "against", *varied], sort=False):
         first = rows.iloc[0]
-        at = f" ({show.heading_of(first, varied)})" if varied else ""
+        heading = show.heading_of(first, [name for name in varied if first[name]])
+        at = f" ({heading})" if heading else ""
         show.console.print(
             visible(f"{first['model']}{at} against {first['against']}"), style="bold"
         )

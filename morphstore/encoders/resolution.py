@@ -42,9 +42,11 @@ def find_model(name: Name, choices: Choices, catalog: Catalog, dry_run: bool = F
     return found
 
 
-def known_model(name: Name, choices: Choices, catalog: Catalog) -> Examined | None:
+def known_model(
+    name: Name, choices: Choices, catalog: Catalog, source: Source | None = None
+) -> Examined | None:
     """As the store last knew it, with no network."""
-    if not (source := local_source(name.place, catalog)):
+    if not (source := source or local_source(name.place, catalog)):
         return None
     if traits := stored_traits(source, _kind(name), catalog):
         base = local_source(base_here(source, traits.base), catalog) if traits.base else None

@@ -104,8 +104,7 @@ def _train(grids: Sequence[Grid], study: Study, store: Store) -> None:
     if any(each.probes for each in work):
         preflight.announce(work, training=True)
         preflight.check_feasible(work, study, store, training=True)
-        store.create()
-        recorded.note(grids, store.catalog)
+        recorded.note(grids, store)
         with execute.executing(study, store) as execution:
             execution.run(work, training=True)
 

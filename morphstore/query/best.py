@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from morphstore.learners.conditions import BEST, SETTINGS
 from morphstore.query.series import NONE, Held, series_of
@@ -38,6 +39,22 @@ def decide(grid: Grid, store: Store) -> Grid:
     return (
         decide_from(grid, Held(store.ledger.results(grid.task.digest))) if grid.undecided else grid
     )
+
+
+def as_held(grid: Grid, held: Held) -> Grid:
+    """A trial needs every setting. One that a filter leaves open takes the ledger's only value."""
+    if not grid.undecided:
+        return grid
+    study, learner = grid.study, grid.learner
+    unfiltered = series_of(replace(grid, study=study.defaults()), held, exact=False)
+    if not (every := [series for series in unfiltered if series.runs(NONE, None)]):
+        return grid
+    settings = [series.setting for series in every]
+    found = {name: {getattr(setting, name) for setting in settings} for name in learner.settings}
+    changes: dict[str, Any] = {name: tuple(own) for name, own in found.items() if len(own) == 1}
+    changes["seeds"] = min(len(series.runs(NONE, None)) for series in every)
+    changes["protocol"] = "auto" if any(setting.small for setting in settings) else "paper"
+    return grid.changed(**{name: own for name, own in changes.items() if not study.names(name)})
 
 
 def decide_from(grid: Grid, held: Held) -> Grid:

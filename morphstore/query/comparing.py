@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore.errors import InputError
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.query import best, gaps, scores
 from morphstore.query.grouping import Grouping
 from morphstore.query.probes import Probes
@@ -16,8 +16,9 @@ from morphstore.query.query import Answers, Query
 from morphstore.query.series import Found
 from morphstore.query.tables import Row
 from morphstore.query.tallies import summed
-from morphstore.study.loading import flag, load_study, validate
+from morphstore.study.loading import flag, validate
 from morphstore.study.settings import Study
+from morphstore.tasks.read.records import some
 
 
 def with_value(query: Query, name: str, text: str) -> tuple[Query, Any]:
@@ -37,13 +38,7 @@ def with_value(query: Query, name: str, text: str) -> tuple[Query, Any]:
     ]
     if not grids and not query.unknown:
         raise InputError(f"--against: {flag(name)} applies to none of the study's models.")
-    lists = dict.fromkeys(
-        own for grid in grids for own in grid.study.values(name) if own is not None
-    )
-    study = load_study(
-        query.study, {name: list(lists) or [value]}
-    )  # for the command that it suggests
-    return replace(query, study=study, grids=grids), value
+    return replace(query, grids=grids, also={name: [value]}), value
 
 
 def compared(query: Query, varied: str | None = None) -> tuple[pd.DataFrame, Answers[Any]]:
@@ -109,7 +104,11 @@ def by_examples(pairs: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
             if row["tally"].totals.any() and row["tally_against"].totals.any():
                 rows.append(row | {"examples": int(among.sum())})
                 groups.append(values)
+    if lacking := set(pairs["task"]) - {row["task"] for row in rows}:
+        log.warning(f"Leaving out {some(lacking)}, with no {grouping.names[0]}.")
     # In the order of the bins, and as text like every other group's name.
     (values_in_order,) = (own for _, own in grouping.typed(pd.DataFrame(groups)).items())
-    ordered = values_in_order.sort_values(kind="stable").astype(object).fillna("none").map(str)
+    ordered = (
+        values_in_order.sort_values(kind="stable").astype(object).fillna("(no value)").map(str)
+    )
     return pd.DataFrame(rows).assign(group=pd.Categorical(ordered.sort_index(), ordered.unique()))

@@ -15,6 +15,7 @@ from morphstore.query.probes import Probes, probes_of
 from morphstore.query.query import Query
 from morphstore.query.series import Found
 from morphstore.query.tallies import summed
+from morphstore.tasks.columns import joined
 from morphstore.tasks.examples import sentence_texts
 
 _OWN = ["sentence", "target", "label", "prediction", "correct"]
@@ -77,7 +78,7 @@ def _table(query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]]
         return pd.DataFrame()
     about = tables.frame([about for about, _ in found], [*tables.RARELY_VARIED, *tables.STUDY_WIDE])
     places = np.repeat(np.arange(len(found)), [len(part) for _, part in found])
-    own = pd.concat([part for _, part in found], ignore_index=True)
+    own = joined([part for _, part in found])
     table = pd.concat([about.iloc[places].reset_index(drop=True), own], axis=1)
     return table if "correct" in own else caveats.added(table, answers.caveats)
 

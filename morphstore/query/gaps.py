@@ -35,6 +35,8 @@ def error(query: Query, cause: str) -> StoreError:
         unknown = ", ".join(unknown_models(query.grids, query.unknown))
         advice = f" It has nothing of the model {unknown}." if unknown else ""
         advice += f"{hints(query)} `morphstore results` lists what it has."
+        if any(own.wanted is None for own in query.open):  # there is no telling which model to run
+            return StoreError(f"The ledger of {query.study.store} {cause}.{advice}")
     return StoreError(
         f"The ledger of {query.study.store} {cause}.{advice} Give the flags that the sweep had, or "
         "compute them with:\n  " + "\n  ".join(sweeps(query, query.study))
@@ -57,7 +59,7 @@ def hints(query: Query) -> str:
 
 def sweeps(query: Query, study: Study) -> list[str]:
     """The commands that complete the study, the unperturbed results of a report, and its rivals."""
-    studies = [study]
+    studies = [study, *([load_study(study, query.also)] if query.also else [])]
     if query.scope is Scope.ALIKE and any("none" not in grid.perturb for grid in study.grids):
         studies.append(load_study(study, UNPERTURBED))
     instant = {kind for kind, learner in BASELINES.items() if learner.instant}

@@ -24,9 +24,6 @@ from morphstore.tokenization.statistics import stored_statistics
 
 Games = Sequence[tuple[str, int | None]]  # each with its --coalitions
 
-# An earlier release made no note of its games, so these are looked for in any case.
-_USUAL_GAMES = ("sides", "positions", SYNTAX)
-
 
 @dataclass(frozen=True)
 class Gathered:
@@ -63,11 +60,18 @@ def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
     query = Query.of(study, Scope.ALIKE, rivals.extra, tasks) if rivals.extra else query
     trials = best.trials(grid for grid in query.grids if grid.label not in rivals.extra_labels)
     query = replace(query, grids=[*query.grids, *trials])  # the probes that chose a `best`
-    games = [*((name, None) for name in _USUAL_GAMES), *noted_games(query.store.catalog)]
-    answers = query.each(partial(_read, query, list(dict.fromkeys(games)), rivals.extra_labels))
+    games = noted_games(query.store.catalog)
+    answers = query.each(partial(_read, query, games, rivals.extra_labels))
     parts, own = answers.values, [g for g in answers.grids if g.label not in rivals.extra_labels]
 
-    rows = _distinct([row for part in parts for row in part.scores])
+    # A trial is shown only beside what it has chosen.
+    shown = {
+        (g.task, g.label)
+        for g, p in zip(answers.grids, parts, strict=True)
+        if p.scores and not g.is_trial
+    }
+    scored = (p for g, p in zip(answers.grids, parts, strict=True) if (g.task, g.label) in shown)
+    rows = _distinct([row for part in scored for row in part.scores])
     values = _distinct([row for part in parts for row in part.values])
     pairs = _distinct([row for part in parts for row in part.interactions])
     references = _rank(rows, [*values, *pairs])

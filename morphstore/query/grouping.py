@@ -27,8 +27,7 @@ def example_columns(grid: Grid, store: Store, pieces: bool = True) -> pd.DataFra
         "target": [example.form for example in task.test],
         "label": [task.classes[label] for label in task.test_labels],
     }
-    own = columns_of(task, store.statistics, "test")
-    own = own.rename(columns={name: f"own_{name}" for name in (*COLUMNS, *STUDY_WIDE)})
+    own = columns_of(task, "test", taken=(*COLUMNS, *STUDY_WIDE))
     table = pd.concat([pd.DataFrame(words), own], axis=1)
     counts = target_pieces(store, task, grid.learner.origin) if pieces else None
     return table if counts is None else table.assign(pieces=counts[-len(task.test) :].astype(int))

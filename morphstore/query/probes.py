@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from morphstore.intervals.conditions import Tally
 from morphstore.learners import controls
+from morphstore.query import best
 from morphstore.query.query import Query, Scope
 from morphstore.query.series import NONE, Found, Runs, Series
 from morphstore.query.tallies import EVERY, Among, tally
@@ -52,7 +53,11 @@ def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterato
     controlled &= set(grid.controls) if query.exact else controlled
     asked: dict[Perturbation | str | None, int | None]
     if not grid.learner.mask:
-        asked = {None: None} if query.scope is not Scope.ALL or NONE in grid.named else {}
+        asked = (
+            {None: None}
+            if NONE in grid.named or grid.study.names("model") or query.scope is not Scope.ALL
+            else {}
+        )
     elif query.exact or grid.study.names("perturb") or (coalitions and grid.study.shapley):
         counts = grid.perturbations if coalitions else _named(query, series)
         asked = {perturbation: seeds and count for perturbation, count in counts.items()}
@@ -81,11 +86,13 @@ def lacking(query: Query, found: Found, plain: bool) -> dict[object, int]:
     unperturbed ones count.
     """
     grid, seeds = found.grid, query.seeds(found.grid)
-    if not found.asked or grid.learner.instant:
+    if not found.asked or grid.learner.instant or grid.is_trial:
         return {}
     count = len(grid.study.seed_range) if grid.learner.seeded else 1
     missing: dict[object, list[int]] = defaultdict(list)
-    for series in (own for own in found.series if not own.is_undecided):  # its trial lacks them
+    if grid.undecided:
+        missing[grid.task, grid.label].append(best.lacking(grid, found.series[0].held))
+    for series in (own for own in found.series if not own.is_undecided):
         for perturbation in _named(query, series) if grid.learner.mask and not plain else [NONE]:
             names = (None, *(() if plain else grid.controls))
             held = (len(series.runs(perturbation, seeds, control)) for control in names)

@@ -1,25 +1,25 @@
 """What a command that reads asks of the ledger, and reading it a task at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
 from morphstore import machine
-from morphstore.encoders.names import Name
+from morphstore.encoders.names import Name, parse_name
+from morphstore.learners.entries import name_of
 from morphstore.query import best, caveats
 from morphstore.query.alike import alike
 from morphstore.query.series import Found, Held, computed, series_of
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid, Unknown, pair_up
 from morphstore.study.models import Learners
-from morphstore.study.recorded import Recorded
+from morphstore.study.recorded import Recorded, told_apart
 from morphstore.study.selection import tasks_by_grid, with_derived
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
@@ -36,11 +36,11 @@ class Scope(Enum):
 
 
 class Open(NamedTuple):
-    """A task, with whichever models the ledger has for it, or those of one label."""
+    """A task, with whichever models the ledger has for it, or those of one label or model."""
 
     study: Study
     task: Task
-    label: str | None = None
+    wanted: str | Name | None = None
 
 
 class _Answer(NamedTuple):
@@ -69,6 +69,10 @@ class Query:
     unknown: Sequence[Unknown] = ()
     open: Sequence[Open] = ()
     extra: Sequence[str] = ()  # models beside the study's own
+    also: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # the flags of a second sweep that it needs
+    recorded: Recorded | None = None
     aside: set[str] = field(default_factory=set)  # the flags of results that were not alike
 
     @classmethod
@@ -82,14 +86,21 @@ class Query:
         """`tasks` are those of each grid, if they have been read."""
         store, exact = study.open_store(), scope is Scope.DEFAULTS
         tasks = tasks or tasks_of(study, scope)
-        labels = set() if exact else Recorded(study, store.catalog).labels
+        recorded = Recorded(study, store.catalog, misread=scope is Scope.ALL)
         models, opened = [], []
         for grid, own in zip(study.grids, tasks, strict=True):
-            named = grid.model if exact or grid.names("model") else (None,)
-            models.append([*(m for m in named if m and m not in labels), *extra])
-            opened += [Open(grid, t, m) for m in named if m is None or m in labels for t in own]
+            texts = grid.model if exact or grid.names("model") else ()
+            wanted: list[str | Name | None] = [
+                t for t in texts if not exact and recorded.is_label(t)
+            ]
+            models.append([*(text for text in texts if text not in wanted), *extra])
+            if scope is Scope.ALL:  # in its other precisions too, say
+                wanted += [name for name in map(parse_name, models[-1]) if name.is_transformer]
+            opened += [
+                Open(grid, task, each) for each in (wanted if texts else [None]) for task in own
+            ]
         grids, unknown = pair_up(study, tasks, Learners(study, store.catalog, True), models)
-        return cls(study, store, scope, grids, unknown, opened, extra)
+        return cls(study, store, scope, grids, unknown, opened, extra, recorded=recorded)
 
     @property
     def exact(self) -> bool:
@@ -121,7 +132,8 @@ class Query:
 
         def read_task(task: Task) -> list[_Answer]:
             held = Held(self.store.ledger.results(task.digest))
-            numbered = [(n, grid) for n, own in asked[task] for grid in self._grids(own, held)]
+            numbered = self._grids(asked[task], held)
+            numbered = [(n, g if self.exact else best.as_held(g, held)) for n, g in numbered]
             grids = [(best.decide_from(grid, held), n >= len(self.open)) for n, grid in numbered]
             found = self._found(grids, held)
             return [
@@ -145,17 +157,16 @@ class Query:
         counts = caveats.table(grids, [one.counts for one in done])
         return Answers(grids, [one.value for one in done], counts)
 
-    @cached_property
-    def _recorded(self) -> Recorded:
-        return Recorded(self.study, self.store.catalog)
-
-    def _grids(self, asked: Grid | Open, held: Held) -> list[Grid]:
-        if isinstance(asked, Grid):
-            return [asked]
-        grids = self._recorded.grids(
-            asked.study, asked.task, held.learners, self.scope is Scope.ALL
-        )
-        return [g for g in grids if asked.label in (None, g.label, g.label.rpartition(" (")[0])]
+    def _grids(self, asked: list[tuple[int, Grid | Open]], held: Held) -> list[tuple[int, Grid]]:
+        named = [(number, own) for number, own in asked if isinstance(own, Grid)]
+        there = [grid for _, grid in named if name_of(grid.learner.identity) in held.learners]
+        found = []
+        for number, own in asked:
+            if isinstance(own, Open) and self.recorded:
+                grids = self.recorded.grids(*own, held.learners)
+                taken = (grid for grid in there if grid.study is own.study)
+                found += [(number, grid) for grid in told_apart(grids, taken)]
+        return [*found, *named]
 
     def _found(self, grids: list[tuple[Grid, bool]], held: Held) -> list[Found]:
         found = [Found(grid, series_of(grid, held, self.exact), asked) for grid, asked in grids]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from morphstore.encoders.names import Name, parse_name
 from morphstore.errors import InputError
 from morphstore.learners.conditions import SETTINGS
+from morphstore.query.tables import STUDY_WIDE
 from morphstore.study.values import ModelFilter
 
 
@@ -33,6 +34,11 @@ def setting_of(against: Sequence[str]) -> tuple[str, str] | None:
             if len(against) > 1:
                 raise InputError(f"--against: {text} names a setting, so it must stand alone.")
             return name, value
+        if value and name in (*STUDY_WIDE, "nfc", "seeds"):
+            raise InputError(
+                f"--against: {name} has one value in a study. `morphstore results` lists the "
+                "scores of each, with their intervals."
+            )
     return None
 
 

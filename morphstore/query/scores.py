@@ -32,6 +32,7 @@ def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
     others = [name for name in learner.settings if name not in _RANKED]
     return (
         texts["perturbation"] != "none",
+        series.grid.is_trial,
         texts["layers"] != "mix",
         texts["layers"] != "concat",
         texts["layers"] != "best",

@@ -39,11 +39,11 @@ def settings_of(setting: Condition) -> Row:
 
 def study_wide(grid: Grid, setting: Condition) -> Row:
     encoder = grid.learner.origin.encoder if grid.learner.origin else None
-    identity = encoder.identity if encoder else {}
+    identity, kept = encoder.identity if encoder else {}, setting.keep_layers
     return {
         "protocol": setting.head and ("small" if setting.small else "paper"),
         "standardize": setting.standardize,
-        "keep_layers": ",".join(map(str, setting.keep_layers or ())) or None,
+        "keep_layers": None if kept is None else ",".join(map(str, kept)) or "all",
         "precision": identity.get("precision"),
         "storage": identity.get("storage"),
         "bos": identity.get("bos", False) if encoder and encoder.causal else None,

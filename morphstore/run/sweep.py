@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
@@ -19,6 +19,7 @@ from morphstore.run.executors.here import register, run_here
 from morphstore.run.plan import Work, plan_sweep
 from morphstore.run.preflight import announce, check_feasible
 from morphstore.run.rows.extraction import Extractor
+from morphstore.store.files import UnusableError
 from morphstore.store.root import Store
 from morphstore.study import recorded
 from morphstore.study.coalitions import warn_of_absent_players
@@ -66,9 +67,8 @@ class Execution:
         for task in {g.task for g in grids for n in g.study.shapley if parse(n).needs_trees}:
             store.create()
             keep_trees(task, store.statistics)
-        if any(own.pending for own in work):
-            store.create()
-            recorded.note(grids, store.catalog)
+        with suppress(UnusableError):  # as in `run`
+            recorded.note(grids, store)
         for setting in [n for n in SETTINGS if any(n in grid.undecided for grid in grids)]:
             log.info(f"Choosing the best {setting.removesuffix('s')}.")
             ready = (grid for grid in grids if grid.undecided[:1] == [setting])
@@ -95,14 +95,18 @@ class Execution:
         ):
             encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
             extractor = Extractor(store, study.device, study.threads, encoded)
-            if self.crew:
-                for work in plan:
+            with suppress(
+                UnusableError
+            ):  # finished work is read from a store that is read-only too
+                for work in (work for work in plan if not (work.encode or work.pending)):
                     register(work, store)
-                    if not (work.encode or work.pending):  # no worker will see it
-                        extractor.record_pieces(work.task, work.learner, runs_model=False)
+                    extractor.record_pieces(work.task, work.learner, runs_model=False)
+            if self.crew:
+                for work in busy:
+                    register(work, store)
                 found = dispatch.dispatch(busy, self.crew, encoded, trained)
             else:
-                found = run_here(plan, study, store, extractor, trained)
+                found = run_here(busy, study, store, extractor, trained)
             for failure in found:
                 self.failed.append(failure)
                 if len(self.tried) > 1:

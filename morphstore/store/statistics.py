@@ -13,10 +13,11 @@ class Statistics:
     def add(self, task: str, key: str, table: pa.Table, about: Record) -> None:
         write_part(self._own, f"statistics/{task}/{key}", table, about)
 
-    def replace(self, task: str, key: str, table: pa.Table) -> None:
+    def replace(self, task: str, key: str, table: pa.Table | None) -> None:
         """The earlier tables go once this one is published."""
         earlier = self._own.records(self._own.root / "statistics" / task / key)
-        self.add(task, key, table, {})
+        if table is not None:
+            self.add(task, key, table, {})
         for path in earlier:
             self._own.unpublish(path)
 

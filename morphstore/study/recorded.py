@@ -1,11 +1,12 @@
 """The models and games that a store has results of, as a study would name them."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,9 @@ from morphstore import hashing
 from morphstore.encoders.identity import SUBSTITUTE, Choices, Model
 from morphstore.encoders.names import STORED, Name, parse_name
 from morphstore.encoders.resolution import known_model
-from morphstore.encoders.sources import Source, local_source
+from morphstore.encoders.sources import Source
 from morphstore.encoders.usercode.versions import model_of
-from morphstore.errors import ModelError
+from morphstore.games.game import SYNTAX
 from morphstore.learners.baselines import BASELINES
 from morphstore.learners.entries import name_of
 from morphstore.learners.fasttext import FastTextLearner
@@ -26,67 +27,90 @@ from morphstore.learners.probe import ProbeLearner
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.learners.tagger.files import Tagger
 from morphstore.store.catalog import Catalog, EncoderRecord
+from morphstore.store.files import Record
+from morphstore.store.root import Store
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE
 from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
 
+# An earlier release made no note of its games, so these are looked for in any case.
+_USUAL_GAMES = ("sides", "positions", SYNTAX)
+_MARKED = re.compile(r".* \((misread|[0-9a-f]{8})\)")  # a label with what tells it from its like
 
-def note(grids: Iterable[Grid], catalog: Catalog) -> None:
-    """Record what the ledger's columns do not say: each model's label, and the games."""
-    notes: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+def note(grids: Iterable[Grid], store: Store) -> None:
+    """Record what the ledger's columns do not say: each model's labels, and the games."""
+    known = {str(own["about"]): own for own in store.catalog.notes()}
+    notes: dict[str, tuple[Record, Record]] = {}
     for grid in grids:
         name, model = grid.name, grid.learner.origin
         text = model.encoder.name if model and LANGUAGE not in name.place else name.text
-        learner = name_of(grid.learner.identity)
-        if name.kind != STORED:
-            notes.setdefault(learner, ({"learner": learner}, {"label": name.label, "model": text}))
+        about: Record = {"learner": name_of(grid.learner.identity)}
+        earlier = known.get(str(about), {}).get("labels", [])
+        if name.kind != STORED and (earlier or name.label != text or LANGUAGE in text):
+            labels = [name.label, *(label for label in earlier if label != name.label)]
+            notes.setdefault(str(about), (about, {"labels": labels, "model": text}))
         for game in grid.study.shapley:
-            about = {"game": game, "coalitions": grid.study.coalitions}
-            notes[str(about)] = about, {}
+            if game not in _USUAL_GAMES or grid.study.coalitions:
+                about = {"game": game, "coalitions": grid.study.coalitions}
+                notes[str(about)] = about, {}
     for about, content in notes.values():
-        catalog.add_note(about, content)
+        store.create()
+        store.catalog.add_note(about, content)
 
 
 def noted_games(catalog: Catalog) -> list[tuple[str, int | None]]:
     """Each with its --coalitions. An exact game comes before its samples."""
     abouts = (note["about"] for note in catalog.notes() if "game" in note["about"])
     games = [(about["game"], about["coalitions"]) for about in abouts]
-    return sorted(games, key=lambda game: (game[0], -(game[1] or float("inf"))))
+    games.sort(key=lambda game: (game[0], -(game[1] or float("inf"))))
+    return [*((name, None) for name in _USUAL_GAMES), *games]
 
 
 class Recorded:
     """Learners by their names in the ledger. They can be read, and cannot run."""
 
-    def __init__(self, study: Study, catalog: Catalog) -> None:
-        self._study, self._catalog = study, catalog
-        self._misread: dict[str, bool] = {}
+    def __init__(self, study: Study, catalog: Catalog, misread: bool = False) -> None:
+        """A model that an earlier release `misread` is found only if wanted, and says so."""
+        self._study, self._catalog, self._with_misread = study, catalog, misread
+        self._find, self._means = cache(self._found), cache(self._resolves_to)
+
+    def is_label(self, text: str) -> bool:
+        """One that a user gave, or `results` shows. A path is none: its files may have changed."""
+        notes = self._notes.values()
+        given = any(text in note["labels"] and text != note["model"] for note in notes)
+        return bool(_MARKED.fullmatch(text)) or (
+            given and "/" not in text and not Path(text).exists()
+        )
 
     def grids(
-        self, study: Study, task: Task, learners: Iterable[str], misread: bool
+        self, study: Study, task: Task, wanted: str | Name | None, learners: Iterable[str]
     ) -> Iterator[Grid]:
-        """For those that the study's flags let through. None is asked for a layer that it lacks."""
-        labels: Counter[str] = Counter()
+        """For those that the flags let through: all, those of a label, or those of a model under
+        any choices for its rows. None is asked for a layer that it lacks."""
         for text in learners:
-            if found := self._find(text, misread):
-                name, learner = found
-                labels[name.label] += 1
-                if labels[name.label] > 1:  # as two taggers of one language are
-                    name = _with_id(name, hashing.digest(text))
-                held, asked = (
-                    learner.origin.layers if learner.origin else (),
-                    study.values("layers"),
+            if not (found := self._find(text)) or not _is_chosen(found[1], study, wanted is None):
+                continue
+            name, learner = found
+            if isinstance(wanted, Name):
+                if not (learner.origin and self._means(wanted, learner)):
+                    continue
+                name = wanted
+            elif wanted and wanted in self._notes.get(text, {}).get("labels", ()):
+                name = replace(
+                    name, label=wanted + name.label.removeprefix(self._name(text, "").label)
                 )
-                layers = tuple(n for n in asked if isinstance(n, str) or n in held)
-                grid = Grid(study, task, name, learner)
-                if layers:
-                    yield grid if layers == asked else grid.changed(layers=layers)
+            elif wanted not in (None, name.label):
+                continue
+            held, asked = learner.origin.layers if learner.origin else (), study.values("layers")
+            layers = tuple(n for n in asked if isinstance(n, str) or n in held)
+            grid = Grid(study, task, name, learner)
+            if layers:
+                yield grid if layers == asked else grid.changed(layers=layers)
 
-    def _find(self, learner: str, misread: bool) -> tuple[Name, Learner] | None:
-        """None if the study's flags leave it out, or this release does not know its kind.
-
-        A model that an earlier release `misread` is found only if that is wanted, and says so.
-        """
+    def _found(self, learner: str) -> tuple[Name, Learner] | None:
+        """None if this release does not know its kind."""
         identity = json.loads(learner)
         found = self._encoders.get(learner)
         if (kind := identity.get("baseline")) in BASELINES:
@@ -95,31 +119,22 @@ class Recorded:
             files = {role: Source("", content) for role, content in identity["files"].items()}
             tagger = StanzaLearner(tagger=Tagger(files, {}), feature=identity["feature"])
             found = self._name(learner, kind), tagger
-        if not found or found[1].identity != identity or not self._is_chosen(found[1]):
+        if not found or found[1].identity != identity:
             return None
-        if learner not in self._misread:
-            self._misread[learner] = self._is_misread(*found)
-        if not self._misread[learner]:
+        name, own = found
+        if not self._is_misread(name, own):
             return found
-        return (
-            (replace(found[0], label=f"{found[0].label} (misread)"), found[1]) if misread else None
-        )
-
-    @cached_property
-    def labels(self) -> set[str]:
-        """Those that users gave. A path is no label, since its files may have changed."""
-        given = (note["label"] for note in self._notes.values() if note["label"] != note["model"])
-        return {label for label in given if "/" not in label and not Path(label).exists()}
+        return (replace(name, label=f"{name.label} (misread)"), own) if self._with_misread else None
 
     @cached_property
     def _notes(self) -> dict[str, dict[str, Any]]:
         return {n["about"]["learner"]: n for n in self._catalog.notes() if "learner" in n["about"]}
 
     def _name(self, learner: str, text: str) -> Name:
-        note = self._notes.get(learner, {"label": text, "model": text})
+        note = self._notes.get(learner, {"labels": [text], "model": text})
         with suppress(ValueError):
-            return replace(parse_name(note["model"]), label=note["label"])
-        return Name(note["label"], STORED, hashing.digest_bytes(learner.encode()))
+            return replace(parse_name(note["model"]), label=note["labels"][0])
+        return Name(note["labels"][0], STORED, hashing.digest_bytes(learner.encode()))
 
     @cached_property
     def _encoders(self) -> dict[str, tuple[Name, Learner]]:
@@ -150,42 +165,58 @@ class Recorded:
         kind = FastTextLearner if "vectors" in identity else ProbeLearner
         return kind(model=model, backend=backend)
 
-    def _is_chosen(self, learner: Learner) -> bool:
-        study, model = self._study, learner.origin
-        if not all(name in learner.settings for name in study.named_settings):
-            return False
-        identity = model.encoder.identity if model else {}
-        own = {name: identity.get(name) for name in ("precision", "storage")}
-        own["substitute"] = identity.get("mask_token")
-        own["bos"] = identity.get("bos", False) if model and model.encoder.causal else None
-        return all(
-            value is None or getattr(study, name) in (value, "auto") or not study.names(name)
-            for name, value in own.items()
-        )
-
     def _is_misread(self, name: Name, learner: Learner) -> bool:
         """Whether the same files and choices now give another fingerprint. Resolving warns."""
-        model = learner.origin
-        if not model or not name.is_transformer:
+        known = self._catalog.name(name.place) if name.is_transformer else None
+        if not (known and learner.origin) or known["content"] != learner.origin.source.content:
             return False
-        try:
-            source = local_source(name.place, self._catalog)
-        except ModelError:  # its folder now holds something else
-            return False
-        if not source or source.content != model.encoder.identity["weights"]:
-            return False
-        own = model.encoder.identity
-        substitute = own["mask_token"] or SUBSTITUTE
-        choices = Choices(
-            own["precision"], own["storage"], substitute, "bos" in own, own.get("language")
+        return not self._resolves_to(
+            name, learner, Source(name.place, known["content"], known["stamp"])
         )
-        found = known_model(name, choices, self._catalog)
+
+    def _resolves_to(self, name: Name, learner: Learner, source: Source | None = None) -> bool:
+        """Whether the name means this learner's model, given the choices that it was run with."""
+        assert learner.origin is not None
+        record, own = learner.origin.encoder, learner.origin.encoder.identity
+        if "weights" not in own:
+            return False
+        substitute, language = own["mask_token"] or SUBSTITUTE, own.get("language")
+        choices = Choices(own["precision"], own["storage"], substitute, "bos" in own, language)
+        found = known_model(name, choices, self._catalog, source)
         if not found or (
-            found.traits.languages and not (choices.language or found.traits.default_language)
+            found.traits.languages and not (language or found.traits.default_language)
         ):
-            return True
+            return False
         now = found.recorded(choices, self._catalog)
-        return not now or now.encoder.fingerprint != model.encoder.fingerprint
+        return now is not None and now.encoder.fingerprint == record.fingerprint
+
+
+def told_apart(grids: Iterable[Grid], taken: Iterable[Grid]) -> Iterator[Grid]:
+    """Of one task: those whose learners are not `taken`, with its id after a label that is."""
+    learners = {grid.label: name_of(grid.learner.identity) for grid in taken}
+    named = set(learners.values())
+    for grid in grids:
+        learner, model = name_of(grid.learner.identity), grid.learner.origin
+        if learners.setdefault(grid.label, learner) != learner:
+            digest = model.encoder.fingerprint if model else hashing.digest(learner)
+            yield replace(grid, name=_with_id(grid.name, digest))
+        elif learner not in named:
+            yield grid
+
+
+def _is_chosen(learner: Learner, study: Study, unnamed: bool) -> bool:
+    """A flag leaves out a model that it does not apply to, unless the study names that model."""
+    if unnamed and not all(name in learner.settings for name in study.named_settings):
+        return False
+    model = learner.origin
+    identity = model.encoder.identity if model else {}
+    own = {name: identity.get(name) for name in ("precision", "storage")}
+    own["substitute"] = identity.get("mask_token")
+    own["bos"] = identity.get("bos", False) if model and model.encoder.causal else None
+    return all(
+        value is None or getattr(study, name) in (value, "auto") or not study.names(name)
+        for name, value in own.items()
+    )
 
 
 def _with_id(name: Name, digest: str) -> Name:

@@ -1,6 +1,7 @@
 """What is known of each example besides its label: to group results by, and never in a key."""
 
 import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -30,26 +31,34 @@ _TAKEN = frozenset({
 })  # fmt: skip
 
 
-def columns_of(task: Task, statistics: Statistics, split: str | None = None) -> pd.DataFrame:
+def columns_of(task: Task, split: str | None = None, taken: Collection[str] = ()) -> pd.DataFrame:
     """A row for each example, or for those of one split: `length`, `position`, and its own.
 
-    A task that has none of its own takes the store's. A name that results use themselves gets
-    `own_` before it, but a task's `length` or `position` replaces ours.
+    A name that results use themselves, or that is `taken`, gets `own_` before it. But a task's
+    `length` or `position` replaces ours.
     """
     left, right = task.context.T
     columns = {"length": pd.Series(left + 1 + right), "position": pd.Series(left)}
     own = task.columns.table
-    if own.empty:
-        own = kept_columns(task, statistics)
     for name in own.columns:
-        columns[_shown(name, own)] = _typed(own[name].reset_index(drop=True))
+        columns[_shown(name, own, taken)] = _typed(own[name].reset_index(drop=True))
     table = pd.DataFrame(columns)
     return table.iloc[task.splits()[SPLITS.index(split)]].reset_index(drop=True) if split else table
+
+
+def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Several tasks' tables. A column that is text in one of them is text in all."""
+    table = pd.concat(tables, ignore_index=True)
+    mixed = [
+        name for name, own in table.items() if pd.api.types.infer_dtype(own).startswith("mixed")
+    ]
+    return table.assign(**{str(name): table[name].map(str, na_action="ignore") for name in mixed})
 
 
 def keep_columns(task: Task, statistics: Statistics) -> None:
     """Copy the task's own into the store, unless it has them as they are."""
     if (own := task.columns.table).empty:
+        statistics.replace(task.digest, KEY, None)
         return
     # As one column of the store's table, so that none can take the name of another there.
     cells = pa.StructArray.from_arrays(
@@ -70,9 +79,9 @@ def kept_columns(task: Task, statistics: Statistics) -> pd.DataFrame:
     return pd.DataFrame(columns, index=task.places())
 
 
-def _shown(name: str, table: pd.DataFrame) -> str:
+def _shown(name: str, table: pd.DataFrame, taken: Collection[str] = ()) -> str:
     shown = name
-    while shown in _TAKEN or (shown != name and shown in table):
+    while shown in _TAKEN or shown in taken or (shown != name and shown in table):
         shown = f"own_{shown}"
     return shown
 

@@ -55,7 +55,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
         )
     if labels := unknown_models(grids, unknown):
         progress.log.warning(f"Leaving out {', '.join(labels)}, of which the store has nothing.")
-    recorded.note(grids, target.catalog)
+    recorded.note(grids, target)
     file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
     target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
     return exported
@@ -64,7 +64,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:
     store_task(task, target.catalog)
     merging.copy_statistics(source, target, task.digest, trees.KEY)
-    merging.copy_statistics(source, target, task.digest, columns.KEY)
+    columns.keep_columns(task, target.statistics)
     for grid in grids:
         grid.learner.register(target.catalog)
         model = grid.learner.origin

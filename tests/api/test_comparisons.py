@@ -106,11 +106,12 @@ def test_a_setting_that_cannot_be_compared_is_refused(study):
         "layers=each": "several values",
         "head=lineer": "--against head: 'lineer' is no head",
         "optimizer=adam": "applies to none",
+        "protocol=paper": "protocol has one value in a study",
         "layers=2,base": "must stand alone",
     }.items():
         with pytest.raises(InputError, match=message):
             morphstore.compare(tasks, **flags, against=against)
-    with pytest.raises(StoreError, match=r"12 probes.*\n  morphstore sweep .*--layers mix,2"):
+    with pytest.raises(StoreError, match=r"12 probes.*\n.*\n  morphstore sweep .*--layers 2"):
         morphstore.compare(tasks, **flags, against="layers=2")
 
 

@@ -70,7 +70,7 @@ def test_what_the_ledger_lacks_is_named(swept, notices):
     with pytest.raises(
         StoreError, match=r"has no such results.*\n  morphstore sweep .*--head linear"
     ):
-        morphstore.results("tasks", head="linear")
+        morphstore.results("tasks", model="base=base", head="linear")
     with pytest.raises(InputError, match="The store has no tasks"):
         morphstore.results(store="elsewhere")
     studies.write_tasks(languages=["Czech"])
@@ -87,11 +87,11 @@ def test_results_of_every_protocol_precision_and_standardising_are_told_apart():
     table = morphstore.results()
     shown = table[["protocol", "standardize", "keep_layers", "precision"]].astype(object)
     assert shown.where(shown.notna(), "").to_numpy().tolist() == [
-        ["small", "", "", "float32"],
-        ["paper", False, "", "float32"],
-        ["paper", True, "", "float32"],
+        ["small", "", "all", "float32"],
+        ["paper", False, "all", "float32"],
+        ["paper", True, "all", "float32"],
         ["small", "", "0,2", "float32"],
-        ["small", "", "", "bfloat16"],
+        ["small", "", "all", "bfloat16"],
     ]
     assert [bool(re.fullmatch(r"base \(\w{8}\)", m)) for m in table["model"].unique()] == [True] * 2
     named = [
@@ -101,6 +101,39 @@ def test_results_of_every_protocol_precision_and_standardising_are_told_apart():
         {"precision": "bfloat16"},
     ]
     assert [len(morphstore.results(**flags)) for flags in named] == [2, 1, 1, 1]
+
+
+def test_two_sets_of_kept_layers_are_never_one_line(run):
+    tasks, (base, _) = studies.write_tasks(languages=["Dutch"]), studies.write_models()
+    for kept in ((), "0,2"):
+        studies.fill(tasks, model=base, seeds=2, keep_layers=kept)
+    assert re.findall(r"^(all|0,2) +2 ", run("results").out, re.M) == ["all", "0,2"]
+    assert set(morphstore.results(by="label")["keep_layers"]) == {"all", "0,2"}
+
+
+def test_a_model_has_all_its_variants_and_answers_to_every_label_that_it_had():
+    tasks, (base, large) = studies.write_tasks(languages=["Dutch"]), studies.write_models()
+    studies.fill(tasks, model=[base, large], seeds=1)
+    studies.fill(tasks, model=base, seeds=1, precision="bfloat16", storage="int8")
+    table = morphstore.results(model=Path("base").absolute())
+    assert sorted(table["storage"]) == ["float16", "int8"]
+    assert table["model"].nunique() == 2
+    assert len(morphstore.results(model="./base", storage="int8")) == 1
+    shown = morphstore.results(storage="int8")["model"].item()
+    assert morphstore.results(model=shown)["storage"].tolist() == ["int8"]
+    for label in ("first", "second"):  # sweeps that train nothing
+        morphstore.sweep(tasks, model=f"{label}=large", seeds=1)
+    assert morphstore.results(model="first")["model"].tolist() == ["first"]
+    assert "second" in set(morphstore.results()["model"])
+
+
+def test_a_study_file_lists_what_its_sweep_gave():
+    studies.write_tasks(languages=["Dutch"])
+    models = [studies.write_models()[0], "majority"]
+    Path("s.toml").write_text(f"tasks = 'tasks'\nmodel = {models}\nperturb = 'targ'\nseeds = 2")
+    studies.fill("s.toml")
+    probes = morphstore.sweep("s.toml")
+    assert morphstore.results("s.toml")[probes.columns].equals(probes)
 
 
 def test_controls_samples_and_transfer_pairs_are_listed(three, quick):
@@ -185,6 +218,35 @@ def test_an_export_has_the_columns_of_the_last_sweep_and_no_others(table):
     (part,) = Path("other").glob("statistics/*/*/*.parquet")
     assert list(pd.read_parquet(part)["columns"][0]) == ["frequency"]
     assert len(morphstore.results(store="other", by="frequency")) == 8
+
+
+def test_a_table_that_has_lost_all_its_columns_has_none_in_the_store(table):
+    morphstore.sweep("toy.csv", model="majority")
+    table.drop(columns=["kind", "frequency"]).to_csv("toy.csv", index=False)
+    assert "kind" not in morphstore.results("toy.csv", examples=True)
+    morphstore.sweep("toy.csv", model="majority")
+    assert "kind" not in morphstore.results(examples=True)
+
+
+def test_columns_of_any_name_and_kind_go_into_one_file(table, notices):
+    table.assign(
+        layers=1, own_layers=2, kind=table["kind"].replace({"hard": "none", "easy": ""})
+    ).to_csv("toy.csv", index=False)
+    table[1:].assign(frequency="often").drop(columns="kind").to_csv("other.csv", index=False)
+    tasks, flags = ["toy.csv", "other.csv"], {"model": "majority", "train_size": "20,40"}
+    morphstore.sweep(tasks, **flags)
+    morphstore.results(examples=True, out="e.parquet")
+    saved = pd.read_parquet("e.parquet")
+    assert {"often", "800"} < set(saved["frequency"])
+    assert saved[["own_own_layers", "own_layers"]].max().tolist() == [1, 2]
+    groups = morphstore.compare(tasks, **flags, against="train_size=20", by="kind").query(
+        "scope == 'kind'"
+    )
+    assert dict(zip(groups["group"], groups["examples"], strict=True)) == {
+        "none": 10,
+        "(no value)": 30,
+    }
+    assert "Leaving out other, with no kind" in notices.text
 
 
 def test_a_baseline_has_no_pieces_and_is_left_out(task, quick, notices):

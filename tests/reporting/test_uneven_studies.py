@@ -121,10 +121,22 @@ def test_the_commands_of_an_incomplete_study_complete_it(models):
 
 def test_an_undecided_best_pooling_lacks_only_the_rest_of_its_trial(models):
     studies.fill("tasks", model=models[0], seeds=2, pooling="best")
-    report = read("tasks", model=models[0], seeds=3, pooling="best")[0]
-    assert "The ledger lacks 8 probes." in report.gap.cause
-    with pytest.raises(StoreError, match="lacks the results of 8 probes"):
-        morphstore.compare("tasks", model=models[0], seeds=3, pooling="best")
+    for verb in (morphstore.tables, morphstore.compare):
+        with pytest.raises(StoreError, match="lacks the results of 8 probes"):
+            verb("tasks", model=models[0], seeds=3, pooling="best")
+
+
+def test_best_stands_for_a_model_and_its_trials_give_their_sections(models):
+    asked = {"model": models[0], "pooling": "best", "layers": "best"}
+    studies.fill("tasks", **asked, seeds=2, max_epochs=5)
+    probes = morphstore.sweep("tasks", **asked, seeds=2, max_epochs=5)
+    report, _, tables = read("tasks", **asked)
+    assert report.gap is None
+    means = 100 * probes.groupby("task")["test_accuracy"].mean()
+    assert tables["accuracy_by_task"]["score"].tolist() == pytest.approx(means.tolist())
+    assert tables.keys() >= {"layer_curves", "pooling_differences"}
+    listed = morphstore.results(pooling="best", layers="best")
+    assert listed[probes.columns].equals(probes)
 
 
 def test_fasttext_has_no_perturbations_that_nobody_ran_and_a_partial_export_opens(models):

@@ -3,6 +3,7 @@
 It has the rows and results of a tiny random model, and one generated segment with scales.
 """
 
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from support import stores
 from support.tasks import ROWS
 
 import morphstore
+from morphstore.store.folder import Folder
 from morphstore.store.root import Store
 
 ROOT = Path("store.zarr")
@@ -107,3 +109,17 @@ def test_it_is_upgraded_by_its_first_write_and_loses_nothing(write):
     after = morphstore.results(store=ROOT, seeds=1).query("train_size != 7")
     pd.testing.assert_frame_equal(after.reset_index(drop=True), before)
     assert set(morphstore.store_verify(ROOT)["status"]) == {"ok"}
+
+
+def test_a_finished_sweep_reads_it_though_it_cannot_be_written(monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(Folder, "write", refuse)
+    labelled = ["tiny=example/tiny-bert", "majority"]  # a new label is something to record
+    now = morphstore.sweep("study.toml", protocol="paper", model=labelled)
+    assert now["test_accuracy"].tolist() == pytest.approx(
+        list(pd.read_csv("sweep.csv")["test_accuracy"])
+    )
+    with pytest.raises(morphstore.StoreError, match="Cannot write to the store"):
+        morphstore.sweep("study.toml", model="majority", train_size=7)

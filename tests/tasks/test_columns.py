@@ -36,7 +36,7 @@ def values(column):
 
 def test_every_task_has_length_and_position(statistics):
     task = toy_task()
-    assert columns_of(task, statistics, "test").to_dict("list") == {
+    assert columns_of(task, "test").to_dict("list") == {
         "length": [len(example.words) for example in task.test],
         "position": [example.anchor for example in task.test],
     }
@@ -55,7 +55,7 @@ def test_every_task_has_length_and_position(statistics):
     ],
 )
 def test_numbers_are_numbers_and_gaps_are_null(statistics, cells, wanted, kind):
-    found = columns_of(having(task_of(*[("a", 0)] * 3), x=cells), statistics)["x"]
+    found = columns_of(having(task_of(*[("a", 0)] * 3), x=cells))["x"]
     assert (values(found), found.dtype.kind) == (wanted, kind)
 
 
@@ -63,7 +63,7 @@ def test_a_name_that_results_use_is_neither_lost_nor_shadowed(statistics, notice
     task = having(task_of(("a b", 1)), length=["7"], model=["m"], own_model=["o"], created=["c"])
     keep_columns(task, statistics)
     assert "so they call the task's own_own_model" in notices.text
-    assert columns_of(task_of(("a b", 1)), statistics).to_dict("records") == [
+    assert columns_of(task).to_dict("records") == [
         {"length": 7, "position": 1, "own_own_model": "m", "own_model": "o", "created": "c"}
     ]
 
@@ -79,18 +79,18 @@ def test_the_store_follows_each_edit_and_is_written_only_then(statistics, monkey
     for clock, cell, written in [(9, "x", 9), (10, "x", 9), (1, "y", 9.001), (2, "x", 9.002)]:
         monkeypatch.setattr("time.time", lambda clock=clock: float(clock))
         task = having(bare, note=[cell])
-        assert columns_of(task, statistics)["note"][0] == cell
+        assert columns_of(task)["note"][0] == cell
         keep_columns(task, statistics)
         keep_columns(pickle.loads(pickle.dumps(task)), statistics)  # as a worker does
         (copy,) = statistics.tables(task.digest, columns.KEY)
         assert copy["created"][0].as_py() == pytest.approx(written)
-        assert columns_of(bare, statistics)["note"][0] == cell
+        assert columns.kept_columns(bare, statistics)["note"].iloc[0] == cell
 
 
 def test_a_pair_of_a_transfer_has_the_columns_of_both(statistics):
     source, target = toy_task(0), toy_task(1)
     source = replace(source, train=(source.train[0]._replace(label="Other"), *source.train))
     pair = crossed(with_forms(source), with_forms(target, n=["1"] * len(target.examples)))
-    found = columns_of(pair, statistics)
+    found = columns_of(pair)
     assert found["noun"].tolist() == [example.form for example in pair.examples]
     assert values(found["n"]) == [None] * 80 + [1] * 40

@@ -1,8 +1,10 @@
 """A Dask cluster on this machine: a process for each GPU, or several that share its cores."""
 
 import logging
+import os
+import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from morphstore import interrupts, machine
@@ -42,13 +44,25 @@ def worker_gpus(study: Study) -> list[str | None]:
     return [gpus[number % len(gpus)] if gpus else None for number in range(count)]
 
 
+def register_loky() -> None:
+    """Importing it adds its way of starting processes, which lacks the `kill` that Dask calls on a
+    worker that is slow to exit."""
+    from loky.backend.popen_loky_posix import Popen
+
+    def kill(process: Any) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGKILL)
+
+    Popen.kill = kill
+
+
 @contextmanager
 def local_client(study: Study) -> Iterator[Any]:
     """TLS with a key of its own keeps out the machine's other users."""
     import dask.config
-    import loky  # noqa: F401  (this registers its way of starting processes)
     from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 
+    register_loky()
     gpus, security = worker_gpus(study), Security.temporary()
     threads = study.threads or max(1, machine.cores() // len(gpus))
     private = {"host": _LOOPBACK, "dashboard_address": f"{_LOOPBACK}:0", "security": security}

@@ -22,7 +22,7 @@ from morphstore.run.units import needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
-from morphstore.tasks.columns import columns_of
+from morphstore.tasks.columns import columns_of, joined
 from morphstore.tasks.examples import sentence_texts
 from morphstore.tasks.task import SPLITS
 from morphstore.tokenization.pieces import target_pieces
@@ -96,7 +96,7 @@ def _spread(tables: Sequence[pd.DataFrame], places: Sequence[Indices]) -> dict[H
     """Coordinates from each table's rows at its places. Rows that repeat share their text."""
     starts = accumulate(map(len, tables), initial=0)
     rows = np.concatenate([own + start for own, start in zip(places, starts, strict=False)])
-    return {name: ("row", column.to_numpy()[rows]) for name, column in pd.concat(tables).items()}
+    return {name: ("row", column.to_numpy()[rows]) for name, column in joined(tables).items()}
 
 
 def _views(work: Work, selection: Selection) -> pd.DataFrame:
@@ -116,6 +116,4 @@ def _examples(work: Work, store: Store) -> pd.DataFrame:
     }
     if (pieces := target_pieces(store, task, work.learner.model)) is not None:
         own["pieces"] = pieces
-    columns = columns_of(task, store.statistics)
-    taken = {name: f"own_{name}" for name in (*_DIMENSIONS, *own)}
-    return pd.DataFrame(own).join(columns.rename(columns=taken))
+    return pd.DataFrame(own).join(columns_of(task, taken=(*_DIMENSIONS, *own)))

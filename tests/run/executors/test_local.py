@@ -1,5 +1,6 @@
 """Real workers on this machine, and signals."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -146,3 +147,12 @@ def test_a_job_s_memory_is_that_of_its_control_group(monkeypatch, line, folder, 
     monkeypatch.setattr(machine, "_GROUPS", Path("cgroup"))
     monkeypatch.setattr(machine, "_GROUP_ROOT", Path())
     assert machine.free_memory() == 3800
+
+
+def test_a_worker_that_is_slow_to_exit_can_be_killed():
+    local.register_loky()
+    process = multiprocessing.get_context("loky").Process(target=time.sleep, args=(60,))
+    process.start()
+    process.kill()
+    process.join(30)
+    assert process.exitcode == -signal.SIGKILL

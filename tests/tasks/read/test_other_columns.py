@@ -12,7 +12,6 @@ from support.tasks import toy_task, write_task
 from support.treebanks import write, write_treebank
 
 import morphstore
-from morphstore.store.root import Store
 from morphstore.study.loading import load_study
 from morphstore.study.selection import load_tasks
 from morphstore.tasks.columns import KEY, columns_of
@@ -22,7 +21,7 @@ from morphstore.tasks.task import SPLITS
 def load(source, store=stores.DEFAULT, **flags):
     """The task, and its columns as lists."""
     (task,) = load_tasks(load_study(source, flags | {"store": store}))
-    table = columns_of(task, Store(Path(store)).statistics).astype(object)
+    table = columns_of(task).astype(object)
     return task, table.where(table.notna(), None).to_dict("list")
 
 
