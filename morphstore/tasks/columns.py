@@ -57,6 +57,8 @@ def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def keep_columns(task: Task, statistics: Statistics) -> None:
     """Copy the task's own into the store, unless it has them as they are."""
+    if not task.columns.known:
+        return
     if (own := task.columns.table).empty:
         statistics.replace(task.digest, KEY, None)
         return

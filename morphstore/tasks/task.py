@@ -33,8 +33,8 @@ SAMPLE_SUFFIX = "/sample"  # of the name of a task that is a sample of a tagging
 class Columns:
     """A task's own columns, read on first use, since most commands need none."""
 
-    def __init__(self, read: Callable[[], pd.DataFrame] = pd.DataFrame) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[], pd.DataFrame] = pd.DataFrame, known: bool = True) -> None:
+        self._read, self.known = read, known
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -46,7 +46,7 @@ class Columns:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets none. No result depends on them, and it may not see their files."""
-        return Columns, ()
+        return Columns, (pd.DataFrame, False)
 
 
 @dataclass(frozen=True, eq=False)
