@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 import pandas as pd
+from rich.cells import cell_len
 from rich.console import Console
 from rich.filesize import decimal
 from rich.text import Text
@@ -14,6 +15,9 @@ from morphstore.learners import controls
 from morphstore.query import caveats
 from morphstore.query.tables import COLUMNS, RARELY_VARIED, STUDY_WIDE
 from morphstore.tasks.read.text import visible
+
+Cell = tuple[str, str]  # its text and its style
+Line = Sequence[Cell]
 
 _BAR_WIDTH = 24
 _MEANING = "Intervals (95%) allow for other test sentences and other seeds."
@@ -33,26 +37,32 @@ def table(frame: pd.DataFrame, numbers: Sequence[str] = ()) -> None:
 
 def _lines(
     names: Sequence[str], rows: Sequence[Mapping[Any, Any]], numeric: Container[str] = ()
-) -> list[Text]:
+) -> list[Line]:
     """rich's own tables take a millisecond for each row, and a study has thousands."""
     columns = []
     for name in names:
-        cells = [Text(visible(name.removesuffix("_bytes")), "bold")]
-        cells += [_cell(name, row[name]) for row in rows]
-        width = max(cell.cell_len for cell in cells)
-        for cell in cells:
-            (cell.pad_left if name in numeric else cell.pad_right)(width - cell.cell_len)
-        columns.append(cells)
-    return [Text("  ").join(cells) for cells in zip(*columns, strict=True)]
+        cells = [
+            (visible(name.removesuffix("_bytes")), "bold"),
+            *(_cell(name, r[name]) for r in rows),
+        ]
+        widths = [len(text) if text.isascii() else cell_len(text) for text, _ in cells]
+        most, form = max(widths), "{1}{0}  " if name in numeric else "{0}{1}  "
+        pairs = zip(cells, widths, strict=True)
+        columns.append([(form.format(text, " " * (most - n)), style) for (text, style), n in pairs])
+    return list(zip(*columns, strict=True))
 
 
-def _print(lines: Iterable[Text]) -> None:
+def _line(text: str = "", style: str = "") -> Line:
+    return ((text, style),)
+
+
+def _print(lines: Iterable[Line]) -> None:
     if console.is_terminal:
-        for line in lines:
+        for line in (Text.assemble(*cells) for cells in lines):
             line.rstrip()
             console.print(line, soft_wrap=True)
     else:
-        print("\n".join(line.plain.rstrip(" ") for line in lines), flush=True)
+        print("\n".join("".join(t for t, _ in line).rstrip(" ") for line in lines), flush=True)
 
 
 def conditions(frame: pd.DataFrame, names: Sequence[str], numbers: Sequence[str]) -> None:
@@ -119,11 +129,11 @@ def shapley(values: pd.DataFrame) -> None:
             f"accuracy {first['accuracy_all']:.1%} unmasked, {first['accuracy_none']:.1%} fully "
             f"masked, {first['majority']:.1%} by the majority label"
         )
-        lines += [Text(heading, "bold"), Text(accuracies), *_caveat(first)]
+        lines += [_line(heading, "bold"), _line(accuracies), *_caveat(first)]
         lines += _lines(list(players[0]), players)
         if pd.isna(first["percent"]):
-            lines.append(Text("No percentages: unmasked and fully masked do not clearly differ."))
-        lines.append(Text())
+            lines.append(_line("No percentages: unmasked and fully masked do not clearly differ."))
+        lines.append(_line())
     _print(lines)
     meaning(values["points_low"])
     console.print("The seed error is the standard error, in points, that comes from training.")
@@ -140,7 +150,7 @@ def interactions(values: pd.DataFrame) -> None:
             {"player": row["player"], "other": row["other"], "points": _estimate(row, "points")}
             for row in rows
         ]
-        _print([*_caveat(rows[0]), *_lines(list(lines[0]), lines), Text()])
+        _print([*_caveat(rows[0]), *_lines(list(lines[0]), lines), _line()])
     console.print(
         "Below zero, two players carry the same information. Above, each needs the other."
     )
@@ -155,8 +165,8 @@ def meaning(ends: "pd.Series[float]") -> None:
         console.print(_ONE_SEED)
 
 
-def _caveat(row: Mapping[Any, Any]) -> list[Text]:
-    return [Text(f"with {text}")] if (text := caveats.phrase(row)) else []
+def _caveat(row: Mapping[Any, Any]) -> list[Line]:
+    return [_line(f"with {text}")] if (text := caveats.phrase(row)) else []
 
 
 def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
@@ -170,9 +180,7 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
         rows.append(
             {
                 "player": row["player"],
-                "": Text(
-                    " " * start + block * (end - start), "cyan" if row["points"] > 0 else "red"
-                ),
+                "": (" " * start + block * (end - start), "cyan" if row["points"] > 0 else "red"),
                 "percent": _estimate(row, "percent"),
                 "points": _estimate(row, "points"),
                 "seed error": None if pd.isna(row["seed_error"]) else f"{row['seed_error']:.1f}",
@@ -214,13 +222,13 @@ def _present(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in frame.columns]
 
 
-def _cell(name: str, value: Any) -> Text:
-    if isinstance(value, Text):
+def _cell(name: str, value: Any) -> Cell:
+    if isinstance(value, tuple):
         return value
-    if pd.isna(value):
-        return Text("-")
+    if not isinstance(value, str) and pd.isna(value):
+        return "-", ""
     if name.endswith("bytes"):
-        return Text(decimal(value))
+        return decimal(value), ""
     if name.startswith(("dev_", "test_")) and isinstance(value, float):
-        return Text(f"{percent(value)}%")
-    return Text(visible(str(value)))
+        return f"{percent(value)}%", ""
+    return visible(str(value)), ""

@@ -131,10 +131,15 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
     starts, several = np.cumsum(counts) - counts, counts > 1
     has = counts > np.arange(counts.max())[:, None]  # (seeds, conditions)
 
+    totals, whole = tally.totals[0], max(tally.totals.sum(), ZERO)
+
     def runs(places: NDArray[np.intp]) -> Floats:
         """(places, score and pulls). The pulls of all seeds at once could fill the memory."""
-        own = Tally(tally.hits[places], tally.totals, ())
-        return np.column_stack([own.scores, own.pulls()])
+        own = np.empty((len(places), 1 + len(totals)))
+        own[:, 0] = tally.scores[places]
+        pulls = np.multiply(own[:, :1], totals / -whole, out=own[:, 1:])
+        pulls += tally.hits[places] * (100 / whole)
+        return own
 
     def parts(squares: Floats) -> Floats:
         return np.stack([squares[..., 0], squares[..., 1:].sum(axis=-1)], axis=-1)

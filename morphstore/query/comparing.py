@@ -13,7 +13,7 @@ from morphstore.query import best, gaps, scores
 from morphstore.query.grouping import Grouping
 from morphstore.query.probes import Probes
 from morphstore.query.query import Answers, Query
-from morphstore.query.series import Found
+from morphstore.query.series import NONE, Found
 from morphstore.query.tables import Row
 from morphstore.query.tallies import summed
 from morphstore.study.loading import flag, validate
@@ -62,8 +62,11 @@ def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
     grid, seeds = found.grid, len(found.grid.study.seed_range)
     by_layer = "each" in grid.study.values("layers") and varied != "layers"
     groups: dict[object, dict[object, list[Probes]]] = defaultdict(lambda: defaultdict(list))
+    asked = list(grid.named if grid.learner.mask else [NONE])
+    if NONE in asked and varied != "perturbation":  # which is the nearest
+        asked = [NONE]
     for series in found.series:
-        for perturbation in grid.named if grid.learner.mask else list(grid.named)[:1]:
+        for perturbation in asked:
             name = perturbation.name if grid.learner.mask else None
             texts = scores.texts_of(series, name)
             others = tuple(text for column, text in texts.items() if column != varied)

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from morphstore import machine
 from morphstore.encoders.names import Name, parse_name
 from morphstore.learners.entries import name_of
+from morphstore.prefetch import ahead
 from morphstore.query import best, caveats
 from morphstore.query.alike import alike
 from morphstore.query.series import Found, Held, computed, series_of
@@ -130,8 +131,7 @@ class Query:
         for number, own in enumerate(every):
             asked[own.task].append((number, own))
 
-        def read_task(task: Task) -> list[_Answer]:
-            held = Held(self.store.ledger.results(task.digest))
+        def read_task(task: Task, held: Held) -> list[_Answer]:
             numbered = self._grids(asked[task], held)
             numbered = [(n, g if self.exact else best.as_held(g, held)) for n, g in numbered]
             grids = [(best.decide_from(grid, held), n >= len(self.open)) for n, grid in numbered]
@@ -142,8 +142,11 @@ class Query:
                 if own.asked or own.is_held
             ]
 
-        with ThreadPoolExecutor(self.study.threads or machine.cores()) as pool:
-            done = [one for part in pool.map(read_task, asked) for one in part]
+        digests = (task.digest for task in asked)
+        ledgers = ahead(self.store.ledger.results, digests, self.study.threads or machine.cores())
+        with threadpool_limits(1, "blas"):  # the matrices are small, so its threads would only spin
+            parts = map(read_task, asked, map(Held, ledgers))
+            done = [one for part in parts for one in part]
         # The ledger's own models come first, in the order of their first sweeps.
         opened = [one for one in done if one.number < len(self.open)]
         begun = {one.grid.label: one.begun for one in sorted(opened, key=lambda one: -one.begun)}

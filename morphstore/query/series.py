@@ -1,7 +1,7 @@
 """Filtering a task's ledger. A series is the results of one learner with the same settings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -64,9 +64,14 @@ class Series:
     def conditions(self) -> dict[tuple[str | None, str | None], Runs]:
         """By perturbation and control. Of the results of several backends, the oldest counts."""
         found: dict[tuple[str | None, str | None], Runs] = defaultdict(dict)
-        cells = (self.results.column(name)[self.places].tolist() for name in VARYING)
-        rows = zip(*cells, self.places.tolist(), strict=True)
-        for perturbation, seed, control, place in sorted(rows, key=lambda row: row[1] or 0):
+        seeds = self.results.column("seed")[self.places]
+        places = (
+            self.places[np.argsort(seeds, kind="stable")]
+            if self.grid.learner.seeded
+            else self.places
+        )
+        cells = (self.results.column(name)[places].tolist() for name in VARYING)
+        for perturbation, seed, control, place in zip(*cells, places.tolist(), strict=True):
             found[perturbation, control].setdefault(seed, place)
         return dict(found)
 
@@ -81,6 +86,12 @@ class Series:
         if seeds is None or None in runs:
             return runs
         return {seed: runs[seed] for seed in range(seeds) if seed in runs}
+
+    def runs_of(self, perturbations: Iterable[Perturbation]) -> list[Runs]:
+        """All the `runs` of each, for the hundreds that a game has."""
+        learner, held = self.grid.learner, self.conditions
+        seen = perturbations if learner.sees_context else map(learner.seen, perturbations)
+        return [held.get((own.name if learner.mask else None, None), {}) for own in seen]
 
     def predictions(self, runs: Runs) -> NDArray[np.int32]:
         """(probes, test examples)"""

@@ -103,7 +103,7 @@ def places_of(
     series: Series, coalitions: Coalitions, seeds: int | None, exact: bool
 ) -> tuple[Indices, Indices, int | None]:
     """Of each view's probes in turn; their number, or 0 if any lacks; and --seeds."""
-    each = [series.runs(perturbation, None) for perturbation in coalitions.counts]
+    each = series.runs_of(coalitions.counts)
     wanted = np.array(list(coalitions.counts.values()))
     if not series.grid.learner.seeded:
         each, wanted[:] = [{0: runs[None]} if runs else {} for runs in each], 1

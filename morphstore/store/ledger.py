@@ -97,16 +97,15 @@ class Results(Mapping[str, Result]):
     def column(self, name: str) -> NDArray[Any]:
         """With None where a result lacks it."""
         if name not in self._columns:
-            absent = name not in self.table.column_names
             cells = (
-                pa.chunked_array([pa.nulls(len(self.table), pa.string())])
-                if absent
-                else self.table[name]
+                self.table[name] if name in self.table.column_names else pa.nulls(len(self.table))
             )
-            is_whole = cells.null_count == 0 or pa.types.is_string(cells.type)
-            self._columns[name] = (
-                cells.to_numpy() if is_whole else np.array(cells.to_pylist(), object)
-            )
+            if cells.null_count == len(cells):
+                self._columns[name] = np.full(len(cells), None)
+            elif cells.null_count:
+                self._columns[name] = np.array(cells.to_pylist(), object)
+            else:
+                self._columns[name] = cells.to_numpy()
         return self._columns[name]
 
     def predictions(self, places: Sequence[int] | Indices) -> NDArray[np.int32]:
@@ -117,15 +116,15 @@ class Results(Mapping[str, Result]):
         """The conditions without some columns or their nulls, each with its results' places."""
         table, others = self.table, {*_SCHEMA.names, *self.metrics, *varying}
         names = [name for name in table.column_names if name not in others]
-        if not len(table):
-            return
-        keys = pa.table({name: _as_key(table[name]) for name in names})
-        keys = keys.append_column("place", pa.array(np.arange(len(table))))
-        found = keys.group_by(names, use_threads=False).aggregate([("place", "list")])
-        groups = sorted((own.values.to_numpy() for own in found["place_list"]), key=min)
-        firsts = table.select(names).take([own[0] for own in groups]).to_pylist()
-        for cells, places in zip(firsts, groups, strict=True):
-            yield {name: value for name, value in cells.items() if value is not None}, places
+        numbers = np.zeros(len(table), np.intp)
+        for column in (table[name].chunk(0) for name in names):
+            if not column[1:].equals(column[:-1]):  # most are constant
+                key = _as_key(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
+                numbers = np.unique(numbers * len(table) + key, return_inverse=True)[1]
+        firsts = np.sort(np.unique(numbers, return_index=True)[1])
+        for first, cells in zip(firsts, table.select(names).take(firsts).to_pylist(), strict=False):
+            known = {name: value for name, value in cells.items() if value is not None}
+            yield known, np.flatnonzero(numbers == numbers[first])
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -188,8 +187,8 @@ def entry_ids(table: pa.Table) -> list[EntryId]:
     return list(zip(table["key"].to_pylist(), table["backend"].to_pylist(), strict=True))
 
 
-def _as_key(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow cannot group by a list."""
+def _as_key(column: pa.Array) -> pa.Array:
+    """Arrow cannot compare lists one by one."""
     is_list = pa.types.is_list(column.type)
     return pc.binary_join(column.cast(pa.list_(pa.string())), ",") if is_list else column
 

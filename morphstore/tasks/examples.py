@@ -78,15 +78,18 @@ class PlainExamples(Sequence[Example]):
             [self.labels[n] for n in rows],
         )
 
-    def canonical(self) -> bytes:
+    def canonical(self) -> bytearray:
         """What `hashing.canonical` makes of each example's words, target and label."""
-        # The JSON's own quotation marks must not be escaped with the text's. So two spaces, which
-        # no example has, stand in for each until the end, and a single space becomes `","`.
+        # The JSON's own quotation marks must not be escaped with the text's, so something that no
+        # example has stands in for each until the end. One character is the quickest to replace.
+        held = self.sentences.buffers()[2].to_pybytes() + "".join(set(self.labels)).encode()
+        q = next((mark for mark in "`^~|" if mark.encode() not in held), "  ")
         targets = pa.array(self.anchors).cast(pa.string())
-        parts = "[[  ", self.sentences, "  ],", targets, ",  ", pa.array(self.labels), "  ]"
+        parts = f"[[{q}", self.sentences, f"{q}],", targets, f",{q}", pa.array(self.labels), f"{q}]"
         rows = pa.ListArray.from_arrays([0, len(self)], pc.binary_join_element_wise(*parts, ""))
-        escaped = json.dumps(pc.binary_join(rows, ",")[0].as_py())[1:-1]
-        return f"[{escaped}]".encode().replace(b"  ", b'"').replace(b" ", b'","')
+        text = bytearray(json.dumps(pc.binary_join(rows, ",")[0].as_py()), "ascii")
+        text[0], text[-1] = b"[]"
+        return text.replace(q.encode(), b'"').replace(b" ", b'","')
 
     @property
     def _examples(self) -> tuple[Example, ...]:
@@ -121,9 +124,16 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
     """With words and labels composed. If they all are already, this is the same object."""
     labels = {label: composed(label) for label in set(labels_of(examples))}
     if isinstance(examples, PlainExamples):
-        doubtful = examples.sentences.filter(
-            pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
+        text, doubtful = (
+            np.frombuffer(examples.sentences.buffers()[2], np.uint8),
+            examples.sentences[:0],
         )
+        if (
+            (text >= 0xCC) & (text != 0xD0) & (text != 0xD1)
+        ).any():  # beyond Latin and plain Cyrillic
+            doubtful = examples.sentences.filter(
+                pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
+            )
         if all(map(is_composed, [_joined(doubtful), *labels])):
             return examples
         return replace(

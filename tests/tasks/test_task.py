@@ -1,9 +1,14 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pytest
 from support.tasks import find_tasks, task_of, toy_task
 
+from morphstore.tasks.examples import Example
 from morphstore.tasks.german import write_german_case
+from morphstore.tasks.read.clean import read_clean
+from morphstore.tasks.task import SPLITS, Task
 
 
 def test_the_digest_follows_the_examples_and_their_splits_alone():
@@ -34,3 +39,16 @@ def test_the_generated_task_is_balanced_and_shares_no_target_between_splits(tmp_
     assert len(set(np.bincount(task.labels))) == 1
     forms = [{e.form for e in split} for split in (task.train, task.dev, task.test)]
     assert len(set.union(*forms)) == sum(map(len, forms))
+
+
+@pytest.mark.parametrize("marks", ['"', "`", '`^~|"\\'])
+def test_plain_examples_have_the_digest_of_any_others_whatever_their_characters(marks):
+    examples = tuple(Example((f"é{marks}", marks, "x"), 0, label) for label in ("a", marks))
+    folder = Path("task")
+    folder.mkdir()
+    for split in SPLITS:
+        (folder / f"{split}.tsv").write_text(
+            "".join(f"{' '.join(e.words)}\t{e.form}\t0\t{e.label}\n" for e in examples), "utf-8"
+        )
+    plain = read_clean({split: folder / f"{split}.tsv" for split in SPLITS})
+    assert Task("plain", **plain).digest == Task("general", examples, examples, examples).digest
