@@ -1,4 +1,4 @@
-"""Times `shapley`, `compare` and `report`, as whole processes, on a ledger of the paper's size.
+"""Times the commands that read, as whole processes, on a ledger of the paper's size.
 
 That is 247 generated tasks of 2,400 examples, 2 models and 512 coalitions. Generating it takes a
 few minutes and 200 MB; --folder keeps it for the next run.
@@ -85,7 +85,9 @@ def main() -> None:
         with ProcessPoolExecutor(1) as pool:  # a command's peak starts from that of its parent
             flags = pool.submit(study_in, folder, arguments.sentences).result()
         tasks, report = folder / "tasks", folder / "report"
+        store = [flag for flag in flags if flag.startswith("--store=")]
         commands = {
+            "results": ["results"],
             "shapley, one task": ["shapley", str(min(tasks.glob("*/*")))],
             "shapley": ["shapley", str(tasks)],
             "compare": ["compare", str(tasks), "--against=base"],
@@ -93,7 +95,8 @@ def main() -> None:
         }
         print("| Command | Median seconds | Each round | Peak memory |\n|---|---|---|---|")
         for title in ["report"] if arguments.sentences else commands:
-            rounds = [measure([*commands[title], *flags]) for _ in range(arguments.rounds)]
+            words = [*commands[title], *(store if title == "results" else flags)]
+            rounds = [measure(words) for _ in range(arguments.rounds)]
             times, peaks = zip(*rounds, strict=True)
             each = ", ".join(f"{one:.2f}" for one in times)
             cells = f"{statistics.median(times):.2f} | {each} | {max(peaks) / 1e6:,.0f} MB"
