@@ -46,6 +46,9 @@ def test_the_other_examples_run_in_the_order_of_the_help(run, bert, roberta):
                 words += [] if "--model" in words else [f"--model={bert}"]
             done = run(*words)
             assert done.status == 0, (words, done.err)
+            if "--out" in words:
+                assert Path(words[words.index("--out") + 1]).exists(), words
+            assert done.out.strip(), words
 
 
 def test_the_list_of_commands_imports_no_heavy_package():

@@ -49,6 +49,7 @@ def test_ctrl_c_while_training_keeps_the_results_so_far(task, quick, monkeypatch
     assert morphstore.sweep(task, **flags).equals(morphstore.sweep(task, **flags, store="whole"))
 
 
+@pytest.mark.full  # test_kills.py has the same in the quick run
 def test_a_killed_sweep_resumes(task, quick):
     flags = quick | {"seeds": 5}
     morphstore.extract(task, **flags)

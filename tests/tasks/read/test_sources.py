@@ -184,7 +184,7 @@ def test_a_frame_a_file_and_a_study_file_sweep_alike(frame, quick, encoded):
 
 
 def test_the_remedy_for_a_frame_runs(frame, quick):
-    with pytest.raises(StoreError, match="Compute them with") as missing:
+    with pytest.raises(StoreError, match="compute them with") as missing:
         morphstore.shapley(frame, shapley="sides", **quick)
     eval(str(missing.value).splitlines()[-1], {"morphstore": morphstore, "frame": frame})
     assert len(morphstore.shapley(frame, shapley="sides", **quick)) == 3
