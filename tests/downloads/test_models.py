@@ -44,7 +44,6 @@ def found(name="config.json"):
     return Path(path) if path else None
 
 
-@pytest.mark.full
 def test_a_sweep_runs_offline_from_a_copy_of_the_cache(server, bert, roberta, task):
     import torch
     import transformers
