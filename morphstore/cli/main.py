@@ -17,12 +17,15 @@ from morphstore.errors import MorphstoreError
 
 # Tasks are millions of tuples without cycles, which Python would otherwise search again and again.
 _YOUNG_OBJECTS = 1_000_000
+# Once it has freed a block this large, glibc reuses smaller ones, and no longer maps fresh pages.
+_REUSED_BYTES = 16 << 20
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_YOUNG_OBJECTS)
+    bytes(_REUSED_BYTES)
     verb = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     try:
         with interrupts.handled():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError
+from morphstore.prefetch import ahead
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.output import check_spared
@@ -85,19 +86,26 @@ def _read_all(
     store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
     left_out, uncomposed, as_stored = [], [], []
-    for key, source in {_identity(source): source for source in sources}.items():
+    distinct = {_identity(source): source for source in sources}
+
+    def as_written(source: FoundTask | StoredTask) -> Task:
+        return source.read() if isinstance(source, StoredTask) else source.read(how)
+
+    # One thread reads, so notices keep their order. Meanwhile this one hashes and checks.
+    for (key, source), written in zip(
+        distinct.items(), ahead(as_written, distinct.values(), 1), strict=True
+    ):
         if isinstance(source, StoredTask):
             # Results belong to the text that they were computed on. Only --nfc itself parts them.
-            written = source.read()
             task = written.in_nfc() if study.nfc else written
             if task is not written and not study.names("nfc") and store().ledger.has(source.digest):
                 task = written
                 as_stored.append(task.name)
         else:
-            written = source.read(how)
             task = written.in_nfc() if study.nfc else written
             if scored and computing and task is not written and _has_only(store(), written, task):
                 uncomposed.append(task.name)
+        _ = task.digest  # which is kept
         if not scored or not (fault := copied_split(task)):
             read[key] = task
         elif isinstance(source, StoredTask):  # it cannot be mended, and must not shut out the rest
