@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from morphstore import hashing
@@ -44,7 +45,7 @@ class Model:
     traits: Traits | None = None  # of a transformers model
     lenient: bool = False  # weights with no place are dropped, as they were for an exported probe
 
-    @property
+    @cached_property
     def layers(self) -> tuple[int, ...]:
         return self.kept or tuple(range(self.encoder.layers))
 

@@ -6,6 +6,7 @@ its place in a result's key, and its column in the ledger and in every table.
 
 import re
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, PlainValidator
@@ -89,7 +90,7 @@ class Condition:
 
     best: tuple[str, ...] = ()  # the settings that were asked for as `best`. No key has this.
 
-    @property
+    @cached_property
     def view(self) -> View:
         assert self.perturbation is not None
         return View(self.perturbation, str(self.pooling))

@@ -1,12 +1,10 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain
-
-import numpy as np
 
 from morphstore.games.game import MAX_RADIUS
 from morphstore.learners.conditions import Condition
@@ -63,17 +61,18 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
     claimed: set[str] = set()  # two folders may hold one task, and two names one model
     for group in _grouped(grids):
         asked = _asked(group)
-        lacking = _lacking(work := _work(group), asked, store)
-        plan.append(
-            replace(work, pending=tuple(c for key, c in lacking.items() if key not in claimed))
-        )
+        work = _work(group, asked)
+        pending = (c for key, c in _lacking(work, asked, store).items() if key not in claimed)
+        plan.append(replace(work, pending=tuple(pending)))
         claimed.update(asked)
     return _detailed(plan, _with_units, grids, store)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study that the disk budget allows, whatever results the ledger has."""
-    plan = _detailed([_work(group) for group in _grouped(grids)], _with_rows, grids, store)
+    plan = _detailed(
+        [_work(group, _asked(group)) for group in _grouped(grids)], _with_rows, grids, store
+    )
     return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
 
 
@@ -149,8 +148,8 @@ def _lacking(work: Work, asked: Mapping[str, Condition], store: Store) -> dict[s
     return {key: condition for key, condition in asked.items() if key not in held[condition.head]}
 
 
-def _work(group: Sequence[Grid]) -> Work:
-    return Work(group[0].task, group[0].label, group[0].learner, tuple(_asked(group).values()))
+def _work(group: Sequence[Grid], asked: Mapping[str, Condition]) -> Work:
+    return Work(group[0].task, group[0].label, group[0].learner, tuple(asked.values()))
 
 
 def _with_rows(work: Work, store: Store, study: Study) -> Work:
@@ -198,7 +197,7 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
         # A quarter leaves room for the next unit, the model and the kernel's own memory.
         room = min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
-        for views, rows in _pack(rowset, _sharing_order(conditions), room // row_bytes):
+        for views, rows in rowset.packed(tuple(_sharing_order(conditions)), room // row_bytes):
             units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
             memory[choice] = max(memory.get(choice, 0), rows * row_bytes)
     work = replace(work, units=tuple(units), memory=memory)
@@ -218,18 +217,3 @@ def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
         not perturbation.keeps(n) for n in sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
     ]
     return perturbation.order or "", masked, perturbation.keep
-
-
-def _pack(rowset: RowSet, wanted: Iterable[View], limit: int) -> Iterator[tuple[list[View], int]]:
-    """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
-    views: list[View] = []
-    held, most = np.zeros(len(rowset), bool), 0  # a row that one view repeats counts each time
-    for view in wanted:
-        rows = rowset.rows_of(view)
-        most += len(rows) - int(np.count_nonzero(held.take(rows)))
-        if views and most > limit:
-            yield views, int(np.count_nonzero(held))
-            views, held, most = [], np.zeros_like(held), len(rows)
-        views.append(view)
-        held[rows] = True
-    yield views, int(np.count_nonzero(held))

@@ -24,6 +24,8 @@ from morphstore.views.sharing import distinct_rows
 # coalitions. Keeping them together makes a view a few long runs of a segment.
 _REACH = 4
 
+Packings = dict[tuple[tuple[View, ...], int], list[tuple[list[View], int]]]
+
 
 @dataclass(frozen=True)
 class RowSet:
@@ -32,6 +34,7 @@ class RowSet:
     sentences: NDArray[np.uint64]
     rows: dict[View, Indices]  # for each example, its row; -1 if the train size leaves it out
     firsts: dict[View, Indices]  # the examples that are the first to need their rows
+    packings: Packings  # those that have been worked out, which the task's other models share
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
@@ -57,7 +60,24 @@ class RowSet:
     def rows_of(self, view: View) -> Indices:
         """Some may repeat."""
         rows = self.rows[view]
-        return rows[rows >= 0]
+        return rows if rows.min() >= 0 else rows[rows >= 0]
+
+    def packed(self, views: tuple[View, ...], limit: int) -> list[tuple[list[View], int]]:
+        """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
+        if (views, limit) not in self.packings:
+            runs: list[tuple[list[View], int]] = []
+            run: list[View] = []
+            held, most = np.zeros(len(self), bool), 0  # a row that a view repeats counts each time
+            for view in views:
+                rows = self.rows_of(view)
+                most += len(rows) - int(np.count_nonzero(held.take(rows)))
+                if run and most > limit:
+                    runs.append((run, int(np.count_nonzero(held))))
+                    run, held, most = [], np.zeros_like(held), len(rows)
+                run.append(view)
+                held[rows] = True
+            self.packings[views, limit] = [*runs, (run, int(np.count_nonzero(held)))]
+        return self.packings[views, limit]
 
     def missing(self, store: Store, layers: Sequence[int]) -> Indices:
         """The rows that the store lacks. A task that is new to it needs no keys for that."""
@@ -102,7 +122,7 @@ _row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
 @lru_cache(maxsize=1)  # a task's models have the same rows
 def _rows(
     task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
-) -> tuple[NDArray[np.uint64], dict[View, Indices], dict[View, Indices]]:
+) -> tuple[NDArray[np.uint64], dict[View, Indices], dict[View, Indices], Packings]:
     order = _storage_order(task)
     subsets = {
         size: order[np.isin(order, np.concatenate(task.splits(size)))]
@@ -117,7 +137,7 @@ def _rows(
         rows[view][own] = numbers[start:end]
         firsts[view] = own.take(first[slice(*first.searchsorted([start, end]))] - start)
         start = end
-    return sentence_hashes(task), rows, firsts
+    return sentence_hashes(task), rows, firsts, {}
 
 
 def _requests(
