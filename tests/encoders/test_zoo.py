@@ -23,8 +23,6 @@ RIGHT = [
     *("bloom", "gpt_neox", "opt", "phi3", "qwen3_moe", "gemma3", "qwen3_5", "llama4_text"),
     *("mamba", "mamba2", "rwkv", "recurrent_gemma", "mt5", "m2m_100", "t5gemma"),
 ]
-# One for each way in which the layers, the positions or the inputs need care.
-QUICK = ["albert", "mobilebert", "xlnet", "xmod", "fnet", "opt", "gemma3", "mamba", "m2m_100"]
 REFUSED = ["funnel", "whisper"]
 SENTENCES = [("we", "all", "go", "to", "Rome", "now"), ("Rome",), ("so", "Rome", ",", "far")]
 REQUESTS = [Request(w, w.index("Rome"), p) for w in SENTENCES for p in ("first", "last", "mean")]
@@ -92,7 +90,7 @@ def is_true(reason, network):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", zoo.kinds() if FULL else QUICK + REFUSED)
+@pytest.mark.parametrize("kind", zoo.kinds() if FULL else RIGHT + REFUSED)
 def test_right_or_refused_with_a_true_reason(kind):
     try:
         network = zoo.build(kind)
