@@ -30,9 +30,8 @@ ABOUT = ["task", *GROUPS, "model"]
 # As text, which is empty where a setting does not apply to a model.
 SETTINGS = ["perturbation", *("size" if n == "train_size" else n for n in conditions.SETTINGS)]
 
-_DEFAULTS = {name: own.default for name, own in conditions.SETTINGS.items()} | {**Learner.defaults}
 _STATED = ("pooling", "layers", "head", "optimizer", "encoder_lr")  # even at their defaults
-_USUAL = {name: {str(value)} for name, value in _DEFAULTS.items() if name not in _STATED}
+_USUAL = {name: {str(value)} for name, value in Learner.usual().items() if name not in _STATED}
 _USUAL["perturbation"] = {"none"}
 
 

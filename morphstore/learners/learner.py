@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.encoders.identity import Model
-from morphstore.learners.conditions import Condition
+from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.metrics import Metric
 from morphstore.probes.backends import Choice
 from morphstore.probes.scaling import Standard
@@ -72,6 +72,11 @@ class Learner(ABC):
         self, task: Task, conditions: Sequence[Condition], supply: Supply | None, finished: Finished
     ) -> None:
         """Call `finished` with each condition and its result, in any order."""
+
+    @classmethod
+    def usual(cls) -> dict[str, Any]:
+        """Each setting's value when a study names none."""
+        return {name: setting.default for name, setting in SETTINGS.items()} | dict(cls.defaults)
 
     @property
     def origin(self) -> Model | None:

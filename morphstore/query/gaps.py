@@ -15,7 +15,6 @@ from morphstore.encoders.names import parse_name
 from morphstore.encoders.usercode.versions import other_versions
 from morphstore.errors import MorphstoreError, StoreError
 from morphstore.learners.baselines import BASELINES
-from morphstore.learners.conditions import SETTINGS
 from morphstore.probes import small
 from morphstore.query import tables
 from morphstore.query.probes import Probes
@@ -72,7 +71,7 @@ def flags_of(probes: Probes) -> dict[str, Any]:
     """What their sweep was given, as far as it applies to them. None stands for a default."""
     series = probes.series
     grid, setting = series.grid, series.setting
-    usual = {name: own.default for name, own in SETTINGS.items()} | dict(grid.learner.defaults)
+    usual = grid.learner.usual()
     usual |= {"train_size": len(grid.task.train), "seeds": 10, "storage": "float16", "bos": True}
     own = {name: getattr(setting, name) for name in grid.learner.settings}
     own |= {"seeds": len(probes.seeds) or None} | tables.study_wide(grid, setting)

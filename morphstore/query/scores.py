@@ -28,7 +28,7 @@ def texts_of(series: Series, perturbation: str | None) -> dict[str, str]:
 def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
     """How far it is from the first paper's protocol. The nearest stands for a task and a model."""
     setting, learner, texts = series.setting, series.grid.learner, texts_of(series, perturbation)
-    usual = {n: own.default for n, own in conditions.SETTINGS.items()} | dict(learner.defaults)
+    usual = learner.usual()
     others = [name for name in learner.settings if name not in _RANKED]
     return (
         texts["perturbation"] != "none",

@@ -56,7 +56,7 @@ def frame(rows: list[Row] | pd.DataFrame, unless_constant: Collection[str] = ())
     unused = [
         name
         for name in table.columns
-        if (table[name].isna().all() if name in _OCCASIONAL else False)
+        if (name in _OCCASIONAL and table[name].isna().all())
         or (name in unless_constant and name not in _OCCASIONAL and table[name].nunique() <= 1)
     ]
     table = table.drop(columns=unused)
