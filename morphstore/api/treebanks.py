@@ -45,7 +45,8 @@ def make_tasks(
     if unknown := sorted({o.language for o in outcomes if o.status != SKIPPED and not o.family}):
         log.info(f"No family is known for {', '.join(unknown)}. --family LANGUAGE=FAMILY adds one.")
     table = dataclass_table(Outcome, outcomes)
-    return table.astype(dict.fromkeys(("classes", "train", "dev", "test"), "Int64"))
+    counts = dict.fromkeys(("classes", "train", "dev", "test"), "Int64")
+    return table.astype(counts | {"alternatives": "float64"})
 
 
 def _rules(flags: dict[str, Any]) -> Rules:

@@ -30,7 +30,10 @@ def tasks(
     skipped = outcomes["status"] == SKIPPED
     made = outcomes[~skipped]
     if len(made):
-        show.table(made[["task", "family", "classes", "train", "dev", "test", "status"]])
+        shown = made[["task", "family", "classes", "train", "dev", "test", "status"]]
+        if (shares := made["alternatives"].dropna()).size:
+            shown = shown.assign(alternatives=shares.map("{:.0%}".format))
+        show.table(shown, ["alternatives"])
     if skipped.any():
         names = outcomes["task"].fillna(outcomes["language"])
         if len(made):

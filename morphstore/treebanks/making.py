@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
@@ -25,7 +25,12 @@ from morphstore.treebanks.targets import Candidates, find_candidates
 
 SKIPPED = "skipped"
 
-_Written = tuple[list[int], int, dict[str, Any]]  # the sizes, the classes, and more for task.json
+
+class _Written(NamedTuple):
+    sizes: list[int]
+    classes: int
+    more: dict[str, Any]  # for task.json
+    alternatives: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +48,7 @@ class Outcome:
     dev: int | None = None
     test: int | None = None
     reason: str | None = None
+    alternatives: float | None = None  # the share of the examples that have one
 
 
 def make_language(
@@ -69,14 +75,14 @@ def _made(
 ) -> Outcome:
     task = str(outcome.task)
     try:
-        (train, dev, test), classes, more = write(folder := output.draft(task))
+        (train, dev, test), classes, more, alternatives = write(folder := output.draft(task))
     except InfeasibleError as error:
         if (place := output.root / task).exists():
             log.warning(f"{place} is left as it was, though this run cannot make that task.")
         return replace(outcome, reason=str(error))
     Provenance(**asdict(outcome), seed=rules.seed, **more).write(folder)
-    status = output.accept(task)
-    return replace(outcome, status=status, classes=classes, train=train, dev=dev, test=test)
+    outcome = replace(outcome, status=output.accept(task), alternatives=alternatives)
+    return replace(outcome, classes=classes, train=train, dev=dev, test=test)
 
 
 def _morphology(
@@ -92,16 +98,18 @@ def _morphology(
         )
     for name, split in zip(SPLITS, splits, strict=True):
         write_examples(folder / f"{name}.tsv", (target.example for target in split))
-    write_columns(folder, ((t.example, t.columns(candidates.frequencies)) for t in targets))
-    write_syntax(folder, (target.sentence for target in targets))
     classes = {target.label for target in targets}
+    columns = [(target.example, candidates.columns(target, classes)) for target in targets]
+    write_columns(folder, columns)
+    write_syntax(folder, (target.sentence for target in targets))
+    paired = sum(bool(cells["alternative"]) for _, cells in columns) / len(targets)
     more = {
         "sources": sources(parts),
         "constraints": rules.model_dump(include=set(Constraints.model_fields)),
         "dropped_classes": sorted(candidates.occurrences.keys() - classes),
         **({"where": list(map(str, rules.where))} if rules.where else {}),
     }
-    return list(map(len, splits)), len(classes), more
+    return _Written(list(map(len, splits)), len(classes), more, paired)
 
 
 def _tagging(parts: Sequence[Part], layer: str, folder: Path) -> _Written:
@@ -112,4 +120,4 @@ def _tagging(parts: Sequence[Part], layer: str, folder: Path) -> _Written:
         write_tagging(folder / f"{split}.tsv", map(zip, (s.words for s in sentences), columns))
         sizes.append(sum(len(column) - column.count(UNTAGGED) for column in columns))
     write_syntax(folder, (sentence for part in parts for sentence in part.sentences))
-    return sizes, len(tags.classes(parts, layer)), {"sources": sources(parts)}
+    return _Written(sizes, len(tags.classes(parts, layer)), {"sources": sources(parts)})

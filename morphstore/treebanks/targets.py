@@ -1,6 +1,6 @@
 """The words of a language that could be targets, by part of speech and feature."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from morphstore.tasks.forms import form_key
 from morphstore.tasks.read.conllu import BLANK, Sentence, coded, features
 from morphstore.tasks.read.syntax import TREE_COLUMNS, tree_of
 from morphstore.tasks.task import SPLITS
+from morphstore.treebanks.alternatives import Paradigms
 from morphstore.treebanks.corpus import InfeasibleError, Part, form_counts, require_splits
 from morphstore.treebanks.rules import ALL, NAME, PAPER_FEATURES, PAPER_POS, Rules
 from morphstore.treebanks.where import meeting
@@ -28,14 +29,6 @@ class Target(NamedTuple):
     def example(self) -> Example:
         return Example(self.sentence.words, self.word, self.label)
 
-    def columns(self, frequencies: Mapping[str, int]) -> dict[str, str]:
-        lemma = self.sentence.lemmas[self.word]
-        return {
-            "lemma": "" if lemma == BLANK else lemma,
-            **dict(zip(TREE_COLUMNS, tree_of(self.sentence).columns(self.word), strict=True)),
-            "frequency": str(frequencies[form_key(self.example.form)]),
-        }
-
 
 @dataclass(frozen=True)
 class Candidates:
@@ -46,12 +39,23 @@ class Candidates:
     occurrences: dict[str, int]  # of each class, in all splits and counting repeated sentences
     unwanted: int  # words that have the feature, and fail --where
     frequencies: Mapping[str, int]  # of forms, in all of the language's sentences
+    paradigms: Paradigms  # from all of them too
     sentences: Sequence[Sentence]
     table: pd.DataFrame  # numbers for split, sentence, word, form and group; label is categorical
 
     def targets(self, rows: pd.DataFrame) -> list[Target]:
         columns = (rows[name].tolist() for name in ("sentence", "word", "label"))
         return [Target(self.sentences[s], w, label) for s, w, label in zip(*columns, strict=True)]
+
+    def columns(self, target: Target, classes: Collection[str]) -> dict[str, str]:
+        sentence, word, _ = target
+        lemma = sentence.lemmas[word]
+        return {
+            "lemma": "" if lemma == BLANK else lemma,
+            **dict(zip(TREE_COLUMNS, tree_of(sentence).columns(word), strict=True)),
+            "frequency": str(self.frequencies[form_key(sentence.words[word])]),
+            "alternative": self.paradigms.alternative(sentence, word, self.feature, classes),
+        }
 
 
 def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]:
@@ -79,6 +83,7 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
     if rules.disjoint == "lemma":
         words = _with_lemmas(words, sentences)
     tags, frequencies = set(words["upos"].cat.categories) - {BLANK}, form_counts(parts)
+    paradigms = Paradigms(sentence for part in parts for sentence in part.sentences)
     for pos in _asked(rules.pos or PAPER_POS, tags):
         rows = words[words["upos"].isin([tag for tag in tags if tag.lower() == pos.lower()])]
         names = {name for bundle in rows["feats"].unique() for name in features(bundle)}
@@ -91,7 +96,14 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
             table = table[table["wanted"]]
             table = table.assign(group=_groups(table, rules.disjoint))
             yield Candidates(
-                pos.upper(), feature, occurrences, unwanted, frequencies, sentences, table
+                pos.upper(),
+                feature,
+                occurrences,
+                unwanted,
+                frequencies,
+                paradigms,
+                sentences,
+                table,
             )
 
 

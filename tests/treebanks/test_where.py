@@ -114,8 +114,9 @@ def test_each_target_has_its_lemma_relation_distance_and_frequency(treebank):
     flags = FLAGS | {"sizes": "8,8,8"}
     morphstore.make_tasks(treebank, "out", **flags)
     task = read()
-    rows = dict(zip((e.form for e in task.examples), task.columns.table.to_numpy(), strict=True))
-    assert list(task.columns.table) == ["lemma", "relation", "distance", "frequency"]
+    table = task.columns.table.drop(columns="alternative")
+    rows = dict(zip((e.form for e in task.examples), table.to_numpy(), strict=True))
+    assert list(table) == ["lemma", "relation", "distance", "frequency"]
     assert {letter: rows[f"{letter}testNom"].tolist() for letter in "spro"} == {
         "s": ["ss", "nsubj", "3", "4"],
         "p": ["pp", "nsubj:pass", "1", "1"],
