@@ -1,4 +1,4 @@
-"""The verb that downloads published tasks, treebanks and models."""
+"""The verb that downloads published tasks, pairs, treebanks and models."""
 
 import json
 import os
@@ -32,8 +32,8 @@ def fetch(
 ) -> pd.DataFrame:
     """Download what the cache lacks, check it, and return a row for each with its `path`.
 
-    A name is `morphology-probes`, `hubert_eval`, or a treebank such as `UD_French-Sequoia` or
-    `UD_French-Sequoia@r2.14`. `model` takes what a study's does.
+    A name is `morphology-probes`, `hubert_eval`, `blimp`, or a treebank such as
+    `UD_French-Sequoia` or `UD_French-Sequoia@r2.14`. `model` takes what a study's does.
     """
     # Every name is checked before the first, perhaps long, download.
     wanted = list(dict.fromkeys(map(sources.parse_repository, _items(names))))

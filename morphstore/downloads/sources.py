@@ -14,7 +14,9 @@ UD_RELEASE = "r2.17"
 PAPERS = {
     "morphology-probes": "12fc28e0bd161bb97204a691823cef8ad1ffb1e5",
     "hubert_eval": "0ea7f521e9e13a36ec512b034d152738a288a7cd",
+    "blimp": "3e56b06fcabca9b30822fc66435fca6b1aa40bb1",
 }
+_OWNERS = {"morphology-probes": "juditacs", "hubert_eval": "juditacs", "blimp": "alexwarstadt"}
 COMMIT = re.compile("[0-9a-f]{40}")
 
 _TREEBANK = re.compile(r"UD_[A-Z]\w*-\w+", re.ASCII)
@@ -29,7 +31,7 @@ class Repository:
     owner: str
     name: str
     revision: str
-    data: str  # a pattern for its tasks' or treebanks' files
+    data: str  # a pattern for its tasks', pairs' or treebanks' files
     subfolder: str = ""  # which holds those, and which other commands are given
 
     @property
@@ -57,7 +59,7 @@ def parse_repository(text: str) -> Repository:
         if name.lower().replace("_", "-") == paper.replace("_", "-"):
             if at and not COMMIT.fullmatch(revision):
                 raise InputError(f"{text}: give all 40 digits of a commit after the @, or no @.")
-            return Repository("juditacs", paper, revision or commit, "data/.+", "data")
+            return Repository(_OWNERS[paper], paper, revision or commit, "data/.+", "data")
     if not _TREEBANK.fullmatch(name):
         raise InputError(f"{text!r} is not something to fetch. {_advice(name)}")
     if not COMMIT.fullmatch(revision):

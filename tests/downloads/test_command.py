@@ -27,6 +27,13 @@ def test_standard_output_is_a_folder_a_line(server, notices):
     assert advice == ["export", f"HF_HUB_CACHE={cache / 'hub'}", "HF_HUB_OFFLINE=1"]
 
 
+def test_blimp_gives_its_folder_of_pairs(server, run):
+    files = {"data/wh_island.jsonl": b"{}", "raw_results/big.jsonl": b"{}"}
+    server.offer("blimp", archive(files, PAPERS["blimp"]))
+    folder = Path(run("fetch", "blimp").out.strip())
+    assert list(folder.parent.rglob("*.jsonl")) == [folder / "wh_island.jsonl"]
+
+
 def test_the_manual_gives_the_pinned_revisions():
     manual = (Path(__file__).parents[2] / "docs" / "fetch.md").read_text("utf-8")
     assert [pin for pin in (*PAPERS.values(), UD_RELEASE) if f"`{pin}`" not in manual] == []

@@ -14,6 +14,7 @@ SEQUOIA = "UniversalDependencies/UD_French-Sequoia/archive"
             "juditacs/morphology-probes/archive/12fc28e0bd161bb97204a691823cef8ad1ffb1e5",
         ),
         ("huBERT-eval", "juditacs/hubert_eval/archive/0ea7f521e9e13a36ec512b034d152738a288a7cd"),
+        ("BLiMP", "alexwarstadt/blimp/archive/3e56b06fcabca9b30822fc66435fca6b1aa40bb1"),
         (f"hubert_eval@{'a' * 40}", f"juditacs/hubert_eval/archive/{'a' * 40}"),
         ("UD_French-Sequoia", f"{SEQUOIA}/refs/tags/r2.17"),
         ("UD_French-Sequoia@r2.10", f"{SEQUOIA}/refs/tags/r2.10"),
