@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ _TAKEN = frozenset({
     "control", "seed", "seeds", "metric", "sentence", "target", "index", "label", "prediction",
     "correct", "pieces", "examples", "score", "low", "high", "game", "player", "other", "points",
     "percent", "exists", "majority", "against", "difference", "p", "leaked", "unspelt",
+    "target2", "index2",
 })  # fmt: skip
 
 
@@ -35,15 +37,34 @@ def columns_of(task: Task, split: str | None = None, taken: Collection[str] = ()
     """A row for each example, or for those of one split: `length`, `position`, and its own.
 
     A name that results use themselves, or that is `taken`, gets `own_` before it. But a task's
-    `length` or `position` replaces ours.
+    `length` or the like replaces ours.
     """
-    left, right = task.context.T
-    columns = {"length": pd.Series(left + 1 + right), "position": pd.Series(left)}
+    columns = {name: pd.Series(own) for name, own in _measures(task).items()}
     own = task.columns.table
     for name in own.columns:
         columns[_shown(name, own, taken)] = _typed(own[name].reset_index(drop=True))
     table = pd.DataFrame(columns)
     return table.iloc[task.splits()[SPLITS.index(split)]].reset_index(drop=True) if split else table
+
+
+def _measures(task: Task) -> dict[str, Any]:
+    if task.kind == "word":  # its sentences need not be cut into words
+        left, right = task.context.T
+        return {"length": left + 1 + right, "position": left}
+    examples = task.examples
+    measures = {"length": [len(example.words) for example in examples]}
+    if task.kind != "sentence":
+        measures["position"] = [example.anchor for example in examples]
+    if task.kind == "span":
+        measures["width"] = [len(example.spans[0]) for example in examples]
+    if task.kind == "pair":
+        measures["distance"] = [_distance(*example.spans) for example in examples]
+    return measures
+
+
+def _distance(first: range, second: range) -> int:
+    """Between their nearest words. It is negative if the second comes first."""
+    return max(second[0] - first[-1], 0) + min(second[-1] - first[0], 0)
 
 
 def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import combinations, pairwise, repeat
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,28 +19,54 @@ TASKS_AT_HAND = 2  # one trains while the next one's rows are read
 # Any character but Latin and Cyrillic letters and common punctuation, which NFC never changes.
 _MAY_COMPOSE = r"[^\x{0}-\x{2ff}\x{400}-\x{482}\x{2010}-\x{2027}]"
 
-Question = tuple[str, int, tuple[int, ...]]  # a sentence, its target and its masked words
+Kind = Literal["word", "span", "pair", "sentence"]  # what a label is about
+Bounds = tuple[tuple[int, int], ...]  # each span's first word, and the one after its last
+Question = tuple[str, int | Bounds, tuple[int, ...]]  # a sentence, its target, its masked words
 
 
 class Example(NamedTuple):
     words: tuple[str, ...]
-    anchor: int  # the word that offsets count from
+    anchor: int  # the target's first word
     label: str
     masked: tuple[int, ...] = ()  # ascending indices of words that are masked in every view
+    bounds: Bounds | None = None  # None if the target is the anchor alone
+
+    @classmethod
+    def over(
+        cls, words: tuple[str, ...], spans: Sequence[range], label: str, masked: Sequence[int] = ()
+    ) -> "Example":
+        """About one span, a pair of them or, with none, the sentence."""
+        bounds = tuple((span.start, span.stop) for span in spans)
+        one_word = len(spans) == len(spans[0]) == 1 if spans else False
+        anchor = spans[0].start if spans else 0
+        return cls(words, anchor, label, tuple(masked), None if one_word else bounds)
 
     @property
     def spans(self) -> tuple[range, ...]:
-        """The words that the label is about: the target."""
-        return (range(self.anchor, self.anchor + 1),)
+        """The words that the label is about: the target. A sentence's label has none."""
+        if self.bounds is None:
+            return (range(self.anchor, self.anchor + 1),)
+        return tuple(range(*own) for own in self.bounds)
+
+    @property
+    def forms(self) -> list[str]:
+        """Each span as it is written, or else the sentence."""
+        spans = self.spans or [range(len(self.words))]
+        return [" ".join(self.words[span.start : span.stop]) for span in spans]
 
     @property
     def form(self) -> str:
-        """The target as it is written."""
-        return " ".join([self.words[i] for span in self.spans for i in span])
+        """The target as one text."""
+        return self.words[self.anchor] if self.bounds is None else " | ".join(self.forms)
 
     @property
     def hides_target(self) -> bool:
         return any(i in span for i in self.masked for span in self.spans)
+
+
+def index_text(span: range) -> str:
+    """As a table writes it, with both ends included."""
+    return f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +133,27 @@ def labels_of(examples: Sequence[Example]) -> list[str]:
     return examples.labels if isinstance(examples, PlainExamples) else [e.label for e in examples]
 
 
+def kind_of_examples(*splits: Sequence[Example]) -> Kind:
+    """Among spans, some may be of one word."""
+    others = (e for own in splits if not isinstance(own, PlainExamples) for e in own)
+    bounds = next((e.bounds for e in others if e.bounds is not None), None)
+    kinds: tuple[Kind, ...] = "sentence", "span", "pair"
+    return "word" if bounds is None else kinds[len(bounds)]
+
+
+def target_columns(examples: Sequence[Example], kind: Kind) -> dict[str, list[Any]]:
+    """`target` and `index` as a table has them, and for a pair `target2` and `index2`."""
+    if kind == "word":
+        return {"target": [e.form for e in examples], "index": [e.anchor for e in examples]}
+    columns: dict[str, list[Any]] = {}
+    for number, suffix in enumerate({"sentence": [], "span": [""], "pair": ["", "2"]}[kind]):
+        spans = [example.spans[number] for example in examples]
+        columns[f"target{suffix}"] = [example.forms[number] for example in examples]
+        wide = any(len(span) > 1 for span in spans)
+        columns[f"index{suffix}"] = [index_text(span) if wide else span[0] for span in spans]
+    return columns
+
+
 def labelled(examples: Sequence[Example], labels: Container[str]) -> list[int]:
     """The places of those that have one of the labels."""
     return [n for n, label in enumerate(labels_of(examples)) if label in labels]
@@ -146,7 +193,7 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
     if all(map(is_composed, [*map(" ".join, sentences.values()), *labels])):
         return examples
     words = {key: tuple(map(composed, own)) for key, own in sentences.items()}
-    return tuple(Example(words[id(e.words)], e.anchor, labels[e.label], e.masked) for e in examples)
+    return tuple(e._replace(words=words[id(e.words)], label=labels[e.label]) for e in examples)
 
 
 def questions_of(examples: Sequence[Example]) -> list[Question]:
@@ -154,7 +201,7 @@ def questions_of(examples: Sequence[Example]) -> list[Question]:
     texts = list(map(cache(form_key), sentence_texts(examples)))
     if isinstance(examples, PlainExamples):
         return list(zip(texts, examples.anchors.tolist(), repeat(())))
-    return [(text, e.anchor, e.masked) for text, e in zip(texts, examples, strict=True)]
+    return [(t, e.bounds or e.anchor, e.masked) for t, e in zip(texts, examples, strict=True)]
 
 
 def sentence_texts(examples: Sequence[Example]) -> list[str]:
@@ -198,12 +245,20 @@ def _distinct(examples: Sequence[Example]) -> dict[int, tuple[str, ...]]:
 
 
 def context_of(examples: Sequence[Example]) -> NDArray[np.int64]:
-    """For each example, how many words are left of the target and how many right."""
+    """For each example, the most words that are left of one of its spans, and right of one."""
     if isinstance(examples, PlainExamples):
         sides = [examples.anchors, examples.lengths - examples.anchors - 1]
         return np.column_stack(sides).astype(np.int64)
-    pairs = [(e.anchor, len(e.words) - e.anchor - 1) for e in examples]
-    return np.array(pairs, np.int64).reshape(-1, 2)
+    return np.array(list(map(_context, examples)), np.int64).reshape(-1, 2)
+
+
+def _context(example: Example) -> tuple[int, int]:
+    if example.bounds is None:
+        return example.anchor, len(example.words) - example.anchor - 1
+    if not example.bounds:
+        return 0, 0
+    starts, stops = zip(*example.bounds, strict=True)
+    return max(starts), len(example.words) - min(stops)
 
 
 def sentence_numbers(examples: Sequence[Example]) -> NDArray[np.int32]:
@@ -216,15 +271,17 @@ def sentence_numbers(examples: Sequence[Example]) -> NDArray[np.int32]:
 
 
 def sentence_starts(examples: Sequence[Example]) -> NDArray[np.bool_]:
-    """Whether each example begins a run of targets from left to right in one sentence.
+    """Whether each example begins a run in one sentence: of spans, or of words from left to right.
 
     Work on a tagging task goes by these runs, or it would cost the square of a sentence's length.
     """
     continues = (
-        b.anchor > a.anchor and (b.words is a.words or b.words == a.words) and b.masked == a.masked
+        (b.anchor > a.anchor or a.bounds or b.bounds)
+        and (b.words is a.words or b.words == a.words)
+        and b.masked == a.masked
         for a, b in pairwise(examples)
     )
-    return ~np.array([False, *continues][: len(examples)], bool)
+    return ~np.array([False, *map(bool, continues)][: len(examples)], bool)
 
 
 def without_repeats(examples: Sequence[Example]) -> list[tuple[str, ...] | None]:

@@ -27,18 +27,21 @@ PREFIX = "stored:"
 def store_task(task: Task, catalog: Catalog) -> None:
     if catalog.owns_task(task.digest):
         return
-    every = task.examples
+    every, splits = task.examples, (task.train, task.dev, task.test)
+    runs = task.tagging or task.kind != "word"
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
-        "words": without_repeats(every) if task.tagging else [e.words for e in every],
+        "words": [words for split in splits for words in without_repeats(split)]
+        if runs
+        else [example.words for example in every],
         "target": [example.anchor for example in every],
         "label": [example.label for example in every],
     }
     if any(example.masked for example in every):
         examples["masked"] = [example.masked for example in every]
-    names = ["name", *GROUPS, "tagging"]
-    if task.between:
-        names.append("between")
+    if task.kind != "word":
+        examples["bounds"] = pa.array([e.bounds for e in every], pa.list_(pa.list_(pa.int32())))
+    names = ["name", *GROUPS, "tagging", *(n for n in ("between", "numeric") if getattr(task, n))]
     catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})
 
 
@@ -49,6 +52,7 @@ class StoredTask:
     name: str
     metadata: Metadata
     tagging: bool
+    numeric: bool
     files: tuple[Path, ...] = ()
 
     def read(self) -> Task:
@@ -65,6 +69,7 @@ class StoredTask:
             dev,
             test,
             tagging=self.tagging,
+            numeric=self.numeric,
             trees=kept.newest(self.digest, trees.KEY, statistics),
             columns=Columns(lambda: kept_columns(task, statistics)),
             **self.metadata.model_dump(),
@@ -76,14 +81,18 @@ class StoredTask:
 def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
     labels, words = table["label"].to_numpy().tolist(), table["words"].combine_chunks()
     targets = table["target"].cast(pa.int32()).to_numpy()
-    if not tagging and "masked" not in table.column_names and " " not in "".join(labels):
+    if not (tagging or {"masked", "bounds"} & {*table.column_names} or " " in "".join(labels)):
         lengths = words.value_lengths().to_numpy()
         forms = words.values.take(words.offsets.to_numpy()[:-1] + targets)
         return PlainExamples(pc.binary_join(words, " "), forms, lengths, targets, labels)
-    # A tagged sentence is written once, at its first word.
+    # A sentence of several examples is written once, at the first.
     sentences = accumulate(words.to_pylist(), lambda last, new: tuple(new or last), initial=())
     masks = table["masked"].to_pylist() if "masked" in table.column_names else [()] * len(labels)
-    return tuple(map(Example, list(sentences)[1:], targets.tolist(), labels, map(tuple, masks)))
+    spans = table["bounds"].to_pylist() if "bounds" in table.column_names else [None] * len(labels)
+    bounds = (None if own is None else tuple(map(tuple, own)) for own in spans)
+    return tuple(
+        map(Example, list(sentences)[1:], targets.tolist(), labels, map(tuple, masks), bounds)
+    )
 
 
 def is_stored(place: object) -> bool:
@@ -108,7 +117,8 @@ def find_stored(
     def task(digest: str) -> StoredTask:
         record, name = records[digest], names[digest]
         name = name if uses[name] == 1 else f"{name} ({digest[:8]})"
-        return StoredTask(store, digest, name, Metadata(**record), record.get("tagging", False))
+        tagging, numeric = record.get("tagging", False), record.get("numeric", False)
+        return StoredTask(store, digest, name, Metadata(**record), tagging, numeric)
 
     return [[task(digest) for digest in own] for own in found]
 

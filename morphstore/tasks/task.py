@@ -15,9 +15,11 @@ from morphstore import hashing, metrics, rng
 from morphstore.tasks.examples import (
     TASKS_AT_HAND,
     Example,
+    Kind,
     PlainExamples,
     context_of,
     in_nfc,
+    kind_of_examples,
     labels_of,
     sentence_numbers,
     sentence_starts,
@@ -60,6 +62,7 @@ class Task:
     feature: str | None = None
     family: str | None = None
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
+    numeric: bool = False  # each label spells a number, which is to be predicted
     trees: Path | pa.Table | None = None  # the task's folder, or the copy that a store keeps
     between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
     columns: Columns = field(default_factory=Columns)
@@ -70,17 +73,24 @@ class Task:
         return _joined(self)
 
     @cached_property
+    def kind(self) -> Kind:
+        return kind_of_examples(self.train, self.dev, self.test)
+
+    @cached_property
     def digest(self) -> str:
         """What identifies the task in a store: its examples, and never its name or place."""
-        return hashing.digest([self._digest(split) for split in (self.train, self.dev, self.test)])
+        splits = [self._digest(split) for split in (self.train, self.dev, self.test)]
+        return hashing.digest([*splits, "numeric"] if self.numeric else splits)
 
     def _digest(self, split: Sequence[Example]) -> str:
         if self.tagging:
             targets = [example.anchor for example in split]
             return hashing.digest([without_repeats(split), targets, labels_of(split)])
+        if self.kind != "word":
+            return hashing.digest([self.kind, without_repeats(split), [e[1:] for e in split]])
         if isinstance(split, PlainExamples):
             return hashing.digest_bytes(split.canonical())
-        return hashing.digest([example if example.masked else example[:3] for example in split])
+        return hashing.digest([example[: 4 if example.masked else 3] for example in split])
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -93,6 +103,12 @@ class Task:
         labels = labels_of(self.train) + labels_of(self.dev) + labels_of(self.test)
         return np.array([number[label] for label in labels], np.int32)
 
+    @cached_property
+    def values(self) -> NDArray[np.float64]:
+        """Of a numeric task's examples."""
+        labels = labels_of(self.train) + labels_of(self.dev) + labels_of(self.test)
+        return np.array(list(map(float, labels)))
+
     @property
     def test_labels(self) -> NDArray[np.int32]:
         return self.labels[len(self.labels) - len(self.test) :]
@@ -104,7 +120,7 @@ class Task:
 
     @cached_property
     def context(self) -> NDArray[np.int64]:
-        """For each example, how many words are left of the target and how many right."""
+        """For each example, the most words that are left of one of its spans, and right of one."""
         return np.concatenate([context_of(split) for split in (self.train, self.dev, self.test)])
 
     @cached_property

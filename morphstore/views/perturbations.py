@@ -70,7 +70,7 @@ class Perturbation:
         """The example with its words in this order, which is seeded by the sentence."""
         if self.order is None:
             return example
-        words, anchor, label, masked = example
+        words, anchor, label, masked, _ = example
         order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
         if self.order == "permute":
             order.remove(anchor)
@@ -83,7 +83,7 @@ class Perturbation:
 
         `number` is the example's index in its task, which only a perturbation with roles needs.
         """
-        words, anchor, _, masked = self.reorder(example)
+        words, anchor, _, masked, _ = self.reorder(example)
         if self.keep == "1" and not masked:
             return words, anchor
         kept = self.shows(np.arange(len(words)), anchor, number)

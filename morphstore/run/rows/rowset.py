@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.encoders.requests import Requests
+from morphstore.errors import InputError
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
@@ -38,6 +39,8 @@ class RowSet:
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
+        if task.kind != "word":
+            raise InputError(f"{task.name}: probes cannot read a {task.kind} yet.")
         return cls(task, encoder, *_rows(task, encoder.causal, tuple(train_sizes.items())))
 
     def __len__(self) -> int:

@@ -59,6 +59,12 @@ def with_lists(cells: Sequence[Cell], places: Sequence[str]) -> list[Cell]:
     ]
 
 
+def single(cell: Cell, place: str) -> Cell:
+    """A cell as a list only if it is plainly one. A list of one item is that item."""
+    items = _parsed(cell, place) if isinstance(cell, str) and _is_plainly_list(cell) else cell
+    return items[0] if isinstance(items, tuple) and len(items) == 1 else items
+
+
 def _is_collection(value: Any) -> bool:
     return not isinstance(value, str) and pd.api.types.is_list_like(value)
 
@@ -71,7 +77,7 @@ def _is_printed(text: str) -> bool:
 
 
 def _is_plainly_list(text: str) -> bool:
-    return bool(text[0] == "[" and LIST.fullmatch(text) and re.search("""['"], ?['"]""", text))
+    return bool(text[:1] == "[" and LIST.fullmatch(text) and re.search("""['"], ?['"]""", text))
 
 
 def _text(value: Any) -> str:

@@ -26,7 +26,9 @@ _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 def corpus_of(table: Table, labelled: bool = True) -> Corpus | None:
     """If a row holds a sentence and a tag for each of its words. Else its rows are examples."""
     named = recognised(table.header)
-    if "sentence" not in named:
+    if "sentence" not in named or named.keys() & {"index2", "target2"}:
+        return None
+    if "value" in named and named.keys() & {"index", "target"}:
         return None
     if named.keys() & {"index", "target"}:
         labels = table.lists(named["label"][0]) if "label" in named else None

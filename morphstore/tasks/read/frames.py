@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore.errors import InputError
+from morphstore.tasks.read.edges import with_row_per_target
 from morphstore.tasks.read.header import NEEDED, SPLIT_NAMES, UNNAMED, names_tags, recognised
 from morphstore.tasks.read.layout import SAMPLE_LINES, has_index
 from morphstore.tasks.read.tables import Table, stacked
@@ -23,7 +24,8 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     places = [f"{name}, row {key}" for key in frame.index]
     columns = (frame.iloc[:, number].tolist() for number in range(frame.shape[1]))
     rows = list(zip(*columns, strict=True))
-    return Table(name, list(map(str, frame.columns)), places, rows, f"{_FILL} {_PANDAS}")
+    header = list(map(str, frame.columns))
+    return with_row_per_target(Table(name, header, places, rows, f"{_FILL} {_PANDAS}"))
 
 
 def _read_json_lines(path: Path) -> Table:

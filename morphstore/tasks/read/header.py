@@ -11,6 +11,7 @@ ColumnPlaces = dict[str, int]  # each column's index among a line's cells
 UNNAMED: ColumnPlaces = {"sentence": 0, "target": 1, "index": 2, "label": 3, "mask": 4}
 NEEDED = "sentence, label, and index or target"
 NEEDED_TO_PREDICT = "sentence, and index or target unless every word is one"
+_OF_SENTENCES = " To label whole sentences, drop or rename any column that seems to name a word."
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "validation", "valid", "val", "testa"), "dev"),
@@ -27,12 +28,17 @@ _TOKENS = ("tokens", "words")
 # A column's own name wins over the others, so a table may also have a `text` or a `tag` of its own.
 _NAMES = {
     "sentence": ("sentence", "sentences", "text", *_TOKENS),
-    "target": ("target", "targetword", "targetform", "word", "form", "token"),
-    "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position"),
+    "target": ("target", "targetword", "targetform", "word", "form", "token", "target1"),
+    "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position", "index1"),
+    "target2": (),
+    "index2": (),
     "label": ("label", "labels", "class", "tag"),
+    "value": (),
     "mask": ("mask", "maskoffsets", "maskpositions"),
     "split": ("split", "set", "subset", "partition"),
 }
+# A column of such a name is likelier a misnamed index or target than a fact about a sentence.
+_POINTS_AT_WORDS = re.compile(r".*(index|indices|idx|target|span|position|offset).*|start|begin")
 
 
 def recognised(header: Sequence[str]) -> dict[str, list[int]]:
@@ -43,6 +49,8 @@ def recognised(header: Sequence[str]) -> dict[str, list[int]]:
         or [i for i, name in enumerate(names) if name in others]
         for column, others in _NAMES.items()
     }
+    if found["label"]:  # beside which a value is one of the table's own columns
+        del found["value"]
     return {column: cells for column, cells in found.items() if cells}
 
 
@@ -67,12 +75,18 @@ def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> C
                 f"{place}: {header[first]!r} and {header[others[0]]!r} could each be the {column} "
                 f"column. Name one of them {column}, and the other something else."
             )
-    needed = [("sentence",), ("label",), ("index", "target")] if labelled else [("sentence",)]
+    needed: list[tuple[str, ...]] = [("sentence",)]
+    if labelled:
+        needed.append(("label", "value"))
+    pointing = labelled and any(_POINTS_AT_WORDS.fullmatch(_bare(name)) for name in header)
+    if pointing or found.keys() & {"index2", "target2"}:
+        needed.append(("index", "target"))
     for choices in needed:
         if found.keys().isdisjoint(choices):
             names = ", ".join(repr(name) for name in header[:20] if name) or "no columns"
             raise InputError(
                 f"{place}: no column is named {' or '.join(choices)}. The table has {names}, and "
                 f"needs {NEEDED if labelled else NEEDED_TO_PREDICT}."
+                f"{_OF_SENTENCES if pointing and 'index' in choices else ''}"
             )
     return {column: cells[0] for column, cells in found.items()}

@@ -6,12 +6,11 @@ from morphstore.errors import InputError
 from morphstore.progress import counted
 from morphstore.tasks.metadata import folded
 from morphstore.tasks.read.cells import GAP
-from morphstore.tasks.read.records import some, whole_number
+from morphstore.tasks.read.records import RANGE, some, whole_number
 from morphstore.tasks.task import Task
 
 # What Python, R and numpy print round a list or its items.
 _WRAPPING = re.compile(r"""np\.\w+\(|c\(|[\[\](){}'"]""")
-_RANGE = re.compile(r"(\d{1,9})[-\N{EN DASH}](\d{1,9})")
 
 
 def word_indices(task: Task, name: str) -> list[list[int]]:
@@ -38,7 +37,7 @@ def _indices(cell: str, length: int) -> list[int]:
     for part in re.findall(r"[^,;\s]+", _WRAPPING.sub(" ", cell)):
         if GAP.fullmatch(part):
             continue
-        ends = match.groups() if (match := _RANGE.fullmatch(part)) else (part, part)
+        ends = match.groups() if (match := RANGE.fullmatch(part)) else (part, part)
         first, last = map(whole_number, ends)
         if first is None or last is None or first < 0:
             raise ValueError(f"{part[:60]!r} is no index")

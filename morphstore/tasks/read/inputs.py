@@ -144,14 +144,14 @@ def _of_table(table: Table, classes: Collection[str]) -> tuple[Example, ...]:
         return _of_corpus(corpus, classes)
     records = records_of(table, labelled=False)
     if any(r.target or r.index or r.label or r.mask for r in records):
-        return examples_of(records, labelled=False)
+        return examples_of([replace(r, spans=r.spans or 1) for r in records], labelled=False)
     log.info("The table gives no index and no target, so every word is a target.")
     return _every_word(records)
 
 
 def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:
     firsts = examples_of(
-        [replace(record, index="0", cut=True) for record in records], labelled=False
+        [replace(record, index="0", spans=1, cut=True) for record in records], labelled=False
     )
     if most(re.search(r"\w[.!?]\Z", example.words[-1]) for example in firsts):
         log.warning(

@@ -19,6 +19,7 @@ from morphstore.tasks.read.layout import (
     has_index,
     loose_cells,
 )
+from morphstore.tasks.read.senteval import is_senteval
 from morphstore.tasks.read.text import Line, most, read_lines
 
 Kind = Literal["a sentence", "a word and its tag"]  # what a line holds
@@ -39,7 +40,7 @@ def kind_of(path: Path, tag_column: str | None = None) -> Kind | None:
     if path.suffix.lower() in FORMATS:
         return "a sentence"
     sample = first_lines(path)
-    if is_table(sample):
+    if is_table(sample) or is_senteval(sample):
         return "a sentence"
     if is_treebank(sample) and not tag_column:
         raise InputError(

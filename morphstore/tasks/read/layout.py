@@ -33,7 +33,7 @@ def find_layout(sample: Sequence[Line]) -> Layout | None:
         if has_index(cells) and cells[UNNAMED["target"]] in cells[UNNAMED["sentence"]].split(" "):
             break  # an example, which must not be dropped as part of a title
         named = recognised(cells).keys()
-        if {"sentence", "label"} <= named and named & {"index", "target"}:
+        if "sentence" in named and named & {"label", "value"} and named & {"index", "target"}:
             return Layout(separator, number)
         tagged = "sentence" in named and any(map(names_tags, cells))
         if (len(named) >= 2 or tagged) and not partial:

@@ -7,7 +7,7 @@ from itertools import compress
 from morphstore import hashing
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
-from morphstore.tasks.examples import Example, sentence_texts
+from morphstore.tasks.examples import Example, kind_of_examples, sentence_texts
 from morphstore.tasks.forms import composed, form_key
 from morphstore.tasks.read.records import some
 from morphstore.tasks.read.splits import NEEDED_SPLITS, split_named
@@ -33,17 +33,28 @@ def stated_splits(cells: Sequence[str], places: Sequence[str], place: str) -> li
 
 
 def completed(
-    examples: Sequence[Example], splits: Sequence[str], place: str, tagging: bool = False
+    examples: Sequence[Example],
+    splits: Sequence[str],
+    place: str,
+    tagging: bool = False,
+    numeric: bool = False,
 ) -> Sequence[str]:
     """Each example's split, with those that are lacking drawn from train: dev, or dev and test."""
     if "dev" in splits:
         return splits
+    if numeric:  # there are no classes to keep in proportion
+        examples = [example._replace(label="") for example in examples]
     given, tested = (members(examples, splits, split) for split in NEEDED_SPLITS)
     texts = [example.form for example in given]
     # Dev is to be as new to a probe as test is.
     forms = set(map(form_key, set(texts)))
     unit = "target form"
-    if tagging or most(form_key(e.form) in forms for e in tested):
+    # The spans and pairs of a sentence share words, so they must stay together.
+    if (
+        tagging
+        or kind_of_examples(examples) != "word"
+        or most(form_key(e.form) in forms for e in tested)
+    ):
         unit, texts = "sentence", sentence_texts(given)
     drawn = _draw(given, texts, _SHARES_OF_TRAIN if tested else _SHARES, unit, place)
     sizes = Counter(drawn)

@@ -40,6 +40,7 @@ class Reading(NamedTuple):
 
 
 _USUAL = Reading()
+_TARGETS = "a whole sentence", "one word or span", "a pair"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,8 @@ class FoundTask:
             task = replace(_of_folder(self.files, how), name=self.name, trees=folder)
             task = replace(task, columns=Columns(partial(with_folder_columns, task, folder)))
         task = replace(task, name=self.name, **self.metadata.model_dump())
-        _warn_of_like_classes(task)
+        if not task.numeric:
+            _warn_of_like_classes(task)
         return task
 
 
@@ -83,7 +85,7 @@ def _of_folder(files: Sequence[Path], how: Reading) -> Task:
     if _is_tagging(list(firsts.values()), how):
         return _of_corpora({s: read_conll(path, how.tag_column) for s, path in firsts.items()}, how)
     tables = {split: stacked(list(map(read_table, own))) for split, own in parts.items()}
-    if not (train := corpus_of(tables["train"])):
+    if not (train := _corpus(tables["train"], how)):
         return _of_tables(tables, firsts["train"], how)
     corpora = {s: train if s == "train" else _as_corpus(table) for s, table in tables.items()}
     return _of_corpora(corpora, how)
@@ -101,36 +103,38 @@ def _is_tagging(files: Sequence[Path], how: Reading) -> bool:
 
 
 def _of_table(table: Table, place: str, how: Reading) -> Task:
-    if corpus := corpus_of(table):
+    if corpus := _corpus(table, how):
         column = recognised(table.header).get("split")
         cells = list(map(str, table.column(column[0]))) if column else []
         splits = stated_splits(cells, table.places, place)
         sentences = {s: list(compress(corpus.sentences, map(s.__eq__, splits))) for s in SPLITS}
         corpora = {s: replace(corpus, place=place, sentences=own) for s, own in sentences.items()}
         return _of_corpora({split: own for split, own in corpora.items() if own.sentences}, how)
-    (records,) = _respelled([records_of(table)], how)
-    examples = examples_of(records)
-    _check_classes(examples, place)
+    (records,) = _records([table], how)
+    examples = examples_of(records, numeric=table.numeric)
+    _check_classes(examples, place, table.numeric)
     splits = stated_splits([r.split for r in records], [r.place for r in records], place)
-    _check_labels(records, members(examples, splits, "train"), "the train split")
-    return _divided(examples, splits, [_columns(table, records)], place)
+    if not table.numeric:
+        _check_labels(records, members(examples, splits, "train"), "the train split")
+    return _divided(examples, splits, [_columns(table, records)], place, numeric=table.numeric)
 
 
 def _of_tables(tables: Mapping[str, Table], train: Path, how: Reading) -> Task:
-    read = dict(zip(tables, _respelled(list(map(records_of, tables.values())), how), strict=True))
-    examples = {}
+    read = dict(zip(tables, _records(list(tables.values()), how), strict=True))
+    examples, numeric = {}, tables["train"].numeric
     for split, records in read.items():
-        examples[split] = examples_of(records)
+        examples[split] = examples_of(records, numeric=numeric)
         for record in records:
             if record.split and split_named(record.split, record.place) != split:
                 raise InputError(
                     f"{record.place}: the split is {record.split!r}, in the file of {split}. Move "
                     "the line, or drop the split column."
                 )
-        _check_classes(examples["train"], str(train))
-        _check_labels(records, examples["train"], train.name)
+        _check_classes(examples["train"], str(train), numeric)
+        if not numeric:
+            _check_labels(records, examples["train"], train.name)
     columns = list(map(_columns, tables.values(), read.values()))
-    return _divided(*_end_to_end(examples), columns, str(train))
+    return _divided(*_end_to_end(examples), columns, str(train), numeric=numeric)
 
 
 def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
@@ -160,11 +164,12 @@ def _divided(
     columns: Sequence[pd.DataFrame],
     place: str,
     tagging: bool = False,
+    numeric: bool = False,
 ) -> Task:
     """From each example's stated split, and the columns of each file in turn."""
-    splits = completed(examples, splits, place, tagging)
+    splits = completed(examples, splits, place, tagging, numeric)
     train, dev, test = (members(examples, splits, split) for split in SPLITS)
-    task = Task("", train, dev, test, tagging=tagging)
+    task = Task("", train, dev, test, tagging=tagging, numeric=numeric)
     if all(own.empty for own in columns):
         return task
     order = np.argsort(list(map(SPLITS.index, splits)), kind="stable")
@@ -181,7 +186,29 @@ def _columns(table: Table, records: Sequence[Record]) -> pd.DataFrame:
     return other_columns(table, read_columns(table)).iloc[[record.row for record in records]]
 
 
-def _respelled(splits: Sequence[Sequence[Record]], how: Reading) -> list[list[Record]]:
+def _corpus(table: Table, how: Reading) -> Corpus | None:
+    """Beside a label for each sentence, a column with an item for each word must be named tags."""
+    corpus, answered = corpus_of(table), recognised(table.header).keys() & {"label", "value"}
+    return None if corpus and answered and not (corpus.tags or how.tag_column) else corpus
+
+
+def _records(tables: Sequence[Table], how: Reading) -> list[list[Record]]:
+    """Of train's table and the others, which must be of its kind."""
+    splits = list(map(records_of, tables))
+    holds = [
+        f"a {'value' if table.numeric else 'label'} for {_TARGETS[records[0].spans]}"
+        for table, records in zip(tables, splits, strict=True)
+    ]
+    for table, own in zip(tables, holds, strict=True):
+        if own != holds[0]:
+            raise InputError(
+                f"{table.place}: its columns give {own}, and train's give {holds[0]}. Name the "
+                "columns of a task's files alike."
+            )
+    if not splits[0][0].spans:
+        log.info(f"{tables[0].place}: with no index and no target, each line gives {holds[0]}.")
+    if tables[0].numeric:
+        return splits
     spelled = spellings({record.label.strip() for own in splits for record in own}, how.nfc)
     return [[replace(r, label=spelled[r.label.strip()]) for r in own] for own in splits]
 
@@ -195,10 +222,11 @@ def _as_corpus(table: Table) -> Corpus:
     )
 
 
-def _check_classes(examples: Sequence[Example], place: str) -> None:
+def _check_classes(examples: Sequence[Example], place: str, numeric: bool = False) -> None:
     if all(example.label == examples[0].label for example in examples):
+        one, several = ("value", "values") if numeric else ("label", "classes")
         raise InputError(
-            f"{place}: every label is {examples[0].label!r}. A task needs at least two classes."
+            f"{place}: every {one} is {examples[0].label!r}. A task needs at least two {several}."
         )
 
 

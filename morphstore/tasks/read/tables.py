@@ -1,5 +1,6 @@
 """A table with named columns, whatever it was saved as, and the records in its rows."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +13,14 @@ import pandas as pd
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.forms import composed
-from morphstore.tasks.read.cells import Cell, cell_of, with_lists
+from morphstore.tasks.read.cells import Cell, cell_of, single, with_lists
 from morphstore.tasks.read.header import named_columns, recognised, token_columns
-from morphstore.tasks.read.records import Record, whole_number, words_of
+from morphstore.tasks.read.records import MULTI_LABEL, Record, whole_number, words_of
 from morphstore.tasks.read.text import visible
 
 # A longer list is a vector or a signal, which describes no group of examples and is slow to read.
 _MOST_ITEMS = 256
+_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Table:
 
     def lists(self, number: int) -> list[Cell]:
         return with_lists(self.column(number), self.places)
+
+    @property
+    def numeric(self) -> bool:
+        return "value" in recognised(self.header)
 
     def sentence_column(self) -> int:
         """An index counts tokens, so those win over raw text, unless the targets fit them worse."""
@@ -71,22 +77,46 @@ def records_of(table: Table, labelled: bool = True) -> list[Record]:
     columns["sentence"] = table.lists(table.sentence_column())
     if "mask" not in columns and "offsets" in map(str.casefold, table.header):
         log.info(f"{table.place}: offsets masks nothing. To mask words, name the column mask.")
-    needed = ("sentence", "label") if labelled else ("sentence",)
+    answer = "value" if table.numeric else "label"
+    needed = ("sentence", answer) if labelled else ("sentence",)
+    spans = sum(bool(numbers.keys() & {f"index{n}", f"target{n}"}) for n in ("", "2"))
     records = []
     for number, (place, *row) in enumerate(zip(table.places, *columns.values(), strict=True)):
         given = dict(zip(columns, row, strict=True))
+        if answer in given:
+            given[answer] = _answer(given[answer], answer, place)
         cells = {name: _joined(cell) for name, cell in given.items()}
         if table.if_missing and not any(cells.values()):
             continue
-        if (cut := isinstance(given["sentence"], tuple)) and "target" in cells:
-            cells["target"] = as_word(cells["target"]) if cells["target"] else ""
+        cut = isinstance(given["sentence"], tuple)
         for name in needed if cells.get("index") else (*needed, "target"):
             if table.if_missing and cells.get(name) == "":
                 raise InputError(f"{place}: the {name} is missing. {table.if_missing}")
-        records.append(Record(place, cut=cut, row=number, **cells))
+        if "value" in cells:
+            cells["label"] = _number(cells.pop("value"), place, labelled)
+        records.append(Record(place, spans=spans, cut=cut, row=number, **cells))
     if not records:
         raise InputError(f"{table.place}: there are no examples. Put each in a row below a header.")
     return records
+
+
+def _answer(cell: Cell, name: str, place: str) -> str:
+    if isinstance(own := single(cell, place), tuple) and own:
+        raise InputError(f"{place}: the {name} is a list of {len(own)}. {MULTI_LABEL}")
+    return own or ""
+
+
+def _number(cell: str, place: str, needed: bool) -> str:
+    """One spelling for each number."""
+    if not cell and not needed:
+        return cell
+    text = cell.replace("\N{MINUS SIGN}", "-")
+    if not _DECIMAL.fullmatch(text) or not math.isfinite(float(text)):
+        raise InputError(
+            f"{place}: the value is {cell[:60]!r}, not a finite number. Write it like -1234.5, or "
+            "drop the line. For classes, name the column label."
+        )
+    return repr(float(text) + 0.0)  # -0.0 is 0.0
 
 
 def read_columns(table: Table) -> set[int]:
@@ -146,5 +176,5 @@ def as_word(item: str) -> str:
 def _fits(sentence: Cell, target: str, index: str) -> bool:
     words, place = items_of(sentence), whole_number(index)
     if target:
-        return target in (words if place is None else words[place : place + 1])
+        return target.split(" ")[0] in (words if place is None else words[place : place + 1])
     return bool(words) and whole_number(_joined(sentence)) is None  # or it counts the tokens

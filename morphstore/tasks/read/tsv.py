@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from morphstore.errors import InputError
-from morphstore.tasks.examples import Example
+from morphstore.tasks.examples import Example, kind_of_examples, sentence_texts, target_columns
+from morphstore.tasks.read.edges import with_row_per_target
 from morphstore.tasks.read.frames import FORMATS
 from morphstore.tasks.read.header import NEEDED, UNNAMED
 from morphstore.tasks.read.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, split_cells
 from morphstore.tasks.read.records import examples_of
+from morphstore.tasks.read.senteval import is_senteval, senteval_table
 from morphstore.tasks.read.tables import Table, records_of
 from morphstore.tasks.read.text import Line, read_lines
 
@@ -22,10 +24,12 @@ def read_examples(path: Path) -> tuple[Example, ...]:
 def read_table(path: Path) -> Table:
     """In any format."""
     if read := FORMATS.get(path.suffix.lower()):
-        return read(path)
+        return with_row_per_target(read(path))
     lines = [(number, line) for number, line in read_lines(path) if line.strip()]
     if not lines:
         raise InputError(f"{path}: there are no examples. Each line needs {_COLUMNS}.")
+    if is_senteval(lines[:SAMPLE_LINES]):
+        return senteval_table(path, list(split_cells(path, lines, "\t")))
     return text_table(path, lines, find_layout(lines[:SAMPLE_LINES]) or Layout(), _unnamed)
 
 
@@ -51,8 +55,18 @@ def text_table(
     return Table(f"{path}:{top}" if top else str(path), header, places, rows)
 
 
-def write_examples(path: Path, examples: Iterable[Example]) -> None:
-    lines = ("\t".join(cells_of(example)) + "\n" for example in examples)
+def write_examples(path: Path, given: Iterable[Example], numeric: bool = False) -> None:
+    """In the plain layout if it can hold them, and else under a header."""
+    examples = list(given)
+    rows: Iterable[Sequence[object]] = map(cells_of, examples)
+    if (kind := kind_of_examples(examples)) != "word" or numeric:
+        columns = {
+            "sentence": sentence_texts(examples),
+            **target_columns(examples, kind),
+            "value" if numeric else "label": [example.label for example in examples],
+        }
+        rows = [list(columns), *zip(*columns.values(), strict=True)]
+    lines = ("\t".join(map(str, row)) + "\n" for row in rows)
     path.write_text("".join(lines), encoding="utf-8", newline="\n")
 
 

@@ -74,7 +74,7 @@ def test_sentences_of_two_words_are_no_tagging_file(text):
         (TAGGED.replace("\t", ","), "no tab between them"),
         (TAGGED.replace("\t", ", "), "no tab between them"),
         ("We go now\tgood\nGo away\tbad\n", "expected 4 columns .* found 2"),
-        ("sentence\tlabel\nWe go now\tgood\nGo away\tbad\n", "no column is named index or target"),
+        ("sentence\tspan\tlabel\nWe go\t1\ta\nGo on\t0\tb\n", "no column is named index or target"),
         ("", "no examples"),
     ],
 )
