@@ -35,7 +35,7 @@ def demo(
         output.accept(_TASK)
 
     _step("1. A task from a small grammar: which case is the noun in?")
-    for words, target, label, _ in read_examples(folder / "train.tsv")[:4]:
+    for words, target, label, *_ in read_examples(folder / "train.tsv")[:4]:
         marked = (f"*{word}*" if i == target else word for i, word in enumerate(words))
         show.console.print(f"{label}  {' '.join(marked)}")
 

@@ -33,7 +33,7 @@ def errors_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
     for owner, one in enumerate(chosen):
         task, predictions = one.grid.task, one.result.predictions
         for number in np.flatnonzero(predictions != task.test_labels).tolist():
-            words, index, label, _ = task.test[number]
+            words, index, label, *_ = task.test[number]
             answer = predictions[number]
             prediction = None if answer == NO_LABEL else task.classes[answer]
             rows.append((number, " ".join(words), words[index], index, label, prediction))

@@ -80,7 +80,7 @@ def _sentences(
     """The examples, and as many of each model's errors as the budget allows."""
     sentences = {}
     for place in [*examples, *_in_turns([own[:_MOST_ERRORS].tolist() for own in wrong])]:
-        words, target, label, masked = task.test[place]
+        words, target, label, masked, _ = task.test[place]
         text = " ".join(words)
         budget -= len(text.encode()) + len(label.encode()) + 80
         if budget < 0 and place not in examples:
