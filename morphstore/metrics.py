@@ -1,68 +1,121 @@
-"""Scores of predictions."""
+"""Scores from what a probe made of each test example."""
 
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from morphstore import correlations
+
 # The prediction of a learner whose answer is none of the task's labels. It is always wrong.
 NO_LABEL = -1
 
-Parts = tuple[NDArray[np.bool_] | NDArray[np.int64], NDArray[np.int64]]
+# For each test example the index of a class, or one float, or a line of floats. Those of several
+# probes have the probes as their first axis.
+Outcomes = NDArray[Any]
+Parts = tuple[NDArray[Any], NDArray[Any]]
+Among = NDArray[np.bool_] | slice  # some of the test examples
+EVERY = slice(None)
+
 _Entity = tuple[int, int, str]  # its first word, last word and type
 
 
-@dataclass(frozen=True, eq=False)
-class Accuracy:
-    """A task's main score, on its test examples. `column` is its name among `scores`."""
+class Metric(ABC):
+    """How outcomes on a task's test examples are scored. A score is at most 1, which is best."""
 
-    name: ClassVar[str] = "accuracy"
-    column: ClassVar[str] = "test_accuracy"
+    name: ClassVar[str]
+    column: ClassVar[str]  # the main score's name among `scores`
+    dev_column: ClassVar[str | None] = "dev_accuracy"  # what `best` goes by
+    floor: ClassVar[float] = 0  # the worst score
+
+    @abstractmethod
+    def parts(self, outcomes: Outcomes) -> Parts:
+        """Hits and totals of several probes, broadcastable to (probes, examples).
+
+        A probe's score is the sum of its hits over the sum of its totals. Intervals take it that
+        the score would move as that ratio does if an example counted twice.
+        """
+
+    def grouped(self, outcomes: Outcomes, groups: Sequence[Among]) -> Iterator[Parts]:
+        """The `parts` of each group of examples. Its totals are all 0 if it has no score."""
+        hits, totals = self.parts(outcomes)
+        return ((hits[..., among], totals[..., among]) for among in groups)
+
+    @abstractmethod
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
+        """One probe's columns."""
+
+    @abstractmethod
+    def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
+        """The columns of `results --examples`, from the probes of one condition."""
+
+    @property
+    def plain(self) -> "Metric":
+        """The nearest metric whose totals do not depend on the outcomes, as a game needs."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy(Metric):
+    name = "accuracy"
+    column = "test_accuracy"
 
     labels: NDArray[np.int32]
+    classes: Sequence[str] = ()
 
-    def parts(self, predictions: NDArray[np.int32]) -> Parts:
-        """Hits and totals, from (probes, examples) and broadcastable to it.
+    def parts(self, outcomes: Outcomes) -> Parts:
+        return outcomes == self.labels, np.ones(len(self.labels), np.int64)
 
-        The score of any of the examples is the sum of their hits over the sum of their totals.
-        """
-        return predictions == self.labels, np.ones(len(self.labels), np.int64)
-
-    def scores(self, predictions: NDArray[np.int32]) -> dict[str, float]:
-        """Of one probe. F1 is the mean over classes."""
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
+        """F1 is the mean over classes."""
         return {
-            "test_accuracy": accuracy(self.labels, predictions),
-            "test_f1": macro_f1(self.labels, predictions),
+            "test_accuracy": accuracy(self.labels, outcomes),
+            "test_f1": macro_f1(self.labels, outcomes),
         }
+
+    def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
+        """The commonest prediction. On a tie, that of the earliest seed."""
+        votes = np.array([(outcomes == line).sum(axis=0) for line in outcomes])
+        chosen = np.take_along_axis(outcomes, votes.argmax(axis=0)[None], axis=0)[0]
+        names = np.array([*self.classes, None], object)  # NO_LABEL takes the last
+        return {"prediction": names[chosen], "correct": (outcomes == self.labels).mean(axis=0)}
 
 
 @dataclass(frozen=True, eq=False)
-class EntityF1:
-    """The main score of words that are tagged with entities. Its methods are as `Accuracy`'s."""
+class EntityF1(Metric):
+    """Of words that are tagged with entities."""
 
-    name: ClassVar[str] = "entity F1"
-    column: ClassVar[str] = "test_f1"
+    name = "entity F1"
+    column = "test_f1"
 
     labels: NDArray[np.int32]
     tags: Sequence[str]
     follows: NDArray[np.bool_]  # whether each word directly follows the last
 
-    def parts(self, predictions: NDArray[np.int32]) -> Parts:
+    @property
+    def plain(self) -> Metric:
+        return Accuracy(self.labels, self.tags)
+
+    def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
+        return self.plain.shown(outcomes)
+
+    def parts(self, outcomes: Outcomes) -> Parts:
         """An entity counts at its first word."""
-        found = [self._entities(own) for own in predictions]
+        found = [self._entities(own) for own in outcomes]
         true = self._entities(self.labels)
         hits = [2 * self._starts(true & own) for own in found]
         return np.array(hits), self._starts(true) + np.array([self._starts(own) for own in found])
 
-    def scores(self, predictions: NDArray[np.int32]) -> dict[str, float]:
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
         """Over exact spans and types."""
-        true, found = self._entities(self.labels), self._entities(predictions)
+        true, found = self._entities(self.labels), self._entities(outcomes)
         hits = len(true & found)
         return {
-            "test_accuracy": accuracy(self.labels, predictions),
+            "test_accuracy": accuracy(self.labels, outcomes),
             "test_f1": 2 * hits / max(len(true) + len(found), 1),
             "test_precision": hits / max(len(found), 1),
             "test_recall": hits / max(len(true), 1),
@@ -84,7 +137,36 @@ class EntityF1:
         return set(zip(starts.tolist(), ends.tolist(), types[starts].tolist(), strict=True))
 
 
-Metric = Accuracy | EntityF1
+@dataclass(frozen=True, eq=False)
+class Correlation(Metric):
+    """Of predicted numbers with the true ones. Predictions that are all alike have none: 0."""
+
+    name = "Spearman's correlation"
+    column = "test_spearman"
+    dev_column = "dev_spearman"
+    floor = -1
+
+    values: NDArray[np.float64]
+
+    def parts(self, outcomes: Outcomes) -> Parts:
+        """A correlation is no ratio of sums, but it is the mean of its pseudo-values."""
+        hits = np.array([correlations.pseudo_values(self.values, line) for line in outcomes])
+        return hits, np.full(len(self.values), int(np.ptp(self.values) > 0))
+
+    def grouped(self, outcomes: Outcomes, groups: Sequence[Among]) -> Iterator[Parts]:
+        """Each group has ranks of its own."""
+        return (Correlation(self.values[among]).parts(outcomes[:, among]) for among in groups)
+
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
+        return {
+            "test_pearson": correlations.pearson(self.values, outcomes),
+            "test_spearman": correlations.spearman(self.values, outcomes),
+            "test_r2": correlations.explained(self.values, outcomes),
+        }
+
+    def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
+        prediction = outcomes.mean(axis=0)
+        return {"prediction": prediction, "error": prediction - self.values}
 
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:

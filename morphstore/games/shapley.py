@@ -1,9 +1,9 @@
-"""Shapley values of accuracy, with the uncertainty from test sentences, seeds and sampling."""
+"""Shapley values of a score, with the uncertainty from test sentences, seeds and sampling."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +26,13 @@ class Sample(NamedTuple):
 class Scores:
     """One game's results."""
 
-    correct: NDArray[np.bool_]  # (probes, examples): whether each probe got each test example right
+    correct: NDArray[Any]  # (probes, examples): each probe's hits, such as whether it was right
     seeds: NDArray[np.intp]  # how many of the probes, in order, each distinct view has
     views: NDArray[np.intp]  # for each coalition, its index in `seeds`
     sentences: NDArray[np.int32]  # for each test example, its sentence's number from 0
     sample: Sample | None = None
+    totals: NDArray[Any] | None = None  # of each example, if they are not all 1
+    floor: float = 0  # the worst score
 
     @property
     def players(self) -> int:
@@ -41,7 +43,8 @@ class Scores:
     def conditions(self) -> Conditions:
         """One for each view."""
         hits = by_sentence(self.correct, self.sentences)
-        return pooled(Tally.of(hits, np.bincount(self.sentences)), self.seeds)
+        totals = np.bincount(self.sentences, self.totals)
+        return pooled(Tally.of(hits, totals, floor=self.floor), self.seeds)
 
     def by_view(self, weights: Floats) -> Floats:
         """From weights of the coalitions. Those of a player that changes no view cancel exactly."""

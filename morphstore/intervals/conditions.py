@@ -19,10 +19,13 @@ class Tally:
     hits: NDArray[Any]  # (probes, sentences)
     totals: NDArray[Any]  # the same, or one line for all probes
     seeds: tuple[int, ...]  # of one condition's probes; none if it has no chance in it
+    floor: float = 0  # the worst score, as a fraction
 
     @classmethod
-    def of(cls, hits: NDArray[Any], totals: NDArray[Any], seeds: Sequence[int] = ()) -> "Tally":
-        return cls(hits, np.atleast_2d(totals), tuple(seeds))
+    def of(
+        cls, hits: NDArray[Any], totals: NDArray[Any], seeds: Sequence[int] = (), floor: float = 0
+    ) -> "Tally":
+        return cls(hits, np.atleast_2d(totals), tuple(seeds), floor)
 
     @cached_property
     def scores(self) -> Floats:
@@ -57,7 +60,8 @@ def by_sentence(lines: NDArray[Any], sentences: NDArray[np.int32]) -> NDArray[An
         return lines
     order = np.argsort(sentences, kind="stable")
     starts = np.flatnonzero(np.diff(sentences[order], prepend=-1))
-    return np.add.reduceat(lines[:, order], starts, axis=1, dtype=np.int32)
+    kind = np.float64 if lines.dtype.kind == "f" else np.int32
+    return np.add.reduceat(lines[:, order], starts, axis=1, dtype=kind)
 
 
 class SeedNoise(NamedTuple):
@@ -76,6 +80,7 @@ class Conditions:
     pulls: Floats  # (conditions, sentences)
     size: float
     seed_noise: Callable[[Floats], SeedNoise]  # of weights of shape (sums, conditions)
+    floor: float
 
 
 def paired(*tallies: Tally) -> Conditions:
@@ -103,6 +108,7 @@ def paired(*tallies: Tally) -> Conditions:
         np.array([pulls.mean(axis=0) for pulls in every]),
         min(tally.size for tally in tallies),
         seed_noise,
+        min(tally.floor for tally in tallies),
     )
 
 
@@ -119,7 +125,7 @@ def apart(tallies: Sequence[Tally]) -> Conditions:
         variance, counted = noise @ (weights**2).T * bool(first.seeds)
         return SeedNoise(variance, counted, _freedom(variance, variance**2 / freedom))
 
-    return Conditions(scores.mean(axis=1), pulls.mean(axis=1), first.size, seed_noise)
+    return Conditions(scores.mean(axis=1), pulls.mean(axis=1), first.size, seed_noise, first.floor)
 
 
 def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
@@ -173,7 +179,7 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
         owed = (squared[:, several] + lent[:, None]) * own[several, 0]
         return SeedNoise(variance, counted, _freedom(owed.sum(axis=1), owed**2 @ (1 / freedom)))
 
-    return Conditions(means[:, 0].copy(), means[:, 1:], tally.size, seed_noise)
+    return Conditions(means[:, 0].copy(), means[:, 1:], tally.size, seed_noise, tally.floor)
 
 
 def _freedom(variance: Floats, doubt: Floats) -> Floats:

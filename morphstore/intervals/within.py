@@ -28,7 +28,7 @@ def scores(tallies: Sequence[Tally]) -> list[Estimate]:
     """Each one's own. A study has thousands, so those of one shape share the arithmetic."""
     alike = defaultdict(list)
     for number, tally in enumerate(tallies):
-        alike[tally.hits.shape, tally.seeds, tally.totals.tobytes()].append(number)
+        alike[tally.hits.shape, tally.seeds, tally.floor, tally.totals.tobytes()].append(number)
     found: dict[int, Estimate] = {}
     for numbers in alike.values():
         step = max(_AT_ONCE // tallies[numbers[0]].hits.size, 1)
@@ -117,7 +117,8 @@ def _sums(conditions: Conditions, weights: Floats) -> _Sums:
 
     # Sentences of a kind that the test set lacks could lie at either end of the range. Their share
     # has Clopper and Pearson's bound. That keeps a perfect score or a tie from being certain.
-    ends = 100 * np.array([weights.clip(max=0).sum(axis=1), weights.clip(min=0).sum(axis=1)])
+    signed = np.array([weights.clip(max=0).sum(axis=1), weights.clip(min=0).sum(axis=1)])
+    ends = 100 * (signed + conditions.floor * signed[::-1])
     carrying = spread**2 / ((squares * squares).sum(axis=1) + ZERO**2)
     reach = np.abs(ends - value) * (_FEW / np.maximum(carrying, _FEW)) ** 2
     margins = np.maximum(shown, reach * (1 - (LEVEL / 2) ** (1 / conditions.size)))

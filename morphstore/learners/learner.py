@@ -5,12 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from morphstore.encoders.identity import Model
 from morphstore.learners.conditions import SETTINGS, Condition
-from morphstore.metrics import Metric
+from morphstore.metrics import Metric, Outcomes
 from morphstore.probes.backends import Choice
 from morphstore.probes.scaling import Standard
 from morphstore.probes.spec import Pool, ProbeSpec
@@ -109,9 +106,11 @@ class Learner(ABC):
         """The backend that a stored result must come from, if only one will do."""
         return None
 
-    def answers(
-        self, task: Task, condition: Condition, predictions: NDArray[np.int32]
-    ) -> NDArray[np.int32]:
+    def metric(self, task: Task) -> Metric:
+        """What its outcomes are scored by."""
+        return task.metric
+
+    def answers(self, task: Task, condition: Condition, predictions: Outcomes) -> Outcomes:
         """The lines of predictions whose mean is the score, given those of its results."""
         return predictions
 
@@ -121,6 +120,7 @@ class Learner(ABC):
             self.origin.register(catalog)
 
 
-def scored(metric: Metric, dev: float, predictions: NDArray[np.int32], **facts: Any) -> Result:
-    """A result with its dev accuracy and the metric's scores."""
-    return Result({"dev_accuracy": dev, **metric.scores(predictions)}, predictions, **facts)
+def scored(metric: Metric, dev: float, predictions: Outcomes, **facts: Any) -> Result:
+    """A result with its dev score and the metric's scores."""
+    on_dev = {metric.dev_column: dev} if metric.dev_column else {}
+    return Result(on_dev | metric.scores(predictions), predictions, **facts)

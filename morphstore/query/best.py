@@ -1,4 +1,4 @@
-"""`--pooling best` and `--layers best`. Unperturbed probes choose by their mean dev accuracy."""
+"""`--pooling best` and `--layers best`. Unperturbed probes choose by their mean dev score."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ from morphstore.study.grid import Asked, Grid, Point
 from morphstore.study.settings import PLAIN
 
 _POOLINGS = ("last", "first")  # the earlier wins a tie, as does the lower layer
+_FINE = 2**20  # dev scores are told apart to this fraction of an example
 
 
 def trial(grid: Grid, setting: str) -> Grid:
@@ -92,10 +93,11 @@ def either(grid: Grid) -> list[Grid]:
 
 def _dev_hits(trial: Grid, held: Held) -> dict[Point, int]:
     """Whole numbers, so that a tie is exact. Empty unless the ledger has all of the trial."""
-    seeds, accuracy = len(trial.study.seed_range), held.results.column("dev_accuracy")
+    seeds, unit = len(trial.study.seed_range), len(trial.task.dev) * _FINE
+    scores = held.results.column(str(trial.learner.metric(trial.task).dev_column))
     hits = {}
     for series in series_of(trial, held, exact=True):
         if len(runs := series.runs(NONE, seeds)) < seeds:
             return {}
-        hits[series.point] = sum(round(accuracy[at] * len(trial.task.dev)) for at in runs.values())
+        hits[series.point] = sum(round(scores[at] * unit) for at in runs.values())
     return hits

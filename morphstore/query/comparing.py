@@ -1,6 +1,7 @@
 """The conditions that `compare` sets side by side."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from morphstore.errors import InputError
+from morphstore.intervals.conditions import Tally
+from morphstore.metrics import Among
 from morphstore.progress import counted, log
 from morphstore.query import best, gaps, scores
 from morphstore.query.grouping import Grouping
@@ -15,7 +18,7 @@ from morphstore.query.probes import Probes
 from morphstore.query.query import Answers, Query
 from morphstore.query.series import NONE, Found
 from morphstore.query.tables import Row
-from morphstore.query.tallies import summed
+from morphstore.query.tallies import tallies
 from morphstore.study.loading import flag, validate
 from morphstore.study.settings import Study
 from morphstore.tasks.read.records import some
@@ -84,9 +87,15 @@ def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
             if series.is_undecided:
                 lacking = best.lacking(grid, series.held)
             row = scores.named(series, name) if lacking else scores.row_of(probes)
-            answers = None if lacking else (grid.task, probes.predictions, probes.seeds)
+            answers = None if lacking else _answers(probes)
             rows.append(row | {"each": layers, "lacking": lacking, "answers": answers})
     return rows
+
+
+def _answers(probes: Probes) -> Callable[[Sequence[Among]], list[Tally]]:
+    """As `probes.tallies`, without holding on to the rest of their task's ledger."""
+    series = probes.series
+    return partial(tallies, series.grid.task, series.metric, probes.predictions, probes.seeds)
 
 
 def by_examples(pairs: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
@@ -97,13 +106,13 @@ def by_examples(pairs: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
     rows, groups = [], []
     for pair in pairs.to_dict("records"):
         models = (m for m in (pair["model"], pair["against"]) if grouping.has(pair["task"], m))
-        sides = {end: pair[f"answers{end}"] for end in ("", "_against")}
-        parts = {end: task.metric.parts(lines) for end, (task, lines, _) in sides.items()}
-        for values, among in grouping.groups(pair["task"], next(models, "")):
+        own = list(grouping.groups(pair["task"], next(models, "")))
+        masks = [among for _, among in own]
+        sides = {end: pair[f"answers{end}"](masks) for end in ("", "_against")}
+        for number, (values, among) in enumerate(own):
             row: Row = {str(name): cell for name, cell in pair.items()}
-            for end, (task, _, seeds) in sides.items():
-                tally = summed(task, parts[end], seeds, among)
-                row |= {f"tally{end}": tally, f"score{end}": tally.scores.mean()}
+            for end, each in sides.items():
+                row |= {f"tally{end}": each[number], f"score{end}": each[number].scores.mean()}
             if row["tally"].totals.any() and row["tally_against"].totals.any():
                 rows.append(row | {"examples": int(among.sum())})
                 groups.append(values)

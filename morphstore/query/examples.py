@@ -5,38 +5,31 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from morphstore.intervals import within
-from morphstore.metrics import NO_LABEL
 from morphstore.query import caveats, tables
 from morphstore.query.grouping import Grouping, example_columns
 from morphstore.query.probes import Probes, probes_of
 from morphstore.query.query import Query
 from morphstore.query.series import Found
-from morphstore.query.tallies import summed
 from morphstore.tasks.columns import joined
 from morphstore.tasks.examples import sentence_texts
 
-_OWN = ["sentence", "target", "label", "prediction", "correct"]
+_OWN = ["sentence", "target", "label"]
 
 
 def examples_table(query: Query) -> pd.DataFrame:
     def read(probes: Probes, columns: pd.DataFrame) -> pd.DataFrame:
-        task, predictions = probes.series.grid.task, probes.predictions
-        labels = np.array([*task.classes, None], object)  # NO_LABEL takes the last
-        own = columns.assign(
-            prediction=labels[_commonest(predictions, len(task.classes))],
-            correct=(predictions == task.test_labels).mean(axis=0),
-        )
-        return own[[*_OWN, *own.columns.drop(_OWN)]]
+        shown = probes.series.metric.shown(probes.predictions)
+        own, first = columns.assign(**shown), list(dict.fromkeys([*_OWN, *shown]))
+        return own[[*first, *own.columns.drop(first)]]
 
     def parts(grid_probes: Sequence[Probes]) -> list[pd.DataFrame]:
         grid = grid_probes[0].series.grid
         columns = example_columns(grid, query.store).assign(sentence=sentence_texts(grid.task.test))
         return [read(probes, columns) for probes in grid_probes]
 
-    return _table(query, parts)
+    return _table(query, parts, with_caveats=False)
 
 
 def groups_table(query: Query, by: Sequence[str]) -> pd.DataFrame:
@@ -53,8 +46,7 @@ def groups_table(query: Query, by: Sequence[str]) -> pd.DataFrame:
 def _by_group(probes: Probes, grouping: Grouping) -> pd.DataFrame:
     grid = probes.series.grid
     groups = list(grouping.groups(grid.task.name, grid.label))
-    parts = grid.task.metric.parts(probes.predictions)
-    tallies = [summed(grid.task, parts, probes.seeds, among) for _, among in groups]
+    tallies = probes.tallies([among for _, among in groups])
     rows = [
         values
         | {"examples": int(among.sum())}
@@ -70,7 +62,9 @@ def _by_group(probes: Probes, grouping: Grouping) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _table(query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]]) -> pd.DataFrame:
+def _table(
+    query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]], with_caveats: bool = True
+) -> pd.DataFrame:
     """Each condition's part, after the columns that say which condition it is."""
     answers = query.each(partial(_read, query, parts))
     distinct = {tuple(about.values()): (about, p) for own in answers.values for about, p in own}
@@ -80,7 +74,7 @@ def _table(query: Query, parts: Callable[[Sequence[Probes]], list[pd.DataFrame]]
     places = np.repeat(np.arange(len(found)), [len(part) for _, part in found])
     own = joined([part for _, part in found])
     table = pd.concat([about.iloc[places].reset_index(drop=True), own], axis=1)
-    return table if "correct" in own else caveats.added(table, answers.caveats)
+    return caveats.added(table, answers.caveats) if with_caveats else table
 
 
 def _read(
@@ -94,10 +88,3 @@ def _read(
         for probes in each
     ]
     return list(zip(abouts, parts(each), strict=True)) if each else []
-
-
-def _commonest(predictions: NDArray[np.int32], classes: int) -> NDArray[np.int32]:
-    """For each example. On a tie, that of the earliest seed."""
-    votes = np.array([(predictions == line).sum(axis=0) for line in predictions])
-    chosen = np.take_along_axis(predictions, votes.argmax(axis=0)[None], axis=0)[0]
-    return np.where(chosen == NO_LABEL, classes, chosen)

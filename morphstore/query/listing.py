@@ -11,12 +11,15 @@ import pyarrow as pa
 
 from morphstore.intervals import within
 from morphstore.intervals.student import Floats
+from morphstore.metrics import Metric
 from morphstore.query import caveats, tables
 from morphstore.query.probes import Probes, probes_of
 from morphstore.query.query import Query
 from morphstore.query.series import Found, Series
 from morphstore.query.tables import Row
-from morphstore.query.tallies import share
+from morphstore.query.tallies import tally
+from morphstore.store.ledger import Results
+from morphstore.store.rows import Indices
 from morphstore.tasks.task import Task
 
 SCORES = ["dev_accuracy", "test_accuracy", "test_f1", "epochs", "backend"]
@@ -74,23 +77,33 @@ def _part(query: Query, listed: list[Probes]) -> _Part:
     listed.sort(key=lambda probes: ranks[probes.perturbation])
     numbers = {series: n for n, series in enumerate(dict.fromkeys(p.series for p in listed))}
     task, results = listed[0].series.grid.task, listed[0].series.results
+    metric = listed[0].series.metric
     places = np.fromiter(chain.from_iterable(probes.runs.values() for probes in listed), np.intp)
     owners = np.repeat(np.arange(len(listed)), [len(probes.runs) for probes in listed])
     columns = {
         "series": np.array([numbers[probes.series] for probes in listed])[owners],
         "perturbation": pa.array([p.perturbation for p in listed], pa.string()).take(owners),
         "seed": pa.array(chain.from_iterable(probes.runs for probes in listed), pa.int64()),
-        **{name: results.table[name].take(places) for name in (*SCORES, "seconds")},
+        **{name: _cells(results, name, places) for name in (*SCORES, "seconds")},
     }
     extra: list[Row] = []
     if any(probes.controls for probes in listed):
         extra = [p.measures(seed) if p.controls else {} for p in listed for seed in p.runs]
     columns |= {n: [row.get(n) for row in extra] for n in dict.fromkeys(chain(*extra))}
-    if task.metric.column != "test_accuracy":  # which a result of an earlier release may lack
-        each = [task.metric.scores(line) for line in results.predictions(places)]
+    for name in (name for name in results.metrics if name not in (*SCORES, "codelength")):
+        if (cells := _cells(results, name, places)).null_count == 0:
+            columns[name] = cells
+    if metric is not metric.plain:  # a result of an earlier release may lack some of its columns
+        each = [metric.scores(line) for line in results.predictions(places)]
         columns |= {name: [own[name] for own in each] for name in each[0] if name not in columns}
-    columns |= {name: ends[owners] for name, ends in _intervals(task, listed).items()}
+    columns |= {name: ends[owners] for name, ends in _intervals(task, metric, listed).items()}
     return _Part([_about(query, series) for series in numbers], pa.table(columns))
+
+
+def _cells(results: Results, name: str, places: Indices) -> pa.Array:
+    if name in results.table.column_names:
+        return results.table[name].take(places)
+    return pa.nulls(len(places), pa.float64())
 
 
 def _about(query: Query, series: Series) -> Row:
@@ -100,18 +113,13 @@ def _about(query: Query, series: Series) -> Row:
     return row if query.exact else row | tables.study_wide(grid, setting)
 
 
-def _intervals(task: Task, listed: Sequence[Probes]) -> dict[str, Floats]:
-    """Of each condition's mean accuracy, and of its mean by the task's metric."""
+def _intervals(task: Task, metric: Metric, listed: Sequence[Probes]) -> dict[str, Floats]:
+    """Of each condition's mean by the metric, and by its plain one."""
     # One seed has none, as is so for most of a game's coalitions.
     known = [n for n, probes in enumerate(listed) if len(probes.runs) > 1 or None in probes.runs]
     columns: dict[str, Floats] = {}
-    for name in dict.fromkeys(["test_accuracy", task.metric.column]):
-        tallies = [
-            own.tally()
-            if name == task.metric.column
-            else share(task, own.predictions == task.test_labels, own.seeds)
-            for own in (listed[n] for n in known)
-        ]
+    for name, own in {each.column: each for each in (metric.plain, metric)}.items():
+        tallies = [tally(task, own, listed[n].predictions, listed[n].seeds) for n in known]
         ends = np.full((2, len(listed)), np.nan)
         ends[:, known] = np.reshape([each[1:3] for each in within.scores(tallies)], (-1, 2)).T / 100
         columns |= {f"{name}_low": ends[0], f"{name}_high": ends[1]}

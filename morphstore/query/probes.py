@@ -1,19 +1,17 @@
 """Which of a series' perturbations, seeds and controls a query reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from morphstore.intervals.conditions import Tally
 from morphstore.learners import controls
+from morphstore.metrics import Among, Outcomes
 from morphstore.query import best
 from morphstore.query.query import Query, Scope
 from morphstore.query.series import NONE, Found, Runs, Series
-from morphstore.query.tallies import EVERY, Among, tally
+from morphstore.query.tallies import tallies, tally
 from morphstore.views.perturbations import PAPER, Perturbation
 
 _COALITIONS = ("keep:", "roles:")  # how the names begin that mostly only a game has
@@ -32,11 +30,15 @@ class Probes(NamedTuple):
         return [seed for seed in self.runs if seed is not None]
 
     @property
-    def predictions(self) -> NDArray[np.int32]:
+    def predictions(self) -> Outcomes:
         return self.series.predictions(self.runs)
 
-    def tally(self, among: Among = EVERY) -> Tally:
-        return tally(self.series.grid.task, self.predictions, self.seeds, among)
+    def tally(self) -> Tally:
+        return tally(self.series.grid.task, self.series.metric, self.predictions, self.seeds)
+
+    def tallies(self, groups: Sequence[Among]) -> list[Tally]:
+        series = self.series
+        return tallies(series.grid.task, series.metric, self.predictions, self.seeds, groups)
 
     def measures(self, seed: int | None) -> dict[str, float]:
         """The columns that its controls give one seed's probe."""

@@ -63,14 +63,14 @@ def row_of(probes: Probes) -> Row:
     runs = runs.take(list(probes.runs.values()))
     weights = [own for own in runs["layer_weights"].to_pylist() if own]
     identity = model.encoder.identity if model else {}
-    majority = tally(task, tied_answers(task, setting.train_size or len(task.train)), ())
+    majority = tally(task, task.metric, tied_answers(task, setting.train_size or len(task.train)))
     return {
         **named(series, probes.perturbation),
         "train_size": setting.train_size,
         "small": setting.small,
         "standardized": bool(setting.standardize),
         "kept_layers": setting.keep_layers or (),
-        "metric": task.metric.name,
+        "metric": series.metric.name,
         "score": scores.mean(),
         "majority": majority.scores.mean(),
         "tally": tallied,

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.learners.entries import VARYING, cells_of, condition_of, entry_of, name_of
+from morphstore.metrics import Metric, Outcomes
 from morphstore.probes import small
 from morphstore.store.ledger import Entry, Results, table_of
 from morphstore.store.rows import Indices
@@ -93,8 +93,11 @@ class Series:
         seen = perturbations if learner.sees_context else map(learner.seen, perturbations)
         return [held.get((own.name if learner.mask else None, None), {}) for own in seen]
 
-    def predictions(self, runs: Runs) -> NDArray[np.int32]:
-        """(probes, test examples)"""
+    @property
+    def metric(self) -> Metric:
+        return self.grid.learner.metric(self.grid.task)
+
+    def predictions(self, runs: Runs) -> Outcomes:
         stored = self.results.predictions(list(runs.values()))
         return self.grid.learner.answers(self.grid.task, self.setting, stored)
 

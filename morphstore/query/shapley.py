@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from morphstore.errors import InputError
 from morphstore.games import game as games
 from morphstore.games.interactions import interaction_values
 from morphstore.games.shapley import Scores, shapley_values
 from morphstore.learners.majority import tied_answers
+from morphstore.metrics import EVERY, Among
 from morphstore.progress import counted, log
 from morphstore.query import caveats, gaps, tables
 from morphstore.query.grouping import Grouping
 from morphstore.query.query import Query, Scope
 from morphstore.query.series import Found, Series
 from morphstore.query.tables import Row
-from morphstore.query.tallies import EVERY, Among
+from morphstore.query.tallies import tallies
 from morphstore.store.rows import Indices
 from morphstore.study.coalitions import Coalitions, existence
 from morphstore.study.grid import Grid
@@ -123,13 +123,14 @@ def places_of(
 def game_scores(
     series: Series, coalitions: Coalitions, places: Indices, counts: Indices, among: Among = EVERY
 ) -> Scores:
-    task = series.grid.task
-    correct = (series.results.predictions(places) == task.test_labels)[:, among]
+    task, metric = series.grid.task, series.metric.plain
+    ((hits, totals),) = metric.grouped(series.results.predictions(places), [among])
     # Views that a learner cannot tell apart have the same probes, and are one.
     probes = places[np.cumsum(counts) - counts] * (counts.max() + 1) + counts
     _, first, same = np.unique(probes, return_index=True, return_inverse=True)
     sentences = np.unique(task.test_sentences[among], return_inverse=True)[1].astype(np.int32)
-    return Scores(correct, counts, first[same][coalitions.views], sentences, coalitions.sample)
+    views = first[same][coalitions.views]
+    return Scores(hits, counts, views, sentences, coalitions.sample, totals, metric.floor)
 
 
 def _maskable(query: Query) -> Query:
@@ -164,7 +165,8 @@ def _coalition_count(study: Study) -> int:
 
 def _values(series: Series, game: games.Game, scores: Scores, among: Among) -> Iterator[Row]:
     grid, task, values = series.grid, series.grid.task, shapley_values(scores)
-    majority: NDArray[np.bool_] = tied_answers(task, series.setting.train_size) == task.test_labels
+    answers = tied_answers(task, series.setting.train_size)
+    (majority,) = tallies(task, task.metric.plain, answers, (), [among])
     empty, full = scores.conditions.scores[scores.views[[0, -1]]] / 100
     exists = existence(game, task, grid.causal)[:, among].mean(axis=1)
     for p, player in enumerate(game.players):
@@ -174,7 +176,7 @@ def _values(series: Series, game: games.Game, scores: Scores, among: Among) -> I
             **dict(zip(("points", "points_low", "points_high"), values.points[p], strict=True)),
             "accuracy_none": empty,
             "accuracy_all": full,
-            "majority": majority[:, among].mean(),
+            "majority": majority.scores.mean() / 100,
             "seed_error": values.seed_error[p],
             "exists": exists[p],
             "coalitions": len(scores.views),

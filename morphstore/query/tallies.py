@@ -6,26 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.intervals.conditions import Tally, by_sentence
-from morphstore.metrics import Parts
+from morphstore.metrics import EVERY, Among, Metric, Outcomes, Parts
 from morphstore.tasks.task import Task
 
-Among = NDArray[np.bool_] | slice  # some of the test examples
-EVERY = slice(None)
+
+def tally(task: Task, metric: Metric, outcomes: Outcomes, seeds: Sequence[int] = ()) -> Tally:
+    """`seeds` is empty if the outcomes have no chance in them."""
+    return tallies(task, metric, outcomes, seeds, [EVERY])[0]
 
 
-def tally(
-    task: Task, predictions: NDArray[np.int32], seeds: Sequence[int], among: Among = EVERY
-) -> Tally:
-    """Of the task's own metric. `seeds` is empty if the predictions have no chance in them."""
-    return summed(task, task.metric.parts(predictions), seeds, among)
+def tallies(
+    task: Task, metric: Metric, outcomes: Outcomes, seeds: Sequence[int], groups: Sequence[Among]
+) -> list[Tally]:
+    """One for each group of the test examples."""
+    return [
+        _summed(parts, task.test_sentences[among], seeds, metric.floor)
+        for among, parts in zip(groups, metric.grouped(outcomes, groups), strict=True)
+    ]
 
 
 def share(task: Task, right: NDArray[np.bool_], seeds: Sequence[int]) -> Tally:
     """Of the share of the test examples that are right."""
-    return summed(task, (right, np.ones(right.shape[1], np.int64)), seeds)
+    return _summed((right, np.ones(right.shape[1], np.int64)), task.test_sentences, seeds, 0)
 
 
-def summed(task: Task, parts: Parts, seeds: Sequence[int], among: Among = EVERY) -> Tally:
-    sentences = task.test_sentences[among]
-    hits, totals = (by_sentence(np.atleast_2d(part)[:, among], sentences) for part in parts)
-    return Tally.of(hits, totals, seeds)
+def _summed(
+    parts: Parts, sentences: NDArray[np.int32], seeds: Sequence[int], floor: float
+) -> Tally:
+    hits, totals = (by_sentence(np.atleast_2d(part), sentences) for part in parts)
+    return Tally.of(hits, totals, seeds, floor)

@@ -105,7 +105,7 @@ def _scores(query: Query, crossing: Crossing, found: Found) -> Iterator[Row]:
         if 0 < len(probes.seeds) < (query.seeds(grid) or 0):
             continue
         setting = probes.series.setting
-        majority = tally(task, tied_answers(task, setting.train_size), ())
+        majority = tally(task, task.metric, tied_answers(task, setting.train_size))
         yield {
             "source": source.name,
             "target": target.name,

@@ -22,7 +22,8 @@ EntryId = tuple[str, str | None]  # key and backend. Of entries that share one, 
 @dataclass(frozen=True)
 class Result:
     metrics: Mapping[str, float]  # each name begins with dev_ or test_, or is codelength
-    predictions: NDArray[np.int32]  # for each test example, an index into the sorted labels
+    # For each test example an index into the sorted labels, or one float, or a line of floats.
+    predictions: NDArray[Any]
     layer_weights: Sequence[float] | None = None
     epochs: int | None = None
     best_epoch: int | None = None
@@ -46,6 +47,8 @@ _SCHEMA = pa.schema(
         "key": pa.string(),
         "settings": pa.string(),
         "predictions": pa.list_(pa.int32()),
+        "outcomes": pa.list_(pa.float64()),  # in place of `predictions`, if they are floats
+        "outcome_width": pa.int32(),  # if each example has a line of them
         "layer_weights": pa.list_(pa.float32()),
         "epochs": pa.int32(),
         "best_epoch": pa.int32(),
@@ -66,6 +69,7 @@ class Results(Mapping[str, Result]):
     def __init__(self, table: pa.Table, backend: str | None = None) -> None:
         self.table, self._backend = table, backend
         self._columns: dict[str, NDArray[Any]] = {}
+        self._flat: dict[str, tuple[NDArray[Any], NDArray[np.int32]]] = {}
 
     def __getitem__(self, key: str) -> Result:
         return self.at(self._places[key])
@@ -84,10 +88,10 @@ class Results(Mapping[str, Result]):
         return self if backend == self._backend else Results(self.table, backend)
 
     def at(self, place: int) -> Result:
-        facts = {name: self.table[name][place].as_py() for name in _SCHEMA.names[3:]}
+        facts = {name: self.table[name][place].as_py() for name in _SCHEMA.names[5:]}
         metrics = {name: self.table[name][place].as_py() for name in self.metrics}
         known = {name: value for name, value in metrics.items() if value is not None}
-        return Result(known, self.table["predictions"][place].values.to_numpy(), **facts)
+        return Result(known, self.predictions([place])[0], **facts)
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -108,9 +112,16 @@ class Results(Mapping[str, Result]):
                 self._columns[name] = cells.to_numpy()
         return self._columns[name]
 
-    def predictions(self, places: Sequence[int] | Indices) -> NDArray[np.int32]:
-        """(places, test examples)"""
-        return np.asarray(self._predictions[np.asarray(places, np.intp)])
+    def predictions(self, places: Sequence[int] | Indices) -> NDArray[Any]:
+        """(places, test examples) or (places, test examples, width), of results of one shape."""
+        own = np.asarray(places, np.intp)
+        for name in ("predictions", "outcomes"):
+            flat, starts = self._lists(name)
+            if size := starts[own[0] + 1] - starts[own[0]]:
+                break
+        lines = np.lib.stride_tricks.sliding_window_view(flat, size)[starts[own]]
+        width = self.column("outcome_width")[own[0]]
+        return np.asarray(lines.reshape(len(own), -1, width) if width else lines)
 
     def groups(self, varying: Collection[str]) -> Iterator[tuple[dict[str, Any], Indices]]:
         """The conditions without some columns or their nulls, each with its results' places."""
@@ -132,10 +143,12 @@ class Results(Mapping[str, Result]):
         own = np.flatnonzero(self.column("backend") == backend) if backend else range(len(keys))
         return {keys[place]: int(place) for place in reversed(own)}
 
-    @cached_property
-    def _predictions(self) -> NDArray[np.int32]:
-        flat = self.table["predictions"].chunk(0).flatten().to_numpy()
-        return np.asarray(flat.reshape(len(self.table), -1))
+    def _lists(self, name: str) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """A column's lists end to end, and where each starts."""
+        if name not in self._flat:
+            lists = self.table[name].chunk(0)
+            self._flat[name] = lists.values.to_numpy(), lists.offsets.to_numpy()
+        return self._flat[name]
 
 
 class Ledger:
@@ -175,12 +188,21 @@ class Ledger:
 
 
 def table_of(entries: Sequence[Entry]) -> pa.Table:
-    fixed = [{"key": e.key, "settings": e.settings, **vars(e.result)} for e in entries]
+    fixed = [{"key": e.key, "settings": e.settings, **_cells(e.result)} for e in entries]
     table = pa.Table.from_pylist(fixed, _SCHEMA)
     rest = [{**entry.condition, **entry.result.metrics} for entry in entries]
     for name in dict.fromkeys(name for row in rest for name in row):
         table = table.append_column(name, pa.array([row.get(name) for row in rest]))
     return table
+
+
+def _cells(result: Result) -> dict[str, Any]:
+    own = result.predictions
+    if own.dtype.kind != "f":
+        return vars(result)
+    width = own.shape[1] if own.ndim > 1 else None
+    outcomes = own.astype(np.float64).ravel()
+    return vars(result) | {"predictions": None, "outcomes": outcomes, "outcome_width": width}
 
 
 def entry_ids(table: pa.Table) -> list[EntryId]:

@@ -93,7 +93,7 @@ def _merge_results(table: pa.Table, target: Store, task: str, name: str) -> int:
     target.ledger.compact(task)
     before, after = Results(held), target.ledger.results(task)
     if changed := sum(
-        not np.array_equal(result.predictions, after[key].predictions)
+        not np.array_equal(result.predictions, after[key].predictions, equal_nan=True)
         for key, result in before.items()
     ):
         log.warning(

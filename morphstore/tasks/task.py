@@ -183,7 +183,7 @@ class Task:
     def metric(self) -> metrics.Metric:
         """Entity F1 if the words are tagged with entities, and else accuracy."""
         if not (self.tagging and metrics.are_entity_tags(self.classes)):
-            return metrics.Accuracy(self.test_labels)
+            return metrics.Accuracy(self.test_labels, self.classes)
         adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1
         follows = np.asarray(adjacent & ~sentence_starts(self.test))
         return metrics.EntityF1(self.test_labels, self.classes, follows)

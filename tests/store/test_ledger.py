@@ -58,3 +58,18 @@ def test_any_flipped_bit_is_loud(store):
         with pytest.raises(DamageError, match="fails its checksum"):
             scores(store)
         stores.flip(path, at)
+
+
+def test_outcomes_of_any_shape_lie_beside_classes(store):
+    shapes = {"one": np.array([0.1, np.nan, 1e9 + 0.5]), "lines": np.float32([[1, 2], [3, 4.5]])}
+    shapes["column"] = np.array([[7.0], [8.0]])
+    store.ledger.add(
+        "t", [Entry(key, "{}", {"learner": key}, Result({}, own)) for key, own in shapes.items()]
+    )
+    for _ in range(2):
+        results = store.ledger.results("t")
+        assert results["bb"].predictions.tolist() == [2, 7]
+        for key, own in shapes.items():
+            np.testing.assert_array_equal(results[key].predictions, own.astype(float), strict=True)
+        assert [cells for cells, _ in results.groups(())][1:] == [{"learner": k} for k in shapes]
+        store.ledger.compact("t")
