@@ -1,6 +1,6 @@
 """Rows in their stored form, and sets of 128-bit keys."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -72,8 +72,24 @@ class TensorRows:
     def __getitem__(self, index: Any) -> "TensorRows":
         return TensorRows(self.values[index], self.scales[index])
 
+    def take(self, indices: Sequence[int] | Indices, axis: int = 0) -> "TensorRows":
+        """These rows, or on axis 1 these layers. Indexing with them would wait for a GPU."""
+        from morphstore.transfers import upload
+
+        if np.array_equal(indices, np.arange(self.values.shape[axis])):
+            return self
+        at = upload(np.array(indices, np.intp), self.values.device)
+        return TensorRows(self.values.index_select(axis, at), self.scales.index_select(axis, at))
+
+    def fetch(self) -> Callable[[], Rows]:
+        """Start their copy to the host. The function waits for it."""
+        from morphstore.transfers import download
+
+        copies = download(self.values, self.scales)
+        return lambda: Rows(*(copy.numpy() for copy in copies()))
+
     def on_host(self) -> Rows:
-        return Rows(self.values.cpu().numpy(), self.scales.cpu().numpy())
+        return self.fetch()()
 
 
 def distinct(keys: Keys) -> tuple[Indices, Indices]:
