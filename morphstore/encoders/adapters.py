@@ -60,7 +60,8 @@ def hidden(source: Source, place: str) -> Iterator[str]:
         yield scratch
 
 
-def merge(network: Any, source: Source) -> None:
+def merge(network: Any, source: Source, head: bool = False) -> None:
+    """Into the layers, and into the `head` if that is to be used."""
     settings = read_json(source, ADAPTER)
     if settings.get("peft_type") != "LORA":
         raise _refusal(source, f"is of the type {settings.get('peft_type')}, and not LoRA")
@@ -75,7 +76,7 @@ def merge(network: Any, source: Source) -> None:
         if not (match := _KEY.fullmatch(key)):
             raise _refusal(source, f"has a weight of an unknown kind, {key}")
         parts[match["module"]][match["part"].replace("embedding_", "")] = values.float()
-    read, merged = set(text_half(network).modules()), 0
+    read, merged = set((network if head else text_half(network)).modules()), 0
     for name, own in parts.items():
         module = _module(name, modules, network.base_model_prefix)
         # A head has no numbered layers, and a decoder may not have been loaded.

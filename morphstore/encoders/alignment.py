@@ -45,15 +45,16 @@ class Aligner:
         spaces: bool = False,
     ) -> None:
         """With `spaces`, the piece of a space is no part of the word after it."""
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self.pieces = Pieces(tokenizer)
         self._causal = causal
         self.mask = [tokenizer.mask_token_id] if substitute is None else self._ids_of(substitute)
         self._counts: Counter[str] = Counter()
-        prefix, self._suffix = frame_of(tokenizer, self.pieces)
-        self._prefix = prefix if bos is None else [bos, *prefix]
+        prefix, self.suffix = frame_of(tokenizer, self.pieces)
+        self.prefix = prefix if bos is None else [bos, *prefix]
         self._space = self.pieces.lone_space() if spaces else []
-        self._room = limit - len(self._prefix) - len(self._suffix)
+        self.limit = limit
+        self._room = limit - len(self.prefix) - len(self.suffix)
         self._table = lru_cache(maxsize=1)(self._tabulate)
 
     def align(self, requests: Requests) -> Alignment:
@@ -75,7 +76,7 @@ class Aligner:
             before[row], target_sizes[row] = sum(map(len, pieces[:target])), len(pieces[target])
             windows.append([piece for word in pieces for piece in word])
         # `stretches` has the prefix, the suffix, and then each row's sentence or window.
-        extra = Ragged.of([self._prefix, self._suffix, *windows])
+        extra = Ragged.of([self.prefix, self.suffix, *windows])
         starts[too_long], sizes[too_long] = len(words.values) + extra.starts[2:], extra.sizes[2:]
         stretches = Ragged(
             np.append(words.values, extra.values),
@@ -94,7 +95,7 @@ class Aligner:
                 "the sentence is too long, so only words near the target are read": len(too_long),
             }
         )
-        before += len(self._prefix)
+        before += len(self.prefix)
         spaced = np.isin(ids.values[ids.starts + before], self._space) & (target_sizes > 1)
         before, target_sizes = before + spaced, target_sizes - spaced
         skipped = np.where(requests.poolings == "last", target_sizes - 1, 0)
@@ -104,7 +105,7 @@ class Aligner:
     @property
     def special(self) -> list[int]:
         """The ids that it adds to those of the words."""
-        return [*self._prefix, *self._suffix, *self.mask]
+        return [*self.prefix, *self.suffix, *self.mask]
 
     def report(self, task: str) -> None:
         """Say what was unusual about the rows aligned since the last report."""
@@ -117,23 +118,23 @@ class Aligner:
 
     def _tabulate(self, vocabulary: Vocabulary) -> _Table:
         if len(self.pieces) > _KEPT_WORDS:
-            self.pieces = Pieces(self._tokenizer)
+            self.pieces = Pieces(self.tokenizer)
         self.pieces.learn(vocabulary.words)
         pieces = Ragged.of([self.mask if w is None else self.pieces[w] for w in vocabulary.words])
         unknown = np.logical_or.reduceat(
-            pieces.values == self._tokenizer.unk_token_id, pieces.starts
+            pieces.values == self.tokenizer.unk_token_id, pieces.starts
         )
         unknown[MASK] = False
         return _Table(pieces, np.array([w in self.pieces.blank for w in vocabulary.words]), unknown)
 
     def _ids_of(self, substitute: str) -> list[int]:
         """One of the tokenizer's special tokens, or else a word like any other."""
-        if (special := self._tokenizer.get_added_vocab().get(substitute)) is not None:
+        if (special := self.tokenizer.get_added_vocab().get(substitute)) is not None:
             return [special]
         self.pieces.learn([substitute])
         if substitute in self.pieces.blank or self.pieces.unknown in self.pieces[substitute]:
             raise ModelError(
-                f"--substitute: the tokenizer of {self._tokenizer.name_or_path} does not know "
+                f"--substitute: the tokenizer of {self.tokenizer.name_or_path} does not know "
                 f"{substitute!r}. Choose another word, or one of its special tokens."
             )
         return self.pieces[substitute]

@@ -1,5 +1,6 @@
 """What a model's configuration says of it: which way it reads, its shape, and how to build it."""
 
+import re
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _TASKS = (
     "TOKEN_CLASSIFICATION",
     "TEXT_ENCODING",
 )
+_OTHER_HEAD = re.compile("Classification|QuestionAnswering|MultipleChoice")
 
 
 class Architecture(NamedTuple):
@@ -86,6 +88,30 @@ def network_classes(config: Any) -> list[Any]:
     headed = next((_classes(task)[kind] for task in _TASKS if kind in _classes(task)), None)
     names = dict.fromkeys(filter(None, (bare[0] if isinstance(bare, tuple) else bare, headed)))
     return [getattr(transformers, name) for name in names]
+
+
+def head_class(config: Any, causal: bool, name: str) -> Any:
+    """The network with the head that predicts tokens."""
+    tasks = ("IMAGE_TEXT_TO_TEXT", "CAUSAL_LM") if causal else ("MASKED_LM",)
+    found = [
+        _classes(task)[kind] for task in tasks if (kind := config.model_type) in _classes(task)
+    ]
+    if not found or config.is_encoder_decoder:
+        raise ModelError(
+            f"--model: {name} is a {config.model_type} model, which is neither a causal nor a "
+            "masked language model. Judge with one such as GPT-2 or BERT."
+        )
+    # Its head may share the embeddings, and then no weight is missing.
+    if other := next(filter(_OTHER_HEAD.search, config.architectures or ()), None):
+        raise no_head(name, f"it was saved as {other}")
+    return getattr(transformers, found[0])
+
+
+def no_head(name: str, cause: str) -> ModelError:
+    return ModelError(
+        f"--model: {name} has no language-model head ({cause}), so it gives no probabilities. "
+        "Give the checkpoint that it was made from, or save it with its head."
+    )
 
 
 def skeleton(config: Any) -> Any:

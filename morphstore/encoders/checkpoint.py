@@ -7,7 +7,13 @@ from typing import Any
 import torch
 
 from morphstore.encoders import adapters
-from morphstore.encoders.architecture import network_classes, not_for_text, text_half
+from morphstore.encoders.architecture import (
+    head_class,
+    network_classes,
+    no_head,
+    not_for_text,
+    text_half,
+)
 from morphstore.encoders.files import load_config, loading
 from morphstore.encoders.identity import Model
 from morphstore.encoders.sources import Source
@@ -24,8 +30,11 @@ _LEFTOVER = re.compile(
 )
 
 
-def load_network(model: Model) -> Any:
-    """The whole of it, on the CPU and in evaluation mode. A random one is yet to be filled."""
+def load_network(model: Model, head: bool = False) -> Any:
+    """The whole of it, on the CPU and in evaluation mode. A random one is yet to be filled.
+
+    With `head`, it must have the weights that predict tokens too.
+    """
     source, dtype = model.source, getattr(torch, model.encoder.identity["precision"])
     config = load_config(source)
     if model.kind == "random":
@@ -33,9 +42,10 @@ def load_network(model: Model) -> Any:
             network = network_classes(config)[0]._from_config(config, dtype=dtype)
     else:
         strict = not (model.lenient or (model.traits and model.traits.basis == "as exported"))
-        network = _pretrained(source.base or source, config, dtype, strict)
+        headed = head_class(config, model.encoder.causal, source.name) if head else None
+        network = _pretrained(source.base or source, config, dtype, strict, headed)
         if model.traits and model.traits.adapter:
-            adapters.merge(network, source)
+            adapters.merge(network, source, head)
         source.point_cache()
     if getattr(text_half(network), "main_input_name", "input_ids") != "input_ids":
         raise not_for_text(config, source.name)
@@ -56,10 +66,12 @@ def token_limit(network: Any, tokenizer: Any) -> int:
     return int(min(positions, tokenizer.model_max_length))
 
 
-def _pretrained(source: Source, config: Any, dtype: torch.dtype, strict: bool) -> Any:
+def _pretrained(
+    source: Source, config: Any, dtype: torch.dtype, strict: bool, headed: Any = None
+) -> Any:
     """transformers fills missing weights with random ones, and drops those that it cannot place."""
     faults = []
-    for network_class in network_classes(config):
+    for network_class in [headed] if headed else network_classes(config):
         with loading(source) as (name, options), adapters.hidden(source, name) as place:
             network, report = network_class.from_pretrained(
                 place,
@@ -75,6 +87,9 @@ def _pretrained(source: Source, config: Any, dtype: torch.dtype, strict: bool) -
         misshapen = _within(path, [key for key, *_ in report["mismatched_keys"]])
         unused = _unused(network, path, report["unexpected_keys"]) if strict else []
         if not (missing or misshapen or unused):
+            lacking = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+            if headed and (lacking := sorted(key for key in lacking if not key.startswith(path))):
+                raise no_head(source.name, f"it lacks {lacking[0]}")
             return network
         if missing:
             faults.append(f"lacks {len(missing)} of its weights, such as {missing[0]}")

@@ -41,26 +41,35 @@ class Encoder:
     """A transformers model, loaded and checked, that turns requests into rows."""
 
     def __init__(
-        self, model: Model, device: str = "auto", threads: int | None = None, plain: bool = False
+        self,
+        model: Model,
+        device: str = "auto",
+        threads: int | None = None,
+        plain: bool = False,
+        head: bool = False,
     ) -> None:
-        """`plain` rules out the packed pass, through which the weights cannot be trained."""
+        """`plain` rules out the packed pass, through which the weights cannot be trained.
+
+        With `head`, it keeps the `whole` network, which must be able to predict tokens.
+        """
         self._model = model
-        self._device = machine.torch_device(device, threads)
-        on_cpu = self._device.type == "cpu"
+        self.device = machine.torch_device(device, threads)
+        on_cpu = self.device.type == "cpu"
         self._batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
         identity, source, traits = model.encoder.identity, model.source, _checked_traits(model)
         tokenizer = load_tokenizer(source, traits.repairs)
-        whole = checkpoint.load_network(model)
+        whole = checkpoint.load_network(model, head)
         network = text_half(whole)
         check_belongs(tokenizer, network, source)
-        told = tell(model.language, network, tokenizer)
-        layers = Layers(network, told, corrected=traits.basis != "as exported")
+        self.told = tell(model.language, network, tokenizer)
+        self.layers = layers = Layers(network, self.told, corrected=traits.basis != "as exported")
         if identity["randomisation"]:
-            with self._running():
+            with self.running():
                 randomise(whole, layers, identity["randomisation"])
+        self.whole = whole if head else network
         del whole
         with machine.DeviceMemory(source.name):
-            network.to(self._device).requires_grad_(False)
+            self.whole.to(self.device).requires_grad_(False)
         self.aligner = _aligner(model, traits, tokenizer, network)
         self.mask: str = identity["mask_token"] or tokenizer.mask_token
         aligned = self._aligned_sample()
@@ -71,7 +80,7 @@ class Encoder:
         slow = PlainPass(layers, pad if has_embedding(network, pad) else 0)
         self.forward: PlainPass | PackedPass = slow
         self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
-        with self._running():
+        with self.running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
             if layers.corrected:
                 passes.check_context(model, slow, sample)
@@ -85,11 +94,13 @@ class Encoder:
     def encode(
         self, requests: Sequence[Request], depth: int | None = None
     ) -> Iterator[tuple[Indices, Tensor]]:
-        """Batches of (indices into `requests`, their first `depth` layers on the device).
+        """Batches of (indices into `requests`, their first `depth` layers on the device)."""
+        return self.read(self.aligner.align(Requests.of(requests)), depth)
 
-        A sentence runs once, however many rows it has.
-        """
-        aligned = self.aligner.align(Requests.of(requests))
+    def read(
+        self, aligned: Alignment, depth: int | None = None
+    ) -> Iterator[tuple[Indices, Tensor]]:
+        """The same, from ids. A sentence runs once, however many rows it has."""
         sentences = _rows_by_sentence(aligned.ids)
         sizes = aligned.ids.sizes
         if self._model.encoder.causal:  # it stops at the last token that is read
@@ -105,7 +116,7 @@ class Encoder:
         waiting = deque(batches[i] for i in order)
         run = partial(self._run, aligned, depth=depth or self._model.encoder.layers)
         # The plain pass is a model's own code, which need not be safe for several threads.
-        laned = self._device.type == "cpu" and isinstance(self.forward, PackedPass)
+        laned = self.device.type == "cpu" and isinstance(self.forward, PackedPass)
         while waiting:
             try:
                 for rows in side_by_side(run, list(waiting)) if laned else map(run, list(waiting)):
@@ -139,12 +150,12 @@ class Encoder:
         # (piece, row). A row with fewer pieces repeats its last, which the sum then leaves out.
         offsets = np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
         wanted, places = np.unique(starts + aligned.positions[rows] + offsets, return_inverse=True)
-        with self._running():
+        with self.running():
             states = passes.hidden_states(
                 self._model, self.forward, Batch(sentences, wanted), depth
             )
-            pieces = torch.from_numpy(places.reshape(offsets.shape)).to(self._device)
-            counts = torch.from_numpy(lengths).to(self._device)
+            pieces = torch.from_numpy(places.reshape(offsets.shape)).to(self.device)
+            counts = torch.from_numpy(lengths).to(self.device)
             sums = states[pieces[0]]
             for offset in range(1, len(pieces)):
                 sums = sums + states[pieces[offset]] * (counts > offset)[:, None, None]
@@ -168,7 +179,7 @@ class Encoder:
         return aligned
 
     @contextmanager
-    def _running(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         with machine.DeviceMemory("encoding a sentence"):
             try:
                 yield

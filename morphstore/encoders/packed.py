@@ -108,6 +108,8 @@ class PackedPass:
         self._embeddings = network.embeddings
         self._device = next(network.parameters()).device
         self._heads = network.config.num_attention_heads
+        # By layer: from the tokens' ids and its vectors, to the vectors that replace those.
+        self.edits: dict[int, Callable[[Tensor, Tensor], Tensor]] = {}
         self._layers = [
             _Layer(layer, paths, onednn_tokens) for layer in network.get_submodule(paths.layers)
         ]
@@ -121,10 +123,13 @@ class PackedPass:
     def __call__(self, batch: Batch, depth: int) -> Iterator[Tensor]:
         """For each of the first `depth` layers, from the embeddings, the wanted tokens' vectors."""
         sentences = Sentences(batch, self._heads, self._device)
-        runs = sentences.runs(torch.from_numpy(batch.sentences.values).to(self._device))
-        x = torch.cat([self._embeddings(input_ids=run).flatten(0, 1) for run in runs])
+        ids = torch.from_numpy(batch.sentences.values).to(self._device)
+        x = torch.cat([self._embeddings(input_ids=r).flatten(0, 1) for r in sentences.runs(ids)])
+        x = self.edits[0](ids, x) if 0 in self.edits else x
         yield x[sentences.wanted]
         for number, layer in enumerate(self._layers[: depth - 1], 2):
             own = x if number < depth else x[sentences.wanted]  # no later layer reads the others
             x = layer.finish(own, sentences.attend(layer.query(own), layer.key_value(x)))
+            if edit := self.edits.get(number - 1):
+                x = edit(ids if number < depth else ids[sentences.wanted], x)
             yield x[sentences.wanted] if number < depth else x

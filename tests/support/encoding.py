@@ -49,7 +49,7 @@ def aligned(aligner, request):
 def pieces_of(encoder, words, target=0, pooling="first"):
     """The tokens that the model is given, and the one that is read."""
     ids, position, _ = aligned(encoder.aligner, Request(tuple(words), target, pooling))
-    tokens = encoder.aligner._tokenizer.convert_ids_to_tokens(list(ids))
+    tokens = encoder.aligner.tokenizer.convert_ids_to_tokens(list(ids))
     return tokens, tokens[position]
 
 

@@ -1,0 +1,79 @@
+"""Changing one layer's vectors while a model runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from morphstore.behaviour.sites import sites_of
+from morphstore.encoders.forward import Encoder
+from morphstore.encoders.packed import PackedPass
+from morphstore.errors import ModelError
+from morphstore.transfers import upload
+
+
+class Edit(NamedTuple):
+    """`change` maps (tokens, dim) in float32. The special tokens round a sentence keep theirs."""
+
+    layer: int  # as a row's layers are numbered: 0 is the embeddings
+    change: Callable[[Tensor], Tensor]
+
+
+@contextmanager
+def editing(encoder: Encoder, edit: Edit, sample: Tensor, name: str) -> Iterator[None]:
+    """`sample` has the ids of one sentence, as (1, tokens)."""
+    aligner, forward = encoder.aligner, encoder.forward
+    frame = upload(np.array(aligner.prefix + aligner.suffix, np.int64), sample.device)
+
+    def changed(ids: Tensor, vectors: Tensor) -> Tensor:
+        flat = vectors.reshape(-1, vectors.shape[-1]).to(torch.float32, copy=True)
+        new = edit.change(flat).to(vectors.dtype)
+        return torch.where(torch.isin(ids, frame)[..., None], vectors, new.view(vectors.shape))
+
+    if isinstance(forward, PackedPass):
+        forward.edits[edit.layer] = changed
+        try:
+            yield
+        finally:
+            forward.edits.clear()
+    else:
+        with _in_plain_pass(encoder, edit.layer, changed, sample, name):
+            yield
+
+
+@contextmanager
+def _in_plain_pass(
+    encoder: Encoder,
+    layer: int,
+    changed: Callable[[Tensor, Tensor], Tensor],
+    sample: Tensor,
+    name: str,
+) -> Iterator[None]:
+    """The first site is where the vectors are made, so all that reads them gets the new ones."""
+    network, ids = encoder.layers.network, sample
+
+    def vectors() -> Tensor:
+        return encoder.layers(sample, torch.ones_like(sample))[layer]
+
+    def note(_: Any, __: Any, named: dict[str, Any]) -> None:
+        nonlocal ids
+        ids = named.get("input_ids", ids)
+
+    def edited(given: Tensor) -> Tensor:
+        # The head runs the network on a filler, perhaps by another door, and drops its vectors.
+        return changed(ids, given) if given.shape[:-1] == ids.shape else given
+
+    sites = sites_of(intact := vectors(), network, vectors)
+    if sites:
+        with sites[0].replacing(network, torch.neg):
+            negated = vectors()
+    if not sites or not torch.equal(negated, -intact):
+        raise ModelError(f"--layers: layer {layer} of {name} cannot be edited. Choose another.")
+    with (
+        network.register_forward_pre_hook(note, with_kwargs=True),
+        sites[0].replacing(network, edited),
+    ):
+        yield

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose
+from support import models
+from support.judging import Plain, scorer_of, scores_of
+
+from morphstore import ModelError
+from morphstore.behaviour.edits import Edit
+from morphstore.behaviour.head import Head
+from morphstore.behaviour.scorings import Stimulus
+
+TEXTS = ["We go to Rome.", "We go to Roma.", "We go", "It isn't, to be"]
+MASKED = ["bert", "roberta", "distilbert", "xlm_roberta", "modernbert"]
+CAUSAL = ["gpt2", "llama"]
+
+
+def saved(family, tmp_path):
+    return getattr(models, f"save_{family}")(tmp_path / family)
+
+
+@pytest.mark.parametrize("family", MASKED + CAUSAL)
+def test_scores_are_those_of_transformers(family, tmp_path):
+    folder, causal = saved(family, tmp_path), family in CAUSAL
+    scorer, plain = scorer_of(folder), Plain(folder, causal)
+    for scoring in ["causal"] if causal else ["original", "word-l2r"]:
+        expected = [plain.score(text, scoring) for text in TEXTS]
+        assert_allclose(scores_of(scorer, TEXTS, scoring), expected, atol=1e-3)
+
+
+def test_the_target_alone_is_scored_from_left_to_right(bert):
+    scorer, words = scorer_of(bert), ("we", "saw", "x-ray", "there")
+    given = scorer.scores(scorer.tokens([Stimulus(words, 2, text=False)]), "target")
+    expected = Plain(bert, causal=False).score(" ".join(words), "target", range(7, 12))
+    assert_allclose(given, [expected], atol=1e-3)
+
+
+def test_the_head_runs_only_where_a_token_is_scored_and_once_for_a_shared_place(bert, monkeypatch):
+    scorer, call, vectors = scorer_of(bert), Head.__call__, []
+    monkeypatch.setattr(Head, "__call__", lambda s, own: vectors.extend(own) or call(s, own))
+    scores_of(scorer, ["a b c", "a b d"], "original")
+    assert len(vectors) == 5
+
+
+@pytest.mark.parametrize(
+    ("family", "blocks"),
+    [("bert", "bert.encoder.layer"), ("gpt2", "transformer.h"), ("llama", "model.layers")],
+)
+@pytest.mark.parametrize("layer", [0, 1, 2])
+def test_an_edit_changes_one_layer_but_not_its_special_tokens(family, blocks, layer, tmp_path):
+    folder, causal = saved(family, tmp_path), family in CAUSAL
+    scorer, plain, scoring = (
+        scorer_of(folder),
+        Plain(folder, causal),
+        "causal" if causal else "original",
+    )
+    intact = scores_of(scorer, TEXTS, scoring)
+
+    def change(vectors):
+        return vectors.roll(1, -1) + 0.5
+
+    def hook(_, given):
+        new, inner = given[0].clone(), slice(1, None if causal else -1)
+        new[:, inner] = change(new[:, inner])
+        return new, *given[1:]
+
+    readers = [*plain.network.get_submodule(blocks), list(plain.network.children())[-1]]
+    readers[layer].register_forward_pre_hook(hook)
+    edited = scores_of(scorer, TEXTS, scoring, Edit(layer, change))
+    assert_allclose(edited, [plain.score(text, scoring) for text in TEXTS], atol=1e-3)
+    assert np.abs(edited - intact).min() > 0.01
+    assert_allclose(scores_of(scorer, TEXTS, scoring), intact, atol=1e-5)
+
+
+def test_half_precision_keeps_large_logits_apart(tmp_path):
+    folder = saved("bert", tmp_path)
+    network = transformers.BertForMaskedLM.from_pretrained(folder)
+    with torch.no_grad():
+        network.cls.predictions.decoder.bias.fill_(-512)
+    network.save_pretrained(folder)
+    full, half = (
+        scores_of(scorer_of(folder, p), TEXTS, "original") for p in ("float32", "bfloat16")
+    )
+    assert_allclose(half, full, rtol=0.01)
+
+
+@pytest.mark.parametrize("network", ["BertModel", "BertForSequenceClassification"])
+def test_a_model_with_no_head_is_refused(network, tmp_path):
+    folder = saved("bert", tmp_path)
+    getattr(transformers, network).from_pretrained(folder).save_pretrained(folder)
+    with pytest.raises(ModelError, match="has no language-model head"):
+        scorer_of(folder)
+
+
+def test_an_encoder_decoder_is_refused(tmp_path):
+    with pytest.raises(ModelError, match="neither a causal nor a masked language model"):
+        scorer_of(saved("t5", tmp_path))

@@ -1,0 +1,53 @@
+"""Scores of sentences, from the scorer and from transformers alone."""
+
+import torch
+import transformers
+
+from morphstore.behaviour.scorer import Scorer
+from morphstore.behaviour.scorings import Stimulus
+from morphstore.encoders.names import parse_name
+from morphstore.store.root import Store
+from support import stores
+from support.encoding import resolve_model
+
+
+def scorer_of(folder, precision="float32"):
+    catalog = Store(stores.DEFAULT).catalog
+    return Scorer(resolve_model(parse_name(str(folder)), precision, "cpu", catalog), "cpu")
+
+
+def scores_of(scorer, texts, scoring, edit=None):
+    return scorer.scores(scorer.tokens([Stimulus(tuple(t.split())) for t in texts]), scoring, edit)
+
+
+class Plain:
+    """One sentence, and one masked token, at a time."""
+
+    def __init__(self, folder, causal):
+        kind = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
+        self.network = kind.from_pretrained(folder).eval()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def score(self, text, scoring, target=None):
+        """`target` is the range of its characters."""
+        own = self.tokenizer(text, add_special_tokens=scoring != "causal")
+        ids, words = own["input_ids"], own.word_ids()
+        if scoring == "causal":
+            ids = [self.tokenizer.bos_token_id, *ids]
+            table = self._table(ids)
+            return sum(table[at - 1, ids[at]].item() for at in range(1, len(ids)))
+        places = [at for at, word in enumerate(words) if word is not None]
+        if scoring == "target":
+            places = [at for at in places if own.token_to_chars(at).end - 1 in target]
+            words = [at in places for at in range(len(ids))]
+        total = 0
+        for at in places:
+            later = [n for n in places if n > at and words[n] == words[at]]
+            hidden = [at] if scoring == "original" else [at, *later]
+            read = [self.tokenizer.mask_token_id if n in hidden else i for n, i in enumerate(ids)]
+            total += self._table(read)[at, ids[at]].item()
+        return total
+
+    @torch.no_grad()
+    def _table(self, ids):
+        return self.network(input_ids=torch.tensor([ids])).logits[0].log_softmax(1)
