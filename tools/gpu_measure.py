@@ -41,7 +41,7 @@ def cuda_backend() -> CudaBackend:
 def resident_views(backend: CudaBackend, count: int, device: str) -> Pool:
     buffer = backend.buffer(count * workload.ROWS, workload.LAYERS, workload.DIM)
     for seed in range(count):
-        buffer.append(TensorRows.of(workload.view(seed, device)))
+        buffer.put(seed * workload.ROWS, TensorRows.of(workload.view(seed, device)))
     return buffer.pool()
 
 

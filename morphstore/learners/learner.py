@@ -10,7 +10,7 @@ from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.metrics import Metric, Outcomes
 from morphstore.probes.backends import Choice
 from morphstore.probes.scaling import Standard
-from morphstore.probes.spec import Pool, ProbeSpec
+from morphstore.probes.spec import Pool, ProbeSpec, Train, train_now
 from morphstore.store.catalog import Catalog
 from morphstore.store.ledger import Result
 from morphstore.store.rows import Indices
@@ -38,6 +38,9 @@ class Supply:
     layers: tuple[int, ...]  # the encoder's layers that the pool holds
     rows: Mapping[View, Indices]  # for each of the task's examples, its row in the pool
     standards: Mapping[View, Standard] = field(default_factory=dict)  # if the pool has z-scores
+    # For probes on the pool or on a copy. In a sweep they may wait for other tasks' probes, and
+    # train after the learner's `run` has returned.
+    train: Train = train_now
 
 
 Finished = Callable[[Condition, Result], None]

@@ -123,7 +123,7 @@ class ProbeLearner(Learner):
                 condition = conditions[number]
                 finished(condition, _result(task, condition, groups[number], outcomes, backend))
 
-        backend.train(supply.pool, [probe for group in groups for probe in group], report)
+        supply.train(backend, supply.pool, [probe for group in groups for probe in group], report)
 
     def probes(
         self, task: Task, conditions: Sequence[Condition], supply: Supply
@@ -171,7 +171,7 @@ def _z_scores(
         standards[view] = standardize(supply.pool, own[examples], slice(size), out, threads)
         rows[view] = np.full(len(own), -1)
         rows[view][examples] = start + np.arange(count)
-    return Supply(Pool(values), supply.layers, rows, standards)
+    return replace(supply, pool=Pool(values), rows=rows, standards=standards)
 
 
 def _result(

@@ -77,8 +77,8 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     learner, backend = _as_recorded(chosen)
     unit = Unit(task, learner, (condition,))
     assert reader.extractor is not None
-    with closing(Supplier([unit], reader.store, reader.extractor, study.missing_rows)) as supplier:
-        supply = supplier.supply(unit)
+    with closing(Supplier(reader.store, reader.extractor, study.missing_rows)) as supplier:
+        supply = supplier.load([unit]).supply(unit)
     assert supply is not None
     ((_, supply),) = learner.supplies(task, [condition], supply)
     probe = replace(learner.probes(task, [condition], supply)[0][0], details=True)

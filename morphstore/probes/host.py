@@ -1,5 +1,6 @@
 """What the backends that read their rows from the host's memory have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,19 +23,22 @@ class HostBuffer:
     def reset(self, rows: int, layers: int, dim: int, storage: str) -> None:
         """Take other rows in place of the pool. Fresh pages cost as much as reading the rows."""
         self._rows = Rows.empty(rows, layers, dim, storage, self._allocate)
-        self._used = 0
+        self._pool = Pool(self._rows.values, self._rows.scales)
 
     def _allocate(self, size: int) -> NDArray[np.uint8]:
         if not size <= len(self._memory) <= 2 * size:
             self._memory = aligned_bytes(size + size // 8)  # a task's units differ by about a view
         return self._memory[:size]
 
-    def append(self, rows: Rows | TensorRows) -> None:
-        start, self._used = self._used, self._used + len(rows.values)
-        self._rows[start : self._used] = rows if isinstance(rows, Rows) else rows.on_host()
+    def put(self, start: int, rows: Rows | TensorRows) -> None:
+        places = slice(start, start + len(rows.values))
+        self._rows[places] = rows if isinstance(rows, Rows) else rows.on_host()
+
+    def fill(self, start: int, count: int, write: Callable[[Rows], None]) -> None:
+        write(self._rows[start : start + count])
 
     def pool(self) -> Pool:
-        return Pool(self._rows.values, self._rows.scales)
+        return self._pool
 
 
 @dataclass(frozen=True)

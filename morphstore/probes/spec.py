@@ -63,6 +63,13 @@ class Pool:
 
     values: Any  # a NumPy array, or a tensor if a GPU's `Buffer` made the pool
     scales: Any = None  # (rows, layers) factors that the values lack
+    whole: "Pool | None" = None  # that it is a part of
+    start: int = 0  # in the whole
+
+    def part(self, start: int, count: int) -> "Pool":
+        rows = slice(start, start + count)
+        scales = None if self.scales is None else self.scales[rows]
+        return Pool(self.values[rows], scales, self.whole or self, self.start + start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +116,13 @@ Finished = Callable[[int, Outcome], None]
 class Buffer(Protocol):
     """Room for a pool, in the memory that a backend trains from."""
 
-    def append(self, rows: Rows | TensorRows) -> None: ...
+    def put(self, start: int, rows: Rows | TensorRows) -> None: ...
+
+    def fill(self, start: int, count: int, write: Callable[[Rows], None]) -> None:
+        """As `put`, but `write` gets the host's memory that the rows go through."""
 
     def pool(self) -> Pool:
-        """All the rows, once they have arrived."""
+        """Always the same one, once the rows that were given have arrived."""
 
 
 class Backend(Protocol):
@@ -133,6 +143,13 @@ class Backend(Protocol):
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
         """Call `finished` with each probe's index and outcome, in any order."""
+
+
+Train = Callable[[Backend, Pool, Sequence[Probe], Finished], None]
+
+
+def train_now(backend: Backend, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
+    backend.train(pool, probes, finished)
 
 
 def expand_layers(choice: Layers | Literal["each"], held: Sequence[int]) -> list[Layers]:

@@ -11,6 +11,7 @@ from morphstore.learners.conditions import Condition
 from morphstore.learners.entries import key_of
 from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
+from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.waiting import Lifetimes
@@ -111,6 +112,11 @@ def halves(work: Work) -> tuple[Work, Work] | None:
     return first, second
 
 
+def room_of(backend: Backend) -> int:
+    """Bytes for a pool. A quarter leaves room for the next, the model and the kernel's own."""
+    return min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
+
+
 def _detailed(
     plan: list[Work],
     detail: Callable[[Work, Store, Study], Work],
@@ -193,12 +199,12 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
     units: list[Unit] = []
     memory: dict[Choice, int] = {}
     for choice in filter(None, dict.fromkeys(choices.values())):
-        backend = choice.backend
-        # A quarter leaves room for the next unit, the model and the kernel's own memory.
-        room = min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
+        room = room_of(choice.backend)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
         for views, rows in rowset.packed(tuple(_sharing_order(conditions)), room // row_bytes):
-            units.append(Unit(task, learner, tuple(c for v in views for c in conditions[v])))
+            own = tuple(c for view in views for c in conditions[view])
+            shape = rows, len(needs_of(learner, own)[1]), encoder.dim
+            units.append(Unit(task, learner, own, shape))
             memory[choice] = max(memory.get(choice, 0), rows * row_bytes)
     work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":

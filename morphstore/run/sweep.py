@@ -107,7 +107,8 @@ class Execution:
                 found = dispatch.dispatch(busy, self.crew, encoded, trained)
             else:
                 found = run_here(busy, study, store, extractor, trained)
-            for failure in found:
+            for number, error in found:
+                failure = failures.Failure(busy[number].task.name, busy[number].label, error)
                 self.failed.append(failure)
                 if len(self.tried) > 1:
                     cause = failure.cause.splitlines()[-1]

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import prod
 
 from morphstore.learners.conditions import Condition
 from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
+from morphstore.store.rows import STORAGES
 from morphstore.tasks.task import Task
 from morphstore.views.keys import View
 
@@ -18,6 +20,12 @@ class Unit:
     task: Task
     learner: Learner
     conditions: tuple[Condition, ...]
+    shape: tuple[int, int, int] = (0, 0, 0)  # of its pool, as planned: rows, layers and width
+
+    @property
+    def bytes(self) -> int:
+        model = self.learner.model
+        return prod(self.shape) * STORAGES[model.encoder.storage].itemsize if model else 0
 
     @property
     def choice(self) -> Choice | None:

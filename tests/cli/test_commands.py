@@ -90,7 +90,7 @@ def test_ctrl_c_says_how_to_resume(run, study, monkeypatch, number):
     def interrupt(*arguments):
         signal.raise_signal(number)
 
-    monkeypatch.setattr("morphstore.run.executors.here.run_unit", interrupt)
+    monkeypatch.setattr("morphstore.run.training.Trainer.run", interrupt)
     done = run("sweep", *study)
     assert done.status == 130
     assert "run the command again to resume" in done.err

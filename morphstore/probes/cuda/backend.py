@@ -54,9 +54,8 @@ class CudaBackend:
             part = slice(start, start + _UPLOAD_ROWS)
             rows = TensorRows.of(torch.tensor(pool.values[part]).float()).on_host()
             factors = 1 if pool.scales is None else pool.scales[part]
-            buffer.append(
-                Rows(pool.values[part] if is_int8 else rows.values, rows.scales * factors)
-            )
+            values = pool.values[part] if is_int8 else rows.values
+            buffer.put(start, Rows(values, rows.scales * factors))
         return buffer.pool()
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
@@ -94,7 +93,9 @@ class CudaBackend:
         start = 0
         while start < len(probes):
             end = int(np.searchsorted(before, before[start] + self.workers * _BLOCK_WORK))
-            end = min(max(end, start + self.workers), len(probes))
+            end = max(end, start + self.workers)
+            if end + self.workers > len(probes):  # too few would be left to fill a launch
+                end = len(probes)
             yield range(start, end)
             start = end
 

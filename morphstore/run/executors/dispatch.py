@@ -2,14 +2,13 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from morphstore.errors import MorphstoreError
-from morphstore.progress import Advance, log
+from morphstore.progress import Advance, counted, log
 from morphstore.run.executors.cluster import Cluster, Lost
-from morphstore.run.executors.failures import Failure
 from morphstore.run.executors.worker import Report, Summary, Worker
 from morphstore.run.plan import Work, halves
 from morphstore.store.files import UnusableError
@@ -25,52 +24,59 @@ _STRIKES = 2
 class _Part:
     """Of one task's work with one model."""
 
+    number: int  # in the plan
     work: Work
     share: float = 1
     losses: int = 0
     failed_on: frozenset[str] = frozenset()
+
+
+@dataclass
+class _Job:
+    parts: list[_Part]
     counted: Report = Report()  # noqa: RUF009
 
 
 def dispatch(
     plan: Sequence[Work], cluster: Cluster, encoded: Advance, trained: Advance
-) -> Iterator[Failure]:
-    """Jobs go out in the plan's order, which is by model, so a worker loads each model once."""
-    queue, running = _Queue(plan), dict[str, _Part]()
+) -> Iterator[tuple[int, Exception]]:
+    """Jobs go out in the plan's order, which is by model, so a worker loads each model once. Gives
+    the place in the plan of each work that fails, and its error."""
+    queue, running = _Queue(plan), dict[str, _Job]()
     warned: set[str] = set()
     while queue.waiting or running:
         workers = queue.trusted(cluster.workers())
         for worker in workers:
-            if worker not in running and (part := queue.take(worker, workers)):
-                running[worker] = part
-                cluster.start(worker, partial(Worker.carry_out, work=part.work))
+            if worker not in running and (parts := queue.take(worker, workers)):
+                running[worker] = _Job(parts)
+                cluster.start(worker, partial(Worker.carry_out, works=[p.work for p in parts]))
         for worker, news in cluster.news():
             if worker not in running:
                 continue
-            part = running[worker]
+            job = running[worker]
             if not isinstance(news, Lost):
                 report = news.report if isinstance(news, Summary) else news
-                encoded(report.encoded - part.counted.encoded)
-                trained(report.trained - part.counted.trained)
-                part.counted = report
+                encoded(report.encoded - job.counted.encoded)
+                trained(report.trained - job.counted.trained)
+                job.counted = report
                 _pass_on(report, worker, warned)
             if not isinstance(news, Report):
                 del running[worker]
-                if error := queue.settle(part, worker, news, workers):
-                    yield Failure(part.work.task.name, part.work.label, error)
+                yield from queue.settle(job.parts, worker, news, workers)
 
 
 class _Queue:
-    """The parts that wait, and the failures that count against each worker."""
+    """The parts that wait, the failures that count against each worker, and what each can take."""
 
     def __init__(self, plan: Sequence[Work]) -> None:
-        self.waiting = deque(map(_Part, plan))
+        self.waiting = deque(_Part(number, work) for number, work in enumerate(plan))
         self._strikes: dict[str, list[Work]] = defaultdict(list)
+        self._wanted: dict[str, int] = defaultdict(int)
 
     def trusted(self, workers: list[str]) -> list[str]:
         return [name for name in workers if len(self._strikes[name]) < _STRIKES] or workers
 
-    def take(self, worker: str, workers: list[str]) -> _Part | None:
+    def take(self, worker: str, workers: list[str]) -> list[_Part]:
         """The first that has not failed on this worker, or has on all. When too few wait to keep
         all busy, it is cut. The finer, the more rows are encoded twice, so there is a limit."""
         for number, part in enumerate(self.waiting):
@@ -78,43 +84,79 @@ class _Queue:
                 del self.waiting[number]
                 break
         else:
-            return None
+            return []
         count = len(workers)
         while len(self.waiting) < count - 1 and part.share > 1 / (2 * count) and not part.failed_on:
             if not (both := halves(part.work)):
                 break
             part, other = (replace(part, work=half, share=part.share / 2) for half in both)
             self.waiting.appendleft(other)
-        return part
+        return [part, *self._companions(part, self._wanted[worker], len(self.waiting) // count)]
+
+    def _companions(self, first: _Part, wanted: int, most: int) -> Iterator[_Part]:
+        """The next parts, until the job has the probes that are wanted. What has failed goes alone,
+        since it may kill its worker."""
+        for _ in range(0 if first.failed_on else most):
+            wanted -= first.work.probes
+            following = self.waiting[0]
+            if not 0 < following.work.probes <= wanted or following.failed_on:
+                return
+            if bool(following.work.encode) != bool(first.work.encode):
+                return
+            yield (first := self.waiting.popleft())
 
     def settle(
-        self, part: _Part, worker: str, news: Summary | Lost, workers: list[str]
+        self, parts: list[_Part], worker: str, news: Summary | Lost, workers: list[str]
+    ) -> Iterator[tuple[int, MorphstoreError]]:
+        """The errors of the parts that are not to be tried again."""
+        faults: Mapping[int, MorphstoreError | Lost]
+        if isinstance(news, Summary) and news.error is None:
+            faults, self._wanted[worker] = news.answer
+        else:
+            fault = news if isinstance(news, Lost) else news.error
+            assert fault is not None
+            faults = dict.fromkeys(range(len(parts)), fault)
+        if len(faults) < len(parts):
+            self._strikes[worker].clear()
+        again = []
+        for place, fault in sorted(faults.items()):
+            part = parts[place]
+            if error := self._final(part, worker, fault, workers):
+                yield part.number, error
+            else:
+                losses = part.losses + isinstance(fault, Lost)
+                again.append(replace(part, losses=losses, failed_on=part.failed_on | {worker}))
+                cause = _cause(fault)
+        if again:
+            names = again[0].work.task.name if len(again) == 1 else counted(len(again), "task")
+            log.warning(f"{worker} {cause}. Trying the rest of {names} again.")
+            self._strikes[worker].append(again[0].work)
+            self.waiting.extendleft(reversed(again))
+
+    def _final(
+        self, part: _Part, worker: str, fault: MorphstoreError | Lost, workers: list[str]
     ) -> MorphstoreError | None:
         """The part's error, if it is not to be tried again. Another worker gets a second try."""
-        if isinstance(news, Lost):
+        if isinstance(fault, Lost):
             error = MorphstoreError(
-                f"{_ATTEMPTS} workers were lost on it, and the last {news.cause}. If they ran out "
+                f"{_ATTEMPTS} workers were lost on it, and the last {fault.cause}. If they ran out "
                 "of memory, give each more, or use fewer."
             )
-            cause, again = news.cause, part.losses + 1 < _ATTEMPTS
-        elif news.error is None:
-            self._strikes[worker].clear()
-            return None
-        elif isinstance(error := news.error, UnusableError):
+            again = part.losses + 1 < _ATTEMPTS
+        elif isinstance(error := fault, UnusableError):
             raise error
         else:
-            cause = f"failed ({str(error).splitlines()[-1]})"
             untried = set(workers) - part.failed_on - {worker}
             again = bool(untried) and len(part.failed_on) <= part.losses
-        if not again:  # so the fault was the task's
-            for name in part.failed_on:
-                self._strikes[name] = [w for w in self._strikes[name] if w is not part.work]
-            return error
-        log.warning(f"{worker} {cause}. Trying the rest of {part.work.task.name} again.")
-        self._strikes[worker].append(part.work)
-        losses = part.losses + isinstance(news, Lost)
-        self.waiting.appendleft(_Part(part.work, part.share, losses, part.failed_on | {worker}))
-        return None
+        if again:
+            return None
+        for name in part.failed_on:  # the fault was the task's
+            self._strikes[name] = [w for w in self._strikes[name] if w is not part.work]
+        return error
+
+
+def _cause(fault: MorphstoreError | Lost) -> str:
+    return fault.cause if isinstance(fault, Lost) else f"failed ({str(fault).splitlines()[-1]})"
 
 
 def fastest_precision(cluster: Cluster) -> str:

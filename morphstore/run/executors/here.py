@@ -3,19 +3,21 @@
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from morphstore.learners.conditions import Condition
 from morphstore.progress import Advance
-from morphstore.run.executors.failures import Failure
+from morphstore.run.launches import launches_of
 from morphstore.run.plan import Work
 from morphstore.run.rows import budget
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.supply import Supplier
 from morphstore.run.rows.waiting import WaitingRows
-from morphstore.run.training import run_unit
+from morphstore.run.training import Trainer
 from morphstore.run.units import needs_of
 from morphstore.store.files import UnusableError
 from morphstore.store.root import Store
@@ -27,47 +29,38 @@ from morphstore.tasks.stored import store_task
 
 def run_here(
     plan: Sequence[Work], study: Study, store: Store, extractor: Extractor, trained: Advance
-) -> Iterator[Failure]:
-    """Work that has units trains them, and other work only stores its rows."""
-    rest = list(plan)
-    while rest:  # after a failure, what was read ahead is dropped
-        units = [unit for work in rest for unit in work.units]
+) -> Iterator[tuple[int, Exception]]:
+    """Work that has units trains them, and other work only stores its rows. Gives the place in the
+    plan of each work that fails, and its error."""
+    begin = partial(_begin, study=study, store=store, extractor=extractor)
+    for number, work in enumerate(plan):
         try:
-            with closing(Supplier(units, store, extractor, study.missing_rows)) as supplier:
-                while rest:
-                    register(work := rest.pop(0), store)
-                    runs_model = bool(work.encode if work.learner.model else work.units)
-                    extractor.record_pieces(work.task, work.learner, runs_model)
-                    if work.units:
-                        _train(work, study, store, extractor, supplier, trained)
-                        store.ledger.compact(work.task.digest)
-                    elif work.encode:
-                        _store_rows(work, work.conditions, store, extractor)
+            if not work.units:
+                begin(work)
         except UnusableError:
             raise
         except Exception as error:
             traceback.clear_frames(error.__traceback__)  # they hold the task's rows
-            yield Failure(work.task.name, work.label, error)
+            yield number, error
+    with closing(Supplier(store, extractor, study.missing_rows)) as supplier:
+        trainer = Trainer(plan, store, supplier, begin, trained)
+        for launch, following in pairwise([*launches_of(plan), {}]):
+            yield from trainer.run(launch, following)
 
 
-def _train(
-    work: Work,
-    study: Study,
-    store: Store,
-    extractor: Extractor,
-    supplier: Supplier,
-    advance: Advance,
-) -> None:
-    waiting = None
+def _begin(work: Work, study: Study, store: Store, extractor: Extractor) -> WaitingRows | None:
+    """Record it, and store the rows that are not left to its units."""
+    register(work, store)
+    runs_model = bool(work.encode if work.learner.model else work.units)
+    extractor.record_pieces(work.task, work.learner, runs_model)
+    if work.encode and not work.units:
+        _store_rows(work, work.conditions, store, extractor)
     # Two poolings of a large tagging task are two units, and each would encode its sentences.
-    if work.encode and (work.task.tagging or study.missing_rows == "stream"):
+    elif work.encode and (work.task.tagging or study.missing_rows == "stream"):
         rowset, layers, streamed = _store_rows(work, work.pending, store, extractor)
         if len(streamed) and work.waiting:
-            waiting = WaitingRows(rowset, work.units, layers, streamed)
-    for unit in work.units:
-        run_unit(unit, store, supplier, waiting, advance)
-        if waiting:
-            waiting.end_unit()
+            return WaitingRows(rowset, work.units, layers, streamed)
+    return None
 
 
 def _store_rows(

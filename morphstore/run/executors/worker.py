@@ -2,16 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from morphstore import progress
 from morphstore.errors import MorphstoreError, StoreError
+from morphstore.probes.host import HostBackend
 from morphstore.run import plan, preflight
 from morphstore.run.executors.failures import explained
 from morphstore.run.executors.here import run_here
+from morphstore.run.launches import probes_to_fill
 from morphstore.run.plan import Work
 from morphstore.run.rows.extraction import Extractor
 from morphstore.store.root import Store
@@ -35,6 +37,13 @@ class Summary(NamedTuple):
     report: Report
     answer: Any = None
     error: MorphstoreError | None = None
+
+
+class Receipt(NamedTuple):
+    """The answer of `carry_out`."""
+
+    errors: dict[int, MorphstoreError]  # by their works' places
+    wanted: int  # probes that the worker's next job needs, to keep its backend busy
 
 
 Job = Callable[["Worker"], Any]
@@ -63,8 +72,29 @@ class Worker:
 
         return fastest_precision(self._study.device)
 
-    def carry_out(self, work: Work) -> None:
+    def carry_out(self, works: Sequence[Work]) -> Receipt:
         """Units are cut here, for this machine, from what the store still lacks."""
+        errors: dict[int, MorphstoreError] = {}
+        planned: dict[int, Work] = {}
+        for number, work in enumerate(works):
+            try:
+                planned[number] = self._planned(work)
+            except Exception as error:
+                errors[number] = explained(error)
+        numbers, own = list(planned), list(planned.values())
+        preflight.warn_of_backends(own)
+        for place, cause in run_here(own, self._study, self._store, self._extractor, self._trained):
+            errors[numbers[place]] = explained(cause)
+        # Beside encoding on a processor, its idle threads cost nothing, and small jobs share best.
+        wanted = (
+            probes_to_fill(backend)
+            for work in own
+            for backend, _ in work.memory
+            if not (work.encode and isinstance(backend, HostBackend))
+        )
+        return Receipt(errors, max(wanted, default=0))
+
+    def _planned(self, work: Work) -> Work:
         study, store = self._study, self._store
         if not store.catalog.owns_task(work.task.digest):
             raise StoreError(
@@ -74,9 +104,7 @@ class Worker:
         work = replace(work, learner=replace(work.learner, threads=study.threads))
         work = plan.plan_again(work, store, study)
         preflight.check_memory(work)
-        preflight.warn_of_backends([work])
-        for failure in run_here([work], study, store, self._extractor, self._trained):
-            raise failure.error
+        return work
 
     @cached_property
     def _store(self) -> Store:

@@ -1,10 +1,10 @@
-"""Bringing a unit's rows to its backend, and reading the next unit's while it trains."""
+"""Bringing a launch's rows to its backend, and reading the next launch's while it trains."""
 
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from itertools import pairwise
+from contextlib import closing, suppress
+from itertools import accumulate
 
 import numpy as np
 
@@ -22,28 +22,20 @@ from morphstore.store.rows import Indices, Rows, TensorRows
 _Blocks = Generator[tuple[Indices, Rows | TensorRows], None, None]
 
 
-class _Load:
-    """A unit's rows, in the order in which they arrive."""
+class _Share:
+    """A unit's rows, which lie in the launch's buffer in the order in which they arrive."""
 
-    def __init__(
-        self, unit: Unit, store: Store, ahead: bool = False, spare: HostBuffer | None = None
-    ) -> None:
-        model, choice = unit.learner.model, unit.choice
-        assert model is not None
-        assert choice is not None
-        self._model, self._store = model, store
+    def __init__(self, unit: Unit, store: Store) -> None:
+        assert unit.learner.model is not None
+        self._model, self._store = unit.learner.model, store
         sizes, self._layers = needs_of(unit.learner, unit.conditions)
-        self._rowset = RowSet.of(unit.task, model.encoder, sizes)
-        count, depth = len(self._rowset), len(self._layers)
-        needed = 2 * count * model.encoder.row_bytes(depth) - (spare.nbytes if spare else 0)
-        if ahead and needed > choice.backend.free_memory():
-            raise NoRoomError("Reading ahead would leave too little memory.")
-        shape = count, depth, model.encoder.dim, model.encoder.storage
-        if spare:
-            spare.reset(*shape)
-        self.buffer: Buffer = spare or choice.backend.buffer(*shape)
-        self._places = np.full(count, -1)  # of each row in the buffer
+        self._rowset = RowSet.of(unit.task, self._model.encoder, sizes)
+        self.shape = len(self._rowset), len(self._layers), self._model.encoder.dim
+        self._places = np.full(len(self._rowset), -1)  # of each row, from the share's start
         self._used = 0
+
+    def place(self, buffer: Buffer, start: int) -> None:
+        self._buffer, self._start = buffer, start
 
     @property
     def whole(self) -> bool:
@@ -72,7 +64,7 @@ class _Load:
                     "--extract is never. Run the sweep again with --extract keep."
                 )
         rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
-        return Supply(self.buffer.pool(), self._layers, rows)
+        return Supply(self._buffer.pool().part(self._start, self.shape[0]), self._layers, rows)
 
     def _with_waiting(self, extractor: Extractor, waiting: WaitingRows) -> _Blocks:
         """What earlier units have left, and then the rest, of which later ones get their share."""
@@ -94,57 +86,98 @@ class _Load:
             for members, rows in blocks:
                 if stop.is_set():
                     return
-                self.buffer.append(rows)
+                self._buffer.put(self._start + self._used, rows)
                 self._places[members] = self._used + np.arange(len(members))
                 self._used += len(members)
 
 
-class Supplier:
-    """Given the units in the order in which they will run."""
+class Load:
+    """The rows of a launch's units, in one buffer."""
 
     def __init__(
         self, units: Sequence[Unit], store: Store, extractor: Extractor, extract: str
     ) -> None:
-        self._store, self._extractor, self._extract = store, extractor, extract
-        reading = (unit for unit in units if unit.learner.model)
-        self._successors = {id(unit): successor for unit, successor in pairwise(reading)}
-        self._reader = ThreadPoolExecutor(1, "morphstore-reader")
-        self._stop = threading.Event()
-        self._ahead: dict[int, Future[_Load | None]] = {}
-        self._spare: HostBuffer | None = None
+        self.units, self._extractor, self._extract = list(units), extractor, extract
+        self._shares = {id(unit): _Share(unit, store) for unit in units if unit.learner.model}
+        self.buffer: Buffer | None = None
+
+    @property
+    def whole(self) -> bool:
+        return all(share.whole for share in self._shares.values())
+
+    def allocate(self, ahead: bool = False, spare: HostBuffer | None = None) -> None:
+        first = self.units[0]
+        if not (model := first.learner.model) or not (choice := first.choice):
+            return
+        *starts, count = accumulate((own.shape[0] for own in self._shares.values()), initial=0)
+        spare = spare if isinstance(choice.backend, HostBackend) else None
+        needed = 2 * sum(unit.bytes for unit in self.units) - (spare.nbytes if spare else 0)
+        if ahead and needed > choice.backend.free_memory():
+            raise NoRoomError("Reading ahead would leave too little memory.")
+        shape = count, *self._shares[id(first)].shape[1:], model.encoder.storage
+        if spare:
+            spare.reset(*shape)
+        self.buffer = spare or choice.backend.buffer(*shape)
+        for share, start in zip(self._shares.values(), starts, strict=True):
+            share.place(self.buffer, start)
+
+    def read(self, stop: threading.Event) -> None:
+        """Take what the store has. A unit that cannot be read says so when it is supplied."""
+        for share in self._shares.values():
+            with suppress(StoreError):
+                share.read(stop)
 
     def supply(self, unit: Unit, waiting: WaitingRows | None = None) -> Supply | None:
-        """The rows last until the next call, which may put others in their place."""
-        spare, self._spare = self._spare, None
-        if unit.learner.model is None:
-            return None
-        load = self._ahead.pop(id(unit)).result() if id(unit) in self._ahead else None
-        if load is None:
-            spare, load = None, _Load(unit, self._store)
+        """With the rows that the store lacks. They last until the next launch is loaded."""
+        share = self._shares.get(id(unit))
+        return share.complete(self._extractor, self._extract, waiting) if share else None
+
+
+class Supplier:
+    def __init__(self, store: Store, extractor: Extractor, extract: str) -> None:
+        self._sources = store, extractor, extract
+        self._reader = ThreadPoolExecutor(1, "morphstore-reader")
+        self._stop = threading.Event()
+        self._ahead: Future[Load | None] | None = None
+        # The host's buffers of the last two launches, if they were warm.
+        self._last: HostBuffer | None = None
+        self._spare: HostBuffer | None = None
+
+    def load(self, units: Sequence[Unit]) -> Load:
+        """With the rows that the store has."""
+        spare, self._last, self._spare = self._last, None, None
+        ahead, self._ahead = self._ahead, None
+        load = ahead.result() if ahead else None
+        if load is None or list(map(id, load.units)) != list(map(id, units)):
+            spare = ahead = None
+            load = Load(units, *self._sources)
+            load.allocate()
             load.read(threading.Event())
-        if not (warm := load.whole):  # encoding needs the memory more
-            spare = None
-        supply = load.complete(self._extractor, self._extract, waiting)
-        # Only now, so that the reader finds the rows that this unit has just encoded.
-        if (successor := self._successors.get(id(unit))) and not self._stop.is_set():
-            if warm and isinstance(load.buffer, HostBuffer):
-                self._spare = load.buffer
-            self._ahead[id(successor)] = self._reader.submit(self._read_ahead, successor, spare)
-        return supply
+        if load.whole and not self._stop.is_set():  # or else encoding needs the memory more
+            self._spare = spare
+            self._last = load.buffer if isinstance(load.buffer, HostBuffer) else None
+        return load
+
+    def read_ahead(self, units: Sequence[Unit]) -> None:
+        """Those of the next `load`, unless they are being read already."""
+        spare, self._spare = self._spare, None
+        if not units:
+            self._last = None
+        elif not self._ahead and not self._stop.is_set():
+            self._ahead = self._reader.submit(self._read_ahead, units, spare)
 
     def close(self) -> bool:
         """Stop reading ahead for good. Return whether that freed any rows."""
         self._stop.set()
         self._reader.shutdown()
-        freed = bool(self._ahead)
-        self._ahead.clear()
-        self._spare = None
+        freed = self._ahead is not None
+        self._ahead = self._last = self._spare = None
         return freed
 
-    def _read_ahead(self, unit: Unit, spare: HostBuffer | None) -> _Load | None:
-        on_host = unit.choice and isinstance(unit.choice.backend, HostBackend)
+    def _read_ahead(self, units: Sequence[Unit], spare: HostBuffer | None) -> Load | None:
+        load = Load(units, *self._sources)
         try:
-            load = _Load(unit, self._store, ahead=True, spare=spare if on_host else None)
+            load.allocate(ahead=True, spare=spare)
         except NoRoomError:
             return None
         load.read(self._stop)

@@ -37,14 +37,14 @@ def test_emulated_launches_are_cut_by_their_work(backend, monkeypatch):
     monkeypatch.setattr(cuda, "_BLOCK_WORK", 3 * 13 * 20)
     assert [len(part) for part in backend._cut(pool, probes)] == [6, 3]
     joined = [replace(probe, spec=replace(probe.spec, concat=True)) for probe in probes]
-    assert [len(part) for part in backend._cut(pool, joined)] == [2, 2, 2, 2, 1]
+    assert [len(part) for part in backend._cut(pool, joined)] == [2, 2, 2, 3]
 
 
 def test_an_emulated_launch_is_queued_before_the_last_is_reported(backend):
-    pool, probes = seeds(5)
+    pool, probes = seeds(6)
     queued = []
     backend.train(pool, probes, lambda *_: queued.append(len(backend.gpu.logged("launch"))))
-    assert queued == [2, 2, 3, 3, 3]
+    assert queued == [2, 2, 3, 3, 3, 3]
 
 
 def test_ctrl_c_keeps_the_emulated_launches_under_way_and_starts_no_more(backend):
@@ -83,8 +83,8 @@ def test_rows_reach_the_emulated_device_alike_from_the_host_and_from_an_encoder(
     activations[4, 1] *= 1e6
     rows = TensorRows.of(activations)
     buffer = backend.buffer(12, 2, 33)
-    buffer.append(rows.on_host())
-    buffer.append(rows)
+    buffer.put(6, rows)
+    buffer.put(0, rows.on_host())
     pool = buffer.pool()
     assert pool.values.equal(rows.values.repeat(2, 1, 1))
     assert pool.scales.equal(rows.scales.repeat(2, 1))

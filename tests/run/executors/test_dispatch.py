@@ -33,7 +33,7 @@ class Crew:
 
     def start(self, worker, job):
         job = pickle.loads(pickle.dumps(job))
-        self.jobs.append((worker, job.keywords["work"]))
+        self.jobs.append((worker, job.keywords["works"]))
         self._news.append((worker, self._fate(job, lambda: self._workers[worker].run(job))))
 
     def news(self):
@@ -58,7 +58,7 @@ def test_one_game_is_cut_for_all_workers_between_views_that_share_no_row(
     rows = morphstore.extract(task, **flags, dry_run=True)["rows"][0]
     verb(task, **flags, workers=2)
     assert {worker for worker, _ in crew.jobs} == {"w0", "w1"}
-    assert sorted(len(work.conditions) for _, work in crew.jobs) == [8, 8, 16]
+    assert sorted(len(work.conditions) for _, (work,) in crew.jobs) == [8, 8, 16]
     assert len(encoded) == rows
     wanted = morphstore.sweep(task, **flags, store="alone")
     stores.assert_alike(morphstore.sweep(task, **flags, extract="never"), wanted)
@@ -83,7 +83,8 @@ def test_work_that_was_done_before_a_loss_is_not_done_again(task, quick, monkeyp
 
 def test_a_task_that_kills_every_worker_fails_alone(three, quick, monkeypatch):
     def fate(job, run):
-        return Lost("got signal 9") if job.keywords["work"].task.language == "Aa" else run()
+        languages = [work.task.language for work in job.keywords["works"]]
+        return Lost("got signal 9") if "Aa" in languages else run()
 
     Crew(monkeypatch, fate)
     with pytest.raises(morphstore.MorphstoreError, match=r"Aa with tiny\n    4 workers were lost"):
