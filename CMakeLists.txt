@@ -72,15 +72,7 @@ elseif(TARGET_ARM64)
 endif()
 
 if(MORPHSTORE_EMULATE_CUDA)
-  set(emulator tests/native/gpu/fibers.cpp tests/native/gpu/gpu.cpp)
-  add_library(kernel_cuda STATIC tests/native/gpu/launch.cpp ${emulator})
-  target_include_directories(kernel_cuda PUBLIC csrc PRIVATE tests/native/gpu)
-  target_link_libraries(kernel_cuda PUBLIC Threads::Threads)
-  # Fibers are slow, so this is optimised in any build. Sanitizers check the kernel's memory, but
-  # cannot follow a switch of stacks.
-  target_compile_options(kernel_cuda PRIVATE -O2 -fno-strict-aliasing -fcf-protection=none
-    $<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>)
-  set_property(SOURCE ${emulator} PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
+  include(cmake/emulator.cmake)
 elseif(MORPHSTORE_MODULE)
   include(cmake/cuda.cmake)
 endif()

@@ -58,12 +58,31 @@ MORPHSTORE_SHARED Record record_of(const Probe& probe, int32_t units) {
   return {0, probe.layer_count, logits, logits + probe.classes, logits + probe.classes + units};
 }
 
-// Points `array` at the next `count` elements of a block's memory, which start on a cache line.
+// Calls `visit(name, pointer, elements)` for each array of a workspace whose sizes are set.
+template <typename Visit>
+MORPHSTORE_SHARED void visit_workspace(Workspace& own, const Probe& probe, const Visit& visit) {
+  const int64_t padded_units = int64_t{own.groups} * kGroupUnits;
+  visit("values", own.values, own.size);
+  visit("first", own.first, own.size);
+  visit("second", own.second, own.size);
+  visit("best", own.best, own.size);
+  visit("w", own.w, own.tiled);
+  visit("x", own.x, int64_t{own.rows} * own.width);
+  visit("dh", own.dh, padded_units * own.rows);
+  visit("records", own.records, int64_t{own.rows} * record_of(probe, own.units).size);
+  visit("shares", own.shares, probe.layer_count);
+  visit("projected", own.projected, padded_units * probe.layer_count * kWarps);
+  visit("partial", own.partial, int64_t{own.chunks} * kChunk * kWarps);
+  visit("order", own.order, probe.train.size);
+}
+
+// Points `array` at the next `count` elements of a block's memory. They start on a cache line, and
+// a line that nothing uses follows them, so that the emulator sees a step past either end.
 template <typename T>
 MORPHSTORE_SHARED void reserve(T*& array, int64_t count, char* memory, int64_t& used) {
   constexpr int64_t kLine = 128;
   array = memory == nullptr ? nullptr : reinterpret_cast<T*>(memory + used);
-  used += (count * static_cast<int64_t>(sizeof(T)) + kLine - 1) / kLine * kLine;
+  used += (count * static_cast<int64_t>(sizeof(T)) + kLine - 1) / kLine * kLine + kLine;
 }
 
 // With null `memory`, only the sizes are set.
@@ -79,18 +98,9 @@ MORPHSTORE_SHARED Workspace workspace_of(const Pool& pool, const Probe& probe, c
   const int64_t padded_units = int64_t{own.groups} * kGroupUnits;
   own.tiled = padded_units * own.width;
   own.size = own.tiled + at.w1 + at.size - at.b1;
-  reserve(own.values, own.size, memory, own.bytes);
-  reserve(own.first, own.size, memory, own.bytes);
-  reserve(own.second, own.size, memory, own.bytes);
-  reserve(own.best, own.size, memory, own.bytes);
-  reserve(own.w, own.tiled, memory, own.bytes);
-  reserve(own.x, int64_t{own.rows} * own.width, memory, own.bytes);
-  reserve(own.dh, padded_units * own.rows, memory, own.bytes);
-  reserve(own.records, int64_t{own.rows} * record_of(probe, own.units).size, memory, own.bytes);
-  reserve(own.shares, probe.layer_count, memory, own.bytes);
-  reserve(own.projected, padded_units * probe.layer_count * kWarps, memory, own.bytes);
-  reserve(own.partial, int64_t{own.chunks} * kChunk * kWarps, memory, own.bytes);
-  reserve(own.order, probe.train.size, memory, own.bytes);
+  visit_workspace(own, probe, [&](const char* /*name*/, auto*& array, int64_t count) {
+    reserve(array, count, memory, own.bytes);
+  });
   return own;
 }
 

@@ -1,6 +1,7 @@
 // The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
 //   runner train BUILD THREADS    runner cancel BUILD THREADS    runner attend BUILD HEADS
+//   runner count cuda THREADS     trains, and adds the number of mma instructions to the output
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
 // exactly its size, so that a sanitizer sees any access beyond it.
@@ -14,6 +15,7 @@
 #include "cpu/train.h"
 #include "cuda/launch.h"
 #include "cuda/workspace.h"
+#include "gpu/gpu.h"
 
 namespace {
 
@@ -173,6 +175,9 @@ int main(int count, char** arguments) try {
   } else {
     train(arrays, arguments[2], std::stoi(arguments[3]), verb == "cancel");
   }
+#ifdef MORPHSTORE_EMULATE_CUDA
+  if (verb == "count") *arrays.output<int64_t>(1) = cuda::mma_count();
+#endif
   arrays.write();
   return 0;
 } catch (const std::exception& error) {

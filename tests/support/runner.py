@@ -130,6 +130,12 @@ def call_arrays(pool, probes, multiple=1):
             yield from (split.rows, split.labels)
 
 
+def mma_count(pool, probe):
+    """How many tensor-core instructions the emulated CUDA kernel issues for a probe."""
+    *_, count = run("asan", ["count", "cuda", 1], call_arrays(pool, [probe], _CUDA_CHUNK))
+    return int.from_bytes(count, "little")
+
+
 def train(kind, build, pool, probes, threads):
     arrays = call_arrays(pool, probes, _CUDA_CHUNK if build == "cuda" else 1)
     outputs = run(kind, ["train", build, threads], arrays)

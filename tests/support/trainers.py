@@ -31,7 +31,10 @@ def _on_gpu(backend, pool, probes, threads):
     return outcomes_of(replace(backend(), workers=threads), pool, probes)
 
 
-def emulated_under_asan(pool, probes, threads):
+EMULATED = Trainer(partial(_on_gpu, gpu.emulated_backend), "cuda")
+
+
+def _emulated_under_ubsan(pool, probes, threads):
     return runner.train("asan", "cuda", oracle.in_float16(pool), probes, threads)
 
 
@@ -50,7 +53,6 @@ def every_trainer():
         yield _param(f"{build}-tsan", build, partial(runner.train, "tsan", build), usable)
     if "neon" not in _core.builds():
         yield _param("neon-qemu", "neon", partial(runner.train, "qemu", "neon"))
-    emulated = partial(_on_gpu, gpu.emulated_backend)
-    yield _param("cuda-emulated", "cuda", emulated, runner.EMULATES_CUDA)
-    yield _param("cuda-emulated-asan", "cuda", emulated_under_asan, runner.EMULATES_CUDA)
+    yield _param("cuda-emulated", "cuda", EMULATED.train, runner.EMULATES_CUDA)
+    yield _param("cuda-emulated-ubsan", "cuda", _emulated_under_ubsan, runner.EMULATES_CUDA)
     yield _param("cuda-hardware", "cuda", partial(_on_gpu, gpu.real_backend), gpu.present())

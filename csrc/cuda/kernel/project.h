@@ -170,6 +170,7 @@ MORPHSTORE_DEVICE void warp_pass(const State& s, const Row& row, const Pass& pas
 }
 
 MORPHSTORE_DEVICE void warp_project(const State& s, const Row& row) {
+  warp_sync();  // other lanes may still read the last row's Z
   const int32_t most = s.probe.concat ? 1 : kSide;
   for (int32_t first = 0; first < s.probe.layer_count; first += most) {
     const int32_t left = s.probe.layer_count - first;

@@ -30,11 +30,18 @@ MORPHSTORE_DEVICE void block_set_weights(const State& s, const Weight& weight) {
   warp_softmax(mix_of(s), s.probe.layer_count, s.own.shares);
 }
 
+template <typename T>
+MORPHSTORE_DEVICE void block_zero(T* array, int64_t size) {
+  for (int64_t i = thread_index(); i < size; i += kThreads) array[i] = 0;
+}
+
 // Padding starts at zero and gets a zero gradient, so it stays zero.
 MORPHSTORE_DEVICE void block_initialise(const State& s) {
-  for (int64_t i = thread_index(); i < s.own.bytes / 16; i += kThreads) {
-    packet<4>(s.own.values + 4 * i) = {};
-  }
+  block_zero(s.own.values, s.own.size);
+  block_zero(s.own.first, s.own.size);
+  block_zero(s.own.second, s.own.size);
+  block_zero(s.own.w, s.own.tiled);
+  block_zero(s.own.dh, int64_t{s.own.groups} * kGroupUnits * s.own.rows);
   block_sync();
   block_set_weights(s, [&](int64_t i) { return initial_weight(s.at, s.probe.seed, i); });
 }

@@ -19,7 +19,8 @@ constexpr uint32_t kAllLanes = 0xFFFFFFFFU;
 MORPHSTORE_DEVICE int32_t thread_index() { return static_cast<int32_t>(threadIdx.x); }
 MORPHSTORE_DEVICE int32_t block_index() { return static_cast<int32_t>(blockIdx.x); }
 
-// Both also order the callers' reads and writes, of global memory as of shared.
+// Both also order the callers' reads and writes, of global memory as of shared. Nothing else does:
+// lanes meet at a shuffle, a vote or an mma, but their accesses may pass it.
 MORPHSTORE_DEVICE void block_sync() { __syncthreads(); }
 MORPHSTORE_DEVICE void warp_sync() { __syncwarp(); }
 

@@ -6,13 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdarg>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <numeric>
 #include <random>
+#include <stdexcept>
+#include <string>
 
 #include "cuda/workspace.h"
+#include "watch.h"
 
 namespace morphstore::cuda::fibers {
 namespace {
@@ -32,7 +35,9 @@ struct Stop {
 struct Block {
   int32_t index;
   int32_t running;
-  const std::function<void()>* body;
+  void (*body)(void*);
+  void* argument;
+  char failure[256];
   Jump scheduler;
   Jump jumps[kThreads];
   Stop stops[kThreads];
@@ -43,7 +48,7 @@ struct Block {
 
 thread_local Block* block = nullptr;
 
-[[gnu::noinline]] void jump_to(Jump& place) { __builtin_longjmp(place, 1); }
+[[noreturn]] [[gnu::noinline]] void jump_to(Jump& place) { __builtin_longjmp(place, 1); }
 
 [[gnu::noinline]] void wait_at(Stop stop) {
   block->stops[block->running] = stop;
@@ -51,7 +56,7 @@ thread_local Block* block = nullptr;
 }
 
 void run_thread() {
-  (*block->body)();
+  block->body(block->argument);
   wait_at({nullptr, kFinished});
 }
 
@@ -68,6 +73,7 @@ void run_thread() {
 
 [[gnu::noinline]] void resume(int32_t thread) {
   block->running = thread;
+  watch::switch_to(thread, block->stacks[thread], kStackBytes);
   if (__builtin_setjmp(block->scheduler) != 0) return;
   if (block->started[thread]) jump_to(block->jumps[thread]);
   start(thread);
@@ -78,8 +84,8 @@ Stop common_stop(int32_t first, int32_t count) {
   for (int32_t thread = first; thread < first + count; ++thread) {
     if (block->stops[thread].collective != stop.collective ||
         block->stops[thread].line != stop.line) {
-      std::fprintf(stderr, "threads %d and %d wait at different places\n", first, thread);
-      std::abort();
+      throw std::runtime_error("threads " + std::to_string(first) + " and " +
+                               std::to_string(thread) + " wait at different places");
     }
   }
   return stop;
@@ -90,7 +96,10 @@ void run_warp(int32_t warp, std::minstd_rand& chance) {
   while (true) {
     const auto bits = static_cast<int32_t>(chance() >> 8U);
     const int32_t odd = bits / kLanes % kLanes / 2 * 2 + 1;
-    for (int32_t i = 0; i < kLanes; ++i) resume(first + (bits + i * odd) % kLanes);
+    for (int32_t i = 0; i < kLanes; ++i) {
+      resume(first + (bits + i * odd) % kLanes);
+      if (block->failure[0] != 0) throw std::runtime_error(block->failure);
+    }
     const Stop stop = common_stop(first, kLanes);
     if (stop.collective == nullptr) return;
     stop.collective(block->operands + first);
@@ -99,21 +108,33 @@ void run_warp(int32_t warp, std::minstd_rand& chance) {
 
 }  // namespace
 
-void run_block(int32_t index, const std::function<void()>& body) {
+void run_block(int32_t index, void (*body)(void*), void* argument) {
   // NOLINTNEXTLINE(modernize-make-unique): it would zero 32 MB
   const std::unique_ptr<Block> own(new Block);
   block = own.get();
   block->index = index;
-  block->body = &body;
+  block->body = body;
+  block->argument = argument;
+  block->failure[0] = 0;
   std::fill_n(block->started, kThreads, false);
   std::minstd_rand chance(index + 1);
   std::array<int32_t, kWarps> warps{};
   std::iota(warps.begin(), warps.end(), 0);
   do {
+    watch::order_block();
     std::shuffle(warps.begin(), warps.end(), chance);
     for (const int32_t warp : warps) run_warp(warp, chance);
   } while (common_stop(0, kThreads).line != kFinished);
   block = nullptr;
+}
+
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): nothing on a fiber's stack may own memory
+void fail(const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  std::vsnprintf(block->failure, sizeof block->failure, format, values);
+  va_end(values);
+  jump_to(block->scheduler);
 }
 
 int32_t block_index() { return block->index; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -9,11 +10,13 @@
 #include <string>
 
 #include "cuda/workspace.h"
+#include "watch.h"
 
 namespace morphstore::cuda {
 namespace {
 
 std::string fault;
+std::atomic<int64_t> products = 0;
 
 bool dropped(const char* file, int32_t line) {
   return !fault.empty() && fault == std::strrchr(file, '/') + 1 + (":" + std::to_string(line));
@@ -35,6 +38,7 @@ struct Fragments {
 // The places of elements a_i, b_i and c_i are those of the PTX manual's "Matrix Fragments for
 // mma.m16n8k16 with floating point type".
 void multiply(void* const* lanes, float (*widen)(uint16_t), bool swapped) {
+  ++products;
   const auto of = [&](int32_t lane) { return *static_cast<Fragments*>(lanes[lane]); };
   const auto element = [&](const uint32_t* words, int32_t i) {
     return widen(static_cast<uint16_t>(words[i / 2] >> (i % 2 * 16U)));
@@ -91,12 +95,16 @@ void read_fault() {
   fault = text == nullptr ? "" : text;
 }
 
+bool has_fault(const char* name) { return fault == name; }
+int64_t mma_count() { return products; }
+
 void block_sync(const char* file, int32_t line) {
   if (!dropped(file, line)) fibers::wait_for_block(line);
 }
 
 void warp_sync(const char* file, int32_t line) {
-  if (!dropped(file, line)) fibers::wait_for_warp([](void* const*) {}, nullptr);
+  if (!dropped(file, line))
+    fibers::wait_for_warp([](void* const*) { watch::order_warp(); }, nullptr);
 }
 
 float warp_exchange(float value, int32_t distance) {
@@ -156,8 +164,6 @@ uint16_t to_bf16(float x) {
   std::memcpy(&bits, &x, sizeof x);
   return static_cast<uint16_t>((bits + 0x7FFFU + (bits >> 16U) % 2) >> 16U);
 }
-
-int32_t take_ticket(int32_t* counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
 
 uint64_t nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();

@@ -91,15 +91,19 @@ def test_a_missing_kernel_is_worth_a_notice_only_beside_a_driver(monkeypatch):
     assert "not built, as no nvcc was found" in chosen()[1]
 
 
-@pytest.mark.parametrize("fault", ["f16", "bf16", "barrier"])
+@pytest.mark.parametrize("fault", ["f16", "bf16"])
 def test_the_self_check_catches_a_fault_of_the_emulated_kernel(checked_gpu, monkeypatch, fault):
-    if fault == "barrier":
-        lines = (support.runner.ROOT / "csrc/cuda/kernel/project.h").read_text().splitlines()
-        fault = f"project.h:{1 + [line.strip() for line in lines].index('warp_sync();')}"
     monkeypatch.setenv("MORPHSTORE_FAULT", fault)
     backend, notice = chosen()
     assert backend == "torch"
     assert "failed its self-check" in notice
+
+
+def test_an_emulated_device_that_faults_in_the_self_check_leaves_the_cpu(checked_gpu, monkeypatch):
+    monkeypatch.setenv("MORPHSTORE_FAULT", "order")
+    backend, notice = chosen()
+    assert backend == "cpu"
+    assert "out of bounds" in notice
 
 
 def test_a_failed_self_check_is_not_remembered_as_a_pass(gpu, monkeypatch):

@@ -1,46 +1,68 @@
 """The emulation and the conformance suite notice a broken kernel."""
 
+import re
+
 import pytest
 from probes import test_conformance as suite
-from support import runner
-from support.problems import SHAPES
-from support.trainers import Trainer, emulated_under_asan
+from support import gpu, runner
+from support.problems import SHAPES, Shape, problem
+from support.trainers import EMULATED, outcomes_of
 
-pytestmark = pytest.mark.skipif(not runner.EMULATES_CUDA, reason="the emulation needs Linux")
+from morphstore import MorphstoreError
 
-BARRIERS = [
-    f"{path.name}:{number}"
+# Each barrier's place, as MORPHSTORE_FAULT names it, and its comment.
+BARRIERS = {
+    f"{path.name}:{number}": found[1]
     for path in sorted(runner.ROOT.glob("csrc/cuda/kernel/*.h"))
     for number, line in enumerate(path.read_text().splitlines(), 1)
-    if line.strip() in ("block_sync();", "warp_sync();")
-]
+    if (found := re.search(r"\b(?:block|warp)_sync\(\);(.*)", line))
+}
+ARRAYS = re.findall(r'visit\("(\w+)"', (runner.ROOT / "csrc/cuda/workspace.h").read_text())
 
 
-def climb():
-    # In a process of its own, as a race can crash.
-    trainer = Trainer(emulated_under_asan, "cuda")
-    suite.test_each_gradient(trainer, SHAPES["plain"], extra=1)
-    suite.test_ten_adam_steps(trainer, SHAPES["plain"])
-    suite.test_stopping_epoch(trainer, seed=0)
-    suite.test_same_bits_at_any_thread_count_and_beside_any_probe(trainer)
+@pytest.fixture
+def train_with(monkeypatch):
+    """Trains probes that between them need every barrier, and reach the end of every array."""
+    backend = gpu.emulated_backend()
+    shape = Shape(layers=17, dim=32, classes=8, batch=32)
+    pool, mix = problem(shape, train=33, max_epochs=2, head="mlp100")
+    _, single = problem(shape, train=33, max_epochs=1, layers=(0,), head="linear")
+
+    def train(fault):
+        monkeypatch.setenv("MORPHSTORE_FAULT", fault)
+        return outcomes_of(backend, pool, [single, mix, single])
+
+    return train
 
 
-def test_the_emulated_kernel_passes_with_a_fault_that_names_no_barrier(monkeypatch):
-    monkeypatch.setenv("MORPHSTORE_FAULT", "train.h:1")
-    climb()
+def test_the_emulated_kernel_passes_with_a_fault_that_names_nothing(train_with):
+    assert [outcome.epochs for outcome in train_with("train.h:1")] == [1, 2, 1]
     assert BARRIERS
+    assert ARRAYS
 
 
 @pytest.mark.parametrize("barrier", BARRIERS)
-def test_the_emulated_kernel_fails_without_a_barrier(barrier, monkeypatch):
-    runner.command("asan")
-    monkeypatch.setenv("MORPHSTORE_FAULT", barrier)
-    with pytest.raises(AssertionError):
-        climb()
+def test_the_emulated_kernel_fails_without_a_barrier(train_with, barrier):
+    with pytest.raises(MorphstoreError, match=r"a race with|a read before any write"):
+        train_with(barrier)
 
 
+def test_a_shuffle_orders_no_emulated_memory(train_with):
+    """Without this barrier, shuffles still lie between one row's reads and the next's writes."""
+    (barrier,) = (place for place, comment in BARRIERS.items() if "row's Z" in comment)
+    with pytest.raises(MorphstoreError, match=r"a race with a read: .* of `projected`"):
+        train_with(barrier)
+
+
+@pytest.mark.parametrize("array", ARRAYS)
+def test_the_emulated_kernel_fails_one_element_past_an_array(train_with, array):
+    with pytest.raises(MorphstoreError, match=rf"out of bounds: .* of `{array}`"):
+        train_with(array)
+
+
+@pytest.mark.parametrize("shape", ["plain", "1-layer"])
 @pytest.mark.parametrize("product", ["f16", "bf16"])
-def test_the_emulated_kernel_fails_with_two_fragment_lanes_swapped(product, monkeypatch):
+def test_the_emulated_kernel_fails_with_two_fragment_lanes_swapped(product, shape, monkeypatch):
     monkeypatch.setenv("MORPHSTORE_FAULT", product)
     with pytest.raises(AssertionError, match=r"\+-"):
-        climb()
+        suite.test_each_gradient(EMULATED, SHAPES[shape], extra=1)
