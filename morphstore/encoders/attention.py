@@ -1,7 +1,6 @@
 """Self-attention within each sentence of a batch whose tokens lie end to end."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,6 +9,8 @@ from torch.nn import functional
 
 from morphstore import _core, machine
 from morphstore.encoders.plain import Batch
+from morphstore.store.rows import Indices
+from morphstore.transfers import upload
 
 # How each precision that the native kernel takes reaches it. NumPy has no bfloat16.
 _CARRIERS = {torch.float32: torch.float32, torch.bfloat16: torch.int16}
@@ -17,44 +18,68 @@ _CARRIERS = {torch.float32: torch.float32, torch.bfloat16: torch.int16}
 _NATIVE_THREADS = 2
 
 
-class Sentences:
-    def __init__(self, batch: Batch, heads: int, device: torch.device) -> None:
-        self._batch, self._heads = batch, heads
-        sizes = batch.sentences.sizes.tolist()
-        self._shapes = [(len(list(run)), size) for size, run in groupby(sizes)]
-        self.wanted = torch.from_numpy(batch.wanted).to(device)
+class Grid:
+    """Sequences that lie end to end, as lines of one length. Each is padded with its last item."""
 
-    def runs(self, tokens: Tensor) -> Iterator[Tensor]:
-        """(sentences, length, ...) for each length."""
-        parts = torch.split(tokens, [count * size for count, size in self._shapes])
-        return (torch.unflatten(p, 0, shape) for p, shape in zip(parts, self._shapes, strict=True))
+    def __init__(self, sizes: Indices, device: torch.device) -> None:
+        self.sizes, self._device = sizes, device
+        self.real = np.arange(sizes.max()) < sizes[:, None]
+        self.full = bool(self.real.all())
+
+    def spread(self, items: Tensor) -> Tensor:
+        """(lines, length, ...)"""
+        padded = items if self.full else items.index_select(0, self._sources)
+        return torch.unflatten(padded, 0, self.real.shape)
+
+    def packed(self, lines: Tensor) -> Tensor:
+        cells = lines.flatten(0, 1)
+        return cells if self.full else cells.index_select(0, self._cells)
+
+    @cached_property
+    def _sources(self) -> Tensor:
+        return upload((np.cumsum(self.real) - 1).clip(0), self._device)
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        return upload(np.flatnonzero(self.real), self._device)
+
+
+class Sentences:
+    def __init__(self, batch: Batch, heads: int, device: torch.device, dtype: torch.dtype) -> None:
+        self._heads, self._device, self._dtype = heads, device, dtype
+        sizes = batch.sentences.sizes
+        self.tokens = Grid(sizes, device)
+        asking = np.diff(np.searchsorted(batch.wanted, np.cumsum(sizes)), prepend=0)
+        self._asking = Grid(asking, device)
+        self.wanted = upload(batch.wanted, device)
 
     def attend(self, queries: Tensor, key_values: Tensor) -> Tensor:
         """A context for each query. There is one for each token, or for each wanted token."""
+        asking = self.tokens if len(queries) == len(key_values) else self._asking
         few = torch.get_num_threads() <= _NATIVE_THREADS
         if few and queries.device.type == "cpu" and queries.dtype in _CARRIERS:
-            return self._natively(queries, key_values)
-        if len(queries) == len(key_values):
-            return self._in_torch(queries, key_values)
-        every = queries.new_zeros(len(key_values), queries.shape[1])
-        return self._in_torch(every.index_copy_(0, self.wanted, queries), key_values)[self.wanted]
+            return self._natively(queries, key_values, asking.sizes)
+        return self._in_torch(queries, key_values, asking)
 
-    def _natively(self, queries: Tensor, key_values: Tensor) -> Tensor:
-        asking = sizes = self._batch.sentences.sizes
-        if len(queries) < len(key_values):
-            asking = np.diff(np.searchsorted(self._batch.wanted, np.cumsum(sizes)), prepend=0)
+    def _natively(self, queries: Tensor, key_values: Tensor, asking: Indices) -> Tensor:
         own, others = (x.view(_CARRIERS[x.dtype]).numpy() for x in (queries, key_values))
+        sizes = self.tokens.sizes
         contexts = _core.attend(own, others, asking, sizes, self._heads, machine.kernel_build())
         return torch.from_numpy(contexts).view(queries.dtype)
 
-    def _in_torch(self, queries: Tensor, key_values: Tensor) -> Tensor:
-        """Sentences of one length are a batch of their own, which needs no mask."""
-        contexts = []
-        for query, key_value in zip(self.runs(queries), self.runs(key_values), strict=True):
-            queried, keys, values = (
-                torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
-                for part in (query, *key_value.chunk(2, 2))
-            )
-            context = functional.scaled_dot_product_attention(queried, keys, values)
-            contexts.append(context.transpose(1, 2).reshape(-1, queries.shape[1]))
-        return torch.cat(contexts) if contexts[1:] else contexts[0]
+    def _in_torch(self, queries: Tensor, key_values: Tensor, asking: Grid) -> Tensor:
+        """One call, which alone sees padding. A batch's lengths are alike, so there is little."""
+        queried, keys, values = (
+            torch.unflatten(part, 2, (self._heads, -1)).transpose(1, 2)
+            for part in (asking.spread(queries), *self.tokens.spread(key_values).chunk(2, 2))
+        )
+        contexts = functional.scaled_dot_product_attention(queried, keys, values, self._bias)
+        return asking.packed(contexts.transpose(1, 2).flatten(2))
+
+    @cached_property
+    def _bias(self) -> Tensor | None:
+        """What hides the padded keys, when it is added to the scores."""
+        if self.tokens.full:
+            return None
+        bias = np.where(self.tokens.real, np.float32(0), np.float32(-np.inf))
+        return upload(bias, self._device).to(self._dtype)[:, None, None]

@@ -1,20 +1,20 @@
 """Running a model over sentences, and gathering the target's vector from every layer."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from morphstore import machine
 from morphstore.encoders import checkpoint, passes
 from morphstore.encoders.alignment import Aligner, Alignment
 from morphstore.encoders.architecture import text_half
+from morphstore.encoders.device import unhindered
 from morphstore.encoders.examination import examine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import side_by_side
@@ -29,12 +29,20 @@ from morphstore.encoders.tokenizer import check_belongs, has_embedding, load_tok
 from morphstore.encoders.traits import Traits
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
+from morphstore.transfers import download, upload
 from morphstore.views.sentences import Ragged
 
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 16384
 _GOLDEN_RATIO = 0.618034
+
+
+class _Queued(NamedTuple):
+    """A batch that its device may still be working on."""
+
+    rows: Tensor
+    finite: Callable[[], list[Tensor]]  # waits for it
 
 
 class Encoder:
@@ -79,7 +87,8 @@ class Encoder:
         pad = tokenizer.pad_token_id or 0
         slow = PlainPass(layers, pad if has_embedding(network, pad) else 0)
         self.forward: PlainPass | PackedPass = slow
-        self._run(aligned, [[0]], model.encoder.layers)  # a precision that overflows fails now
+        # A precision that overflows fails now.
+        self._checked(self._run(aligned, [[0]], model.encoder.layers))
         with self.running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
             if layers.corrected:
@@ -117,15 +126,23 @@ class Encoder:
         run = partial(self._run, aligned, depth=depth or self._model.encoder.layers)
         # The plain pass is a model's own code, which need not be safe for several threads.
         laned = self.device.type == "cpu" and isinstance(self.forward, PackedPass)
+        # A GPU has the next batch to work on while the host waits for this one and passes it on.
+        ahead = int(self.device.type == "cuda")
+        queued: deque[tuple[Indices, _Queued]] = deque()
         while waiting:
             try:
-                for rows in side_by_side(run, list(waiting)) if laned else map(run, list(waiting)):
-                    yield np.concatenate(waiting.popleft()), rows
+                for new in side_by_side(run, list(waiting)) if laned else map(run, list(waiting)):
+                    queued.append((np.concatenate(waiting.popleft()), new))
+                    if len(queued) > ahead:
+                        indices, oldest = queued.popleft()
+                        yield indices, self._checked(oldest)
             except NoRoomError:
                 if len(batch := waiting[0]) == 1:
                     raise
                 self._batch_tokens = len(batch) * int(sizes[batch[0][0]]) // 2
                 waiting = deque(part for each in waiting for part in self._batches(each, sizes))
+        for indices, last in queued:
+            yield indices, self._checked(last)
 
     def report(self, task: str) -> None:
         self.aligner.report(task)
@@ -141,7 +158,7 @@ class Encoder:
             yield longest_first[start:end]
             start = end
 
-    def _run(self, aligned: Alignment, batch: list[list[int]], depth: int) -> Tensor:
+    def _run(self, aligned: Alignment, batch: list[list[int]], depth: int) -> _Queued:
         """(rows, depth, dim), in float32. Pieces add up in order, whatever else is in the batch."""
         sentences = aligned.ids.take(np.array([readers[0] for readers in batch]))
         rows = np.concatenate(batch)
@@ -154,13 +171,18 @@ class Encoder:
             states = passes.hidden_states(
                 self._model, self.forward, Batch(sentences, wanted), depth
             )
-            pieces = torch.from_numpy(places.reshape(offsets.shape)).to(self.device)
-            counts = torch.from_numpy(lengths).to(self.device)
+            pieces = upload(places.reshape(offsets.shape), self.device)
+            counts = upload(lengths, self.device)
             sums = states[pieces[0]]
             for offset in range(1, len(pieces)):
                 sums = sums + states[pieces[offset]] * (counts > offset)[:, None, None]
             means = sums / counts[:, None, None]
-            finite = means.isfinite().all()
+            return _Queued(means, download(means.isfinite().all()))
+
+    def _checked(self, batch: _Queued) -> Tensor:
+        """Its rows. This is a batch's only wait for the device."""
+        with self.running():
+            (finite,) = batch.finite()
         if not finite:
             tuned = self._model.encoder.identity.get("finetune")
             remedy = "a lower --encoder-lr" if tuned else "--precision float32"
@@ -168,7 +190,7 @@ class Encoder:
                 f"--model: {self._model.source.name} gave an infinite or undefined activation in "
                 f"{self._model.encoder.identity['precision']}. Try {remedy}, or check the weights."
             )
-        return means
+        return batch.rows
 
     def _aligned_sample(self) -> Alignment:
         """Sentences of two lengths, and masks."""
@@ -180,7 +202,7 @@ class Encoder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with machine.DeviceMemory("encoding a sentence"):
+        with machine.DeviceMemory("encoding a sentence"), unhindered(self.device):
             try:
                 yield
             except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from morphstore.encoders.attention import Sentences
 from morphstore.encoders.plain import Batch
+from morphstore.transfers import upload
 
 
 class _Paths(NamedTuple):
@@ -106,7 +107,8 @@ class PackedPass:
     def __init__(self, network: Any, onednn_tokens: int | None) -> None:
         paths = _FAMILIES[network.config.model_type]
         self._embeddings = network.embeddings
-        self._device = next(network.parameters()).device
+        weights = next(network.parameters())
+        self._device, self._dtype = weights.device, weights.dtype
         self._heads = network.config.num_attention_heads
         # By layer: from the tokens' ids and its vectors, to the vectors that replace those.
         self.edits: dict[int, Callable[[Tensor, Tensor], Tensor]] = {}
@@ -122,9 +124,9 @@ class PackedPass:
 
     def __call__(self, batch: Batch, depth: int) -> Iterator[Tensor]:
         """For each of the first `depth` layers, from the embeddings, the wanted tokens' vectors."""
-        sentences = Sentences(batch, self._heads, self._device)
-        ids = torch.from_numpy(batch.sentences.values).to(self._device)
-        x = torch.cat([self._embeddings(input_ids=r).flatten(0, 1) for r in sentences.runs(ids)])
+        sentences = Sentences(batch, self._heads, self._device, self._dtype)
+        ids = upload(batch.sentences.values, self._device)
+        x = sentences.tokens.packed(self._embeddings(input_ids=sentences.tokens.spread(ids)))
         x = self.edits[0](ids, x) if 0 in self.edits else x
         yield x[sentences.wanted]
         for number, layer in enumerate(self._layers[: depth - 1], 2):

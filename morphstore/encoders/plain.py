@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from morphstore.encoders.layers import Layers
 from morphstore.store.rows import Indices
+from morphstore.transfers import upload
 from morphstore.views.sentences import Ragged
 
 
@@ -34,10 +34,8 @@ class PlainPass:
         real = np.arange(sizes[0]) < sizes[:, None]
         ids = np.full(real.shape, self._pad if pad is None else pad)
         ids[real] = batch.sentences.values
-        states = self._layers(
-            torch.from_numpy(ids).to(self._device), torch.from_numpy(real).long().to(self._device)
-        )
-        wanted = torch.from_numpy(np.flatnonzero(real)[batch.wanted]).to(self._device)
+        states = self._layers(upload(ids, self._device), upload(real, self._device).long())
+        wanted = upload(np.flatnonzero(real)[batch.wanted], self._device)
         trained = any(weights.requires_grad for weights in self.network.parameters())
         for state in states:
             if not isinstance(state, Tensor) or state.shape[:-1] != real.shape:

@@ -90,7 +90,8 @@ def test_queries_belong_to_the_wanted_tokens(dtype, asking):
     batch = Batch(Ragged.of([[0] * size for size in TOKENS]), wanted)
     queries, key_values = problem(asking, 8, dtype)
     with threads_limited(1):
-        contexts = Sentences(batch, HEADS, torch.device("cpu")).attend(queries, key_values).numpy()
+        sentences = Sentences(batch, HEADS, torch.device("cpu"), dtype)
+        contexts = sentences.attend(queries, key_values).numpy()
     expected = formula(queries, key_values, asking)
     oracle.assert_near(contexts, expected, oracle.tolerance(None), "contexts")
 

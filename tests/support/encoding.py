@@ -25,11 +25,11 @@ def resolve_model(name, precision, device, catalog, language=None):
     )
 
 
-def encoder_of(name, precision="float32", plain=False, language=None):
+def encoder_of(name, precision="float32", plain=False, language=None, device="cpu"):
     catalog = Store(stores.DEFAULT).catalog
     return Encoder(
         resolve_model(parse_name(str(name)), precision, "cpu", catalog, language),
-        "cpu",
+        device,
         plain=plain,
     )
 
@@ -38,7 +38,7 @@ def encode(encoder, requests, depth=None):
     rows = {
         i: row for batch in encoder.encode(requests, depth) for i, row in zip(*batch, strict=True)
     }
-    return torch.stack([rows[i] for i in range(len(requests))]).float().numpy()
+    return torch.stack([rows[i] for i in range(len(requests))]).float().cpu().numpy()
 
 
 def aligned(aligner, request):

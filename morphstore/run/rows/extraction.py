@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 _SLAB_ROWS = 4096
 _SLAB_BYTES = 256 << 20
 
+_Parts = list[tuple[Indices, Callable[[], Rows]]]  # of a slab, on their way to the host
+
 
 @contextmanager
 def _in_background() -> Iterator[Callable[[Callable[[], None]], None]]:
@@ -93,27 +95,26 @@ class Extractor:
             _in_background() as submit,
         ):
 
-            def write(keys: Keys, requests: Requests, slab: Rows, done: Indices) -> None:
+            def write(keys: Keys, requests: Requests, parts: _Parts) -> None:
+                done = np.sort(np.concatenate([indices for indices, _ in parts]))
+                slab = Rows.empty(len(done), len(model.layers), record.dim, record.storage)
+                while parts:  # the last first: once it has arrived, so have the others
+                    indices, fetched = parts.pop()
+                    slab[np.searchsorted(done, indices)] = fetched()
                 sentences = requests.written(encoder.mask)
                 origins = [
                     Origin(sentences[i], requests.targets[i], requests.poolings[i]) for i in done
                 ]
-                writer.append(keys[done], slab if len(done) == len(keys) else slab[done], origins)
+                writer.append(keys[done], slab, origins)
 
             for members, requests in self._slabs(model, rowset, missing):
-                slab = Rows.empty(len(members), len(model.layers), record.dim, record.storage)
-                filled = np.zeros(len(members), bool)
+                parts: _Parts = []
                 try:
                     for indices, rows in self._encode(model, requests, model.layers):
-                        slab[indices] = rows.on_host()
-                        filled[indices] = True
+                        parts.append((indices, rows.fetch()))
                 finally:  # after Ctrl-C, keep the part of the slab that is done
-                    if filled.any():
-                        submit(
-                            partial(
-                                write, rowset.keys[members], requests, slab, np.flatnonzero(filled)
-                            )
-                        )
+                    if parts:
+                        submit(partial(write, rowset.keys[members], requests, parts))
 
     def stream(
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
@@ -132,9 +133,11 @@ class Extractor:
     def _encode(
         self, model: Model, requests: Requests, layers: Sequence[int]
     ) -> Iterator[tuple[Indices, TensorRows]]:
+        first = min(layers)
         for indices, activations in self._encoder(model).encode(requests, max(layers) + 1):
             with machine.DeviceMemory("a batch of rows"):
-                rows = TensorRows.of(activations[:, list(layers)], model.encoder.storage)
+                rows = TensorRows.of(activations[:, first:], model.encoder.storage)
+                rows = rows.take([layer - first for layer in layers], axis=1)
             yield indices, rows
             self._advance(len(indices))
 
