@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -31,6 +31,8 @@ class Metric(ABC):
     column: ClassVar[str]  # the main score's name among `scores`
     dev_column: ClassVar[str | None] = "dev_accuracy"  # what `best` goes by
     floor: ClassVar[float] = 0  # the worst score
+    predicts: ClassVar[str] = "classes"  # what a learner and its head must be able to predict
+    defaults: ClassVar[Mapping[str, Any]] = {}  # of settings, where they are not the usual ones
 
     @abstractmethod
     def parts(self, outcomes: Outcomes) -> Parts:
@@ -145,6 +147,8 @@ class Correlation(Metric):
     column = "test_spearman"
     dev_column = "dev_spearman"
     floor = -1
+    predicts = "numbers"
+    defaults: ClassVar[Mapping[str, Any]] = {"head": "ridge"}
 
     values: NDArray[np.float64]
 
@@ -167,6 +171,11 @@ class Correlation(Metric):
     def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
         prediction = outcomes.mean(axis=0)
         return {"prediction": prediction, "error": prediction - self.values}
+
+
+def of_labels(labels: NDArray[Any]) -> Metric:
+    """For bare class indices or numbers."""
+    return Correlation(labels) if labels.dtype.kind == "f" else Accuracy(labels)
 
 
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:

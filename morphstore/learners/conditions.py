@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from morphstore.probes.spec import HEADS, Layers, ProbeSpec
+from morphstore.learners.heads import TRAININGS, Training, training_of
+from morphstore.probes.spec import Layers, ProbeSpec
 from morphstore.views.keys import View
 from morphstore.views.perturbations import Perturbation
 
@@ -40,8 +41,8 @@ def _layers(value: Any) -> str | int:
 
 
 def _head(name: str) -> str:
-    if name not in HEADS:
-        raise ValueError(f"{name!r} is no head. Use {', '.join(HEADS)}")
+    if name not in TRAININGS:
+        raise ValueError(f"{name!r} is no head. Use {', '.join(TRAININGS)}")
     return name
 
 
@@ -52,15 +53,17 @@ class Condition:
     pooling: str | None = _setting(
         Literal["first", "last", "mean", "best"],
         "last",
-        "Of the target's subwords: first, last, mean, or best (first or last, by dev accuracy).",
+        "Of the target's subwords: first, last, mean, or best (first or last, by dev score).",
     )
     layers: Layers | None = _setting(  # noqa: RUF009 (it gives a field)
         Annotated[Any, PlainValidator(_layers)],
         "mix",
-        "mix, each, concat, best (by dev accuracy), or a layer's number (0 is the embeddings).",
+        "mix, each, concat, best (by dev score), or a layer's number (0 is the embeddings).",
     )
     head: str | None = _setting(
-        Annotated[str, AfterValidator(_head)], ProbeSpec.head, f"{', '.join(HEADS)}."
+        Annotated[str, AfterValidator(_head)],
+        ProbeSpec.head,
+        f"{', '.join(TRAININGS)}. Numbers take ridge.",
     )
     train_size: int = _setting(Count, None, "Train on nested subsets of these sizes.", unused=0)
     dropout: float | None = _setting(
@@ -89,6 +92,15 @@ class Condition:
     control: str | None = None  # a key of CONTROLS in controls.py
 
     best: tuple[str, ...] = ()  # the settings that were asked for as `best`. No key has this.
+
+    @property
+    def training(self) -> Training:
+        return training_of(self.head)
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it has a head that --protocol applies to."""
+        return self.head is not None and self.training.protocol is None
 
     @cached_property
     def view(self) -> View:

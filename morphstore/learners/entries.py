@@ -6,6 +6,7 @@ from typing import Any
 
 from morphstore import hashing
 from morphstore.learners.conditions import SETTINGS, Condition
+from morphstore.learners.heads import training_of
 from morphstore.learners.learner import HEAD_SETTINGS, Learner
 from morphstore.probes import small
 from morphstore.probes.spec import PROTOCOL_VERSION, layers_read
@@ -41,6 +42,8 @@ def cells_of(learner: Learner, condition: Condition) -> dict[str, Any]:
 def condition_of(learner: Learner, cells: Mapping[str, Any]) -> Condition | None:
     """Of a series. None if this release would not write those cells."""
     values = {name: cells.get(name, SETTINGS[name].default) for name in learner.settings}
+    training = training_of(values.get("head"))
+    values |= dict.fromkeys(training.ignores)
     is_small = cells.get("protocol") == small.NAME
     if "layers" in values and (model := learner.origin):
         read, every = tuple(cells.get("layers", ())), tuple(range(model.encoder.layers))
@@ -49,7 +52,7 @@ def condition_of(learner: Learner, cells: Mapping[str, Any]) -> Condition | None
             values["keep_layers"] = () if read == every else read
         else:
             (values["layers"],) = read
-    if learner.model and not is_small:
+    if learner.model and not (is_small or training.protocol):
         values["standardize"] = cells.get("standardize", False)
     condition = Condition(**values, small=is_small)
     return condition if cells_of(learner, condition) == cells else None
@@ -65,14 +68,17 @@ def _around_task(learner: Learner, condition: Condition) -> list[bytes]:
 
 def _keyed(learner: Learner, asked: Condition) -> dict[str, Any]:
     condition = learner.as_run(asked)
-    values = vars(condition)
+    values, training = vars(condition), condition.training
     keyed = {
         name: values[name]
         for name in (*learner.settings, *learner.fixed)
         if name in _ALWAYS_KEYED or values[name] != SETTINGS[name].default
+        if name not in training.ignores
     }
     if "train_size" in keyed:
-        keyed["protocol"] = small.NAME if condition.small else PROTOCOL_VERSION
+        keyed["protocol"] = training.protocol or (
+            small.NAME if condition.small else PROTOCOL_VERSION
+        )
     if condition.layers is not None and (model := learner.origin):
         held = condition.keep_layers or range(model.encoder.layers)
         keyed["layers"] = list(layers_read(condition.layers, held))

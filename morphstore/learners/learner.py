@@ -1,12 +1,13 @@
 """What probes and baselines have in common. Each declares what it supports."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from morphstore.encoders.identity import Model
 from morphstore.learners.conditions import SETTINGS, Condition
+from morphstore.learners.heads import TRAININGS, training_of
 from morphstore.metrics import Metric, Outcomes
 from morphstore.probes.backends import Choice
 from morphstore.probes.scaling import Standard
@@ -52,6 +53,7 @@ class Learner(ABC):
     settings: ClassVar[tuple[str, ...]] = ()  # those of a condition that apply to it
     defaults: ClassVar[Mapping[str, Any]] = {"batch_size": ProbeSpec.batch_size}
     fixed: ClassVar[Mapping[str, Any]] = {}  # what it runs with, of settings that do not apply
+    predicts: ClassVar[tuple[str, ...] | None] = ("classes",)  # or None, if its head decides
     seeded: ClassVar[bool] = False
     mask: ClassVar[str | None] = None  # what a masked word becomes, if it can be perturbed
     sees_context: ClassVar[bool] = True
@@ -82,6 +84,29 @@ class Learner(ABC):
     def origin(self) -> Model | None:
         """The model whose rows it reads, or whose weights it starts from."""
         return self.model
+
+    def refusal(self, task: Task, head: str | None, controls: Container[str] = ()) -> str | None:
+        """Why it cannot run on the task with this head and the controls of these flags, if so."""
+        wanted = self.metric(task).predicts
+        if self.predicts is not None and wanted not in self.predicts:
+            return f"it predicts {' or '.join(self.predicts)}, and {task.name} has {wanted}"
+        if head is None:
+            return None
+        training = training_of(head)
+        if wanted not in training.predicts:
+            *others, last = (name for name, own in TRAININGS.items() if wanted in own.predicts)
+            return (
+                f"--head {head} predicts {' or '.join(training.predicts)}, and {task.name} has "
+                f"{wanted}. Use --head {', '.join(others)}{' or ' * bool(others)}{last}"
+            )
+        if training.protocol and not self.model:
+            return f"it trains together with its head, and --head {head} needs fixed rows"
+        lacking = (f"--{flag}: {why}" for flag, why in training.lacks if flag in controls)
+        return next((f"--head {head} has no {text}" for text in lacking), None)
+
+    def has_seeds(self, condition: Condition) -> bool:
+        """A control draws its labels by the seed, whatever the head."""
+        return self.seeded and (condition.training.seeded or condition.control is not None)
 
     def completed(self, condition: Condition) -> Condition:
         """With what the learner itself decides."""

@@ -13,7 +13,7 @@ from morphstore.errors import InputError
 from morphstore.learners import controls
 from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.learners.learner import HEAD_SETTINGS, Finished, Learner, Need, Supply, scored
-from morphstore.metrics import Accuracy, Metric
+from morphstore.metrics import Metric, of_labels
 from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.scaling import layer_scales, standardize
@@ -39,6 +39,7 @@ SPEC_SETTINGS = [f.name for f in fields(ProbeSpec) if f.name in SETTINGS and f.n
 class ProbeLearner(Learner):
     about = "pretrained"
     settings: ClassVar[tuple[str, ...]] = ("pooling", "layers", *HEAD_SETTINGS)
+    predicts = None
     seeded = True
     mask = "one mask token"
 
@@ -54,7 +55,7 @@ class ProbeLearner(Learner):
         """A small task trains on z-scores, which need no factor for each layer."""
         return replace(
             condition,
-            standardize=None if condition.small else self.standardize,
+            standardize=self.standardize if condition.is_network and not condition.small else None,
             keep_layers=self.model.kept if isinstance(condition.layers, str) else None,
         )
 
@@ -143,11 +144,11 @@ class ProbeLearner(Learner):
             if (need.view, size) not in splits:
                 rows = supply.rows[need.view].astype(np.int32)
                 splits[need.view, size] = [
-                    Split(rows[s], task.labels[s]) for s in task.splits(size)
+                    Split(rows[s], task.targets[s]) for s in task.splits(size)
                 ]
             spec = spec_of(condition, tuple(supply.layers.index(layer) for layer in need.layers))
             train, dev, test = splits[need.view, size]
-            group = [Probe(spec, len(task.classes), train, dev, test)]
+            group = [Probe(spec, 0 if task.numeric else len(task.classes), train, dev, test)]
             if condition.control:
                 group = controls.probes_for(condition, group[0], task)
             if condition.small:
@@ -194,21 +195,34 @@ def _result(
 
 def spec_of(condition: Condition, layers: tuple[int, ...]) -> ProbeSpec:
     settings = {name: getattr(condition, name) for name in (*SPEC_SETTINGS, "seed")}
+    settings = {name: value for name, value in settings.items() if value is not None}
     return ProbeSpec(layers, concat=condition.layers == "concat", **settings)
 
 
 def result_of(
     probe: Probe, outcome: Outcome, backend: Backend, metric: Metric | None = None
 ) -> Result:
-    """With no metric, it has the accuracy on the probe's own labels."""
-    return scored(
-        metric or Accuracy(probe.test.labels),
-        int(outcome.dev_correct[outcome.best_epoch - 1]) / len(probe.dev.labels),
+    """With no metric, it has the scores on the probe's own labels."""
+    facts: dict[str, Any] = {}
+    if outcome.dev_predictions is None:
+        dev = int(outcome.dev_correct[outcome.best_epoch - 1]) / len(probe.dev.labels)
+        facts = {
+            "layer_weights": None if probe.spec.concat else outcome.layer_weights.tolist(),
+            "epochs": outcome.epochs * probe.joined_epochs,
+            "best_epoch": outcome.best_epoch * probe.joined_epochs,
+        }
+    else:
+        on_dev = of_labels(probe.dev.labels)
+        dev = on_dev.scores(outcome.dev_predictions)[on_dev.column]
+    result = scored(
+        metric or of_labels(probe.test.labels),
+        dev,
         outcome.predictions,
-        layer_weights=None if probe.spec.concat else outcome.layer_weights.tolist(),
-        epochs=outcome.epochs * probe.joined_epochs,
-        best_epoch=outcome.best_epoch * probe.joined_epochs,
+        **facts,
         backend=backend.name,
         build=backend.build,
         seconds=outcome.seconds,
     )
+    if outcome.penalty is None:
+        return result
+    return replace(result, metrics={**result.metrics, "penalty": outcome.penalty})

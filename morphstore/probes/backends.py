@@ -9,6 +9,7 @@ from morphstore.errors import InputError
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.cuda import discovery
 from morphstore.probes.host import HostBackend
+from morphstore.probes.ridge import RIDGE, RidgeBackend, TorchRidgeBackend
 from morphstore.probes.spec import HEADS, Backend, Finished, Pool, Probe, ProbeSpec
 
 
@@ -39,6 +40,8 @@ class Choice(NamedTuple):
 def choose_backend(
     name: str, classes: int, device: str, threads: int | None, head: str = ProbeSpec.head
 ) -> Choice:
+    if head == RIDGE:
+        return _for_ridge(name, device, threads)
     torch_backend = TorchBackend(threads, device)
     if name == "torch":
         return Choice(torch_backend)
@@ -60,3 +63,13 @@ def choose_backend(
         raise InputError(f"--backend: cuda cannot run here: {found.reason}. Use --backend auto.")
     notice = f"Training on the CPU: {found.reason}." if found.kind == "setup" else None
     return Choice(CpuBackend(threads), notice)
+
+
+def _for_ridge(name: str, device: str, threads: int | None) -> Choice:
+    """It needs no kernel. So it takes torch wherever the networks would leave the CPU's."""
+    if name == "auto" and device.startswith("cuda"):
+        name = "torch"
+    backend, notice = choose_backend(name, 2, device, threads)
+    if isinstance(backend, CpuBackend):
+        return Choice(RidgeBackend(threads), notice)
+    return Choice(TorchRidgeBackend(threads, device))

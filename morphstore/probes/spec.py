@@ -75,13 +75,13 @@ class Pool:
 @dataclass(frozen=True, eq=False)
 class Split:
     rows: NDArray[np.int32]
-    labels: NDArray[np.int32]
+    labels: NDArray[Any]  # int32, or float64 if they are numbers
 
 
 @dataclass(frozen=True)
 class Probe:
     spec: ProbeSpec
-    classes: int
+    classes: int  # none if it predicts a number, as only ridge can
     train: Split
     dev: Split
     test: Split
@@ -94,7 +94,7 @@ class Probe:
 class Outcome:
     """A trained probe, at its best epoch. `Layout` in csrc/probe.h orders weights and moments."""
 
-    predictions: NDArray[np.int32]
+    predictions: NDArray[Any]  # of the labels' type
     test_loss: NDArray[np.float32]
     layer_weights: NDArray[np.float32]
     dev_loss: NDArray[np.float32]  # for each epoch
@@ -104,6 +104,15 @@ class Outcome:
     weights: NDArray[np.float32] | None = None
     moments: NDArray[np.float32] | None = None  # Adam's first, after the last step
     test_logits: NDArray[np.float32] | None = None
+    dev_predictions: NDArray[Any] | None = None  # in place of the epochs, from a closed form
+    penalty: float | None = None
+
+    @classmethod
+    def solved(
+        cls, dev: NDArray[Any], test: NDArray[Any], penalty: float, seconds: float, weights: Any
+    ) -> "Outcome":
+        none: Any = np.zeros(0)
+        return cls(test, none, none, none, none, 0, seconds, weights, None, None, dev, penalty)
 
     @property
     def epochs(self) -> int:

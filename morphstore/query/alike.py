@@ -28,7 +28,7 @@ def _ways(series: Series) -> Iterator[tuple[object, str, bool]]:
     """For each choice that a whole study makes: who must agree in it, its flag, and whether that
     is the default. A choice that makes no difference to this series is left out."""
     setting, task, model = series.setting, series.grid.task, series.grid.learner.model
-    if setting.head and small.applies("auto", setting.train_size, len(task.dev)):
+    if setting.is_network and small.applies("auto", setting.train_size, len(task.dev)):
         yield "protocol", f"--protocol {'auto' if setting.small else 'paper'}", setting.small
     if model and setting.standardize is not None:
         flag = "--standardize" if setting.standardize else "--no-standardize"

@@ -27,7 +27,9 @@ def trial(grid: Grid, setting: str) -> Grid:
     study, defaults = grid.study, grid.study.defaults()
     varied = [n for n in SETTINGS if study.values(n)[1:] or {"each", BEST} & {*study.values(n)}]
     varied += [n for n in (*SETTINGS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
-    return plain.changed(**{n: getattr(defaults, n) for n in varied} | {"pooling": _POOLINGS})
+    own = {name: (value,) for name, value in grid.learner.metric(grid.task).defaults.items()}
+    usual = {name: own.get(name, getattr(defaults, name)) for name in varied}
+    return plain.changed(**usual | {"pooling": _POOLINGS})
 
 
 def trials(grids: Iterable[Grid], stages: int | None = None) -> list[Grid]:
@@ -51,9 +53,10 @@ def as_held(grid: Grid, held: Held) -> Grid:
     if not (every := [series for series in unfiltered if series.runs(NONE, None)]):
         return grid
     settings = [series.setting for series in every]
-    found = {name: {getattr(setting, name) for setting in settings} for name in learner.settings}
+    found = {n: {getattr(setting, n) for setting in settings} - {None} for n in learner.settings}
     changes: dict[str, Any] = {name: tuple(own) for name, own in found.items() if len(own) == 1}
-    changes["seeds"] = min(len(series.runs(NONE, None)) for series in every)
+    counts = (len(own.runs(NONE, None)) for own in every if learner.has_seeds(own.setting))
+    changes["seeds"] = min(counts, default=None)
     changes["protocol"] = "auto" if any(setting.small for setting in settings) else "paper"
     return grid.changed(**{name: own for name, own in changes.items() if not study.names(name)})
 
@@ -77,7 +80,7 @@ def lacking(grid: Grid, held: Held) -> int:
     """How many probes the next trial lacks."""
     seeds = len(grid.study.seed_range)
     series = (each for own in trials([grid], 1) for each in series_of(own, held, exact=True))
-    return sum(seeds - len(each.runs(NONE, seeds)) for each in series)
+    return sum(each.count() - len(each.runs(NONE, seeds)) for each in series)
 
 
 def either(grid: Grid) -> list[Grid]:
@@ -97,7 +100,7 @@ def _dev_hits(trial: Grid, held: Held) -> dict[Point, int]:
     scores = held.results.column(str(trial.learner.metric(trial.task).dev_column))
     hits = {}
     for series in series_of(trial, held, exact=True):
-        if len(runs := series.runs(NONE, seeds)) < seeds:
+        if len(runs := series.runs(NONE, seeds)) < series.count():
             return {}
         hits[series.point] = sum(round(scores[at] * unit) for at in runs.values())
     return hits

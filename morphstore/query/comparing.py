@@ -31,11 +31,8 @@ def with_value(query: Query, name: str, text: str) -> tuple[Query, Any]:
     if more or value == "each":
         raise InputError(f"--against: {name}={text} stands for several values. Give one.")
 
-    def values(study: Study, default: Any) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys([*(study.values(name) or [default]), value]))
-
     grids = [
-        grid.changed(**{name: values(grid.study, grid.learner.defaults.get(name))})
+        grid.changed(**{name: tuple(dict.fromkeys([*grid.values(name), value]))})
         for grid in query.grids
         if name in grid.learner.settings or (name == "perturb" and grid.learner.mask)
     ]
@@ -83,7 +80,7 @@ def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
     for layers, alike in groups.items():
         for probes in min(alike.values(), key=remoteness):
             series, name = probes.series, probes.perturbation
-            lacking = (seeds if grid.learner.seeded else 1) - len(probes.runs)
+            lacking = series.count() - len(probes.runs)
             if series.is_undecided:
                 lacking = best.lacking(grid, series.held)
             row = scores.named(series, name) if lacking else scores.row_of(probes)

@@ -71,7 +71,7 @@ def flags_of(probes: Probes) -> dict[str, Any]:
     """What their sweep was given, as far as it applies to them. None stands for a default."""
     series = probes.series
     grid, setting = series.grid, series.setting
-    usual = grid.learner.usual()
+    usual = grid.learner.usual() | grid.own_defaults
     usual |= {"train_size": len(grid.task.train), "seeds": 10, "storage": "float16", "bos": True}
     own = {name: getattr(setting, name) for name in grid.learner.settings}
     own |= {"seeds": len(probes.seeds) or None} | tables.study_wide(grid, setting)
@@ -80,7 +80,7 @@ def flags_of(probes: Probes) -> dict[str, Any]:
         for name in usual
         if own.get(name) is not None
     }
-    if setting.head and small.applies("auto", setting.train_size, len(grid.task.dev)):
+    if setting.is_network and small.applies("auto", setting.train_size, len(grid.task.dev)):
         flags["protocol"] = None if setting.small else "paper"
     return flags
 

@@ -91,11 +91,11 @@ def _part(query: Query, listed: list[Probes]) -> _Part:
         extra = [p.measures(seed) if p.controls else {} for p in listed for seed in p.runs]
     columns |= {n: [row.get(n) for row in extra] for n in dict.fromkeys(chain(*extra))}
     for name in (name for name in results.metrics if name not in (*SCORES, "codelength")):
-        if (cells := _cells(results, name, places)).null_count == 0:
+        if (cells := _cells(results, name, places)).null_count < len(places):
             columns[name] = cells
     if metric is not metric.plain:  # a result of an earlier release may lack some of its columns
         each = [metric.scores(line) for line in results.predictions(places)]
-        columns |= {name: [own[name] for own in each] for name in each[0] if name not in columns}
+        columns |= {name: [own[name] for own in each] for name in each[0] if name not in SCORES}
     columns |= {name: ends[owners] for name, ends in _intervals(task, metric, listed).items()}
     return _Part([_about(query, series) for series in numbers], pa.table(columns))
 

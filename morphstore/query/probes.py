@@ -90,15 +90,15 @@ def lacking(query: Query, found: Found, plain: bool) -> dict[object, int]:
     grid, seeds = found.grid, query.seeds(found.grid)
     if not found.asked or grid.learner.instant or grid.is_trial:
         return {}
-    count = len(grid.study.seed_range) if grid.learner.seeded else 1
     missing: dict[object, list[int]] = defaultdict(list)
     if grid.undecided:
         missing[grid.task, grid.label].append(best.lacking(grid, found.series[0].held))
     for series in (own for own in found.series if not own.is_undecided):
         for perturbation in _named(query, series) if grid.learner.mask and not plain else [NONE]:
-            names = (None, *(() if plain else grid.controls))
-            held = (len(series.runs(perturbation, seeds, control)) for control in names)
-            gaps = sum(count - own if seeds or not own else 0 for own in held)
+            gaps = 0
+            for control in (None, *(() if plain else grid.controls)):
+                held = len(series.runs(perturbation, seeds, control))
+                gaps += series.count(control) - held if seeds or not held else 0
             missing[grid.task, grid.label, series.point.setting, perturbation].append(gaps)
     return {point: min(gaps) for point, gaps in missing.items()}
 

@@ -28,8 +28,8 @@ def texts_of(series: Series, perturbation: str | None) -> dict[str, str]:
 def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
     """How far it is from the first paper's protocol. The nearest stands for a task and a model."""
     setting, learner, texts = series.setting, series.grid.learner, texts_of(series, perturbation)
-    usual = learner.usual()
-    others = [name for name in learner.settings if name not in _RANKED]
+    usual = learner.usual() | series.grid.own_defaults
+    others = [name for name in learner.settings if name not in _RANKED + setting.training.ignores]
     return (
         texts["perturbation"] != "none",
         series.grid.is_trial,

@@ -65,11 +65,9 @@ class Series:
         """By perturbation and control. Of the results of several backends, the oldest counts."""
         found: dict[tuple[str | None, str | None], Runs] = defaultdict(dict)
         seeds = self.results.column("seed")[self.places]
-        places = (
-            self.places[np.argsort(seeds, kind="stable")]
-            if self.grid.learner.seeded
-            else self.places
-        )
+        if seeds.dtype == object:  # some have none
+            seeds = np.array([seed or 0 for seed in seeds])
+        places = self.places[np.argsort(seeds, kind="stable")]
         cells = (self.results.column(name)[places].tolist() for name in VARYING)
         for perturbation, seed, control, place in zip(*cells, places.tolist(), strict=True):
             found[perturbation, control].setdefault(seed, place)
@@ -86,6 +84,11 @@ class Series:
         if seeds is None or None in runs:
             return runs
         return {seed: runs[seed] for seed in range(seeds) if seed in runs}
+
+    def count(self, control: str | None = None) -> int:
+        """How many probes the study asks of a condition."""
+        setting = replace(self.setting, control=control) if control else self.setting
+        return len(self.grid.study.seed_range) if self.grid.learner.has_seeds(setting) else 1
 
     def runs_of(self, perturbations: Iterable[Perturbation]) -> list[Runs]:
         """All the `runs` of each, for the hundreds that a game has."""
@@ -152,7 +155,7 @@ def _matches(
         else:
             is_small = small.applies(study.protocol, own.train_size, len(grid.task.dev))
             agrees = all(getattr(own, name) == getattr(wanted, name) for name in named) and not (
-                (study.names("protocol") and own.head and own.small != is_small)
+                (study.names("protocol") and own.is_network and own.small != is_small)
                 or (study.names("standardize") and own.standardize == (not study.standardize))
                 or (study.keep_layers and not _reads_kept(own, grid))
             )

@@ -105,7 +105,7 @@ def places_of(
     """Of each view's probes in turn; their number, or 0 if any lacks; and --seeds."""
     each = series.runs_of(coalitions.counts)
     wanted = np.array(list(coalitions.counts.values()))
-    if not series.grid.learner.seeded:
+    if not series.grid.learner.has_seeds(series.setting):
         each, wanted[:] = [{0: runs[None]} if runs else {} for runs in each], 1
     held = np.array([sum(map(eq, runs, count())) for runs in each])  # from seed 0, with no gap
     if (

@@ -41,7 +41,7 @@ def study_wide(grid: Grid, setting: Condition) -> Row:
     encoder = grid.learner.origin.encoder if grid.learner.origin else None
     identity, kept = encoder.identity if encoder else {}, setting.keep_layers
     return {
-        "protocol": setting.head and ("small" if setting.small else "paper"),
+        "protocol": ("small" if setting.small else "paper") if setting.is_network else None,
         "standardize": setting.standardize,
         "keep_layers": None if kept is None else ",".join(map(str, kept)) or "all",
         "precision": identity.get("precision"),

@@ -17,11 +17,12 @@ from morphstore.store.parts import read_parts, read_tables, write_part
 from morphstore.store.rows import Indices
 
 EntryId = tuple[str, str | None]  # key and backend. Of entries that share one, the oldest counts.
+_OTHERS = ("codelength", "penalty")
 
 
 @dataclass(frozen=True)
 class Result:
-    metrics: Mapping[str, float]  # each name begins with dev_ or test_, or is codelength
+    metrics: Mapping[str, float]  # each name begins with dev_ or test_, or is in _OTHERS
     # For each test example an index into the sorted labels, or one float, or a line of floats.
     predictions: NDArray[Any]
     layer_weights: Sequence[float] | None = None
@@ -96,7 +97,7 @@ class Results(Mapping[str, Result]):
     @cached_property
     def metrics(self) -> list[str]:
         names = self.table.column_names
-        return [name for name in names if name.startswith(("dev_", "test_", "codelength"))]
+        return [name for name in names if name.startswith(("dev_", "test_", *_OTHERS))]
 
     def column(self, name: str) -> NDArray[Any]:
         """With None where a result lacks it."""

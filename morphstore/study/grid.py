@@ -3,24 +3,26 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
 from morphstore.encoders.names import Name
+from morphstore.errors import UnsuitedError
 from morphstore.games import game as games
 from morphstore.learners import controls
 from morphstore.learners.conditions import BEST, SETTINGS, Condition
 from morphstore.learners.entries import key_of
+from morphstore.learners.heads import training_of
 from morphstore.learners.learner import Learner
 from morphstore.probes import small
 from morphstore.probes.spec import expand_layers
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.coalitions import Coalitions, coalitions_of
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
-from morphstore.study.settings import Study
+from morphstore.study.settings import PLAIN, Study
 from morphstore.tasks.task import Task
 from morphstore.views import perturbations
 from morphstore.views.perturbations import Perturbation
@@ -62,15 +64,31 @@ class Grid:
         return replace(self, study=self.study.model_copy(update=fields))
 
     @cached_property
+    def own_defaults(self) -> dict[str, Any]:
+        """The learner's and the task's, which come before the settings' own."""
+        return {**self.learner.defaults, **self.learner.metric(self.task).defaults}
+
+    def values(self, setting: str) -> tuple[Any, ...]:
+        return self.study.values(setting, self.own_defaults) or (None,)
+
+    @cached_property
+    def refusals(self) -> dict[str | None, str | None]:
+        """For each head that is asked for, why it cannot run, if so."""
+        controls = [flag for flag in PLAIN if getattr(self.study, flag)]
+        heads = self.values("head") if "head" in self.learner.settings else [None]
+        return {head: self.learner.refusal(self.task, head, controls) for head in heads}
+
+    @cached_property
     def points(self) -> list[Point]:
-        study, learner = self.study, self.learner
-        names = sorted((n for n in SETTINGS if n in learner.settings), key="train_size".__ne__)
-        lists = [study.values(name) or [learner.defaults.get(name)] for name in names]
-        asked = (dict(zip(names, values, strict=True)) for values in product(*lists))
+        names = sorted((n for n in SETTINGS if n in self.learner.settings), key="train_size".__ne__)
+        every = (dict(zip(names, own, strict=True)) for own in product(*map(self.values, names)))
+        asked = (values for values in every if not self.refusals[values.get("head")])
         return list(dict.fromkeys(point for values in asked for point in self._points(values)))
 
     def _points(self, values: dict[str, Any]) -> Iterator[Point]:
         task, model = self.task, self.learner.origin
+        training = training_of(values.get("head"))
+        values |= dict.fromkeys(training.ignores)
         best = tuple(name for name, value in values.items() if value == BEST)
         layers = values.pop("layers", None)
         asked, each = tuple(values.items()), [layers]
@@ -78,7 +96,7 @@ class Grid:
             values["pooling"] = self.best_pooling or "last"
         if "train_size" in values:
             values["train_size"] = min(values["train_size"] or len(task.train), len(task.train))
-        if "head" in values:
+        if "head" in values and not training.protocol:
             values["small"] = small.applies(
                 self.study.protocol, values["train_size"], len(task.dev)
             )
@@ -134,10 +152,8 @@ class Grid:
         self, setting: Condition, perturbation: Perturbation, seeds: range
     ) -> list[Condition]:
         """With what the learner has of a perturbation and seeds."""
-        learner = self.learner
-        return _seeded(
-            setting, perturbation if learner.mask else None, seeds if learner.seeded else None
-        )
+        mask, has_seeds = self.learner.mask, self.learner.has_seeds(setting)
+        return _seeded(setting, perturbation if mask else None, seeds if has_seeds else None)
 
     @property
     def controls(self) -> list[str]:
@@ -190,7 +206,7 @@ def pair_up(
         (grid, task, name, learner)
         for grid, own_tasks, own_models in zip(study.grids, tasks, texts, strict=True)
         for text in own_models
-        for name, task, learner in learners.pair(text, own_tasks)
+        for name, task, learner in learners.pair(text, own_tasks, partial(_check, grid))
     ]
     peers: dict[tuple[Task, Name], tuple[Study, ...]] = defaultdict(tuple)
     for grid, task, name, _ in pairs:
@@ -198,6 +214,16 @@ def pair_up(
             peers[task, name] += (grid,)
     grids = [Grid(g, task, name, own, peers[task, name]) for g, task, name, own in pairs if own]
     return grids, [Unknown(g, task, name) for g, task, name, own in pairs if not own]
+
+
+def _check(study: Study, task: Task, name: Name, learner: Learner) -> None:
+    """Of several heads, those that suit the task and the learner are enough."""
+    refusals = Grid(study, task, name, learner).refusals.values()
+    reasons = dict.fromkeys(f"--model {name.label}: {why}." for why in refusals if why)
+    if all(refusals):
+        raise UnsuitedError(next(iter(reasons)))
+    for reason in reasons:
+        log.warning(f"Skipping a head on {task.name}: {reason}")
 
 
 def unknown_models(grids: Sequence[Grid], unknown: Sequence[Unknown]) -> list[str]:

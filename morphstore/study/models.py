@@ -52,13 +52,17 @@ class Learners:
         self._found: dict[Name, Examined | None] = {}
         self._taggers: dict[str, Tagger | None] = {}
 
-    def pair(self, text: str, tasks: Sequence[Task]) -> Iterator[tuple[Name, Task, Learner | None]]:
+    def pair(
+        self, text: str, tasks: Sequence[Task], check: Callable[[Task, Name, Learner], None]
+    ) -> Iterator[tuple[Name, Task, Learner | None]]:
         """The model's name and learner for each task that it suits, which must be at least one."""
         name = parse_name(text)
         refusals = []
         for task in tasks:
             try:
-                yield name, task, self._for_task(name, task)
+                if learner := self._for_task(name, task):
+                    check(task, name, learner)
+                yield name, task, learner
             except UnsuitedError as error:
                 refusals.append(error)
         if refusals and len(refusals) == len(tasks) and not self._study.shard:

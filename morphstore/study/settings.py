@@ -1,7 +1,7 @@
 """A study's fields. Each is at once a flag, a key of a study file and a Python keyword."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -102,8 +102,10 @@ class ProbeSettings(BaseModel):
     def seed_range(self) -> range:
         return range(self.seeds or 10)
 
-    def values(self, setting: str) -> tuple[Any, ...]:
-        """Those of one of a condition's settings."""
+    def values(self, setting: str, usual: Mapping[str, Any] | None = None) -> tuple[Any, ...]:
+        """Those of one of a condition's settings, or its `usual` one if the user gave none."""
+        if usual and setting in usual and not self.names(setting):
+            return (usual[setting],)
         return tuple(getattr(self, setting))
 
     def names(self, field: str) -> bool:

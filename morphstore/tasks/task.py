@@ -110,6 +110,11 @@ class Task:
         return np.array(list(map(float, labels)))
 
     @property
+    def targets(self) -> NDArray[Any]:
+        """What a probe is to predict: each example's value, or the index of its class."""
+        return self.values if self.numeric else self.labels
+
+    @property
     def test_labels(self) -> NDArray[np.int32]:
         return self.labels[len(self.labels) - len(self.test) :]
 
@@ -172,6 +177,8 @@ class Task:
     def _train_order(self) -> NDArray[np.intp]:
         """A fixed shuffle whose every prefix has the classes in proportion."""
         shuffled = rng.permutation(0, len(self.train))
+        if self.numeric:
+            return shuffled
         labels = self.labels[shuffled]
         progress = np.empty(len(labels))
         for label in range(len(self.classes)):
@@ -181,7 +188,9 @@ class Task:
 
     @cached_property
     def metric(self) -> metrics.Metric:
-        """Entity F1 if the words are tagged with entities, and else accuracy."""
+        """A correlation for numbers, entity F1 for words tagged with entities, else accuracy."""
+        if self.numeric:
+            return metrics.Correlation(self.values[len(self.values) - len(self.test) :])
         if not (self.tagging and metrics.are_entity_tags(self.classes)):
             return metrics.Accuracy(self.test_labels, self.classes)
         adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1

@@ -1,0 +1,34 @@
+"""The values of --head: what each predicts, and how its training departs from the papers'."""
+
+from typing import NamedTuple
+
+from morphstore.probes.ridge import RIDGE
+from morphstore.probes.spec import HEADS
+
+
+class Training(NamedTuple):
+    predicts: tuple[str, ...] = ("classes",)  # as a metric calls it
+    # Stands in its results' keys, if it follows neither of the networks' protocols. Such a head
+    # reads stored rows as they are. Raise the number when the same rows would give another result.
+    protocol: str | None = None
+    ignores: tuple[str, ...] = ()  # settings, which are then None in its conditions
+    seeded: bool = True
+    lacks: tuple[tuple[str, str], ...] = ()  # the flags of controls, each with the reason
+
+
+NETWORK = Training()
+
+TRAININGS = dict.fromkeys(HEADS, NETWORK) | {
+    RIDGE: Training(
+        ("classes", "numbers"),
+        "ridge-1",
+        ("dropout", "lr", "batch_size", "max_epochs"),
+        seeded=False,
+        lacks=(("mdl", "least squares gives no probabilities to make a code from"),),
+    ),
+}
+
+
+def training_of(head: str | None) -> Training:
+    """A head that only a later release knows has no result that this one would write."""
+    return TRAININGS.get(str(head), NETWORK)
