@@ -94,7 +94,8 @@ if(MORPHSTORE_MODULE)
   set(CMAKE_UNITY_BUILD ${MORPHSTORE_UNITY})
 
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/attention.cpp csrc/bindings/call.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp)
+    csrc/bindings/attention.cpp csrc/bindings/call.cpp csrc/bindings/core.cpp csrc/bindings/cpu.cpp
+    csrc/bindings/examples.cpp)
   target_link_libraries(_core PRIVATE native)
   target_compile_definitions(_core PRIVATE MORPHSTORE_WHY_NO_CUDA="${why_no_cuda}")
   install(TARGETS _core DESTINATION morphstore)

@@ -28,3 +28,13 @@ def attend(
     /,
 ) -> NDArray[Any]:
     """The contexts of csrc/cpu/attention.h. Values are float32, or bfloat16's bits as int16."""
+
+def canonical_examples(
+    sentence_offsets: NDArray[Any],
+    sentence_bytes: NDArray[Any],
+    anchors: NDArray[Any],
+    label_offsets: NDArray[Any],
+    label_bytes: NDArray[Any],
+    /,
+) -> NDArray[Any]:
+    """The bytes of `hashing.canonical` for each example's words, anchor and label."""

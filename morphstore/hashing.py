@@ -13,5 +13,5 @@ def digest(value: object) -> str:
     return digest_bytes(canonical(value))
 
 
-def digest_bytes(data: bytes | bytearray) -> str:
+def digest_bytes(data: bytes | memoryview) -> str:
     return hashlib.blake2b(data, digest_size=16).hexdigest()

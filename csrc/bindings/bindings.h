@@ -35,5 +35,6 @@ inline void check_signals() {
 
 void bind_attention(py::module_& module);
 void bind_cpu(py::module_& module);
+void bind_examples(py::module_& module);
 
 }  // namespace morphstore::bindings

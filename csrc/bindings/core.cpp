@@ -5,4 +5,5 @@ PYBIND11_MODULE(_core, module) {
   module.attr("WHY_NO_CUDA") = MORPHSTORE_WHY_NO_CUDA;
   morphstore::bindings::bind_attention(module);
   morphstore::bindings::bind_cpu(module);
+  morphstore::bindings::bind_examples(module);
 }

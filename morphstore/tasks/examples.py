@@ -1,6 +1,5 @@
 """Examples: one at a time, and a whole split in the plain layout."""
 
-import json
 import sys
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from morphstore import _core
 from morphstore.tasks.forms import composed, form_key, is_composed
 
 TASKS_AT_HAND = 2  # one trains while the next one's rows are read
@@ -104,22 +104,21 @@ class PlainExamples(Sequence[Example]):
             [self.labels[n] for n in rows],
         )
 
-    def canonical(self) -> bytearray:
+    def canonical(self) -> memoryview:
         """What `hashing.canonical` makes of each example's words, target and label."""
-        # The JSON's own quotation marks must not be escaped with the text's, so something that no
-        # example has stands in for each until the end. One character is the quickest to replace.
-        held = self.sentences.buffers()[2].to_pybytes() + "".join(set(self.labels)).encode()
-        q = next((mark for mark in "`^~|" if mark.encode() not in held), "  ")
-        targets = pa.array(self.anchors).cast(pa.string())
-        parts = f"[[{q}", self.sentences, f"{q}],", targets, f",{q}", pa.array(self.labels), f"{q}]"
-        rows = pa.ListArray.from_arrays([0, len(self)], pc.binary_join_element_wise(*parts, ""))
-        text = bytearray(json.dumps(pc.binary_join(rows, ",")[0].as_py()), "ascii")
-        text[0], text[-1] = b"[]"
-        return text.replace(q.encode(), b'"').replace(b" ", b'","')
+        labels = pa.array(self.labels, pa.string())
+        return _core.canonical_examples(*_arrays(self.sentences), self.anchors, *_arrays(labels)).data
 
     @property
     def _examples(self) -> tuple[Example, ...]:
         return _cut(self)
+
+
+def _arrays(texts: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Where each text begins, with the last one's end, and their bytes."""
+    _, offsets, data = texts.buffers()
+    own = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return own, np.frombuffer(data, np.uint8)
 
 
 # Words take ten times the memory of their text, so only the tasks at hand keep theirs.
