@@ -107,7 +107,9 @@ class PlainExamples(Sequence[Example]):
     def canonical(self) -> memoryview:
         """What `hashing.canonical` makes of each example's words, target and label."""
         labels = pa.array(self.labels, pa.string())
-        return _core.canonical_examples(*_arrays(self.sentences), self.anchors, *_arrays(labels)).data
+        return _core.canonical_examples(
+            *_arrays(self.sentences), self.anchors, *_arrays(labels)
+        ).data
 
     @property
     def _examples(self) -> tuple[Example, ...]:

@@ -2,10 +2,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support.tasks import find_tasks, task_of, toy_task
 
-from morphstore.tasks.examples import Example
+from morphstore import hashing
+from morphstore.tasks.examples import Example, PlainExamples
 from morphstore.tasks.german import write_german_case
 from morphstore.tasks.read.clean import read_clean
 from morphstore.tasks.task import SPLITS, Task
@@ -52,3 +54,12 @@ def test_plain_examples_have_the_digest_of_any_others_whatever_their_characters(
         )
     plain = read_clean({split: folder / f"{split}.tsv" for split in SPLITS})
     assert Task("plain", **plain).digest == Task("general", examples, examples, examples).digest
+
+
+def test_the_native_json_escapes_every_character_as_python_does():
+    codes = [*range(32), *range(33, 0x900), 0xD7FF, *range(0xFF00, 0x10900), 0x10FFFF]
+    rows = [[[chr(code), f"a{chr(code)}"], code % 2, chr(code)] for code in codes]
+    sentences = pa.array(["skipped", *(" ".join(row[0]) for row in rows)])[1:]
+    _, anchors, labels = zip(*rows, strict=True)
+    plain = PlainExamples(sentences, None, None, np.array(anchors, np.int32), list(labels))
+    assert bytes(plain.canonical()) == hashing.canonical(rows)
