@@ -37,6 +37,13 @@ SHAPES = {
     "linear50": Shape(spec={"head": "linear50"}),
     "linear": Shape(classes=3, spec={"head": "linear"}),
     "concat-width-37": Shape(dim=37, scaled=True, spec={"concat": True}),
+    "1-layer-batch-of-150": Shape(layers=1, dim=20, batch=150, spec={"head": "mlp100"}),
+    "1-layer-int8-linear": Shape(
+        dim=330, classes=18, dtype="int8", scaled=True, spec={"layers": (1,), "head": "linear"}
+    ),
+    "concat-70-classes-linear": Shape(
+        dim=67, classes=70, batch=27, spec={"concat": True, "head": "linear"}
+    ),
     "float32-scaled": Shape(dim=70, dtype="float32", scaled=True),
     "int8-width-100": Shape(layers=10, dim=100, dtype="int8", scaled=True),
     "no-dropout": Shape(spec={"dropout": 0.0}),

@@ -3,7 +3,7 @@
 // Lane i owns every 32nd unit and class from i, so a barrier is needed only to read another's.
 #pragma once
 
-#include "cuda/kernel/project.h"
+#include "cuda/kernel/state.h"
 
 namespace morphstore::cuda {
 
@@ -18,18 +18,20 @@ MORPHSTORE_DEVICE float* outputs_of(const State& s, Scratch& scratch) {
   return s.probe.hidden > 0 ? scratch.hidden : scratch.logits;
 }
 
-MORPHSTORE_DEVICE void warp_forward(const State& s, const Row& row, Scratch& scratch) {
-  warp_project(s, row);
+// The row's Z is in `slot`.
+MORPHSTORE_DEVICE void warp_forward(const State& s, const Batch& batch, int32_t row, int32_t slot,
+                                    Scratch& scratch) {
   const int32_t units = s.own.units;
-  const Dropout dropout(s.probe, Stream::kHiddenDropout, row);
+  const Dropout dropout(s.probe, Stream::kHiddenDropout, batch, row);
+  const float gain = dropout_gain(s.probe, batch);
   for (int32_t u = lane_index(); u < units; u += kLanes) {
     float h = 0;
-    for (int32_t l = 0; l < s.probe.layer_count; ++l) {
-      h += (s.probe.concat ? 1.0F : s.own.shares[l]) * projected(s, l)[u];
+    for (int32_t term = 0; term < s.own.terms; ++term) {
+      h += (mixes(s.probe) ? s.own.shares[term] : 1.0F) * term_of(s.own, slot, term)[u];
     }
     h += b1_of(s)[u];
     if (s.probe.hidden > 0) {
-      h = dropout.keeps(u) && (!s.probe.relu || h > 0) ? h * dropout.gain() : 0;
+      h = dropout.keeps(u) && (!s.probe.relu || h > 0) ? h * gain : 0;
     }
     outputs_of(s, scratch)[u] = h;
   }
@@ -71,7 +73,7 @@ MORPHSTORE_DEVICE void warp_mix_gradient(const State& s, const float* dh, float*
   warp_sync();
   float mean = 0;
   for (int32_t l = lane_index(); l < s.probe.layer_count; l += kLanes) {
-    const float* z = projected(s, l);
+    const float* z = term_of(s.own, warp_index(), l);
     float total = 0;
     for (int32_t u = 0; u < s.own.units; ++u) total += dh[u] * z[u];
     out[l] = total;
@@ -84,19 +86,21 @@ MORPHSTORE_DEVICE void warp_mix_gradient(const State& s, const float* dh, float*
 }
 
 // Leaves the row's part of every gradient in its record and in `Workspace::dh`.
-MORPHSTORE_DEVICE void warp_backward(const State& s, const Row& row, Scratch& scratch,
-                                     int32_t label, int32_t batch) {
+MORPHSTORE_DEVICE void warp_backward(const State& s, const Batch& batch, int32_t row,
+                                     Scratch& scratch) {
+  const int32_t label = batch.split.labels[example_of(s, batch, row)];
   const int32_t units = s.own.units;
-  float* record = s.own.records + int64_t{row.in_batch} * s.record.size;
+  float* record = s.own.records + int64_t{row} * s.record.size;
   warp_softmax(scratch.logits, s.probe.classes, scratch.logits);
   for (int32_t c = lane_index(); c < s.probe.classes; c += kLanes) {
     scratch.logits[c] =
-        (scratch.logits[c] - (c == label ? 1.0F : 0.0F)) / static_cast<float>(batch);
+        (scratch.logits[c] - (c == label ? 1.0F : 0.0F)) / static_cast<float>(batch.cursor.size);
     record[s.record.logits + c] = scratch.logits[c];
   }
   if (s.probe.hidden > 0) {
     warp_sync();
-    const Dropout dropout(s.probe, Stream::kHiddenDropout, row);
+    const Dropout dropout(s.probe, Stream::kHiddenDropout, batch, row);
+    const float gain = dropout_gain(s.probe, batch);
     for (int32_t u = lane_index(); u < units; u += kLanes) {
       float total = 0;
       for (int32_t c = 0; c < s.probe.classes; ++c) {
@@ -104,13 +108,13 @@ MORPHSTORE_DEVICE void warp_backward(const State& s, const Row& row, Scratch& sc
       }
       const bool active = dropout.keeps(u) && (!s.probe.relu || scratch.hidden[u] > 0);
       record[s.record.hidden + u] = scratch.hidden[u];
-      scratch.hidden[u] = active ? total * dropout.gain() : 0;
+      scratch.hidden[u] = active ? total * gain : 0;
     }
   }
   const float* dh = outputs_of(s, scratch);
   for (int32_t u = lane_index(); u < units; u += kLanes) {
     record[s.record.dh + u] = dh[u];
-    s.own.dh[int64_t{u} * s.own.rows + row.in_batch] = to_bf16(dh[u]);
+    s.own.dh[int64_t{u} * s.own.rows + row] = to_bf16(dh[u]);
   }
   if (mixes(s.probe)) warp_mix_gradient(s, dh, record + s.record.mix);
 }

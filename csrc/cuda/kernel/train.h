@@ -1,15 +1,29 @@
-// A block trains one probe at a time. Its warps take a row each through forward and backward, with
-// no barrier between them, and then share out the weights to update.
+// A block trains one probe at a time. Its warps take a batch's rows through forward and backward,
+// and then share out the weights to update.
 #pragma once
 
 #include "cuda/kernel/head.h"
+#include "cuda/kernel/layers.h"
+#include "cuda/kernel/rows.h"
 #include "cuda/kernel/update.h"
 #include "cuda/launch.h"
 
 namespace morphstore::cuda {
 
+// Thread 0 keeps it, so that it takes no registers from the products.
+struct Progress {
+  uint64_t start;  // in nanoseconds
+  double beta1_power;
+  double beta2_power;
+  AdamStep adam;
+  Cursor cursor;
+  int32_t epochs;
+  int32_t best_epoch;
+};
+
 struct Shared {
   State state;
+  Progress progress;
   Scratch scratch[kWarps];
   double loss[kWarps];
   int32_t correct[kWarps];
@@ -41,71 +55,98 @@ MORPHSTORE_DEVICE void block_initialise(const State& s) {
   block_zero(s.own.first, s.own.size);
   block_zero(s.own.second, s.own.size);
   block_zero(s.own.w, s.own.tiled);
-  block_zero(s.own.dh, int64_t{s.own.groups} * kGroupUnits * s.own.rows);
+  block_zero(s.own.dh, int64_t{s.own.padded_units} * s.own.rows);
   block_sync();
   block_set_weights(s, [&](int64_t i) { return initial_weight(s.at, s.probe.seed, i); });
 }
 
-struct Progress {
-  uint32_t steps = 0;
-  double beta1_power = 1;
-  double beta2_power = 1;
-};
-
-MORPHSTORE_DEVICE void block_train_epoch(Shared& shared, int32_t epoch, Progress& progress) {
+// Takes each row to its logits in a warp's scratch, and has that warp call `finish(row, scratch)`.
+template <typename Finish>
+MORPHSTORE_DEVICE void block_forward(Shared& shared, const Batch& batch, const Finish& finish) {
   const State& s = shared.state;
-  const Split& train = s.probe.train;
-  for (int32_t i = thread_index(); i < train.size; i += kThreads) {
-    s.own.order[i] = static_cast<int32_t>(example_at(s.probe, epoch, i));
-  }
-  block_sync();
-  for (int32_t start = 0; start < train.size; ++progress.steps) {
-    const int32_t left = train.size - start;
-    const int32_t batch = left < s.probe.batch_size ? left : s.probe.batch_size;
-    for (int32_t i = warp_index(); i < batch; i += kWarps) {
-      const int32_t example = s.own.order[start + i];
-      const Row row{train.rows[example], i, progress.steps, true};
-      warp_forward(s, row, shared.scratch[warp_index()]);
-      warp_backward(s, row, shared.scratch[warp_index()], train.labels[example], batch);
+  for (int32_t round = 0; round < batch.cursor.size; round += kRoundRows) {
+    if (!mixes(s.probe)) {
+      if (round > 0) block_sync();
+      warp_project_rows(s, batch, round);
+      block_sync();
     }
-    block_sync();
-    progress.beta1_power *= kBeta1;
-    progress.beta2_power *= kBeta2;
-    block_update(s, batch, adam_step(s.probe.lr, progress.beta1_power, progress.beta2_power));
-    block_sync();
-    start += batch;
+    const int32_t end =
+        batch.cursor.size - round < kRoundRows ? batch.cursor.size : round + kRoundRows;
+    for (int32_t row = round + warp_index(); row < end; row += kWarps) {
+      if (mixes(s.probe)) {
+        warp_project_layers(s, batch, row);
+        warp_sync();
+      }
+      Scratch& scratch = shared.scratch[warp_index()];
+      warp_forward(s, batch, row, mixes(s.probe) ? warp_index() : row - round, scratch);
+      finish(row, scratch);
+      warp_sync();  // other lanes may still read this row's Z and scratch
+    }
   }
 }
 
-// Leaves each warp's sums in shared memory. Given `out`, it also writes each example's results.
-MORPHSTORE_DEVICE void block_score(Shared& shared, const Split& split, const Outcome* out) {
+// The batch from `start` in the epoch's order, which is empty at its end.
+MORPHSTORE_DEVICE Cursor cursor_at(const Probe& probe, int32_t start, uint32_t step) {
+  const int32_t left = probe.train.size - start;
+  return {start, left < probe.batch_size ? left : probe.batch_size, step};
+}
+
+MORPHSTORE_DEVICE void block_train_epoch(Shared& shared) {
   const State& s = shared.state;
-  Scratch& scratch = shared.scratch[warp_index()];
-  double loss = 0;
-  int32_t correct = 0;
-  for (int32_t i = warp_index(); i < split.size; i += kWarps) {
-    warp_forward(s, {split.rows[i], 0, 0, false}, scratch);
-    if (out != nullptr && out->test_logits != nullptr) {
+  Progress& progress = shared.progress;
+  Cursor& cursor = progress.cursor;
+  for (int32_t i = thread_index(); i < s.probe.train.size; i += kThreads) {
+    s.own.order[i] = static_cast<int32_t>(example_at(s.probe, progress.epochs, i));
+  }
+  if (thread_index() == 0) cursor = cursor_at(s.probe, 0, cursor.step);
+  block_sync();
+  const Batch batch{s.probe.train, cursor, true};
+  while (cursor.size > 0) {
+    block_forward(shared, batch,
+                  [&](int32_t row, Scratch& scratch) { warp_backward(s, batch, row, scratch); });
+    if (thread_index() == 0) {
+      progress.beta1_power *= kBeta1;
+      progress.beta2_power *= kBeta2;
+      progress.adam = adam_step(s.probe.lr, progress.beta1_power, progress.beta2_power);
+    }
+    const int32_t size = cursor.size;
+    block_sync();
+    if (thread_index() == 0) cursor = cursor_at(s.probe, cursor.start + size, cursor.step + 1);
+    block_update(s, size, progress.adam);
+    block_sync();
+  }
+}
+
+// Leaves each warp's sums in shared memory. The test split's examples also get their results.
+MORPHSTORE_DEVICE void block_score(Shared& shared, bool test) {
+  const State& s = shared.state;
+  const Split& split = test ? s.probe.test : s.probe.dev;
+  if (lane_index() == 0) {
+    shared.loss[warp_index()] = 0;
+    shared.correct[warp_index()] = 0;
+  }
+  const Cursor whole{0, split.size, 0};
+  block_forward(shared, {split, whole, false}, [&](int32_t row, Scratch& scratch) {
+    if (test && s.out.test_logits != nullptr) {
       for (int32_t c = lane_index(); c < s.probe.classes; c += kLanes) {
-        out->test_logits[int64_t{i} * s.probe.classes + c] = scratch.logits[c];
+        s.out.test_logits[int64_t{row} * s.probe.classes + c] = scratch.logits[c];
       }
     }
-    const Score score = warp_score(s, scratch, split.labels[i]);
-    loss += score.loss;
-    correct += score.prediction == split.labels[i] ? 1 : 0;
-    if (out != nullptr && lane_index() == 0) {
-      out->predictions[i] = score.prediction;
-      out->test_loss[i] = score.loss;
+    const Score score = warp_score(s, scratch, split.labels[row]);
+    if (lane_index() != 0) return;
+    shared.loss[warp_index()] += score.loss;
+    shared.correct[warp_index()] += score.prediction == split.labels[row] ? 1 : 0;
+    if (test) {
+      s.out.predictions[row] = score.prediction;
+      s.out.test_loss[row] = score.loss;
     }
-  }
-  if (lane_index() == 0) {
-    shared.loss[warp_index()] = loss;
-    shared.correct[warp_index()] = correct;
-  }
+  });
 }
 
-MORPHSTORE_DEVICE void block_score_dev(Shared& shared, int32_t epoch, const Outcome& out) {
-  block_score(shared, shared.state.probe.dev, nullptr);
+// Records the dev split's score, and keeps the weights if it is the best yet.
+MORPHSTORE_DEVICE void block_end_epoch(Shared& shared) {
+  const State& s = shared.state;
+  Progress& progress = shared.progress;
   block_sync();
   if (thread_index() == 0) {
     double loss = 0;
@@ -114,52 +155,49 @@ MORPHSTORE_DEVICE void block_score_dev(Shared& shared, int32_t epoch, const Outc
       loss += shared.loss[warp];
       correct += shared.correct[warp];
     }
-    out.dev_loss[epoch] = static_cast<float>(loss / shared.state.probe.dev.size);
-    out.dev_correct[epoch] = correct;
+    s.out.dev_loss[progress.epochs] = static_cast<float>(loss / s.probe.dev.size);
+    s.out.dev_correct[progress.epochs] = correct;
+    ++progress.epochs;
+    if (progress.epochs == 1 || correct > s.out.dev_correct[progress.best_epoch - 1]) {
+      progress.best_epoch = progress.epochs;
+    }
   }
   block_sync();
+  if (progress.best_epoch != progress.epochs) return;
+  for (int64_t i = thread_index(); i < s.own.size; i += kThreads) s.own.best[i] = s.own.values[i];
 }
 
 // Returns to the best epoch's weights, and writes what the outcome holds of them.
-MORPHSTORE_DEVICE void block_finish(Shared& shared, const Outcome& out) {
-  const State& s = shared.state;
+MORPHSTORE_DEVICE void block_restore_best(const State& s) {
   block_sync();
   block_set_weights(s, [&](int64_t i) {
     const int64_t index = place_of(s, i).value;
-    if (out.weights != nullptr) out.weights[i] = s.own.best[index];
-    if (out.moments != nullptr) out.moments[i] = s.own.first[index];
+    if (s.out.weights != nullptr) s.out.weights[i] = s.own.best[index];
+    if (s.out.moments != nullptr) s.out.moments[i] = s.own.first[index];
     return s.own.best[index];
   });
   block_sync();
   for (int32_t l = thread_index(); l < s.probe.layer_count; l += kThreads) {
-    out.layer_weights[l] = s.own.shares[l];
+    s.out.layer_weights[l] = s.own.shares[l];
   }
-  block_score(shared, s.probe.test, &out);
 }
 
-MORPHSTORE_DEVICE void block_train_probe(Shared& shared, Outcome& out) {
+// One call scores both splits, since each call gets its own copy of the forward pass.
+MORPHSTORE_DEVICE void block_train_probe(Shared& shared) {
   const State& s = shared.state;
-  const uint64_t start = nanoseconds();
   block_initialise(s);
-  Progress progress;
-  int32_t epochs = 0;
-  int32_t best_epoch = 0;
-  while (epochs < s.probe.max_epochs && !should_stop(out.dev_loss, out.dev_correct, epochs)) {
-    block_train_epoch(shared, epochs, progress);
-    block_score_dev(shared, epochs, out);
-    ++epochs;
-    if (epochs == 1 || out.dev_correct[epochs - 1] > out.dev_correct[best_epoch - 1]) {
-      best_epoch = epochs;
-      for (int64_t i = thread_index(); i < s.own.size; i += kThreads) {
-        s.own.best[i] = s.own.values[i];
-      }
+  while (true) {
+    const int32_t epochs = shared.progress.epochs;
+    const bool stops =
+        epochs == s.probe.max_epochs || should_stop(s.out.dev_loss, s.out.dev_correct, epochs);
+    if (stops) {
+      block_restore_best(s);
+    } else {
+      block_train_epoch(shared);
     }
-  }
-  block_finish(shared, out);
-  if (thread_index() == 0) {
-    out.epochs = epochs;
-    out.best_epoch = best_epoch;
-    out.seconds = 1e-9F * static_cast<float>(nanoseconds() - start);
+    block_score(shared, stops);
+    if (stops) return;
+    block_end_epoch(shared);
   }
 }
 
@@ -172,15 +210,23 @@ MORPHSTORE_DEVICE void block_train_probes(const Launch& launch, Shared& shared) 
         State& s = shared.state;
         s.pool = call.pool;
         s.probe = call.probes[shared.probe];
+        s.out = call.outcomes[shared.probe];
         s.at = layout_of(s.pool, s.probe);
         s.own = workspace_of(s.pool, s.probe, launch.memory + block_index() * launch.block_bytes);
         s.record = record_of(s.probe, s.own.units);
+        shared.progress = {nanoseconds(), 1, 1, {}, {}, 0, 0};
       }
     }
     block_sync();
     if (shared.probe >= call.count) return;
-    block_train_probe(shared, call.outcomes[shared.probe]);
+    block_train_probe(shared);
     block_sync();
+    if (thread_index() == 0) {
+      Outcome& out = call.outcomes[shared.probe];
+      out.epochs = shared.progress.epochs;
+      out.best_epoch = shared.progress.best_epoch;
+      out.seconds = 1e-9F * static_cast<float>(nanoseconds() - shared.progress.start);
+    }
   }
 }
 

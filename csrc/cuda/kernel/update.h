@@ -17,10 +17,11 @@ MORPHSTORE_DEVICE void adam(float& value, float& first, float& second, float gra
 
 // dW for 16 columns and a group of units: A is (column, row), and B is (row, unit). Lane (g, t)
 // takes columns 2g and 2g + 1, and four adjacent rows. It ends with each tile's units 2t, 2t + 1.
-MORPHSTORE_DEVICE void warp_strip_gradient(const Workspace& own, int32_t unit, int32_t column,
+MORPHSTORE_DEVICE void warp_strip_gradient(const Workspace& own, int32_t group, int32_t column,
                                            int32_t batch, float (&dw)[kTiles][4]) {
-  const int32_t g = lane_index() / 4;
-  const int32_t t = lane_index() % 4;
+  const int32_t g = lane_g();
+  const int32_t t = lane_t();
+  const int32_t tiles = own.tiles;
   for (int32_t start = 0; start < batch; start += kSide) {
     const int32_t row = start + 4 * t;
     uint32_t x[4];
@@ -34,25 +35,27 @@ MORPHSTORE_DEVICE void warp_strip_gradient(const Workspace& own, int32_t unit, i
     MORPHSTORE_UNROLL for (int32_t i = 0; i < 4; ++i) {
       a[i] = word_of(half_of(x[i / 2 * 2], i % 2), half_of(x[i / 2 * 2 + 1], i % 2));
     }
-    MORPHSTORE_UNROLL for (int32_t tile = 0; tile < kTiles; ++tile) {
-      const int64_t line = unit + tile * kTileUnits + g;
+    for_each_tile(tiles, [&](int32_t tile) {
+      const int64_t line = (group * tiles + tile) * kTileUnits + g;
       const Packet<uint32_t, 2> b = words<2>(own.dh + (line * own.rows + row));
       warp_mma_bf16(dw[tile], a, b.at);
-    }
+    });
   }
 }
 
 // dW never reaches memory: Adam consumes it from registers.
-MORPHSTORE_DEVICE void warp_update_strip(const Workspace& own, int32_t first_unit,
-                                         int32_t first_column, int32_t batch, AdamStep step) {
+MORPHSTORE_DEVICE void warp_update_strip(const Workspace& own, int32_t group, int32_t first_column,
+                                         int32_t batch, AdamStep step) {
   float dw[kTiles][4] = {};
-  warp_strip_gradient(own, first_unit, first_column, batch, dw);
-  const int32_t unit = first_unit + lane_index() % 4 * 2;
-  const int32_t column = first_column + lane_index() / 4 * 2;
-  int64_t index = tiled_index(own, unit, column);
-  uint16_t* w = own.w + packed_index(own, unit, column);
+  warp_strip_gradient(own, group, first_column, batch, dw);
+  const int32_t unit = 2 * lane_t();
+  const int32_t column = first_column + 2 * lane_g();
+  const int32_t tiles = own.tiles;
+  const int32_t units = own.units - group * tiles * kTileUnits;
+  int64_t index = tiled_index(own, group, unit, column);
+  uint16_t* w = own.w + packed_index(own, group, unit, column);
   MORPHSTORE_UNROLL for (int32_t tile = 0; tile < kTiles; ++tile) {
-    if (unit + tile * kTileUnits >= own.units) break;
+    if (tile >= tiles || unit + tile * kTileUnits >= units) break;
     Packet<float, 4> values = packet<4>(own.values + index);
     Packet<float, 4> first = packet<4>(own.first + index);
     Packet<float, 4> second = packet<4>(own.second + index);
@@ -100,7 +103,7 @@ MORPHSTORE_DEVICE void block_update(const State& s, int32_t batch, AdamStep step
   }
   const int32_t strips = s.own.width / kSide;
   for (int32_t job = warp_index(); job < s.own.groups * strips; job += kWarps) {
-    warp_update_strip(s.own, job / strips * kGroupUnits, job % strips * kSide, batch, step);
+    warp_update_strip(s.own, job / strips, job % strips * kSide, batch, step);
   }
 }
 

@@ -33,8 +33,27 @@ MORPHSTORE_DEVICE uint32_t word_of(uint16_t low, uint16_t high) {
   return uint32_t{low} | (uint32_t{high} << 16U);
 }
 
-MORPHSTORE_DEVICE int32_t lane_index() { return thread_index() % kLanes; }
-MORPHSTORE_DEVICE int32_t warp_index() { return thread_index() / kLanes; }
+// Masks and shifts, because a signed division takes several instructions and registers.
+MORPHSTORE_DEVICE int32_t lane_index() { return thread_index() & (kLanes - 1); }
+MORPHSTORE_DEVICE int32_t warp_index() { return (thread_index() >> 5) & (kWarps - 1); }
+
+// A lane's place in an mma's operands, which gpu.h shows.
+MORPHSTORE_DEVICE int32_t lane_g() { return lane_index() >> 2; }
+MORPHSTORE_DEVICE int32_t lane_t() { return lane_index() & 3; }
+
+// Calls `work(tile)` for each tile, unrolled so that sums stay in registers. A full group has no
+// branches, so the compiler can start all its loads at once.
+template <typename Work>
+MORPHSTORE_DEVICE void for_each_tile(int32_t tiles, const Work& work) {
+  if (tiles == kTiles) {
+    MORPHSTORE_UNROLL for (int32_t tile = 0; tile < kTiles; ++tile) work(tile);
+    return;
+  }
+  MORPHSTORE_UNROLL for (int32_t tile = 0; tile < kTiles - 1; ++tile) {
+    work(tile);
+    if (tile + 1 == tiles) return;
+  }
+}
 
 MORPHSTORE_DEVICE float warp_sum(float x) {
   MORPHSTORE_UNROLL for (int32_t d = kLanes / 2; d > 0; d /= 2) x += warp_exchange(x, d);

@@ -49,7 +49,8 @@ void allow_probe(const Launch& launch, int32_t index) {
   watch::keep_first(kBlockArrays);
   Workspace own = workspace_of(pool, probe, launch.memory + block_index() * launch.block_bytes);
   visit_workspace(own, probe, [](const char* name, const auto* array, int64_t count) {
-    allow(name, array, (count - (has_fault(name) ? 1 : 0)) * sizeof(*array), Use::kFresh);
+    constexpr int64_t kSize = sizeof(*array);
+    allow(name, array, (count - (has_fault(name) ? 1 : 0)) * kSize, Use::kFresh, kSize == 2);
   });
   allow_inputs(pool, probe);
   allow("the outcome", &out, sizeof out, Use::kChanged);

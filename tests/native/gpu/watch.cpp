@@ -13,7 +13,6 @@ namespace morphstore::cuda::watch {
 namespace {
 
 constexpr int16_t kSeveral = -1;
-constexpr size_t kCellBytes = 2;  // the least that a thread writes alone
 
 // Who touched a cell, and the time of their last barrier. Time 0 is before the launch.
 struct Touch {
@@ -32,6 +31,7 @@ struct Array {
   uintptr_t start;
   size_t bytes;
   Use use;
+  uint32_t shift;  // from bytes to cells
   std::vector<Cell> cells;
 
   [[nodiscard]] bool holds(uintptr_t address, size_t size) const {
@@ -86,8 +86,8 @@ template <bool kWrites>
     if (kWrites) report("a write to an input", *array, address);
     return;
   }
-  Cell* cells = array->cells.data() + (address - array->start) / kCellBytes;
-  for (size_t i = 0; i * kCellBytes < size; ++i) {
+  Cell* cells = array->cells.data() + ((address - array->start) >> array->shift);
+  for (size_t i = 0; (i << array->shift) < size; ++i) {
     Cell& cell = cells[i];
     if (!precedes(cell.write, watch)) report("a race with a write", *array, address);
     if (kWrites) {
@@ -109,10 +109,11 @@ template <bool kWrites>
 Scope::Scope() { current = new Watch{}; }
 Scope::~Scope() { delete current; }
 
-void allow(const char* name, const void* start, int64_t bytes, Use use) {
+void allow(const char* name, const void* start, int64_t bytes, Use use, bool halves) {
   const auto size = static_cast<size_t>(bytes);
-  current->arrays.push_back({name, reinterpret_cast<uintptr_t>(start), size, use, {}});
-  if (use != Use::kInput) current->arrays.back().cells.resize(size / kCellBytes);
+  const uint32_t shift = halves ? 1 : 2;
+  current->arrays.push_back({name, reinterpret_cast<uintptr_t>(start), size, use, shift, {}});
+  if (use != Use::kInput) current->arrays.back().cells.resize(size >> shift);
 }
 
 void keep_first(size_t arrays) {

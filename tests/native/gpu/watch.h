@@ -29,7 +29,8 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
 };
 
-void allow(const char* name, const void* start, int64_t bytes, Use use);
+// Words of four bytes are watched as one, unless threads write their `halves` apart.
+void allow(const char* name, const void* start, int64_t bytes, Use use, bool halves = false);
 void keep_first(size_t arrays);  // forbids those that were allowed after them
 
 void switch_to(int32_t thread, const void* stack, size_t bytes);

@@ -1,6 +1,7 @@
 """The emulation and the conformance suite notice a broken kernel."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from probes import test_conformance as suite
@@ -25,8 +26,9 @@ def train_with(monkeypatch):
     """Trains probes that between them need every barrier, and reach the end of every array."""
     backend = gpu.emulated_backend()
     shape = Shape(layers=17, dim=32, classes=8, batch=32)
-    pool, mix = problem(shape, train=33, max_epochs=2, head="mlp100")
-    _, single = problem(shape, train=33, max_epochs=1, layers=(0,), head="linear")
+    pool, single = problem(shape, train=33, dev=129, max_epochs=1, layers=(0,), head="linear")
+    spec = replace(single.spec, layers=tuple(range(17)), head="mlp100", max_epochs=2)
+    mix = replace(single, spec=spec, dev=single.test)
 
     def train(fault):
         monkeypatch.setenv("MORPHSTORE_FAULT", fault)
