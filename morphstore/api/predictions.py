@@ -105,7 +105,7 @@ def _from_folder(
     if len(study.model) > 1:
         raise InputError("--model: a probe has one model. Give only that model's new place.")
     probe = exported.load(folder)
-    examples = read_targets(options.input, probe.about.classes)
+    examples = read_targets(options.input, probe.about.classes, probe.about.kind)
     place = study.model[0] if "model" in given else None
     with tempfile.TemporaryDirectory(prefix="morphstore-") as scratch:
         store = Store(Path(scratch))  # for the model's records, which resolving and loading keep
@@ -126,7 +126,8 @@ def _from_study(study: Study, options: Options) -> pd.DataFrame:
     if any(grid.shapley for grid in study.grids):
         log.info("Leaving out the game's coalitions. For one of them, give --perturb keep:DIGITS.")
     # Read first, so that a mistake in it costs no training.
-    examples = () if options.input is None else read_targets(options.input, grids[0].task.classes)
+    task = grids[0].task
+    examples = () if options.input is None else read_targets(options.input, task.classes, task.kind)
     if study.dry_run:
         work = choice.needed_work(grids, options.seed, store)
         preflight.announce(work, training=True)

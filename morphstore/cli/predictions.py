@@ -10,7 +10,16 @@ from morphstore.cli import show
 from morphstore.cli.flags import STUDY, with_flags
 from morphstore.progress import log
 
-_COLUMNS = ("target", "index", "label", "prediction", "probability", "sentence")
+_COLUMNS = (
+    "target",
+    "index",
+    "target2",
+    "index2",
+    "label",
+    "prediction",
+    "probability",
+    "sentence",
+)
 _PREVIEW_ROWS = 20
 
 
@@ -47,7 +56,8 @@ def _show_errors(errors: pd.DataFrame) -> None:
 
 
 def _show_targets(rows: pd.DataFrame) -> None:
-    cells = rows[[name for name in _COLUMNS if name in rows]].copy()
+    # A task lacks those that another kind of task in the table has.
+    cells = rows[[name for name in _COLUMNS if name in rows and rows[name].notna().any()]].copy()
     if "probability" in cells:
         cells["probability"] = cells["probability"].map("{:.2%}".format)
     show.table(cells)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
 from morphstore.progress import counted, log
 from morphstore.store.rows import Indices
+from morphstore.views.perturbations import WHOLE
 from morphstore.views.sentences import MASK, Ragged, Vocabulary
 
 # Enough for a few languages' tasks. A study of many would otherwise keep every word.
@@ -60,19 +62,22 @@ class Aligner:
     def align(self, requests: Requests) -> Alignment:
         table, sentences = self._table(requests.vocabulary), requests.sentences
         words = table.pieces.take(sentences.values)
-        targets = sentences.starts + requests.targets
+        whole = requests.targets == WHOLE  # the sentence is then read as one long word
+        targets = sentences.starts + np.where(whole, 0, requests.targets)
         # From here on, starts and sizes count pieces.
         starts = words.starts[sentences.starts]
         sizes = np.add.reduceat(words.sizes, sentences.starts)
-        before, target_sizes = words.starts[targets] - starts, words.sizes[targets]
+        before = words.starts[targets] - starts
+        target_sizes = np.where(whole, sizes, words.sizes[targets])
 
         too_long, windows = np.flatnonzero(sizes > self._room), []
         for row in too_long.tolist():
             pieces = [table.pieces.line(word).tolist() for word in sentences.line(row)]
-            pieces = pieces[: requests.targets[row] + 1] if self._causal else pieces
-            pieces, target = _window(
-                pieces, requests.targets[row], requests.poolings[row], self._room
-            )
+            target, pooling = requests.targets[row], requests.poolings[row]
+            if whole[row]:
+                pieces, target = [list(chain(*pieces))[: self._room]], 0
+            pieces = pieces[: target + 1] if self._causal else pieces
+            pieces, target = _window(pieces, target, pooling, self._room)
             before[row], target_sizes[row] = sum(map(len, pieces[:target])), len(pieces[target])
             windows.append([piece for word in pieces for piece in word])
         # `stretches` has the prefix, the suffix, and then each row's sentence or window.
@@ -87,12 +92,14 @@ class Aligner:
         ids = Ragged.joined(stretches.take(order.ravel()).values, sizes + extra.sizes[:2].sum())
 
         blank = np.logical_or.reduceat(table.blank[sentences.values], sentences.starts)
-        unknown = table.unknown[sentences.values[targets]]
+        unknown = table.unknown[sentences.values[targets]] & ~whole
+        cut = np.bincount(whole[too_long], minlength=2)
         self._counts += Counter(
             {
                 "a word has no subwords, and is read as one unknown token": blank.sum(),
                 "the tokenizer does not know the target": unknown.sum(),
-                "the sentence is too long, so only words near the target are read": len(too_long),
+                "the sentence is too long, so only words near the target are read": cut[0],
+                "the sentence is too long, so only its beginning is read": cut[1],
             }
         )
         before += len(self.prefix)
@@ -100,7 +107,9 @@ class Aligner:
         before, target_sizes = before + spaced, target_sizes - spaced
         skipped = np.where(requests.poolings == "last", target_sizes - 1, 0)
         lengths = np.where(requests.poolings == "mean", target_sizes, 1)
-        return Alignment(ids, before + skipped, lengths)
+        # A token such as [CLS] stands for its sentence, unless it cannot see the words.
+        leading = whole & (requests.poolings == "first") & (not self._causal)
+        return Alignment(ids, np.where(leading, 0, before + skipped), lengths)
 
     @property
     def special(self) -> list[int]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -167,8 +168,12 @@ class OwnRows:
 
         for start in range(0, len(requests), _BATCH_ROWS):
             batch = np.arange(start, min(start + _BATCH_ROWS, len(requests)))
-            rows = _rows(self._encoder, [requests[i] for i in batch.tolist()], self._shape)
-            yield batch, torch.from_numpy(rows)
+            each = [requests[i].by_word() for i in batch.tolist()]
+            words, sizes = list(chain(*each)), np.array(list(map(len, each)))
+            parts = (words[n : n + _BATCH_ROWS] for n in range(0, len(words), _BATCH_ROWS))
+            rows = np.concatenate([_rows(self._encoder, part, self._shape) for part in parts])
+            means = np.add.reduceat(rows, sizes.cumsum() - sizes) / sizes[:, None, None]
+            yield batch, torch.from_numpy(means.astype(np.float32))
 
     def report(self, task: str) -> None:
         pass

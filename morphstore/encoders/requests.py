@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from morphstore.store.rows import Indices
-from morphstore.views.perturbations import Sentence
+from morphstore.views.perturbations import WHOLE, Sentence
 from morphstore.views.sentences import Ragged, Vocabulary
 
 
@@ -18,8 +18,14 @@ class Request(NamedTuple):
     """One row to encode."""
 
     words: Sentence
-    target: int
+    target: int  # a word's index, or WHOLE
     pooling: str
+
+    def by_word(self) -> list["Request"]:
+        """For an encoder of words alone, those whose mean is its row."""
+        if self.target != WHOLE:
+            return [self]
+        return [self._replace(target=index) for index in range(len(self.words))]
 
 
 @dataclass(frozen=True)

@@ -60,16 +60,17 @@ class WordVectors:
         import torch
 
         rows = np.zeros((len(requests), 1, self._vectors.vector_size), np.float32)
-        for row, (words, target, _) in zip(rows, requests, strict=True):
-            if (word := words[target]) is None:
-                continue
-            if word in self._vectors:  # with character n-grams, every word is
-                row[0] = self._vectors[word]
-            if not np.isfinite(row).all():
-                raise ModelError(
-                    f"--model: in {self._name}, the vector of {word!r} is not finite. Correct it."
-                )
-            self._unknown += not row.any()
+        for row, request in zip(rows, requests, strict=True):
+            each = [words[target] for words, target, _ in request.by_word()]
+            for word in filter(None, each):
+                if word in self._vectors:  # with character n-grams, every word is
+                    row[0] += self._vectors[word] / len(each)
+                if not np.isfinite(row).all():
+                    raise ModelError(
+                        f"--model: in {self._name}, the vector of {word!r} is not finite. "
+                        "Correct it."
+                    )
+            self._unknown += any(each) and not row.any()
         yield np.arange(len(requests)), torch.from_numpy(rows)
 
     def report(self, task: str) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 # 15 players already make 32,768 coalitions.
 MAX_RADIUS = 7
 SYNTAX = "syntax"
+PAIR = "pair"
+PAIR_PLAYERS = ("target", "target2", "before", "between", "after")
 COLUMN = "@"  # before the name of a column of word indices, where a relation could stand
 
 _SYNTAX_PLAYERS = "head/determiners/adpositions/modifiers/dependents"
@@ -21,11 +23,16 @@ _PLAYER = re.compile(rf"(?:([^\W\d][\w-]*)=)?({_RELATION}(?:\+{_RELATION})*)", r
 @dataclass(frozen=True)
 class Game:
     """Its players are either offsets from -radius to radius, of which the outermost include
-    everything beyond, or else the target, each group of relations and columns, and the rest."""
+    everything beyond, or else roles: those of a pair, or the target, each group of relations and
+    columns, and the rest."""
 
     name: str
     players: tuple[str, ...]
     relations: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def has_roles(self) -> bool:
+        return bool(self.relations) or self.name == PAIR
 
     @property
     def radius(self) -> int:
@@ -42,6 +49,10 @@ class Game:
     @property
     def needs_trees(self) -> bool:
         return any(not name.startswith(COLUMN) for group in self.relations for name in group)
+
+    def on(self, kind: str) -> "Game":
+        """As it is played on a kind of task. A pair has more sides than a word."""
+        return parse(PAIR) if (self.name, kind) == ("sides", "pair") else self
 
     def played(self, budget: int | None) -> int:
         """How many coalitions a budget pays for. They come in pairs."""
@@ -71,12 +82,14 @@ def parse(name: str) -> Game:
         return _syntactic(name)
     if name == "sides":
         return Game(name, ("left", "target", "right"))
+    if name == PAIR:
+        return Game(name, PAIR_PLAYERS)
     match = re.fullmatch(r"window:([0-9]+)", "window:4" if name == "positions" else name)
     radius = int(match[1]) if match else 0
     if not 1 <= radius <= MAX_RADIUS:
         raise ValueError(
             f"{name!r} is no game. Use positions, sides, window:N with N from 1 to {MAX_RADIUS}, "
-            "syntax, or syntax:PLAYER/PLAYER/..."
+            "pair, syntax, or syntax:PLAYER/PLAYER/..."
         )
     return Game(name, tuple(map(str, range(-radius, radius + 1))))
 

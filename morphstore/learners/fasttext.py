@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from morphstore.learners.learner import HEAD_SETTINGS
 from morphstore.learners.probe import ProbeLearner
-from morphstore.views.perturbations import Perturbation, masking
+from morphstore.views.perturbations import Perturbation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,5 +18,4 @@ class FastTextLearner(ProbeLearner):
     sees_context = False
 
     def seen(self, perturbation: Perturbation) -> Perturbation:
-        """Every perturbation has the results of `none` or of `targ`."""
-        return masking([True, perturbation.keeps(0), True])
+        return perturbation.at_targets()

@@ -30,6 +30,11 @@ _UPOS = frozenset({
 
 def feature_of(task: Task) -> str:
     """Which of a word's tags answers the task. Universal parts of speech need no metadata."""
+    if task.kind != "word":
+        raise UnsuitedError(
+            f"--model: Stanza tags single words, and {task.name} labels {task.kind}s. Use another "
+            "model for it."
+        )
     feature = (task.feature or "").casefold()
     if feature == "ner" or (not feature and metrics.are_entity_tags(task.classes)):
         raise UnsuitedError(

@@ -10,8 +10,9 @@ from morphstore.prediction.exported import Exported
 from morphstore.probes.weights import Weights
 from morphstore.progress import counted, log
 from morphstore.run.rows.reader import Reader
+from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
-from morphstore.tasks.examples import Example
+from morphstore.tasks.examples import Example, kind_of_examples, target_columns
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import Task
 from morphstore.views import perturbations
@@ -22,18 +23,18 @@ def answers(
     weights: Weights, task: Task, view: View, layers: Sequence[int], reader: Reader
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """For each of the task's examples, the likeliest class and its probability."""
-    rowset = RowSet.of(task, reader.model.encoder, {view: len(task.train)})
-    best, probability = np.empty(len(rowset), np.int32), np.empty(len(rowset))
-    for members, rows in reader.blocks(rowset, layers, np.arange(len(rowset))):
+    readout = Readout(RowSet.of(task, reader.model.encoder, {view: len(task.train)}))
+    best, probability = np.empty(len(readout), np.int32), np.empty(len(readout))
+    for members, rows in reader.inputs(readout, layers, np.arange(len(readout))):
         logits = weights.logits(rows)
         best[members] = logits.argmax(1)
         probability[members] = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
-    return best[rowset.rows[view]], probability[rowset.rows[view]]
+    return best[readout.inputs[view]], probability[readout.inputs[view]]
 
 
 def as_task(name: str, examples: Sequence[Example]) -> Task:
-    """Marked as tagging, so that a sentence with several targets is encoded once."""
-    return Task(name, examples, (), (), tagging=True)
+    """Words are marked as tagging, so that a sentence with several targets is encoded once."""
+    return Task(name, examples, (), (), tagging=kind_of_examples(examples) == "word")
 
 
 def predictions_table(
@@ -48,8 +49,7 @@ def predictions_table(
     table = pd.DataFrame(
         {
             "sentence": [" ".join(example.words) for example in examples],
-            "target": [example.form for example in examples],
-            "index": [example.anchor for example in examples],
+            **target_columns(examples, task.kind),
             "prediction": [about.classes[number] for number in best],
             "probability": probability,
         }

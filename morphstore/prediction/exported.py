@@ -17,9 +17,11 @@ from morphstore.probes.weights import Weights
 from morphstore.progress import log
 from morphstore.store.files import random_name
 from morphstore.store.folder import remove
+from morphstore.tasks.examples import Kind
 
-# The format that each optional tensor needs. A probe is written in the lowest that holds it.
-_FORMATS = {"scale": 2, "centre": 3}
+# The format that each optional tensor needs, and each kind of task. A probe is written in the
+# lowest that holds it.
+_FORMATS = {"scale": 2, "centre": 3, "span": 4, "pair": 4, "sentence": 4}
 FORMAT = max(_FORMATS.values())
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"
 
@@ -59,6 +61,11 @@ class Description:
     scores: dict[str, float]
     ledger: dict[str, Any]  # the result that it stands for, and how far it departs from that
 
+    @property
+    def kind(self) -> Kind:
+        kind: Kind = self.task.get("kind", "word")
+        return kind
+
 
 @dataclass(frozen=True)
 class Exported:
@@ -95,7 +102,7 @@ def check_destination(folder: Path) -> None:
 def save(probe: Exported, folder: Path) -> None:
     """Both files appear by one rename, which fails if the folder has anything in it."""
     tensors = safetensors.numpy.save(probe.weights.tensors)
-    version = max(_FORMATS.get(name, 1) for name in probe.weights.tensors)
+    version = max(_FORMATS.get(name, 1) for name in (*probe.weights.tensors, probe.about.kind))
     record = {"format": version, **asdict(probe.about), "tensors_sha256": _sha256(tensors)}
     text = json.dumps(record | {"checksum": hashing.digest(record)}, indent=2, ensure_ascii=False)
     staged = folder.resolve().with_name(f".{random_name()}.tmp")

@@ -9,8 +9,10 @@ from morphstore.metrics import NO_LABEL
 from morphstore.prediction.choice import Chosen
 from morphstore.progress import counted, log
 from morphstore.query import tables
+from morphstore.tasks.columns import joined
+from morphstore.tasks.examples import sentence_texts, target_columns
 
-COLUMNS = ["example", "sentence", "target", "index", "label", "prediction"]
+_COLUMNS = ["example", "sentence", "target", "index", "target2", "index2", "label", "prediction"]
 
 
 def results_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
@@ -29,17 +31,25 @@ def results_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
 
 
 def errors_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
-    owners, rows = [], []
-    for owner, one in enumerate(chosen):
-        task, predictions = one.grid.task, one.result.predictions
-        for number in np.flatnonzero(predictions != task.test_labels).tolist():
-            words, index, label, *_ = task.test[number]
-            answer = predictions[number]
-            prediction = None if answer == NO_LABEL else task.classes[answer]
-            rows.append((number, " ".join(words), words[index], index, label, prediction))
-            owners.append(owner)
+    parts = list(map(_errors, chosen))
+    owners = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     total = sum(len(one.result.predictions) for one in chosen)
     over = f", over {len(chosen):,} results" if len(chosen) > 1 else ""
-    log.info(f"{counted(len(rows), 'error')} in {counted(total, 'test prediction')}{over}.")
-    errors = pd.DataFrame(rows, columns=COLUMNS).astype({"example": int, "index": int})
+    log.info(f"{counted(len(owners), 'error')} in {counted(total, 'test prediction')}{over}.")
+    errors = joined([part for part in parts if len(part)] or parts[:1])
+    errors = errors[[name for name in _COLUMNS if name in errors]]
     return results_table(chosen).iloc[owners].reset_index(drop=True).join(errors)
+
+
+def _errors(one: Chosen) -> pd.DataFrame:
+    task, predictions = one.grid.task, one.result.predictions
+    numbers = np.flatnonzero(predictions != task.test_labels)
+    wrong = [task.test[number] for number in numbers.tolist()]
+    columns = {
+        "example": numbers,
+        "sentence": sentence_texts(wrong),
+        **target_columns(wrong, task.kind),
+        "label": [example.label for example in wrong],
+        "prediction": [None if n == NO_LABEL else task.classes[n] for n in predictions[numbers]],
+    }
+    return pd.DataFrame(columns)

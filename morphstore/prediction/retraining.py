@@ -26,7 +26,7 @@ from morphstore.store.ledger import Result
 from morphstore.study.settings import Study
 
 _TRAINING = ("train_size", *(name for name in SPEC_SETTINGS if name != "head"), "seed")
-_TASK = ("name", "digest", "language", "pos", "feature", "tagging")
+_TASK = ("name", "digest", "language", "pos", "feature", "tagging", "kind")
 
 
 def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
@@ -85,7 +85,7 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     outcomes: dict[int, Outcome] = {}
     backend.train(supply.pool, [probe], outcomes.__setitem__)
     standard = supply.standards.get(learner.need(condition).view)
-    weights = weights_of(probe, outcomes[0], learner.model.encoder.dim, backend, standard)
+    weights = weights_of(probe, outcomes[0], supply.pool.values.shape[2], backend, standard)
     return weights, result_of(probe, outcomes[0], backend)
 
 

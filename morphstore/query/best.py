@@ -27,7 +27,7 @@ def trial(grid: Grid, setting: str) -> Grid:
     study, defaults = grid.study, grid.study.defaults()
     varied = [n for n in SETTINGS if study.values(n)[1:] or {"each", BEST} & {*study.values(n)}]
     varied += [n for n in (*SETTINGS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
-    own = {name: (value,) for name, value in grid.learner.metric(grid.task).defaults.items()}
+    own = {name: (value,) for name, value in grid.task_defaults.items()}
     usual = {name: own.get(name, getattr(defaults, name)) for name in varied}
     return plain.changed(**usual | {"pooling": _POOLINGS})
 

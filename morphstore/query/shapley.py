@@ -79,7 +79,7 @@ def play(
             (own | {"examples": int(among.sum())}, among)
             for own, among in grouping.groups(task.name, grid.label)
         ]
-    for game in map(games.parse, grid.study.shapley):
+    for game in grid.games:
         coalitions = grid.coalitions(game)
         incomplete = defaultdict(list)  # by point, for each of its series
         for series in found.series:

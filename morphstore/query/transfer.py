@@ -46,7 +46,7 @@ def crossed(source: Task, target: Task) -> Task | None:
 
 
 def are_alike(source: Task, target: Task) -> bool:
-    kinds = {(task.feature, task.pos) for task in (source, target)}
+    kinds = {(task.feature, task.pos, task.kind) for task in (source, target)}
     return len(kinds) == 1 and not (source.tagging or target.tagging)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from morphstore.analysis.scores import SETTINGS, described
-from morphstore.games.game import is_syntactic, parse
+from morphstore.games.game import parse
 from morphstore.metrics import NO_LABEL
 from morphstore.query import caveats
 from morphstore.reporting.phrases import Row, estimate, number
@@ -78,14 +78,15 @@ def _sentences(
     task: Task, examples: list[int], wrong: list[NDArray[np.intp]], budget: int
 ) -> dict[int, Data]:
     """The examples, and as many of each model's errors as the budget allows."""
-    sentences = {}
+    sentences: dict[int, Data] = {}
     for place in [*examples, *_in_turns([own[:_MOST_ERRORS].tolist() for own in wrong])]:
-        words, target, label, masked, _ = task.test[place]
+        words, _, label, masked, _ = example = task.test[place]
         text = " ".join(words)
         budget -= len(text.encode()) + len(label.encode()) + 80
         if budget < 0 and place not in examples:
             break
-        sentences[place] = {"text": text, "target": target, "label": label}
+        spans = [(span.start, span.stop) for span in example.spans]
+        sentences[place] = {"text": text, "spans": spans, "label": label}
         sentences[place] |= {"rtl": True} if _is_right_to_left(text) else {}
         sentences[place] |= {"masked": masked} if masked else {}
     return sentences
@@ -132,20 +133,21 @@ def _confusion(
 
 
 def _games(values: pd.DataFrame | None) -> list[Data]:
-    """The first shades the sentences: one of syntax, or else that with the most players."""
+    """The first shades the sentences: one of roles, or else that with the most players."""
     games = (
         []
         if values is None
         else [own for _, own in values.groupby(["game", *SETTINGS], sort=False)]
     )
-    games.sort(key=lambda own: (is_syntactic(own["game"].iloc[0]), len(own)), reverse=True)
+    games.sort(key=lambda own: (parse(own["game"].iloc[0]).has_roles, len(own)), reverse=True)
     return [_game(own) for own in games[:_MOST_GAMES]]
 
 
 def _add_roles(games: list[Data], task: Task, causal: bool, places: Iterable[int]) -> None:
     """For each sentence, a hexadecimal digit for each word's player, and f for none."""
-    if games and (relations := parse(games[0]["name"]).relations):
-        roles, first = roles_of(task, relations, causal), len(task.labels) - len(task.test)
+    if games and (game := parse(games[0]["name"])).has_roles:
+        games[0]["syntactic"] = bool(game.relations)
+        roles, first = roles_of(task, game, causal), len(task.labels) - len(task.test)
         games[0]["roles"] = {
             place: "".join(f"{min(player, 15):x}" for player in roles.of(first + place))
             for place in places

@@ -39,12 +39,12 @@ def launches_of(plan: Sequence[Work]) -> list[Launch]:
     for number, work in enumerate(plan):
         after = -1
         for unit in work.units:
-            if not (choice := unit.choice) or not (model := unit.learner.model):
+            if not (choice := unit.choice) or not unit.learner.model:
                 launches.append({number: unit})
                 continue
             # Units that need a model run with others that need it, so that it is loaded once.
             loaded = work.label if work.encode else None
-            kind = choice.backend, unit.shape[1:], model.encoder.storage, loaded
+            kind = choice.backend, unit.shape[1:], unit.storage, loaded
             own = latest.get(kind)
             if not (
                 own

@@ -13,6 +13,7 @@ from morphstore.learners.learner import Learner
 from morphstore.probes.backends import Choice
 from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
+from morphstore.run.rows.readout import Readout, Shape
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.waiting import Lifetimes
 from morphstore.run.units import Unit, by_view, needs_of
@@ -196,16 +197,19 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
         return work
 
     choices = {head: learner.choice(task, head) for head in dict.fromkeys(c.head for c in pending)}
+    readout, form = Readout(rowset), Shape.of(task, encoder)
     units: list[Unit] = []
     memory: dict[Choice, int] = {}
     for choice in filter(None, dict.fromkeys(choices.values())):
         room = room_of(choice.backend)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
-        for views, rows in rowset.packed(tuple(_sharing_order(conditions)), room // row_bytes):
+        ordered = tuple(_sharing_order(conditions))
+        for views, rows in rowset.packed(ordered, room // row_bytes, readout.room):
             own = tuple(c for view in views for c in conditions[view])
-            shape = rows, len(needs_of(learner, own)[1]), encoder.dim
-            units.append(Unit(task, learner, own, shape))
-            memory[choice] = max(memory.get(choice, 0), rows * row_bytes)
+            count, depth = readout.count(views, rows), len(needs_of(learner, own)[1])
+            beside = rows * encoder.row_bytes(depth) * bool(form.spans)
+            units.append(Unit(task, learner, own, (count, depth, form.dim), form.storage, beside))
+            memory[choice] = max(memory.get(choice, 0), units[-1].bytes)
     work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":
         return work

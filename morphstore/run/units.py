@@ -20,12 +20,13 @@ class Unit:
     task: Task
     learner: Learner
     conditions: tuple[Condition, ...]
-    shape: tuple[int, int, int] = (0, 0, 0)  # of its pool, as planned: rows, layers and width
+    shape: tuple[int, int, int] = (0, 0, 0)  # of its pool, as planned: inputs, layers and width
+    storage: str = "float16"  # of its pool
+    beside: int = 0  # bytes of the rows that its inputs are read out of, if they are not those
 
     @property
     def bytes(self) -> int:
-        model = self.learner.model
-        return prod(self.shape) * STORAGES[model.encoder.storage].itemsize if model else 0
+        return prod(self.shape) * STORAGES[self.storage].itemsize + self.beside
 
     @property
     def choice(self) -> Choice | None:

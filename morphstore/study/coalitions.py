@@ -32,8 +32,8 @@ class Coalitions:
 
 def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) -> Coalitions:
     """Each task has a sample of its own, so that sampling errors cancel in a mean over tasks."""
-    if game.relations:
-        roles = roles_of(task, game.relations, causal)
+    if game.has_roles:
+        roles = roles_of(task, game, causal)
         present = [bool(roles.exists(player).any()) for player in range(len(game.players))]
         masking: Masking = partial(perturbations.by_role, roles, present)
     else:
@@ -42,7 +42,7 @@ def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) ->
         present = [reach[0] <= offset <= reach[1] for offset in game.offsets]
         masking = _within(reach)
     if (budget := game.played(study.coalitions)) >= 2 ** sum(present):
-        exact = _coalitions if game.relations else _shared
+        exact = _coalitions if game.has_roles else _shared
         return exact(game, game.coalitions, masking, study.seeds, None)
     members = sampling.sample(len(game.players), budget, int(task.digest[:8], 16))
     sample = Sample(members, sum(own << player for player, own in enumerate(present)))
@@ -52,8 +52,8 @@ def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) ->
 def existence(game: Game, task: Task, causal: bool) -> NDArray[np.bool_]:
     """(players, test examples): whether each has it."""
     test = slice(-len(task.test), None)
-    if game.relations:
-        roles = roles_of(task, game.relations, causal)
+    if game.has_roles:
+        roles = roles_of(task, game, causal)
         return np.array([roles.exists(player)[test] for player in range(len(game.players))])
     (left, right), offsets = task.context[test].T, np.array(game.offsets)[:, None]
     return np.asarray((-left <= offsets) & (offsets <= right))
@@ -64,7 +64,7 @@ def warn_of_absent_players(played: Iterable[tuple[Task, str]]) -> None:
     for task, name in played:
         if is_syntactic(name) and name != SYNTAX:
             game = parse(name)
-            roles = roles_of(task, game.relations, False)
+            roles = roles_of(task, game, False)
             for number, player in enumerate(game.players[:-1]):
                 if not roles.exists(number).any():
                     log.warning(

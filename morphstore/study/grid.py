@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from morphstore.encoders.names import Name
 from morphstore.errors import UnsuitedError
-from morphstore.games import game as games
+from morphstore.games.game import Game
 from morphstore.learners import controls
 from morphstore.learners.conditions import BEST, SETTINGS, Condition
 from morphstore.learners.entries import key_of
@@ -23,6 +23,7 @@ from morphstore.study.coalitions import Coalitions, coalitions_of
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import PLAIN, Study
+from morphstore.study.suitability import games_of, suited
 from morphstore.tasks.task import Task
 from morphstore.views import perturbations
 from morphstore.views.perturbations import Perturbation
@@ -63,10 +64,16 @@ class Grid:
     def changed(self, **fields: Any) -> "Grid":
         return replace(self, study=self.study.model_copy(update=fields))
 
+    @property
+    def task_defaults(self) -> dict[str, Any]:
+        """A sentence's last subword is mostly its full stop."""
+        whole = {"pooling": "mean"} if self.task.kind == "sentence" else {}
+        return {**whole, **self.learner.metric(self.task).defaults}
+
     @cached_property
     def own_defaults(self) -> dict[str, Any]:
         """The learner's and the task's, which come before the settings' own."""
-        return {**self.learner.defaults, **self.learner.metric(self.task).defaults}
+        return {**self.learner.defaults, **self.task_defaults}
 
     def values(self, setting: str) -> tuple[Any, ...]:
         return self.study.values(setting, self.own_defaults) or (None,)
@@ -129,8 +136,8 @@ class Grid:
     def perturbations(self) -> dict[Perturbation, int]:
         """The same, with its games' coalitions."""
         seeds = dict(self.named)
-        for name in self.study.shapley if self.learner.mask else ():
-            counts = self.coalitions(games.parse(name)).counts
+        for game in self.games if self.learner.mask else ():
+            counts = self.coalitions(game).counts
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in counts.items()}
         return seeds
 
@@ -166,7 +173,11 @@ class Grid:
     def causal(self) -> bool:
         return bool(self.learner.model and self.learner.model.encoder.causal)
 
-    def coalitions(self, game: games.Game) -> Coalitions:
+    @property
+    def games(self) -> list[Game]:
+        return games_of(self.study, self.task)
+
+    def coalitions(self, game: Game) -> Coalitions:
         return coalitions_of(game, self.task, self.study, self.causal)
 
     @cached_property
@@ -204,7 +215,8 @@ def pair_up(
     texts = [grid.model for grid in study.grids] if models is None else models
     pairs = [
         (grid, task, name, learner)
-        for grid, own_tasks, own_models in zip(study.grids, tasks, texts, strict=True)
+        for grid, selected, own_models in zip(study.grids, tasks, texts, strict=True)
+        if own_models and (own_tasks := suited(grid, selected))
         for text in own_models
         for name, task, learner in learners.pair(text, own_tasks, partial(_check, grid))
     ]

@@ -138,9 +138,7 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         names = [*study.arguments, "store"]
         places = [study.path, *study.arguments.get("tasks", ())]
     else:
-        defaults = study.defaults()
-        named = {"store", *study.model_fields_set & {"nfc"}}
-        names = [n for n, value in study if n in named or value != getattr(defaults, n)]
+        names = ["store", *study.given]
         places = list(study.tasks)
     flags = {
         name: value if isinstance(value, bool) else ",".join(map(str, _sequence(value)))

@@ -135,8 +135,8 @@ class Study(ProbeSettings):
         "none, targ, lN, rN, bN, permute, shuffle, or paper for the paper's six.", "none"
     )
     shapley: Filter[GameName] = _about(
-        "Add a game's coalitions: positions, sides, window:N, syntax, or syntax:PLAYER/PLAYER/... "
-        "with players such as head, det+nummod or subject=nsubj.",
+        "Add a game's coalitions: positions, sides, window:N, pair, syntax, or "
+        "syntax:PLAYER/PLAYER/... with players such as head, det+nummod or subject=nsubj.",
         (),
     )
     coalitions: Count | None = _about(
@@ -218,6 +218,15 @@ class Study(ProbeSettings):
     def defaults(self) -> "Study":
         """The same tasks and store, with every other setting at its default."""
         return Study(tasks=self.tasks, store=self.store)
+
+    @property
+    def given(self) -> list[str]:
+        """The fields that another study must be given to be this one.
+
+        Some tasks have their own default for `nfc` and `pooling`, so any value of those counts.
+        """
+        defaults, named = self.defaults(), filter(self.names, ("nfc", "pooling"))
+        return [*named, *(name for name, value in self if value != getattr(defaults, name))]
 
     def open_store(self) -> Store:
         return Store(self.store, self.base)

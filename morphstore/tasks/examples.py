@@ -49,10 +49,16 @@ class Example(NamedTuple):
         return tuple(range(*own) for own in self.bounds)
 
     @property
+    def extents(self) -> Bounds:
+        """Those of its spans, or else that of the sentence."""
+        if self.bounds is None:
+            return ((self.anchor, self.anchor + 1),)
+        return self.bounds or ((0, len(self.words)),)
+
+    @property
     def forms(self) -> list[str]:
         """Each span as it is written, or else the sentence."""
-        spans = self.spans or [range(len(self.words))]
-        return [" ".join(self.words[span.start : span.stop]) for span in spans]
+        return [" ".join(self.words[start:stop]) for start, stop in self.extents]
 
     @property
     def form(self) -> str:
@@ -153,6 +159,13 @@ def target_columns(examples: Sequence[Example], kind: Kind) -> dict[str, list[An
         wide = any(len(span) > 1 for span in spans)
         columns[f"index{suffix}"] = [index_text(span) if wide else span[0] for span in spans]
     return columns
+
+
+def target_words(examples: Sequence[Example]) -> list[str]:
+    """Every word of every target, end to end."""
+    if kind_of_examples(examples) == "word":
+        return [example.words[example.anchor] for example in examples]
+    return [word for e in examples for start, stop in e.extents for word in e.words[start:stop]]
 
 
 def labelled(examples: Sequence[Example], labels: Container[str]) -> list[int]:

@@ -28,11 +28,10 @@ def store_task(task: Task, catalog: Catalog) -> None:
     if catalog.owns_task(task.digest):
         return
     every, splits = task.examples, (task.train, task.dev, task.test)
-    runs = task.tagging or task.kind != "word"
     examples: dict[str, list[Any]] = {
         "split": [split for split in SPLITS for _ in getattr(task, split)],
         "words": [words for split in splits for words in without_repeats(split)]
-        if runs
+        if task.in_runs
         else [example.words for example in every],
         "target": [example.anchor for example in every],
         "label": [example.label for example in every],

@@ -74,7 +74,12 @@ class Task:
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_of_examples(self.train, self.dev, self.test)
+        return "word" if self.tagging else kind_of_examples(self.train, self.dev, self.test)
+
+    @property
+    def in_runs(self) -> bool:
+        """Whether many examples may share a sentence, which is then to be worked on once."""
+        return self.tagging or self.kind != "word"
 
     @cached_property
     def digest(self) -> str:

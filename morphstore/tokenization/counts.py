@@ -13,7 +13,7 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.study.selection import load_tasks
 from morphstore.study.settings import Study
-from morphstore.tasks.examples import without_repeats
+from morphstore.tasks.examples import target_words, without_repeats
 from morphstore.tasks.forms import composed
 from morphstore.tasks.read.conllu import BLANK, Sentence, features, read_conllu
 from morphstore.tasks.read.frames import FORMATS
@@ -105,9 +105,9 @@ def _folder_kind(root: Path) -> str:
 
 def _task(task: Task) -> WordCounts:
     examples = task.examples
-    sentences = without_repeats(examples) if task.tagging else [e.words for e in examples]
+    sentences = without_repeats(examples) if task.in_runs else [e.words for e in examples]
     words = Counter(word for sentence in sentences for word in sentence or ())
-    targets = Counter(example.form for example in examples)
+    targets = Counter(target_words(examples))
     return WordCounts(
         task.name, "task", words, targets, task.language, task.pos, task.feature, task.digest
     )

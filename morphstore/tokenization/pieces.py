@@ -16,23 +16,28 @@ from morphstore.encoders.pieces import Cut
 from morphstore.encoders.sources import Source
 from morphstore.errors import ModelError
 from morphstore.store.root import Store
+from morphstore.tasks.examples import target_words
 from morphstore.tasks.task import Task
+from morphstore.views.reads import reads_of
 
 Cutter = Callable[[Sequence[str]], Sequence[Cut | None]]  # None for a word that it has not seen
 
 
 def target_pieces(store: Store, task: Task, model: Model | None) -> NDArray[np.int32] | None:
-    """For each example, how many pieces its target has. None if that cannot be known."""
+    """For each example, how many pieces its target has in all. None if that cannot be known."""
     if model is None or not pieces_key(model):
         return None
     table = _stored(store, task.digest, model) or _tabulated(task, _from_file(store, model))
     if table is None:
         return None
-    places = pc.index_in(pa.array([e.form for e in task.examples]), table["word"])
+    places = pc.index_in(pa.array(target_words(task.examples)), table["word"])
     pieces = np.asarray(table["pieces"].take(places), np.int32)
     if "spaces" in model.encoder.identity.get("corrections", ()):  # the space before it is a piece
-        return np.maximum(pieces - 1, 1)
-    return pieces
+        pieces = np.maximum(pieces - 1, 1)
+    if task.kind == "word":
+        return pieces
+    sizes = np.diff(reads_of(task).bounds).sum(axis=(1, 2))
+    return np.add.reduceat(pieces, sizes.cumsum() - sizes, dtype=np.int32)
 
 
 def unspelt(store: Store, task: Task, model: Model | None) -> int | None:
@@ -69,13 +74,13 @@ def without_loading(store: Store, model: Model) -> Cutter | None:
 
 
 def _tabulated(task: Task, cut: Cutter | None) -> pa.Table | None:
-    """A row for each distinct target, of any split."""
+    """A row for each distinct word of a target, of any split."""
     if cut is None:
         return None
-    words = sorted({example.form for example in task.examples})
+    words = sorted(set(target_words(task.examples)))
     if None in (cuts := cut(words)):
         return None
-    in_test = Counter(e.form for e in task.test if not e.hides_target)
+    in_test = Counter(target_words([e for e in task.test if e.spans and not e.hides_target]))
     columns = dict(zip(Cut._fields, zip(*cuts, strict=True), strict=True))
     counts = {"in_test": [in_test[word] for word in words], "created": [time.time()] * len(words)}
     return pa.table({"word": words} | columns | counts)

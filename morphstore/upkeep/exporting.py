@@ -106,9 +106,9 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
 
 
 def _changed(study: Study, names: Sequence[str]) -> dict[str, Any]:
-    """Those of these settings that are not at their defaults."""
-    defaults = study.defaults()
-    return {n: getattr(study, n) for n in names if getattr(study, n) != getattr(defaults, n)}
+    """Those of these settings that a file must state."""
+    given = study.given
+    return {name: getattr(study, name) for name in names if name in given}
 
 
 def _pinned(name: Name, learner: Learner, target: Store) -> str:

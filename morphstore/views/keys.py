@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from morphstore.store.rows import Indices, Keys
 from morphstore.tasks.examples import sentence_texts
 from morphstore.tasks.task import Task
-from morphstore.views.perturbations import Order, Perturbation
+from morphstore.views.perturbations import WHOLE, Order, Perturbation
+from morphstore.views.reads import Reads, reads_of
 from morphstore.views.roles import Roles
 from morphstore.views.sentences import Ragged, Vocabulary, sentences_of
 
@@ -29,21 +30,26 @@ class View(NamedTuple):
 
 
 class RowKeys:
-    """The keys of a task's views, in the order of its examples."""
+    """The keys of a task's views, in the order of its reads."""
 
     def __init__(self, task: Task, causal: bool = False) -> None:
         self._task = task
         self._causal = causal
         self._terms: dict[Order | None, _Terms] = {}
 
+    def has_sides(self, view: View) -> bool:
+        return self._task.kind == "word" and not view.perturbation.roles
+
     def of(self, view: View) -> Keys:
+        if self._task.kind != "word":
+            return self._in_order(view.perturbation.order).of_reads(view, reads_of(self._task))
         if roles := view.perturbation.roles:
             return self._in_order(None).by_role(view, roles)
         left, right = self.sides(view)
         return left + right
 
     def sides(self, view: View) -> tuple[Keys, Keys]:
-        """Of a view without roles: the terms up to the target, and those after it.
+        """Of a view that has them: the terms up to the target, and those after it.
 
         They add up to its keys. Views that mask a side alike get the same array for it.
         """
@@ -79,7 +85,7 @@ class _Terms:
         self._masking = _running_sums(masks - words)  # of what masking a word adds to a key
 
         self._starts, self._targets = starts, starts + anchors
-        self._ends = self._targets + 1 if causal else starts + sizes
+        self._ends = np.where(causal & (anchors != WHOLE), self._targets + 1, starts + sizes)
         # One side gains the length and the other loses it, so that few examples share either.
         middle = sums[self._targets + 1] + (self._ends - starts).astype(np.uint64)[:, None]
         self._before = middle - sums[starts] + _at(_hash(b"target", [""]), anchors)
@@ -87,6 +93,19 @@ class _Terms:
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}
         self._players: dict[tuple[Roles, int], Keys] = {}
+
+    def of_reads(self, view: View, reads: Reads) -> Keys:
+        """An example is masked as a whole, and each of its reads sees that up to its own end."""
+        plain: Keys = self._before + self._after + _hash(b"pooling", [view.pooling])
+        if view.perturbation.keep == "1":
+            return plain
+        firsts, masked = reads.starts[reads.owners], np.flatnonzero(~reads.shown(view.perturbation))
+        shifts = np.empty_like(reads.lengths)
+        shifts[reads.owners] = self._starts - firsts
+        at = masked + shifts.repeat(reads.lengths)[masked]
+        sums = _running_sums(self._masking.take(at + 1, axis=0) - self._masking.take(at, axis=0))
+        start, end = masked.searchsorted([firsts, firsts + self._ends - self._starts])
+        return np.asarray(plain + sums[end] - sums[start])
 
     def by_role(self, view: View, roles: Roles) -> Keys:
         masked = (n for n, digit in enumerate(view.perturbation.keep) if digit == "0")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ from morphstore.views.roles import UNSEEN, Roles
 PAPER = ("none", "targ", "l2", "r2", "b2", "permute")
 _MAX_RADIUS = 1000
 
+WHOLE = -1  # in place of a target's index, for the row of a whole sentence
+
 Sentence = tuple[str | None, ...]  # None is a masked word
 Order = Literal["permute", "shuffle"]
 
@@ -26,8 +28,8 @@ class Perturbation:
     """Build one with `masking` or `parse`, so that equal perturbations compare equal.
 
     `keep` has a digit for each offset from -radius to radius: 1 keeps the word and 0 masks it.
-    The outermost digits also cover every word beyond them. With `roles`, it has a digit for each
-    of their players instead, and suits only their task.
+    The outermost digits also cover every word beyond them. All of a span is at offset 0. With
+    `roles`, it has a digit for each of their players instead, and suits only their task.
     """
 
     keep: str = "1"
@@ -66,29 +68,57 @@ class Perturbation:
         offsets = range(-self.radius, self.radius + 1)
         return masking([self.keeps(max(low, min(offset, high))) for offset in offsets])
 
+    def at_targets(self) -> "Perturbation":
+        """What it does to the target's own words, with the rest kept."""
+        if self.roles and len(set(own := self.keep[: self.roles.targets])) > 1:
+            return Perturbation(own.ljust(len(self.keep), "1"), roles=self.roles)
+        return masking([True, self.keeps(0), True])
+
     def reorder(self, example: Example) -> Example:
-        """The example with its words in this order, which is seeded by the sentence."""
+        """With its words in this order. A shuffle scatters a span, and `targets` follows it."""
         if self.order is None:
             return example
-        words, anchor, label, masked, _ = example
-        order = rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist()
-        if self.order == "permute":
-            order.remove(anchor)
-            order.insert(anchor, anchor)
+        words, anchor, label, masked, bounds = example
+        order = self._order(example)
         moved = tuple(sorted(map(order.index, masked)))
-        return Example(tuple(words[i] for i in order), order.index(anchor), label, moved)
+        return Example(tuple(words[i] for i in order), order.index(anchor), label, moved, bounds)
+
+    def targets(self, example: Example) -> list[Sequence[int]]:
+        """For each span, where its words are in what the encoder reads."""
+        if self.order is None or not example.spans:
+            return [*example.spans] or [[WHOLE]]
+        places = np.argsort(self._order(example))
+        return [places[span.start : span.stop].tolist() for span in example.spans]
+
+    def _order(self, example: Example) -> list[int]:
+        if self.order == "shuffle":
+            return _shuffled(example.words)
+        fixed = set().union(*example.spans)
+        others = (i for i in _shuffled(example.words) if i not in fixed)
+        return [i if i in fixed else next(others) for i in range(len(example.words))]
 
     def apply(self, example: Example, number: int | None = None) -> tuple[Sentence, int]:
-        """What the encoder reads, and where the target is in it.
+        """What the encoder reads, and where the anchor is in it.
 
         `number` is the example's index in its task, which only a perturbation with roles needs.
         """
-        words, anchor, _, masked, _ = self.reorder(example)
+        words, anchor, _, masked, _ = moved = self.reorder(example)
         if self.keep == "1" and not masked:
             return words, anchor
-        kept = self.shows(np.arange(len(words)), anchor, number)
+        kept = self.shows_around(np.arange(len(words)), np.array([moved.extents]), number)
         kept[list(masked)] = False
         return tuple(word if own else None for word, own in zip(words, kept, strict=True)), anchor
+
+    def shows_around(
+        self, places: Indices, bounds: Indices, examples: Indices | int | None
+    ) -> NDArray[np.bool_]:
+        """As `shows`, with the bounds (words, spans, 2) of each word's example.
+
+        A word outside the spans has an offset from each of them, and either can mask it.
+        """
+        nearest = places.clip(bounds[:, :, 0].T, bounds[:, :, 1].T - 1)
+        anchors = np.where((nearest == places).any(axis=0), places, nearest)
+        return np.asarray(np.all([self.shows(places, own, examples) for own in anchors], axis=0))
 
     def shows(
         self, places: Indices, anchors: Indices | int, examples: Indices | int | None
@@ -104,13 +134,23 @@ class Perturbation:
         return np.asarray(kept[digits])
 
 
+@lru_cache(maxsize=1)  # a sentence's examples mostly follow each other
+def _shuffled(words: tuple[str, ...]) -> list[int]:
+    """Seeded by the sentence."""
+    return list(rng.permutation(int(hashing.digest(words)[:8], 16), len(words)).tolist())
+
+
 def by_role(roles: Roles, present: Sequence[bool], kept: Sequence[bool]) -> Perturbation:
     """Keep or mask each player. `present` says which of them have any word in the task.
 
-    If all of the context is treated alike, this is a masking by offset, and shares its results.
+    If all of the target is treated alike, and all of the context, this is a masking by offset, and
+    shares its results.
     """
-    context = {own for own, there in zip(kept[1:], present[1:], strict=True) if there}
-    if len(context) < 2:
+    target, context = (
+        {own for own, there in zip(kept[part], present[part], strict=True) if there}
+        for part in (slice(roles.targets), slice(roles.targets, None))
+    )
+    if len(target) < 2 and len(context) < 2:
         around = context.pop() if context else kept[0]
         return masking([around, kept[0], around])
     digits = ("1" if own or not there else "0" for own, there in zip(kept, present, strict=True))

@@ -14,6 +14,7 @@ from morphstore.store.rows import Indices
 from morphstore.tasks.examples import PlainExamples, sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.perturbations import Order, Perturbation, Sentence
+from morphstore.views.reads import reads_of
 
 MASK = 0  # a masked word's place in a vocabulary
 
@@ -59,20 +60,40 @@ class Vocabulary:
 
 @lru_cache(maxsize=3)  # a task in each order
 def sentences_of(task: Task, order: Order | None) -> tuple[Vocabulary, Ragged, Indices]:
-    """Each example's sentence, with the task's own masks, and its anchor.
+    """For each of the task's reads: the sentence, with the task's own masks, and the word's place.
 
-    The examples of a tagged sentence share one stretch.
+    Those that follow each other in one sentence share one stretch.
     """
     splits = [split for split in (task.train, task.dev, task.test) if split]
     plain = [split for split in splits if isinstance(split, PlainExamples)]
     if len(plain) == len(splits) and not order and not task.tagging:
         return _of_plain(plain)
-    examples = list(map(Perturbation(order=order).reorder, task.examples))
+    reordering = Perturbation(order=order)
+    examples = list(map(reordering.reorder, task.examples))
     new = sentence_starts(examples)
     vocabulary, coded = Vocabulary.of(Perturbation().apply(e)[0] for e in compress(examples, new))
     own = np.cumsum(new) - 1
-    sentences = Ragged(coded.values, coded.starts[own], coded.sizes[own])
-    return vocabulary, sentences, np.array([example.anchor for example in examples])
+    if task.kind == "word":
+        places = [example.anchor for example in examples]
+    else:
+        own = own[reads_of(task).owners]
+        places = [i for e in task.examples for span in reordering.targets(e) for i in span]
+    return vocabulary, Ragged(coded.values, coded.starts[own], coded.sizes[own]), np.array(places)
+
+
+def masked_sentences(task: Task, perturbation: Perturbation, reads: Indices) -> Ragged:
+    """What `perturbation.apply` makes of the sentences of these reads, end to end."""
+    _, every, targets = sentences_of(task, perturbation.order)
+    words, starts, sizes = unmasked = every.take(reads)
+    if perturbation.keep == "1":
+        return unmasked
+    places = np.arange(len(words)) - np.repeat(starts, sizes)
+    if task.kind == "word":
+        kept = perturbation.shows(places, targets[reads].repeat(sizes), reads.repeat(sizes))
+    else:
+        examples = reads_of(task).owners[reads].repeat(sizes)
+        kept = perturbation.shows_around(places, reads_of(task).bounds[examples], examples)
+    return Ragged(np.where(kept, words, MASK), starts, sizes)
 
 
 def _of_plain(splits: Sequence[PlainExamples]) -> tuple[Vocabulary, Ragged, Indices]:

@@ -22,7 +22,7 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 def distinct_rows(keys: RowKeys, examples: Mapping[View, Indices]) -> tuple[Indices, Indices]:
     """What `distinct` gives for the keys of each view's examples, end to end."""
     common = next(iter(examples.values()))
-    alike = all(own is common and not view.perturbation.roles for view, own in examples.items())
+    alike = all(own is common and keys.has_sides(view) for view, own in examples.items())
     if len(examples) < _MANY_VIEWS or not alike:
         parts = [keys.of(view).take(own, axis=0) for view, own in examples.items()]
         return distinct(np.concatenate(parts))

@@ -72,7 +72,7 @@ def test_views_that_are_assembled_with_arrays_are_the_perturbed_sentences(name):
         task, ENCODER, {View(perturbation, pooling): 30 for pooling in ("first", "mean")}
     )
     for members, requests in rowset.slabs(np.arange(len(rowset.keys)), 50):
-        examples = (task.examples[example] for example in rowset.first_example[members])
+        examples = (task.examples[example] for example in rowset.first_read[members])
         expected = [perturbation.apply(example) for example in examples]
         assert [request[:2] for request in requests] == expected
         assert list(requests.poolings) == [["first", "mean"][v] for v in rowset.first_view[members]]

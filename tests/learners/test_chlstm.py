@@ -26,10 +26,12 @@ def test_it_is_one_bidirectional_lstm_over_the_whole_sentence(pooling):
     targets = [(3, 6), (0, 1), (4, 10), (3, 5)]
     wanted = []
     for index, (start, end) in enumerate(targets):
-        states = whole(ours.embedding(ours.spell(index)[0]))[0][start:end]
+        states = whole(ours.embedding(ours.spell(index, EXAMPLES[index].anchor)[0]))[0][start:end]
         wanted.append({"first": states[0], "last": states[-1], "mean": states.mean(0)}[pooling])
     batch = [0, 1, 2, 3] * 20  # more than one group
-    torch.testing.assert_close(ours(batch)[:, 0], torch.stack(wanted)[batch])
+    torch.testing.assert_close(
+        ours([(n, EXAMPLES[n].anchor) for n in batch])[:, 0], torch.stack(wanted)[batch]
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,14 +44,14 @@ def test_it_is_one_bidirectional_lstm_over_the_whole_sentence(pooling):
     ],
 )
 def test_a_masked_word_keeps_its_length_and_a_new_character_is_unknown(perturbation, index, ids):
-    assert reader(perturbation).spell(index)[0].tolist() == ids
+    assert reader(perturbation).spell(index, 0)[0].tolist() == ids
 
 
 @pytest.mark.parametrize("order", ["permute", "shuffle"])
 def test_reordering_follows_the_target(order):
-    ids, start, end = reader(order, "mean").spell(2)
+    ids, start, end = reader(order, "mean").spell(2, parse(order).targets(EXAMPLES[2])[0][0])
     assert ids[start:end].tolist() == [A, B, C] * 2
-    assert sorted(ids.tolist()) == sorted(reader().spell(2)[0].tolist())
+    assert sorted(ids.tolist()) == sorted(reader().spell(2, 2)[0].tolist())
 
 
 def test_it_has_about_as_many_weights_as_the_papers():

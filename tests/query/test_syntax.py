@@ -78,9 +78,7 @@ def test_keys_and_requests_are_those_of_the_sentence_with_those_words_masked(lan
         rowset = RowSet.of(task, encoder, {View(perturbation, "last"): len(task.train)})
         assert np.array_equal(rowset.keys[next(iter(rowset.rows.values()))], wanted)
         for members, requests in rowset.slabs(np.arange(len(rowset.keys)), 1000):
-            assert [r.words for r in requests] == [
-                sentences[n] for n in rowset.first_example[members]
-            ]
+            assert [r.words for r in requests] == [sentences[n] for n in rowset.first_read[members]]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +94,7 @@ def test_each_word_has_its_player(monkeypatch, game, wanted):
     tree = Tree(words=words, heads=(-1, 4, 4, 4, 0, 6, 4, 4, None), relations=relations)
     monkeypatch.setattr(roles, "trees_of", lambda task: [tree])
     game = games.parse(game)
-    found = roles.roles_of(Task("", [Example(words, 4, "x")], (), ()), game.relations, False)
+    found = roles.roles_of(Task("", [Example(words, 4, "x")], (), ()), game, False)
     assert [game.players[number] for number in found.of(0)] == wanted.split()
 
 

@@ -37,7 +37,7 @@ def write_task(folder):
 
 
 def digest(rowset):
-    arrays = rowset.keys, rowset.sentences, rowset.first_view, rowset.first_example
+    arrays = rowset.keys, rowset.sentences, rowset.first_view, rowset.first_read
     return hashing.digest([array.tolist() for array in (*arrays, *rowset.rows.values())])
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 import zlib
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Bag:
         return rows
 
 
+@cache
 def _vector(word):
     return np.random.default_rng(zlib.crc32(str(word).encode())).normal(size=64) * bool(word)
 

@@ -65,7 +65,7 @@ def players(game, causal=False, **cells):
     """Of the words of `a b c TARGET e f`."""
     rows = [(f"a b c w{n} e f", f"w{n}", "XY"[n % 2]) for n in range(20)]
     task = load(pd.DataFrame(rows, columns=["sentence", "target", "label"]).assign(**cells))
-    return "".join(f"{min(n, 15):x}" for n in roles_of(task, parse(game).relations, causal).of(0))
+    return "".join(f"{min(n, 15):x}" for n in roles_of(task, parse(game), causal).of(0))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_columns_and_relations_play_together():
     example = next(e for e in load(folder).train if e.anchor == 5)
     (folder / "columns.tsv").write_text(f"sentence\tindex\tx\n{' '.join(example.words)}\t5\t0,3\n")
     task = load(folder)
-    roles = roles_of(task, parse("syntax:amod/@x").relations, False)
+    roles = roles_of(task, parse("syntax:amod/@x"), False)
     assert roles.of(task.train.index(example)).tolist() == [2, 3, 3, 2, 1, 0, 3]
 
 

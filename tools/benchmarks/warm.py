@@ -56,7 +56,7 @@ def write_study(folder: Path, views: np.ndarray) -> dict[str, object]:
     rowset = RowSet.of(grid.task, model.encoder, needs_of(grid.learner, grid.conditions)[0])
     with store.features.writer(model.encoder, rowset.sentences) as writer:
         for members, _ in rowset.slabs(np.arange(len(rowset.keys)), 4096):
-            values = views[rowset.first_view[members] % len(views), rowset.first_example[members]]
+            values = views[rowset.first_view[members] % len(views), rowset.first_read[members]]
             rows = Rows(values, np.ones(values.shape[:2], np.float32))
             writer.append(rowset.keys[members], rows, [Origin("", 0, "last")] * len(members))
     return flags

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from morphstore.learners.endtoend.training import Reader
+from morphstore.learners.endtoend.training import Read, Reader
 from morphstore.tasks.examples import Example
 from morphstore.views.keys import View
+from morphstore.views.perturbations import WHOLE
 
 MASK, UNKNOWN = 0, 1
 _EMBEDDING, _UNITS = 30, 50
@@ -29,28 +30,30 @@ class CharacterReader(Reader):
         known = sorted({" "}.union(*(word for i in train for word in examples[i].words)))
         self._alphabet = {character: i for i, character in enumerate(known, UNKNOWN + 1)}
         self._examples, self._view = examples, view
-        self._spelled: dict[int, tuple[Tensor, int, int]] = {}
+        self._spelled: dict[Read, tuple[Tensor, int, int]] = {}
         self.embedding = nn.Embedding(len(known) + UNKNOWN + 1, _EMBEDDING)
         self.rightward, self.leftward = (nn.LSTM(_EMBEDDING, _UNITS) for _ in range(2))
 
-    def spell(self, index: int) -> tuple[Tensor, int, int]:
+    def spell(self, index: int, target: int) -> tuple[Tensor, int, int]:
         """An example's characters, and the start and the end of those to pool."""
-        if index not in self._spelled:
+        if (index, target) not in self._spelled:
             example, perturbation = self._examples[index], self._view.perturbation
             words = perturbation.reorder(example).words
-            visible, target = perturbation.apply(example, index)
+            visible, _ = perturbation.apply(example, index)
             ids: list[int] = []
             for word, seen in zip(words, visible, strict=True):
                 ids += [self._alphabet.get(c, UNKNOWN) if seen else MASK for c in word]
                 ids.append(self._alphabet[" "])
-            start = sum(len(word) + 1 for word in words[:target])
-            end = start + len(words[target])
+            start, end = 0, len(ids) - 1
+            if target != WHOLE:
+                start = sum(len(word) + 1 for word in words[:target])
+                end = start + len(words[target])
             spans = {"first": (start, start + 1), "last": (end - 1, end), "mean": (start, end)}
-            self._spelled[index] = torch.tensor(ids[:-1]), *spans[self._view.pooling]
-        return self._spelled[index]
+            self._spelled[index, target] = torch.tensor(ids[:-1]), *spans[self._view.pooling]
+        return self._spelled[index, target]
 
-    def forward(self, examples: list[int]) -> Tensor:
-        spelled = [self.spell(index) for index in examples]
+    def forward(self, reads: list[Read]) -> Tensor:
+        spelled = [self.spell(*read) for read in reads]
         counts = torch.tensor([end - start for _, start, end in spelled])
         directions = (
             self._final(self.rightward, [ids[:end] for ids, _, end in spelled], counts),

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -18,13 +19,18 @@ from morphstore.progress import log
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
 
+_Targets = Sequence[Sequence[Sequence[int]]]  # by example and span, the places of its words
+
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 _SCORING_BATCH = 512
 _REPORT_SECONDS = 60
 
 
+Read = tuple[int, int]  # an example's index in its task, and a word's in what the encoder reads
+
+
 class Reader(nn.Module):
-    """Takes a list of indices into a task's examples, and gives (examples, layers, dim) rows."""
+    """Takes a list of `Read`s, and gives (reads, layers, dim) rows."""
 
     dim: int
 
@@ -32,14 +38,22 @@ class Reader(nn.Module):
 class _Classifier(nn.Module):
     """Is called as `fit` calls a `Network`, with examples' indices in place of their rows."""
 
-    def __init__(self, reader: Reader, head: Network) -> None:
+    def __init__(self, reader: Reader, head: Network, targets: _Targets) -> None:
         super().__init__()
-        self.reader, self.head = reader, head
+        self.reader, self.head, self._targets = reader, head, targets
 
     def forward(self, examples: Tensor, step: int | None = None) -> Tensor:
         self.reader.train(step is not None)
         parts = torch.split(examples, _SCORING_BATCH) if step is None else [examples]
-        return torch.cat([self.head(self.reader(part.tolist()), step) for part in parts])
+        return torch.cat([self.head(self._inputs(part.tolist()), step) for part in parts])
+
+    def _inputs(self, examples: list[int]) -> Tensor:
+        """As run/rows/readout.py makes them: each span's mean, end to end."""
+        spans = [[(n, word) for word in span] for n in examples for span in self._targets[n]]
+        rows: Tensor = self.reader(list(chain(*spans)))
+        if len(rows) > len(spans):
+            rows = torch.stack([own.mean(0) for own in torch.split(rows, list(map(len, spans)))])
+        return torch.cat(rows.reshape(len(examples), -1, *rows.shape[1:]).unbind(1), dim=2)
 
 
 @machine.DeviceMemory("training end to end with this --batch-size")
@@ -58,12 +72,13 @@ def train_with_head(
         data_of(torch.tensor(s.rows, device=device), np.arange(len(s.rows)), s.labels)
         for s in (probe.train, probe.dev, probe.test)
     )
+    targets = list(map(condition.view.perturbation.targets, task.examples))
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(spec.seed)
         reader = make_reader()
         start = time.perf_counter()
-        head = Network(spec, reader.dim, len(task.classes))
-        classifier = _Classifier(reader, head).to(device)
+        head = Network(spec, reader.dim * len(targets[0]), len(task.classes))
+        classifier = _Classifier(reader, head, targets).to(device)
         groups = [
             {"params": head.parameters(), "lr": spec.lr},
             {"params": reader.parameters(), "lr": condition.encoder_lr or spec.lr},

@@ -1,6 +1,7 @@
 """Fine-tuning's reader: a fresh copy of a model, with every weight free."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import Model
 from morphstore.encoders.plain import PlainPass
 from morphstore.encoders.requests import Request, Requests
-from morphstore.learners.endtoend.training import Reader
+from morphstore.learners.endtoend.training import Read, Reader
 from morphstore.tasks.task import Task
 from morphstore.views.keys import View
 
@@ -21,12 +22,15 @@ class TransformerReader(Reader):
     ) -> None:
         super().__init__()
         self._encoder = Encoder(model, device, plain=True)
-        self._requests = [
-            Request(*view.perturbation.apply(e, n), view.pooling)
-            for n, e in enumerate(task.examples)
-        ]
+        perturbation, self._pooling = view
+        self._sentences = [perturbation.apply(e, n)[0] for n, e in enumerate(task.examples)]
         self._layers = list(layers)
-        self._encoder.aligner.align(Requests.of(self._requests))
+        every = [
+            Request(sentence, word, view.pooling)
+            for sentence, example in zip(self._sentences, task.examples, strict=True)
+            for word in chain(*perturbation.targets(example))
+        ]
+        self._encoder.aligner.align(Requests.of(every))
         self._encoder.report(task.name)
         assert isinstance(self._encoder.forward, PlainPass)
         self.network = self._encoder.forward.network.requires_grad_(True)
@@ -35,7 +39,8 @@ class TransformerReader(Reader):
                 part.layerdrop = 0.0
         self.dim = model.encoder.dim
 
-    def forward(self, examples: list[int]) -> Tensor:
-        batches = list(self._encoder.encode([self._requests[i] for i in examples]))
+    def forward(self, reads: list[Read]) -> Tensor:
+        requests = [Request(self._sentences[n], word, self._pooling) for n, word in reads]
+        batches = list(self._encoder.encode(requests))
         order = np.argsort(np.concatenate([indices for indices, _ in batches]))
         return torch.cat([rows for _, rows in batches])[torch.from_numpy(order)][:, self._layers]

@@ -5,7 +5,7 @@ import pandas as pd
 from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import ABOUT, described, varied
-from morphstore.games.game import SYNTAX, is_syntactic, offset
+from morphstore.games.game import PAIR, SYNTAX, is_syntactic, offset, parse
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
@@ -22,6 +22,10 @@ _ROLES = (
     "column of the task, or the rest. One that a sentence lacks adds nothing there, so read a "
     "value with how often it exists."
 )
+_PAIR = (
+    "A player is one of the pair's two targets, or the words before, between or after them. One "
+    "that a sentence lacks adds nothing there, so read a value with how often it exists."
+)
 _ABOUT = (
     "A probe is trained for each coalition, with the other players' words masked. Values share out "
     "the accuracy that is gained from all masked to none masked, in points and in percent of that "
@@ -31,6 +35,7 @@ _VALUES = [
     *(f"{unit}{end}" for unit in ("percent", "points") for end in ("", "_low", "_high")),
     *("seed_error", "exists", "accuracy_none", "accuracy_all", "majority"),
 ]
+_TARGETS = ("target", "target2")
 _PANELS = 12
 _FEW = 3  # a mean of so few tasks has too wide an interval to tell anything, so each is given
 
@@ -56,12 +61,13 @@ def shapley_sections(context: Context) -> list[Section | Missing]:
 
 
 def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Section:
-    values, by_role = profiles.comparable(every), is_syntactic(game)
+    values, by_role = profiles.comparable(every), parse(game).has_roles
+    players = _PAIR if game == PAIR else _ROLES if by_role else _POSITIONS
     settings = " or ".join(dict.fromkeys(described(own) for _, own in values.groupby("model")))
     section = Section(
         name,
         f"Shapley values: {game}",
-        f"{_ROLES if by_role else _POSITIONS} {_ABOUT} Settings: {settings}.",
+        f"{players} {_ABOUT} Settings: {settings}.",
     )
     if is_sampled := (every["coalitions"] < 2 ** every["player"].nunique()).any():
         section.about += " Coalitions are sampled, and a task's intervals include that error."
@@ -124,7 +130,7 @@ def _roles(scope: str, values: pd.DataFrame) -> str:
     rows = profiles.mean_profile(values).nlargest(3, "points").to_dict("records")
     each = (
         f"{row['player']} ({estimate(row, 'points', ' points')}"
-        + ("" if row["player"] == "target" else f", in {exists[row['player']]:.0%} of sentences")
+        + ("" if row["player"] in _TARGETS else f", in {exists[row['player']]:.0%} of sentences")
         + ")"
         for row in rows
     )

@@ -4,6 +4,8 @@
 // The ends of the figures' scale for signed values.
 const POSITIVE = "53, 151, 143";
 const NEGATIVE = "191, 129, 45";
+// By the number of spans.
+const MARKED = { 1: "The target is underlined.", 2: "The target is underlined, and target2 doubly." };
 
 const byId = (id) => document.getElementById(id);
 const results = JSON.parse(byId("data").textContent).flatMap((task) =>
@@ -68,10 +70,12 @@ function bars({ players }) {
   return table("values", [element("th", {}, "player"), element("th", {}), ...head], rows);
 }
 
-function playerOf(game, place, index, target) {
+function playerOf(game, place, index, spans) {
   if (game.roles) return game.players[parseInt(game.roles[place][index], 16)];
   const radius = (game.players.length - 1) / 2;
-  return game.players[Math.max(-radius, Math.min(index - target, radius)) + radius];
+  const [[start, stop]] = spans;
+  const offset = index - Math.max(start, Math.min(index, stop - 1));
+  return game.players[Math.max(-radius, Math.min(offset, radius)) + radius];
 }
 
 function shade(game, player) {
@@ -85,13 +89,14 @@ function shade(game, player) {
 }
 
 function example(sentences, place, game, prediction) {
-  const { text, target, label, rtl, masked = [] } = sentences[place];
+  const { text, spans, label, rtl, masked = [] } = sentences[place];
   const words = text.split(" ").flatMap((word, index) => {
-    const kinds = [index === target && "target", masked.includes(index) && "masked"];
+    const span = spans.findIndex(([start, stop]) => start <= index && index < stop);
+    const kinds = [span >= 0 && "target", span === 1 && "second", masked.includes(index) && "masked"];
     const className = kinds.filter(Boolean).join(" ");
-    const player = game && playerOf(game, place, index, target);
+    const player = game && playerOf(game, place, index, spans);
     const shaded = element("span", { className, ...shade(game, player) }, word);
-    const hasRole = game?.roles && player && index !== target && player !== game.players.at(-1);
+    const hasRole = game?.syntactic && player && span < 0 && player !== game.players.at(-1);
     return [hasRole ? element("ruby", {}, shaded, element("rt", {}, player.name)) : shaded, " "];
   });
   const answer = prediction === undefined ? [] : [", predicted ", named(prediction)];
@@ -109,6 +114,7 @@ function show(result) {
   if (!result) return byId("task").replaceChildren();
   const { games, sentences, errors, wrong, size, seed } = result;
   const [game] = games;
+  const { spans } = sentences[result.examples[0]];
   const whose = seed === null ? "" : ` From the probe of seed ${seed}.`;
   const shading = game
     ? `Each word has the shade of its player in ${game.name}: teal helps and brown hurts. A player's value is for all of its words together.`
@@ -119,7 +125,7 @@ function show(result) {
     element("p", {}, result.summary),
     ...games.flatMap((each) => [heading(`Shapley values: ${each.name}`), aside(each.about), bars(each)]),
     heading("Example sentences"),
-    aside(`The target is underlined. ${shading}`),
+    aside(spans.length ? `${MARKED[spans.length]} ${shading}` : "A label is its whole sentence's."),
     element("div", { id: "examples" }, ...result.examples.map((n) => example(sentences, n, game))),
     heading("Confusion matrix"),
     aside(`A row is the true label, and a column the predicted one.${whose}`),

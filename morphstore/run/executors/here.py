@@ -56,7 +56,7 @@ def _begin(work: Work, study: Study, store: Store, extractor: Extractor) -> Wait
     if work.encode and not work.units:
         _store_rows(work, work.conditions, store, extractor)
     # Two poolings of a large tagging task are two units, and each would encode its sentences.
-    elif work.encode and (work.task.tagging or study.missing_rows == "stream"):
+    elif work.encode and (work.task.in_runs or study.missing_rows == "stream"):
         rowset, layers, streamed = _store_rows(work, work.pending, store, extractor)
         if len(streamed) and work.waiting:
             return WaitingRows(rowset, work.units, layers, streamed)

@@ -13,6 +13,7 @@ from xarray.core import indexing
 from morphstore.encoders.identity import Model
 from morphstore.run.plan import Work
 from morphstore.run.rows.reader import Reader
+from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.units import needs_of
 from morphstore.store.root import Store
@@ -27,19 +28,19 @@ class Selection:
 
     model: Model
     layers: tuple[int, ...]
-    rowset: RowSet
+    readout: Readout
     views: Indices
     examples: Indices
-    rows: Indices  # in the rowset
+    rows: Indices  # among the readout's inputs
 
     @classmethod
     def of(cls, work: Work) -> "Selection":
         model, (sizes, layers) = work.learner.model, needs_of(work.learner, work.conditions)
         assert model is not None
-        rowset = RowSet.of(work.task, model.encoder, sizes)
-        rows = np.stack(list(rowset.rows.values()))
+        readout = Readout(RowSet.of(work.task, model.encoder, sizes))
+        rows = np.stack(list(readout.inputs.values()))
         views, examples = np.nonzero(rows >= 0)
-        return cls(model, layers, rowset, views, examples, rows[views, examples])
+        return cls(model, layers, readout, views, examples, rows[views, examples])
 
     def fill(
         self,
@@ -50,7 +51,7 @@ class Selection:
         dims: Indices | slice = slice(None),
     ) -> None:
         wanted, first, which = np.unique(rows, return_index=True, return_inverse=True)
-        for members, block in reader.blocks(self.rowset, layers, wanted):
+        for members, block in reader.inputs(self.readout, layers, wanted):
             places = first[np.searchsorted(wanted, members)]
             out[places] = block.values[:, :, dims] * block.scales[:, :, None]
         repeats = np.flatnonzero(first[which] != np.arange(len(rows)))
@@ -65,7 +66,7 @@ class RowArray(BackendArray):
     def __init__(self, store: Store, selections: Sequence[Selection]) -> None:
         self._store, self.selections, self.layers = store, selections, list(selections[0].layers)
         self._starts = np.cumsum([0, *(len(selection.rows) for selection in selections)])
-        self.shape = int(self._starts[-1]), len(self.layers), selections[0].model.encoder.dim
+        self.shape = int(self._starts[-1]), len(self.layers), selections[0].readout.shape.dim
         self.dtype = np.dtype(np.float32)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:

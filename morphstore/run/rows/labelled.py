@@ -18,12 +18,13 @@ from morphstore.run.plan import Work
 from morphstore.run.rows.array import RowArray, Selection
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.reader import Reader
+from morphstore.run.rows.readout import Shape
 from morphstore.run.units import needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
 from morphstore.tasks.columns import columns_of, joined
-from morphstore.tasks.examples import sentence_texts
+from morphstore.tasks.examples import sentence_texts, target_columns
 from morphstore.tasks.task import SPLITS
 from morphstore.tokenization.pieces import target_pieces
 
@@ -41,7 +42,8 @@ def check_alike(plan: Sequence[Work]) -> None:
                 f"model: {work.label} has no activations. Give model= with only those that "
                 "probes read, such as a hub name or a folder."
             )
-        shapes[model.encoder.dim, needs_of(work.learner, work.conditions)[1]] = work
+        width = Shape.of(work.task, model.encoder).dim
+        shapes[width, needs_of(work.learner, work.conditions)[1]] = work
     if not shapes:
         raise InputError("shard: this one has no task, and so no activations. Use fewer shards.")
     if len(shapes) > 1:
@@ -50,8 +52,8 @@ def check_alike(plan: Sequence[Work]) -> None:
             for (dim, layers), own in list(shapes.items())[:2]
         )
         raise InputError(
-            f"model: {described}, so they do not fit one array. Ask for one model at a time or, "
-            "if the widths agree, choose the same layers= for all."
+            f"model: {described}, so they do not fit one array. Ask for one model at a time, and "
+            "for pairs apart from other tasks. If the widths agree, give all the same layers=."
         )
 
 
@@ -60,7 +62,7 @@ def rows_of(plan: Sequence[Work], study: Study, store: Store) -> xr.DataArray:
     selections = list(map(Selection.of, plan))
     array = RowArray(store, selections)
     values: NDArray[np.float32] | LazilyIndexedArray = LazilyIndexedArray(array)
-    counts = (len(own.rowset.missing(store, own.layers)) for own in selections)
+    counts = (len(own.readout.rowset.missing(store, own.layers)) for own in selections)
     if study.missing_rows == "stream" and any(missing := list(counts)):
         values = _streamed(array, plan, missing, study, store)
     coordinates = {
@@ -100,7 +102,7 @@ def _spread(tables: Sequence[pd.DataFrame], places: Sequence[Indices]) -> dict[H
 
 
 def _views(work: Work, selection: Selection) -> pd.DataFrame:
-    views = [(work.label, view.perturbation.name, view.pooling) for view in selection.rowset.rows]
+    views = [(work.label, v.perturbation.name, v.pooling) for v in selection.readout.inputs]
     return pd.DataFrame(views, columns=["model", "perturbation", "pooling"])
 
 
@@ -110,8 +112,7 @@ def _examples(work: Work, store: Store) -> pd.DataFrame:
         "task": task.name,
         "split": np.repeat(SPLITS, [len(split) for split in task.splits()]),
         "sentence": sentence_texts(examples),
-        "target": [example.form for example in examples],
-        "index": [example.anchor for example in examples],
+        **target_columns(examples, task.kind),
         "label": [example.label for example in examples],
     }
     if (pieces := target_pieces(store, task, work.learner.model)) is not None:

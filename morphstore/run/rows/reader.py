@@ -10,9 +10,13 @@ from morphstore import progress
 from morphstore.encoders.identity import Model
 from morphstore.errors import StoreError
 from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows
+
+# Of the rows that wait to be read out. Fewer would cut more sentences in two, to be encoded twice.
+_HELD_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,24 @@ class Reader:
     model: Model
     store: Store
     extractor: Extractor | None
+
+    def inputs(
+        self, readout: Readout, layers: Sequence[int], inputs: Indices
+    ) -> Iterator[tuple[Indices, Rows]]:
+        """Blocks of (members of `inputs`, their values)."""
+        rowset, encoder = readout.rowset, self.model.encoder
+        if not readout.shape.spans:
+            yield from self.blocks(rowset, layers, inputs)
+            return
+        parts = readout.counts(inputs).cumsum() * encoder.row_bytes(len(layers)) // _HELD_BYTES
+        places = np.empty(len(rowset), np.intp)
+        for part in np.split(inputs, np.flatnonzero(np.diff(parts)) + 1):
+            rows = readout.rows_of(part)
+            places[rows] = np.arange(len(rows))
+            words = Rows.empty(len(rows), len(layers), encoder.dim, encoder.storage)
+            for members, values in self.blocks(rowset, layers, rows):
+                words[places[members]] = values
+            yield from readout.blocks(words, places, part)
 
     def blocks(
         self, rowset: RowSet, layers: Sequence[int], rows: Indices

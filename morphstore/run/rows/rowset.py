@@ -9,23 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.encoders.requests import Requests
-from morphstore.errors import InputError
 from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Keys, Rows
-from morphstore.tasks.examples import sentence_starts
+from morphstore.tasks.examples import sentence_numbers, sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.keys import RowKeys, View, sentence_hashes
 from morphstore.views.perturbations import Perturbation
-from morphstore.views.sentences import MASK, Ragged, sentences_of
+from morphstore.views.reads import reads_of
+from morphstore.views.sentences import masked_sentences, sentences_of
 from morphstore.views.sharing import distinct_rows
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.
 _REACH = 4
 
-Packings = dict[tuple[tuple[View, ...], int], list[tuple[list[View], int]]]
+Packings = dict[tuple[tuple[View, ...], int, int], list[tuple[list[View], int]]]
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,12 @@ class RowSet:
     task: Task
     encoder: EncoderRecord
     sentences: NDArray[np.uint64]
-    rows: dict[View, Indices]  # for each example, its row; -1 if the train size leaves it out
-    firsts: dict[View, Indices]  # the examples that are the first to need their rows
+    rows: dict[View, Indices]  # for each read, its row; -1 if the train size leaves it out
+    firsts: dict[View, Indices]  # the reads that are the first to need their rows
     packings: Packings  # those that have been worked out, which the task's other models share
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
-        if task.kind != "word":
-            raise InputError(f"{task.name}: probes cannot read a {task.kind} yet.")
         return cls(task, encoder, *_rows(task, encoder.causal, tuple(train_sizes.items())))
 
     def __len__(self) -> int:
@@ -57,7 +55,7 @@ class RowSet:
         return np.repeat(np.arange(len(self.firsts)), list(map(len, self.firsts.values())))
 
     @cached_property
-    def first_example(self) -> Indices:
+    def first_read(self) -> Indices:
         return np.concatenate(list(self.firsts.values()))
 
     def rows_of(self, view: View) -> Indices:
@@ -65,22 +63,27 @@ class RowSet:
         rows = self.rows[view]
         return rows if rows.min() >= 0 else rows[rows >= 0]
 
-    def packed(self, views: tuple[View, ...], limit: int) -> list[tuple[list[View], int]]:
-        """Runs of views with at most `limit` distinct rows, and how many. A view is never cut."""
-        if (views, limit) not in self.packings:
+    def packed(
+        self, views: tuple[View, ...], limit: int, extra: int = 0
+    ) -> list[tuple[list[View], int]]:
+        """Runs of views with at most `limit` distinct rows, and how many. A view is never cut.
+
+        Each view also takes the room of `extra` rows.
+        """
+        if (key := (views, limit, extra)) not in self.packings:
             runs: list[tuple[list[View], int]] = []
             run: list[View] = []
             held, most = np.zeros(len(self), bool), 0  # a row that a view repeats counts each time
             for view in views:
                 rows = self.rows_of(view)
-                most += len(rows) - int(np.count_nonzero(held.take(rows)))
+                most += extra + len(rows) - int(np.count_nonzero(held.take(rows)))
                 if run and most > limit:
                     runs.append((run, int(np.count_nonzero(held))))
-                    run, held, most = [], np.zeros_like(held), len(rows)
+                    run, held, most = [], np.zeros_like(held), extra + len(rows)
                 run.append(view)
                 held[rows] = True
-            self.packings[views, limit] = [*runs, (run, int(np.count_nonzero(held)))]
-        return self.packings[views, limit]
+            self.packings[key] = [*runs, (run, int(np.count_nonzero(held)))]
+        return self.packings[key]
 
     def missing(self, store: Store, layers: Sequence[int]) -> Indices:
         """The rows that the store lacks. A task that is new to it needs no keys for that."""
@@ -107,16 +110,16 @@ class RowSet:
         views = list(self.rows)
         number = {p: i for i, p in enumerate(dict.fromkeys(view.perturbation for view in views))}
         per_slab = max(1, limit // len({view.pooling for view in views}))
-        rank = np.argsort(_storage_order(self.task))
-        if self.task.tagging:  # a sentence's words take the rank of its first
-            rank = np.maximum.accumulate(rank * sentence_starts(self.task.examples))
         group = np.array([number[view.perturbation] for view in views])[self.first_view[rows]]
-        slab = group * len(rank) + rank[self.first_example[rows]] // per_slab
+        plain = np.array([p.keep == "1" and p.order != "permute" for p in number])[group]
+        reads, (by_sentence, by_example) = self.first_read[rows], _ranks(self.task)
+        rank = np.where(plain, by_sentence[reads], by_example[reads])
+        slab = group * len(by_example) + rank // per_slab
         order = np.argsort(slab, kind="stable")
         for members in np.split(rows[order], np.flatnonzero(np.diff(slab[order])) + 1):
             poolings = np.array([view.pooling for view in views])[self.first_view[members]]
             perturbation = views[self.first_view[members[0]]].perturbation
-            yield members, _requests(self.task, perturbation, self.first_example[members], poolings)
+            yield members, _requests(self.task, perturbation, self.first_read[members], poolings)
 
 
 _row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
@@ -127,8 +130,9 @@ def _rows(
     task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
 ) -> tuple[NDArray[np.uint64], dict[View, Indices], dict[View, Indices], Packings]:
     order = _storage_order(task)
+    owners = order if task.kind == "word" else reads_of(task).owners[order]
     subsets = {
-        size: order[np.isin(order, np.concatenate(task.splits(size)))]
+        size: order[np.isin(owners, np.concatenate(task.splits(size)))]
         for size in {size for _, size in train_sizes}
     }
     examples = {view: subsets[size] for view, size in train_sizes}
@@ -144,19 +148,29 @@ def _rows(
 
 
 def _requests(
-    task: Task, perturbation: Perturbation, examples: Indices, poolings: NDArray[np.str_]
+    task: Task, perturbation: Perturbation, reads: Indices, poolings: NDArray[np.str_]
 ) -> Requests:
-    """What `perturbation.apply` makes of each example."""
-    vocabulary, every, targets = sentences_of(task, perturbation.order)
-    words, starts, sizes = every.take(examples)
-    places = np.arange(len(words)) - np.repeat(starts, sizes)
-    kept = perturbation.shows(places, targets[examples].repeat(sizes), examples.repeat(sizes))
-    words = np.where(kept, words, MASK)
-    return Requests(vocabulary, Ragged(words, starts, sizes), targets[examples], poolings)
+    vocabulary, _, targets = sentences_of(task, perturbation.order)
+    sentences = masked_sentences(task, perturbation, reads)
+    return Requests(vocabulary, sentences, targets[reads], poolings)
+
+
+def _ranks(task: Task) -> tuple[Indices, Indices]:
+    """For each read, where its sentence begins in the order of storage, and its example."""
+    rank = np.argsort(_storage_order(task))
+    if task.tagging:
+        return np.maximum.accumulate(rank * sentence_starts(task.examples)), rank
+    if task.kind == "word":
+        return rank, rank
+    owners = reads_of(task).owners
+    sentences = sentence_numbers(task.examples)[owners]
+    return np.sort(sentences).searchsorted(sentences), rank[owners.searchsorted(owners)]
 
 
 def _storage_order(task: Task) -> Indices:
     if task.tagging:
         return np.arange(len(task.examples))
+    if task.kind != "word":
+        return np.argsort(sentence_numbers(task.examples)[reads_of(task).owners], kind="stable")
     left, right = np.minimum(task.context, _REACH).T
     return np.lexsort((right, left))

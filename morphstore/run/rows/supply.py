@@ -1,7 +1,7 @@
 """Bringing a launch's rows to its backend, and reading the next launch's while it trains."""
 
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import accumulate
@@ -13,11 +13,13 @@ from morphstore.learners.learner import Supply
 from morphstore.probes.host import HostBackend, HostBuffer
 from morphstore.probes.spec import Buffer
 from morphstore.run.rows.extraction import Extractor
+from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.units import Unit, needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows, TensorRows
+from morphstore.views.keys import View
 
 _Blocks = Generator[tuple[Indices, Rows | TensorRows], None, None]
 
@@ -30,12 +32,18 @@ class _Share:
         self._model, self._store = unit.learner.model, store
         sizes, self._layers = needs_of(unit.learner, unit.conditions)
         self._rowset = RowSet.of(unit.task, self._model.encoder, sizes)
-        self.shape = len(self._rowset), len(self._layers), self._model.encoder.dim
+        self._readout = Readout(self._rowset)
+        self.shape = len(self._readout), len(self._layers), self._readout.shape.dim
+        self.storage = self._readout.shape.storage
         self._places = np.full(len(self._rowset), -1)  # of each row, from the share's start
         self._used = 0
 
     def place(self, buffer: Buffer, start: int) -> None:
-        self._buffer, self._start = buffer, start
+        self._buffer, self._start = self._destination = buffer, start
+        if self._readout.shape.spans:  # then its rows gather on the host, to be read out
+            encoder = self._model.encoder
+            shape = len(self._rowset), len(self._layers), encoder.dim
+            self._buffer, self._start = HostBuffer(*shape, encoder.storage), 0
 
     @property
     def whole(self) -> bool:
@@ -63,8 +71,21 @@ class _Share:
                     f"Rows of {self._rowset.task.name} left the store during the sweep, and "
                     "--extract is never. Run the sweep again with --extract keep."
                 )
-        rows = {view: np.where(r < 0, -1, self._places[r]) for view, r in self._rowset.rows.items()}
+        rows = self._read_out()
         return Supply(self._buffer.pool().part(self._start, self.shape[0]), self._layers, rows)
+
+    def _read_out(self) -> Mapping[View, Indices]:
+        """Each example's place in the pool. The rows of spans give way to their inputs."""
+        readout, (buffer, start) = self._readout, self._destination
+        if not readout.shape.spans:
+            return {v: np.where(r < 0, -1, self._places[r]) for v, r in readout.inputs.items()}
+        if self._buffer is not buffer:
+            pool = self._buffer.pool()
+            words, every = Rows(pool.values, pool.scales), np.arange(len(readout))
+            for members, inputs in readout.blocks(words, self._places, every):
+                buffer.put(start + int(members[0]), inputs)
+            self._buffer, self._start = self._destination
+        return readout.inputs
 
     def _with_waiting(self, extractor: Extractor, waiting: WaitingRows) -> _Blocks:
         """What earlier units have left, and then the rest, of which later ones get their share."""
@@ -107,14 +128,15 @@ class Load:
 
     def allocate(self, ahead: bool = False, spare: HostBuffer | None = None) -> None:
         first = self.units[0]
-        if not (model := first.learner.model) or not (choice := first.choice):
+        if not first.learner.model or not (choice := first.choice):
             return
         *starts, count = accumulate((own.shape[0] for own in self._shares.values()), initial=0)
         spare = spare if isinstance(choice.backend, HostBackend) else None
         needed = 2 * sum(unit.bytes for unit in self.units) - (spare.nbytes if spare else 0)
         if ahead and needed > choice.backend.free_memory():
             raise NoRoomError("Reading ahead would leave too little memory.")
-        shape = count, *self._shares[id(first)].shape[1:], model.encoder.storage
+        own = self._shares[id(first)]
+        shape = count, *own.shape[1:], own.storage
         if spare:
             spare.reset(*shape)
         self.buffer = spare or choice.backend.buffer(*shape)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.progress import log
-from morphstore.tasks.examples import Example
+from morphstore.tasks.examples import Example, Kind, kind_of_examples
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_column
 from morphstore.tasks.read.frames import FORMATS, frame_table
@@ -27,6 +27,7 @@ from morphstore.tasks.read.kinds import (
 from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.read.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, loose_cells
 from morphstore.tasks.read.records import Record, examples_of
+from morphstore.tasks.read.senteval import is_senteval
 from morphstore.tasks.read.tables import Table, records_of
 from morphstore.tasks.read.tagging import tagged_examples
 from morphstore.tasks.read.text import Line, filled_lines, most, refuse_compressed
@@ -38,15 +39,22 @@ _NAME = "input"
 _TABLES = {".csv": ",", ".tsv": "\t"}
 # Two words with some space between them that does not separate words, such as a no-break one.
 _JOINED = re.compile(r"(?<!\S)\S+[^\S \t\r\n]+\S+")
+_TAKES = {
+    "word": "The probe labels single words: give one index for each, and no index2.",
+    "span": "The probe labels spans: give a table with sentence and index, such as 2-4.",
+    "pair": "The probe labels pairs: give a table with sentence, index and index2.",
+}
 _FORMS = (
     f"A table needs a header that names {NEEDED_TO_PREDICT}. Plain text goes in a .txt file, "
     "with a sentence on each line."
 )
 
 
-def read_targets(source: Input, classes: Collection[str]) -> tuple[Example, ...]:
-    """An example for each target, whose label is empty unless it is given."""
-    examples = _read(source, classes)
+def read_targets(
+    source: Input, classes: Collection[str], kind: Kind = "word"
+) -> tuple[Example, ...]:
+    """An example of the probe's kind for each target, whose label is empty unless it is given."""
+    examples = _read(source, classes, kind)
     labels = {example.label for example in examples}
     spelled = spellings(labels | {*classes}, nfc=True)
     # A label is spelled as the probe's class is, even if that was before its scheme was known.
@@ -56,32 +64,32 @@ def read_targets(source: Input, classes: Collection[str]) -> tuple[Example, ...]
     return tuple(e._replace(label=known.get(e.label, e.label)) for e in examples)
 
 
-def _read(source: Input, classes: Collection[str]) -> tuple[Example, ...]:
+def _read(source: Input, classes: Collection[str], kind: Kind) -> tuple[Example, ...]:
     if isinstance(source, pd.DataFrame):
-        return _of_table(frame_table(source, _NAME), classes)
+        return _of_table(frame_table(source, _NAME), classes, kind)
     if not isinstance(source, Path):
         if not any(sentence.strip() for sentence in source):
             raise InputError(f"{_NAME}: there are no sentences. Give at least one.")
         table = frame_table(pd.DataFrame({"sentence": source}), _NAME)
-        return _every_word(records_of(table, labelled=False))
+        return _of_sentences(records_of(table, labelled=False), kind)
 
     refuse_compressed(source)
     refuse_other_format(source)
-    if source.suffix.lower() in FORMATS:
-        return _of_table(read_table(source), classes)
-    if not (sample := first_lines(source)):
+    if source.suffix.lower() in FORMATS or is_senteval(sample := first_lines(source)):
+        return _of_table(read_table(source), classes, kind)
+    if not sample:
         raise InputError(f"{source}: there are no sentences. Check that this is the right file.")
     if is_treebank(sample):
         raise InputError(f"{source}: this is a CoNLL-U treebank, which is not read here. {_FORMS}")
-    if _is_tagging(sample, classes):
+    if kind == "word" and _is_tagging(sample, classes):
         return _of_corpus(read_conll(source), classes)
     lines = list(filled_lines(source))
     if not (layout := _layout(source, lines[:SAMPLE_LINES])):
         refuse_tags_in_csv(source, sample, classes)
-        return _every_word([Record(f"{source}:{number}", line) for number, line in lines])
+        return _of_sentences([Record(f"{source}:{n}", line) for n, line in lines], kind)
     if not (table := text_table(source, lines, layout, _unnamed)).rows:
         raise InputError(f"{source}: there is only a header. Put a sentence on each line below it.")
-    return _of_table(table, classes)
+    return _of_table(table, classes, kind)
 
 
 def _is_tagging(sample: Sequence[Line], classes: Collection[str]) -> bool:
@@ -139,14 +147,28 @@ def _of_corpus(corpus: Corpus, classes: Collection[str]) -> tuple[Example, ...]:
     return tagged_examples([corpus], [tag_column(corpus, None, classes)], nfc=False)[0]
 
 
-def _of_table(table: Table, classes: Collection[str]) -> tuple[Example, ...]:
-    if corpus := corpus_of(table, labelled=False):
+def _of_table(table: Table, classes: Collection[str], kind: Kind) -> tuple[Example, ...]:
+    if kind == "word" and (corpus := corpus_of(table, labelled=False)):
         return _of_corpus(corpus, classes)
     records = records_of(table, labelled=False)
-    if any(r.target or r.index or r.label or r.mask for r in records):
-        return examples_of([replace(r, spans=r.spans or 1) for r in records], labelled=False)
-    log.info("The table gives no index and no target, so every word is a target.")
-    return _every_word(records)
+    if kind == "sentence" or not any(r.target or r.index or r.label or r.mask for r in records):
+        if kind == "word":
+            log.info("The table gives no index and no target, so every word is a target.")
+        return _of_sentences(records, kind)
+    spans = 2 if kind == "pair" else 1
+    examples = examples_of([replace(r, spans=max(r.spans, spans)) for r in records], labelled=False)
+    for record, example in zip(records, examples, strict=True):
+        if (own := kind_of_examples([example])) != kind and (own, kind) != ("word", "span"):
+            raise InputError(f"{record.place}: this is a {own}. {_TAKES[kind]}")
+    return examples
+
+
+def _of_sentences(records: Sequence[Record], kind: Kind) -> tuple[Example, ...]:
+    if kind == "word":
+        return _every_word(records)
+    if kind != "sentence":
+        raise InputError(f"{records[0].place}: the sentence has no target. {_TAKES[kind]}")
+    return examples_of([replace(r, spans=0, mask="") for r in records], labelled=False)
 
 
 def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:
