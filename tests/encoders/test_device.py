@@ -1,15 +1,18 @@
 """The encoder on a GPU: its calls and waits under fake tensors, and its rows on hardware."""
 
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import zarr
 from numpy.testing import assert_allclose
-from support import gpu, models
+from support import gpu, models, stores
 from support.encoding import encode, encoder_of
 from support.fake_tensors import DEVICE, fake_gpu
 
+import morphstore
 from morphstore.encoders import forward
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.requests import Request
@@ -47,6 +50,24 @@ def test_a_batch_has_one_wait_and_one_attention_call_for_each_layer(save):
     assert 1 < len(batches) < len(WORDS)
 
 
+@pytest.mark.parametrize("flags", [{}, {"storage": "int8", "keep_layers": "0,2"}])
+def test_storing_the_rows_adds_one_wait_at_the_end(task, bert, flags, monkeypatch):
+    flags = flags | {"model": bert, "precision": "float32"}
+    monkeypatch.setattr(forward, "_GPU_BATCH_TOKENS", 400)
+    morphstore.extract(task, **flags, device="cpu", store="cpu")
+    with fake_gpu() as card:
+        encode = forward.Encoder.encode
+        monkeypatch.setattr(forward.Encoder, "encode", lambda *call: card.forget() or encode(*call))
+        morphstore.extract(task, **flags, device="cuda", store="cuda")
+    batches = len(card.attention) // (models.LAYERS - 1)
+    assert card.waits == ["event"] * (batches + 1)
+    assert batches > 2
+    assert card.idle <= 1
+    (own,), (wanted,) = (stores.segments(Path(name)) for name in ("cuda", "cpu"))
+    own, wanted = (zarr.open_array(each / "activations")[:].astype(float) for each in (own, wanted))
+    assert np.linalg.norm(own - wanted) < 1e-3 * np.linalg.norm(wanted)
+
+
 @pytest.mark.parametrize(
     ("act", "waits"),
     [
@@ -65,19 +86,34 @@ def test_the_count_sees_each_way_to_wait(act, waits):
     assert len(card.waits) == waits
 
 
-@pytest.mark.skipif(not gpu.present(), reason="there is no GPU")
+@pytest.fixture(params=gpu.EACH_GPU)
+def no_waits(request):
+    """A context in which only an event may be waited for."""
+    with fake_gpu() if request.param == "simulated" else nullcontext() as card:
+
+        @contextmanager
+        def checked():
+            card.forget() if card else torch.cuda.set_sync_debug_mode("error")
+            try:
+                yield
+            finally:
+                if not card:
+                    torch.cuda.set_sync_debug_mode("default")
+            assert not card or set(card.waits) == {"event"}
+
+        yield checked
+
+
+@pytest.mark.covering
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("save", PACKED + PLAIN)
-def test_hardware_gives_the_cpus_rows_and_waits_only_for_events(save, precision):
+@pytest.mark.parametrize("save", [models.save_bert, models.save_modernbert, models.save_gpt2])
+def test_a_gpu_gives_the_cpus_rows(no_waits, save, precision):
     folder = save(Path("m"))
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
     encoder = encoder_of(folder, precision, device="cuda")
     assert isinstance(encoder.forward, PackedPass) == (save in PACKED)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        batches = list(encoder.encode(REQUESTS))
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    order, rows = np.concatenate([b[0] for b in batches]), torch.cat([b[1] for b in batches])
-    error = np.linalg.norm(rows.cpu().numpy() - expected[order]) / np.linalg.norm(expected)
-    assert error < (1e-4 if precision == "float32" else 0.05)
+    with no_waits():
+        indices, batches = zip(*encoder.encode(REQUESTS), strict=True)
+    error = torch.cat(batches).cpu().numpy() - expected[np.concatenate(indices)]
+    limit = {"float32": 1e-4, "bfloat16": 0.05}[precision]
+    assert np.linalg.norm(error) < limit * np.linalg.norm(expected)

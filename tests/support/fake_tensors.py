@@ -6,7 +6,7 @@ also recognises them, and then leaves out the very reads that are to be counted.
 
 import threading
 import weakref
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
 from unittest import mock
 
@@ -158,3 +158,43 @@ def fake_gpu():
         _Operators(gpu),
     ):
         yield gpu
+
+
+class _Graph(TorchDispatchMode):
+    """As in a CUDA graph, a replay runs no Python, and uses the memory of the recording."""
+
+    def __init__(self):
+        super().__init__()
+        self._calls = []
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        result = operator(*arguments, **options or {})
+        if not operator.is_view:
+            self._calls.append((operator, arguments, options or {}, _tensors(result)))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        for operator, arguments, options, targets in self._calls:
+            results = _tensors(operator(*arguments, **options))
+            for target, result in zip(targets, results, strict=True):
+                target.copy_(result)
+
+
+@contextmanager
+def fake_graphs():
+    """torch.cuda's graphs, for tensors on the CPU. Calls must fit torch's own signatures."""
+    answers = {
+        "CUDAGraph": _Graph,
+        "graph": lambda graph, **options: graph,
+        "Stream": object,
+        "stream": nullcontext,
+        "synchronize": lambda: None,
+        "mem_get_info": lambda: (1 << 30, 1 << 30),
+    }
+    with ExitStack() as stack:
+        for name, answer in answers.items():
+            stack.enter_context(
+                mock.patch.object(torch.cuda, name, autospec=True, side_effect=answer)
+            )
+        yield

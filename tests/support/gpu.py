@@ -119,6 +119,13 @@ def present():
     )
 
 
+# For a test that the GPU check runs on the card, and that CI runs on what stands in for one.
+EACH_GPU = [
+    "simulated",
+    pytest.param("hardware", marks=pytest.mark.skipif(not present(), reason="there is no GPU")),
+]
+
+
 def real_backend():
     """Without the self-check, which would hide a fault behind the torch backend."""
     gpu = Gpu(discovery.load_kernel(), torch.device("cuda"))
