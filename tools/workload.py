@@ -1,11 +1,13 @@
 """Generated rows of mBERT's shape, and a model of that shape."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from morphstore.probes.spec import Pool, Probe, ProbeSpec, Split
@@ -16,28 +18,52 @@ from morphstore.tasks.task import SPLITS
 
 LAYERS, DIM, CLASSES = 13, 768, 4
 TRAIN, DEV, TEST = 2000, 200, 200
-ROWS = TRAIN + DEV + TEST
-LABELS = (np.arange(ROWS) % CLASSES).astype(np.int32)
+
+
+class Shape(NamedTuple):
+    """Of a view."""
+
+    layers: int = LAYERS
+    dim: int = DIM
+    train: int = TRAIN
+    dev: int = DEV
+    test: int = TEST
+
+    @property
+    def rows(self) -> int:
+        return self.train + self.dev + self.test
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        return (np.arange(self.rows) % CLASSES).astype(np.int32)
+
+
+USUAL = Shape()
+ROWS, LABELS = USUAL.rows, USUAL.labels
 
 # Probes then stop after about 20 epochs, as they do on real tasks.
 _SIGNAL = 0.016
 
 
-def view(seed: int, device: str = "cpu") -> Tensor:
+def view(seed: int, device: str = "cpu", shape: Shape = USUAL) -> Tensor:
+    """The mean of its layers is as telling in every shape."""
     chance = torch.Generator(device).manual_seed(seed)
-    centres = _SIGNAL * torch.randn(CLASSES, 1, DIM, generator=chance, device=device)
-    noise = torch.randn(ROWS, LAYERS, DIM, generator=chance, device=device)
-    return (noise + centres[torch.from_numpy(LABELS).to(device)]).half()
+    signal = _SIGNAL * math.sqrt(LAYERS * DIM / shape.layers / shape.dim)
+    centres = signal * torch.randn(CLASSES, 1, shape.dim, generator=chance, device=device)
+    noise = torch.randn(shape.rows, shape.layers, shape.dim, generator=chance, device=device)
+    return (noise + centres[torch.from_numpy(shape.labels).to(device)]).half()
 
 
-def default_probes(count: int, views: int, max_epochs: int) -> list[Probe]:
+def default_probes(
+    count: int, views: int, max_epochs: int, shape: Shape = USUAL, head: str = ProbeSpec.head
+) -> list[Probe]:
     """Each has its own seed, and they take a pool's views in turn."""
-    parts = np.split(np.arange(ROWS, dtype=np.int32), [TRAIN, TRAIN + DEV])
-    splits = [[Split(part + i * ROWS, LABELS[part]) for part in parts] for i in range(views)]
+    parts = np.split(np.arange(shape.rows, dtype=np.int32), [shape.train, shape.train + shape.dev])
+    splits = [[Split(p + i * shape.rows, shape.labels[p]) for p in parts] for i in range(views)]
     probes = []
     for seed in range(count):
         train, dev, test = splits[seed % views]
-        spec = ProbeSpec(tuple(range(LAYERS)), max_epochs=max_epochs, seed=seed)
+        spec = ProbeSpec(tuple(range(shape.layers)), head=head, max_epochs=max_epochs, seed=seed)
         probes.append(Probe(spec, CLASSES, train, dev, test))
     return probes
 

@@ -1,5 +1,6 @@
 """What the parts share: their options, and timing functions and whole processes."""
 
+import os
 import subprocess
 import sys
 import time
@@ -64,6 +65,17 @@ def sweep(tasks: Path, **flags: Any) -> Process:
 
 def disk(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def evict(folder: Path) -> bool:
+    """Drop a folder's files from the page cache, where the system allows it."""
+    if not hasattr(os, "posix_fadvise"):
+        return False
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())  # pages that are still to be written would stay
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return True
 
 
 def show(name: str, figure: str, note: str = "") -> None:

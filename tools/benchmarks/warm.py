@@ -1,6 +1,5 @@
 """A whole process that sweeps 512 coalitions from generated rows on disk, against the kernel."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from rich.filesize import decimal
 from workload import DEV, DIM, LABELS, LAYERS, TEST, TRAIN
 
 from benchmarks import kernel
-from benchmarks.timing import Options, disk, show, sweep
+from benchmarks.timing import Options, disk, evict, show, sweep
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.units import needs_of
 from morphstore.store.root import Store
@@ -62,22 +61,12 @@ def write_study(folder: Path, views: np.ndarray) -> dict[str, object]:
     return flags
 
 
-def _evict(folder: Path) -> bool:
-    """Drop a folder's files from the page cache, where the system allows it."""
-    if not hasattr(os, "posix_fadvise"):
-        return False
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    return True
-
-
 def measure(options: Options) -> None:
     pool, probes = workload.own_features(kernel.PROBES)
     with tempfile.TemporaryDirectory() as name:
         folder, out = Path(name), Path(name, "results.csv")
         flags = write_study(folder, pool.values.reshape(kernel.PROBES, -1, LAYERS, DIM))
-        size, source = disk(folder / "store.zarr"), "disk" if _evict(folder) else "the page cache"
+        size, source = disk(folder / "store.zarr"), "disk" if evict(folder) else "the page cache"
         rates = [kernel.epoch_seconds(pool, probes) for _ in range(options.rounds)]
         first = sweep(folder / "task", **flags, extract="never", out=out)
         rates += [kernel.epoch_seconds(pool, probes) for _ in range(options.rounds)]

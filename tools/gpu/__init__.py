@@ -1,0 +1,1 @@
+"""The parts of the GPU check. `wheels`, `report` and `steps` need only the standard library."""
