@@ -1,5 +1,6 @@
 """The verb that compares models, or the values of a setting."""
 
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.query import caveats, comparing
 from morphstore.query.grouping import Grouping
-from morphstore.query.query import Query, Scope
+from morphstore.query.query import Query, Scope, tasks_of
 from morphstore.query.rivals import Against, rivals_of, setting_of
 from morphstore.study.loading import StudySource, flag, load_for_reading, pop_options
 from morphstore.study.output import deliver
@@ -33,8 +34,9 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     The arguments are those of `sweep`, and:
 
     - `against=` names the models to subtract: labels from the study, or other models. The default
-      is the study's first model, or `majority` if it has only one. With `SETTING=VALUE`, such as
-      `layers=6`, each model's other values of that setting are compared with this one.
+      is the study's first model. If it has only one, that is `majority`, or the trivial baseline of
+      a syntax task. With `SETTING=VALUE`, such as `layers=6`, each model's other values of that
+      setting are compared with this one.
     - `by=` adds rows for each `language`, `family`, `pos` or `feature`, or for each value of a
       column of the examples.
     - `seed_test=True` adds the first paper's t-test over seeds, which ignores the test set's noise.
@@ -56,8 +58,9 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
         pairs = comparison.setting_pairs(rows, varied, str(value), f"{name}={value}")
         cause = f"the study has no other value than {value}. Give some with {flag(name)}"
     else:
-        rivals, varied = rivals_of(settings.named_models, options.against), None
-        query = Query.of(settings, Scope.DEFAULTS, rivals.extra)
+        by_grid, varied = tasks_of(settings, Scope.DEFAULTS), None
+        rivals = rivals_of(settings.named_models, options.against, list(chain(*by_grid)))
+        query = Query.of(settings, Scope.DEFAULTS, rivals.extra, by_grid)
         rows, answers = comparing.compared(query)
         pairs = comparison.model_pairs(rows, rivals.labels)
         cause = (

@@ -56,7 +56,7 @@ def _rules(flags: dict[str, Any]) -> Rules:
             f"--min-words: {rules.min_words} is more than --max-words, {rules.max_words}. "
             "Lower the one, or raise the other."
         )
-    if rules.where and not rules.morphology:
+    if rules.where and not (rules.morphology or rules.syntax):
         raise InputError(
             "--where: a tagging task has every word. Give --pos or --feature, to sample targets."
         )

@@ -26,7 +26,7 @@ OptionalStudy = Annotated[
 StoreOption = Annotated[str | None, typer.Option(help=STUDY["store"].description, metavar="DIR")]
 _AGAINST = (
     "The models to compare with: labels from the study, or other models. Default: the study's "
-    "first, or majority if it has only one."
+    "first, or if it has only one, majority or a syntax task's trivial baseline."
 )
 Against = Annotated[Values, typer.Option(help=_AGAINST, metavar="A,B,...")]
 AgainstAny = Annotated[

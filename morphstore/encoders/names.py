@@ -11,7 +11,8 @@ PRETRAINED = "pretrained"
 STORED = "stored"
 RANDOM = ("random", "random-layers")
 
-_ALONE = ("majority", "chlstm", "stanza")  # the kinds that need no place
+# The kinds that need no place.
+_ALONE = ("majority", "distance", "position", "chain", "chlstm", "stanza")
 _PREFIX = re.compile(
     r"(?:(?P<random>random|random-layers)(?::(?P<seed>[0-9]{1,9}))?"
     r"|(?P<other>finetune|fasttext|stanza|encoder|stored)):(?!\Z)",

@@ -53,7 +53,8 @@ class Condition:
     pooling: str | None = _setting(
         Literal["first", "last", "mean", "best"],
         "last",
-        "Of the target's subwords: first, last, mean, or best (first or last, by dev score).",
+        "Of the target's subwords: first, last, mean, or best (first or last, by dev score). "
+        "Trees take mean.",
     )
     layers: Layers | None = _setting(  # noqa: RUF009 (it gives a field)
         Annotated[Any, PlainValidator(_layers)],
@@ -63,7 +64,7 @@ class Condition:
     head: str | None = _setting(
         Annotated[str, AfterValidator(_head)],
         ProbeSpec.head,
-        f"{', '.join(TRAININGS)}. Numbers take ridge.",
+        f"{', '.join(TRAININGS)}. Numbers take ridge, and trees tree.",
     )
     train_size: int = _setting(Count, None, "Train on nested subsets of these sizes.", unused=0)
     dropout: float | None = _setting(
@@ -71,7 +72,7 @@ class Condition:
     )
     lr: float | None = _setting(StepSize, ProbeSpec.lr, "Adam's learning rate.")
     batch_size: int | None = _setting(
-        Count, None, "Examples per step. Default: 128; 8 for fine-tuning."
+        Count, None, "Examples per step. Default: 128; 8 for fine-tuning; 20 sentences for trees."
     )
     max_epochs: int | None = _setting(Bounded, ProbeSpec.max_epochs, "Epochs at most.")
     optimizer: str | None = _setting(

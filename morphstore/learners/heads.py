@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from morphstore.probes.ridge import RIDGE
 from morphstore.probes.spec import HEADS
+from morphstore.probes.structural import TREE
 
 
 class Training(NamedTuple):
@@ -13,10 +14,11 @@ class Training(NamedTuple):
     protocol: str | None = None
     ignores: tuple[str, ...] = ()  # settings, which are then None in its conditions
     seeded: bool = True
-    lacks: tuple[tuple[str, str], ...] = ()  # the flags of controls, each with the reason
+    lacks: tuple[tuple[str, str], ...] = ()  # flags that it cannot follow, each with the reason
 
 
 NETWORK = Training()
+_WHOLE = "a tree is read from its whole sentence. Mask the words of an arc or a depth task instead"
 
 TRAININGS = dict.fromkeys(HEADS, NETWORK) | {
     RIDGE: Training(
@@ -25,6 +27,21 @@ TRAININGS = dict.fromkeys(HEADS, NETWORK) | {
         ("dropout", "lr", "batch_size", "max_epochs"),
         seeded=False,
         lacks=(("mdl", "least squares gives no probabilities to make a code from"),),
+    ),
+    TREE: Training(
+        ("trees",),
+        "tree-1",
+        ("dropout",),
+        lacks=(
+            ("perturb", _WHOLE),
+            ("shapley", _WHOLE),
+            ("sample", "that takes single words, and --train-size takes whole sentences"),
+            (
+                "selectivity",
+                "no label of a word form makes a tree. Use --shuffled, or random:MODEL",
+            ),
+            ("mdl", "distances give no probabilities to make a code from"),
+        ),
     ),
 }
 

@@ -85,8 +85,8 @@ class Learner(ABC):
         """The model whose rows it reads, or whose weights it starts from."""
         return self.model
 
-    def refusal(self, task: Task, head: str | None, controls: Container[str] = ()) -> str | None:
-        """Why it cannot run on the task with this head and the controls of these flags, if so."""
+    def refusal(self, task: Task, head: str | None, flags: Container[str] = ()) -> str | None:
+        """Why it cannot run on the task with this head and these flags, if so."""
         wanted = self.metric(task).predicts
         if self.predicts is not None and wanted not in self.predicts:
             return f"it predicts {' or '.join(self.predicts)}, and {task.name} has {wanted}"
@@ -101,7 +101,7 @@ class Learner(ABC):
             )
         if training.protocol and not self.model:
             return f"it trains together with its head, and --head {head} needs fixed rows"
-        lacking = (f"--{flag}: {why}" for flag, why in training.lacks if flag in controls)
+        lacking = (f"--{flag}: {why}" for flag, why in training.lacks if flag in flags)
         return next((f"--head {head} has no {text}" for text in lacking), None)
 
     def has_seeds(self, condition: Condition) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from morphstore.learners.conditions import Condition
 from morphstore.learners.learner import Finished, Learner, Supply
+from morphstore.learners.trivial import is_head_final
 from morphstore.metrics import Outcomes
 from morphstore.store.ledger import Result
 from morphstore.tasks.task import Task
@@ -16,8 +17,10 @@ from morphstore.tasks.task import Task
 def tied_answers(task: Task, train_size: int) -> Outcomes:
     """(labels, test examples): the predictions under each of the most frequent train labels.
 
-    For numbers, the one answer is their mean.
+    For numbers, the one answer is their mean. For trees, it is the chain.
     """
+    if task.is_tree:
+        return task.forests[-1].chain(is_head_final(task))[None]
     train = task.targets[task.splits(train_size)[0]]
     if task.numeric:
         return np.full((1, len(task.test)), train.mean())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from morphstore.errors import InputError
 from morphstore.learners import controls
 from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.learners.learner import HEAD_SETTINGS, Finished, Learner, Need, Supply, scored
+from morphstore.learners.trees import train_trees
 from morphstore.metrics import Metric, of_labels
 from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
@@ -79,6 +81,12 @@ class ProbeLearner(Learner):
         """The conditions' heads must have one backend."""
         assert supply is not None
         backend = self.choice(task, conditions[0].head).backend
+        if task.is_tree:
+            needs = {condition: self.need(condition) for condition in conditions}
+            with closing(train_trees(task, needs, supply, backend.workers)) as trained:
+                for each in trained:
+                    finished(each.condition, each.result)
+            return
         for own, rows in self.supplies(task, conditions, supply):
             self._train(task, own, rows, backend, finished)
 

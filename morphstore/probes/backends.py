@@ -11,6 +11,7 @@ from morphstore.probes.cuda import discovery
 from morphstore.probes.host import HostBackend
 from morphstore.probes.ridge import RIDGE, RidgeBackend, TorchRidgeBackend
 from morphstore.probes.spec import HEADS, Backend, Finished, Pool, Probe, ProbeSpec
+from morphstore.probes.structural import TREE
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ def choose_backend(
 ) -> Choice:
     if head == RIDGE:
         return _for_ridge(name, device, threads)
+    if head == TREE:  # which takes only the backend's memory and threads
+        notice = "--head tree trains on the CPU, whatever --backend says."
+        return Choice(CpuBackend(threads), None if name in ("auto", "cpu") else notice)
     torch_backend = TorchBackend(threads, device)
     if name == "torch":
         return Choice(torch_backend)

@@ -41,7 +41,7 @@ def standardize(
     """Write the z-scores of some of the pool's rows to `out`. `train` indexes those rows."""
 
     def one(layer: int) -> Standard:
-        values = _layer(pool, rows, layer)
+        values = layer_values(pool, rows, layer)
         known = values[train]
         spread = known.std(0, dtype=np.float64)
         spread[(known == known[0]).all(0) | (spread < np.finfo(values.dtype).tiny)] = np.inf
@@ -71,7 +71,7 @@ def layer_scales(pool: Pool, rows: NDArray[np.int32], layers: Sequence[int]) -> 
     return np.asarray(1 / np.where(typical > 1e-20, typical, 1), np.float32)
 
 
-def _layer(pool: Pool, rows: NDArray[np.intp], layer: int) -> Floats:
+def layer_values(pool: Pool, rows: NDArray[np.intp], layer: int) -> Floats:
     """In float32, or in float64 if float32 could round away a small spread on a large offset."""
     stored = _on_host(pool.values[rows, layer])
     values: Floats = stored.astype(np.promote_types(stored.dtype, np.float32), copy=False)

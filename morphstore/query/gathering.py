@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import pandas as pd
 
@@ -56,7 +57,7 @@ def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
     query = Query.of(study, Scope.ALIKE, tasks=tasks)
     found = query.each(lambda found: None).grids if query.open else []
     named = [name for name in study.named_models if name in query.names]
-    rivals = rivals_of([*(grid.name for grid in found), *named], against)
+    rivals = rivals_of([*(grid.name for grid in found), *named], against, list(chain(*tasks)))
     query = Query.of(study, Scope.ALIKE, rivals.extra, tasks) if rivals.extra else query
     trials = best.trials(grid for grid in query.grids if grid.label not in rivals.extra_labels)
     query = replace(query, grids=[*query.grids, *trials])  # the probes that chose a `best`

@@ -26,6 +26,7 @@ from morphstore.study.settings import Study
 from morphstore.tasks.task import Task
 
 T = TypeVar("T")
+Extra = Mapping[str, set[str]]  # models beside the study's own, each with the names of its tasks
 
 
 class Scope(Enum):
@@ -69,7 +70,7 @@ class Query:
     grids: Sequence[Grid]
     unknown: Sequence[Unknown] = ()
     open: Sequence[Open] = ()
-    extra: Sequence[str] = ()  # models beside the study's own
+    extra: Extra = field(default_factory=dict)
     also: Mapping[str, Any] = field(
         default_factory=dict
     )  # the flags of a second sweep that it needs
@@ -81,7 +82,7 @@ class Query:
         cls,
         study: Study,
         scope: Scope,
-        extra: Sequence[str] = (),
+        extra: Extra | None = None,
         tasks: Sequence[Sequence[Task]] | None = None,
     ) -> "Query":
         """`tasks` are those of each grid, if they have been read."""
@@ -94,14 +95,19 @@ class Query:
             wanted: list[str | Name | None] = [
                 t for t in texts if not exact and recorded.is_label(t)
             ]
-            models.append([*(text for text in texts if text not in wanted), *extra])
+            models.append([text for text in texts if text not in wanted])
             if scope is Scope.ALL:  # in its other precisions too, say
                 wanted += [name for name in map(parse_name, models[-1]) if name.is_transformer]
             opened += [
                 Open(grid, task, each) for each in (wanted if texts else [None]) for task in own
             ]
-        grids, unknown = pair_up(study, tasks, Learners(study, store.catalog, True), models)
-        return cls(study, store, scope, grids, unknown, opened, extra, recorded=recorded)
+        learners = Learners(study, store.catalog, True)
+        grids, unknown = pair_up(study, tasks, learners, models)
+        for text, names in (extra or {}).items():
+            its = [[task for task in own if task.name in names] for own in tasks]
+            more, lacking = pair_up(study, its, learners, [[text]] * len(its))
+            grids, unknown = [*grids, *more], [*unknown, *lacking]
+        return cls(study, store, scope, grids, unknown, opened, extra or {}, recorded=recorded)
 
     @property
     def exact(self) -> bool:

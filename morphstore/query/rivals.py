@@ -1,5 +1,6 @@
 """What others are compared against: models, or a value of one setting."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,9 +8,11 @@ from pydantic import BaseModel
 
 from morphstore.encoders.names import Name, parse_name
 from morphstore.errors import InputError
+from morphstore.learners.baselines import trivial_baseline
 from morphstore.learners.conditions import SETTINGS
 from morphstore.query.tables import STUDY_WIDE
 from morphstore.study.values import ModelFilter
+from morphstore.tasks.task import Task
 
 
 class Against(BaseModel, frozen=True):
@@ -18,7 +21,8 @@ class Against(BaseModel, frozen=True):
 
 class Rivals(NamedTuple):
     labels: list[str]
-    extra: list[str]  # those that the study lacks, as values of --model
+    # Those that the study lacks, as values of --model, each with the names of its tasks.
+    extra: dict[str, set[str]]
 
     @property
     def extra_labels(self) -> list[str]:
@@ -42,11 +46,16 @@ def setting_of(against: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
-def rivals_of(models: Sequence[Name], against: Sequence[str]) -> Rivals:
-    """By default the first of the models, or the majority baseline if there is no other."""
+def rivals_of(models: Sequence[Name], against: Sequence[str], tasks: Sequence[Task]) -> Rivals:
+    """By default the first of the models, or each task's trivial baseline if there is no other."""
     own = {name.label: name for name in models}
-    labels, extra = [], []
-    for text in against or [next(iter(own)) if len(own) > 1 else "majority"]:
+    texts = against or list(own)[: len(own) > 1]
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for task in tasks:
+        for text in texts or [trivial_baseline(task)]:
+            wanted[text].add(task.name)
+    labels, extra = [], {}
+    for text, names in wanted.items():
         try:
             name = own.get(text) or parse_name(text)
         except ValueError as error:
@@ -55,5 +64,5 @@ def rivals_of(models: Sequence[Name], against: Sequence[str]) -> Rivals:
         if name.label in own and name.label not in same:
             raise InputError(f"--against: the study has another model labelled {name.label!r}.")
         labels.append(name.label if name.label in same or not same else same[0])
-        extra += [] if same else [text]
+        extra |= {} if same else {text: names}
     return Rivals(list(dict.fromkeys(labels)), extra)

@@ -81,9 +81,10 @@ class Grid:
     @cached_property
     def refusals(self) -> dict[str | None, str | None]:
         """For each head that is asked for, why it cannot run, if so."""
-        controls = [flag for flag in PLAIN if getattr(self.study, flag)]
+        usual = PLAIN | {"perturb": ("none",), "sample": None}
+        flags = [flag for flag, value in usual.items() if getattr(self.study, flag) != value]
         heads = self.values("head") if "head" in self.learner.settings else [None]
-        return {head: self.learner.refusal(self.task, head, controls) for head in heads}
+        return {head: self.learner.refusal(self.task, head, flags) for head in heads}
 
     @cached_property
     def points(self) -> list[Point]:

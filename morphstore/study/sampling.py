@@ -15,7 +15,8 @@ _DEFAULT_WORDS = 2000
 
 
 def needs_sample(task: Task, study: Study) -> bool:
-    return task.tagging and bool(study.perturb != ("none",) or study.shapley or study.sample)
+    asked = bool(study.perturb != ("none",) or study.shapley or study.sample)
+    return asked and task.tagging and not task.is_tree
 
 
 def sampled(task: Task, study: Study) -> Task:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from morphstore import hashing, metrics, rng
+from morphstore.tasks import heads
 from morphstore.tasks.examples import (
     TASKS_AT_HAND,
     Example,
@@ -80,6 +81,16 @@ class Task:
     def in_runs(self) -> bool:
         """Whether many examples may share a sentence, which is then to be worked on once."""
         return self.tagging or self.kind != "word"
+
+    @cached_property
+    def is_tree(self) -> bool:
+        """Whether its tags are the words' heads."""
+        return self.tagging and heads.are_head_tags(self.classes)
+
+    @cached_property
+    def forests(self) -> list[heads.Forest]:
+        """A tree task's train, dev and test."""
+        return list(map(heads.Forest.of, (self.train, self.dev, self.test)))
 
     @cached_property
     def digest(self) -> str:
@@ -180,7 +191,10 @@ class Task:
 
     @cached_property
     def _train_order(self) -> NDArray[np.intp]:
-        """A fixed shuffle whose every prefix has the classes in proportion."""
+        """A fixed shuffle whose every prefix has the classes in proportion, or whole trees."""
+        if self.is_tree:
+            sentences = np.cumsum(sentence_starts(self.train)) - 1
+            return np.argsort(rng.permutation(0, int(sentences[-1]) + 1)[sentences], kind="stable")
         shuffled = rng.permutation(0, len(self.train))
         if self.numeric:
             return shuffled
@@ -193,9 +207,11 @@ class Task:
 
     @cached_property
     def metric(self) -> metrics.Metric:
-        """A correlation for numbers, entity F1 for words tagged with entities, else accuracy."""
+        """By what the labels are: numbers, heads, tags of entities, or other classes."""
         if self.numeric:
             return metrics.Correlation(self.values[len(self.values) - len(self.test) :])
+        if self.is_tree:
+            return heads.Attachment(self.forests[-1])
         if not (self.tagging and metrics.are_entity_tags(self.classes)):
             return metrics.Accuracy(self.test_labels, self.classes)
         adjacent = np.diff(self.context[-len(self.test) :, 0], prepend=0) == 1

@@ -36,7 +36,7 @@ def read_corpus(treebanks: Sequence[Treebank], rules: Rules, advance: Advance) -
     for treebank in treebanks:
         held: dict[str | None, list[Sentence]] = {}
         for split, path in treebank.files:
-            sentences = read_conllu(path)
+            sentences = read_conllu(path, trees=bool(rules.syntax))
             advance(1)
             shown = [s for s in sentences if any(word != BLANK for word in s.words)]
             if not shown:

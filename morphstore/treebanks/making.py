@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphstore.progress import Advance, log
 from morphstore.tasks import limits
+from morphstore.tasks.examples import Example
 from morphstore.tasks.metadata import family_of, folded
 from morphstore.tasks.read.beside import write_columns
 from morphstore.tasks.read.syntax import write_syntax
 from morphstore.tasks.read.tagging import UNTAGGED, write_tagging
-from morphstore.tasks.read.tsv import cells_of, write_examples
+from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
-from morphstore.treebanks import tags
+from morphstore.treebanks import syntactic, tags
 from morphstore.treebanks.corpus import InfeasibleError, Part, read_corpus, sources
 from morphstore.treebanks.finding import Treebank
 from morphstore.treebanks.output import Output
@@ -28,7 +30,7 @@ SKIPPED = "skipped"
 
 class _Written(NamedTuple):
     sizes: list[int]
-    classes: int
+    classes: int | None
     more: dict[str, Any]  # for task.json
     alternatives: float | None = None
 
@@ -62,6 +64,10 @@ def make_language(
         for layer in sorted(set(rules.tagging)):
             outcome = replace(blank, task=f"{layer}/{language}", feature=layer.upper())
             yield _made(outcome, partial(_tagging, parts, layer), rules, output)
+        parsed = cache(partial(syntactic.parsed_parts, parts, rules))
+        for kind in dict.fromkeys(rules.syntax):
+            outcome = replace(blank, task=f"{kind}/{language}", feature=kind)
+            yield _made(outcome, partial(_syntax, parsed, kind, rules), rules, output)
         for found in find_candidates(parts, rules) if rules.morphology else ():
             task = f"{found.feature.lower()}_{found.pos.lower()}/{language}"
             outcome = replace(blank, task=task, pos=found.pos, feature=found.feature)
@@ -90,14 +96,7 @@ def _morphology(
 ) -> _Written:
     splits = sample(candidates, rules)
     targets = [target for split in splits for target in split]
-    longest = max(len("\t".join(cells_of(target.example))) for target in targets)
-    if longest > limits.LINE_CHARACTERS:
-        raise InfeasibleError(
-            f"an example has {longest:,} characters, and a line may have "
-            f"{limits.LINE_CHARACTERS:,}: lower --max-words"
-        )
-    for name, split in zip(SPLITS, splits, strict=True):
-        write_examples(folder / f"{name}.tsv", (target.example for target in split))
+    _write_splits(folder, [[target.example for target in split] for split in splits])
     classes = {target.label for target in targets}
     columns = [(target.example, candidates.columns(target, classes)) for target in targets]
     write_columns(folder, columns)
@@ -107,7 +106,7 @@ def _morphology(
         "sources": sources(parts),
         "constraints": rules.model_dump(include=set(Constraints.model_fields)),
         "dropped_classes": sorted(candidates.occurrences.keys() - classes),
-        **({"where": list(map(str, rules.where))} if rules.where else {}),
+        **_conditions(rules),
     }
     return _Written(list(map(len, splits)), len(classes), more, paired)
 
@@ -121,3 +120,39 @@ def _tagging(parts: Sequence[Part], layer: str, folder: Path) -> _Written:
         sizes.append(sum(len(column) - column.count(UNTAGGED) for column in columns))
     write_syntax(folder, (sentence for part in parts for sentence in part.sentences))
     return _Written(sizes, len(tags.classes(parts, layer)), {"sources": sources(parts)})
+
+
+def _syntax(parsed: Callable[[], list[Part]], kind: str, rules: Rules, folder: Path) -> _Written:
+    parts, classes = parsed(), None
+    if kind == syntactic.TREE:
+        splits = syntactic.trees(parts, rules)
+        for name, own in zip(SPLITS, splits, strict=True):
+            tagged = (zip(s.words, syntactic.head_tags(s), strict=True) for s in own)
+            write_tagging(folder / f"{name}.tsv", tagged)
+        sizes, sentences = [sum(len(s.words) for s in own) for own in splits], list(chain(*splits))
+    else:
+        examples, sentences = syntactic.sample(kind, parts, rules)
+        if kind != "depth" and (classes := len({e.label for e in examples[0]})) > limits.CLASSES:
+            raise InfeasibleError(
+                f"there are {classes:,} classes, and a task may have {limits.CLASSES:,}"
+            )
+        _write_splits(folder, examples, numeric=kind == "depth")
+        sizes = list(map(len, examples))
+    write_syntax(folder, sentences)
+    more = {"sources": sources(parts), "constraints": syntactic.constraints_of(kind, rules)}
+    return _Written(sizes, classes, more | _conditions(rules))
+
+
+def _conditions(rules: Rules) -> dict[str, Any]:
+    return {"where": list(map(str, rules.where))} if rules.where else {}
+
+
+def _write_splits(folder: Path, splits: Sequence[Sequence[Example]], numeric: bool = False) -> None:
+    for name, examples in zip(SPLITS, splits, strict=True):
+        write_examples(path := folder / f"{name}.tsv", examples, numeric)
+        longest = max(map(len, path.read_text(encoding="utf-8").split("\n")))
+        if longest > limits.LINE_CHARACTERS:
+            raise InfeasibleError(
+                f"an example has {longest:,} characters, and a line may have "
+                f"{limits.LINE_CHARACTERS:,}: lower --max-words"
+            )

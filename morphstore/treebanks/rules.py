@@ -49,6 +49,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Words = Annotated[int, Field(ge=1, le=limits.SENTENCE_WORDS)]
 _ANY_CASE = BeforeValidator(lambda name: str(name).lower())
 Layer = Annotated[Literal["upos", "xpos", "ner"], _ANY_CASE]
+Syntax = Annotated[Literal["relation", "arc", "depth", "tree"], _ANY_CASE]
 Count = Annotated[int, Field(ge=0)]
 
 
@@ -85,6 +86,10 @@ class Rules(Constraints, frozen=True):
     tagging: Many[Layer] = _about(
         "Tagging tasks: upos, xpos, ner. Only these, without --pos or --feature.", ()
     )
+    syntax: Many[Syntax] = _about(
+        "Tasks from the trees: relation, arc, depth, tree. Only these, without --pos or --feature.",
+        (),
+    )
     language: Many[Annotated[str, AfterValidator(language_name)]] = _about(
         "Keep these languages. One also names that of loose files.", ()
     )
@@ -99,4 +104,4 @@ class Rules(Constraints, frozen=True):
 
     @property
     def morphology(self) -> bool:
-        return bool(self.pos or self.feature or not self.tagging)
+        return bool(self.pos or self.feature or not (self.tagging or self.syntax))

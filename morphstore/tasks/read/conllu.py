@@ -18,8 +18,10 @@ from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 from numpy.typing import NDArray
 
 from morphstore.errors import InputError
+from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.forms import composed, is_composed
+from morphstore.tasks.graphs import ROOT, fault_in
 from morphstore.tasks.read.labels import OUTSIDE
 from morphstore.tasks.read.text import Line, read_lines
 
@@ -27,7 +29,6 @@ T = TypeVar("T")
 
 BLANK = "_"
 NO_ENTITY = (BLANK, "O", "o")
-ROOT = -1
 UNATTACHED = -2  # the HEAD column is blank
 
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
@@ -51,6 +52,11 @@ class Sentence(NamedTuple):
     entities: tuple[str, ...]
     lemmas: tuple[str, ...]
 
+    @property
+    def is_tree(self) -> bool:
+        """Whether every word has a head, but for one root. `read_conllu` can rule out cycles."""
+        return self.heads.count(ROOT) == 1 and UNATTACHED not in self.heads
+
     def in_nfc(self) -> "Sentence":
         """To order sentences by, so that a treebank's Unicode form decides no sample."""
         if is_composed(" ".join(self.words)):
@@ -71,11 +77,19 @@ class _LineError(Exception):
     """Its arguments are a line's number and what is wrong there."""
 
 
-def read_conllu(path: Path) -> list[Sentence]:
+def read_conllu(path: Path, trees: bool = False) -> list[Sentence]:
+    """If its `trees` are needed, a cycle is refused."""
     try:
-        sentences = [_sentence(lines) for lines in _blocks(path)]
+        by_line = {lines[0][0]: _sentence(lines, trees) for lines in _blocks(path)}
     except _LineError as error:
         raise InputError(f"{path}:{error.args[0]}: {error.args[1]}") from None
+    sentences = list(by_line.values())
+    if trees and (lacking := [n for n, sentence in by_line.items() if not sentence.is_tree]):
+        cause = "a HEAD is _" if UNATTACHED in by_line[lacking[0]].heads else "it has several roots"
+        log.warning(
+            f"{path}:{lacking[0]}: the sentence is no whole tree, as {cause}. The tasks of "
+            f"--syntax leave out {counted(len(lacking), 'such sentence')}."
+        )
     forms = {word for sentence in sentences for word in sentence.words}
     for quoted, bare in _QUOTED_FORMS.items():
         if quoted in forms and bare not in forms:
@@ -147,7 +161,7 @@ def _blocks(path: Path) -> Iterator[list[Line]]:
         yield block
 
 
-def _sentence(lines: Sequence[Line]) -> Sentence:
+def _sentence(lines: Sequence[Line], tree: bool) -> Sentence:
     """Work goes by column, which is several times faster than by word."""
     words, numbers, spans = _split_lines(lines)
     if not words:
@@ -167,6 +181,8 @@ def _sentence(lines: Sequence[Line]) -> Sentence:
             f"HEAD is {max(heads) + 1}, but the sentence ends at word {len(words)}. Correct it, "
             "or check for a stray blank line or a file that was cut short.",
         )
+    if tree and (fault := fault_in(heads)):
+        raise _LineError(numbers[fault.word], f"{fault.cause}. Correct the HEAD column.")
     tagged = _HAS_ENTITY.search("|".join(misc))
     sentence = Sentence(
         words=_interned(form.replace(" ", "_") for form in forms),

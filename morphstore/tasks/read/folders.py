@@ -25,7 +25,8 @@ from morphstore.tasks.task import SPLITS
 _A_TASK = "A task is a folder that holds train.tsv, dev.tsv and test.tsv, or one table's file."
 _UNIVERSAL_POS = "adj|adp|adv|aux|cconj|det|intj|noun|num|part|pron|propn|punct|sconj|sym|verb|x"
 _FEATURE_POS = re.compile(rf"(.+)_({_UNIVERSAL_POS})", re.IGNORECASE)
-_TAGGING = ("upos", "xpos", "ner")  # where `morphstore tasks` puts a folder for each language
+# Where `morphstore tasks` puts a folder for each language, besides `<feature>_<pos>`.
+_BY_LANGUAGE = ("upos", "xpos", "ner", "relation", "arc", "depth", "tree")
 # Folder names are lower case. Universal Dependencies capitalises these second parts too.
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
@@ -163,7 +164,7 @@ def _from_path(path: Path) -> tuple[str, dict[str, str]]:
         return own, _feature_and_pos(match)
     if match := _FEATURE_POS.fullmatch(parent):
         return f"{parent}/{own}", {"language": own, **_feature_and_pos(match)}
-    return f"{parent}/{own}" if parent in _TAGGING else own, {}
+    return f"{parent}/{own}" if parent in _BY_LANGUAGE else own, {}
 
 
 def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:

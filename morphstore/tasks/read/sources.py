@@ -14,6 +14,7 @@ from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.examples import Example
 from morphstore.tasks.forms import form_key
+from morphstore.tasks.heads import HEAD_TAG
 from morphstore.tasks.metadata import Metadata
 from morphstore.tasks.read.beside import with_folder_columns
 from morphstore.tasks.read.clean import read_clean
@@ -21,6 +22,7 @@ from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_columns
 from morphstore.tasks.read.frames import frame_table
 from morphstore.tasks.read.header import recognised
+from morphstore.tasks.read.heads import check_edges, check_trees
 from morphstore.tasks.read.kinds import kind_of
 from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.read.partition import completed, members, stated_splits
@@ -28,6 +30,7 @@ from morphstore.tasks.read.records import Record, check_class_count, examples_of
 from morphstore.tasks.read.splits import parts_of, split_files, split_named
 from morphstore.tasks.read.tables import Table, other_columns, read_columns, records_of, stacked
 from morphstore.tasks.read.tagging import tagged_examples, word_columns
+from morphstore.tasks.read.text import most
 from morphstore.tasks.read.tsv import read_table
 from morphstore.tasks.task import SPLITS, Columns, Task
 
@@ -141,6 +144,13 @@ def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
     own, place = list(corpora.values()), corpora["train"].place
     tags = tag_columns(own, how.tag_column)
     splits = dict(zip(corpora, tagged_examples(own, tags, how.nfc), strict=True))
+    columns = list(map(word_columns, own, tags))
+    if most(HEAD_TAG.fullmatch(example.label) for example in splits["train"]):
+        for corpus, column in zip(own, tags, strict=True):
+            check_trees(corpus, column)
+        task = _divided(*_end_to_end(splits), columns, place, tagging=True)
+        check_edges(task, place)
+        return task
     classes = {example.label for split in splits.values() for example in split}
     check_class_count(len(classes), place)
     train = splits["train"]
@@ -155,7 +165,7 @@ def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
             f"{place}: no word has {some(unseen)}, which dev or test has. "
             "A probe will get those words wrong."
         )
-    return _divided(*_end_to_end(splits), list(map(word_columns, own, tags)), place, tagging=True)
+    return _divided(*_end_to_end(splits), columns, place, tagging=True)
 
 
 def _divided(

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from morphstore.errors import InputError
 from morphstore.tasks.forms import composed
-from morphstore.tasks.read.conllu import BLANK, ROOT, UNATTACHED, Sentence
+from morphstore.tasks.graphs import ROOT
+from morphstore.tasks.read.conllu import BLANK, UNATTACHED, Sentence
 from morphstore.tasks.read.text import filled_lines
 
 SYNTAX_FILE = "syntax.jsonl"
