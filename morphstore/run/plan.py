@@ -15,6 +15,7 @@ from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
 from morphstore.run.rows.readout import Readout, Shape
 from morphstore.run.rows.rowset import RowSet
+from morphstore.run.rows.untagged import widened
 from morphstore.run.rows.waiting import Lifetimes
 from morphstore.run.units import Unit, by_view, needs_of
 from morphstore.store import space
@@ -165,7 +166,10 @@ def _with_rows(work: Work, store: Store, study: Study) -> Work:
     encoder = work.learner.model.encoder
     sizes, layers = needs_of(work.learner, work.conditions)
     rowset = RowSet.of(work.task, encoder, sizes)
-    return _counted(work, rowset, rowset.missing(store, layers), study)
+    missing = rowset.missing(store, layers)
+    if study.disk_budget is None:
+        rowset, missing = widened(rowset, missing, store, layers)
+    return _counted(work, rowset, missing, study)
 
 
 def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
@@ -191,7 +195,9 @@ def _with_units(work: Work, store: Store, study: Study) -> Work:
     rowset = RowSet.of(task, encoder, sizes)
     missing = rowset.missing(store, layers)
     row_bytes = encoder.row_bytes(len(layers))
-    work = _counted(work, rowset, missing, study)
+    keeps = study.missing_rows == "keep"
+    stored = widened(rowset, missing, store, layers) if keeps else (rowset, missing)
+    work = _counted(work, *stored, study)
     work = replace(work, disk=0) if study.missing_rows == "stream" else work
     if study.has_workers:  # whose backends and memory may not be this machine's
         return work

@@ -16,6 +16,7 @@ from morphstore.run.rows import budget
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.supply import Supplier
+from morphstore.run.rows.untagged import widened
 from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.training import Trainer
 from morphstore.run.units import needs_of
@@ -72,8 +73,10 @@ def _store_rows(
     sizes, layers = needs_of(work.learner, conditions)
     rowset = RowSet.of(work.task, model.encoder, sizes)
     missing = rowset.missing(store, layers)
-    kept = budget.best(rowset, missing, work.disk // model.row_bytes)
-    extractor.to_store(model, rowset, kept)
+    room = work.disk // model.row_bytes
+    kept = budget.best(rowset, missing, room)
+    wide, more = widened(rowset, kept, store, layers)
+    extractor.to_store(model, *((wide, more) if len(more) <= room else (rowset, kept)))
     return rowset, layers, np.setdiff1d(missing, kept, assume_unique=True)
 
 
