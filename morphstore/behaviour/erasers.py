@@ -43,7 +43,7 @@ class Eraser:
     def __call__(self, rows: Any, strength: float = 1.0) -> Any:
         """A strength of 1 erases the feature, and 2 reverses it. A torch tensor stays one."""
         is_tensor = hasattr(rows, "new_tensor")
-        given = rows if is_tensor else np.asarray(rows)
+        given: Any = rows if is_tensor else np.asarray(rows)
         if tuple(given.shape[-1:]) != self.mean.shape:
             raise InputError(
                 f"The eraser takes rows of width {len(self.mean)}, and these have the shape "
@@ -52,9 +52,12 @@ class Eraser:
         if not is_tensor:
             erased = erase(given, self.mean, self.read, strength * self.write)
             return erased.astype(np.result_type(given, np.float32))
+        from morphstore.transfers import upload
+
         wide = given if given.dtype.itemsize >= 4 else given.float()
-        parts = map(wide.new_tensor, (self.mean, self.read, strength * self.write))
-        return erase(wide, *parts).to(given.dtype)
+        parts = (self.mean, self.read, strength * self.write)
+        sent = (upload(part.astype(f"f{wide.dtype.itemsize}"), wide.device) for part in parts)
+        return erase(wide, *sent).to(given.dtype)
 
 
 def erase(rows: Any, mean: Any, read: Any, write: Any) -> Any:

@@ -9,13 +9,19 @@ import torch
 import zarr
 from numpy.testing import assert_allclose
 from support import gpu, models, stores
-from support.encoding import encode, encoder_of
+from support.encoding import encode, encoder_of, resolve_model
 from support.fake_tensors import DEVICE, fake_gpu
 
 import morphstore
+from morphstore.behaviour import erasers
+from morphstore.behaviour.edits import Edit, editing
+from morphstore.behaviour.scorer import Scorer
+from morphstore.behaviour.scorings import Stimulus
 from morphstore.encoders import forward
+from morphstore.encoders.names import parse_name
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.requests import Request
+from morphstore.store.root import Store
 from morphstore.transfers import download, upload
 
 WORDS = ("Rome", *("so", "we", "go", "to") * 2)
@@ -76,6 +82,7 @@ def test_storing_the_rows_adds_one_wait_at_the_end(task, bert, flags, monkeypatc
         (lambda x: x[[0, 1]], 1),
         (lambda x: x[x > 0], 1),
         (lambda x: torch.ones(2).to(x.device), 1),
+        (lambda x: x + x.new_tensor([1, 2, 3]), 1),
         (lambda x: download(x + 1)(), 1),
         (lambda x: download(x + upload(np.ones(3), x.device)), 0),
     ],
@@ -117,3 +124,20 @@ def test_a_gpu_gives_the_cpus_rows(no_waits, save, precision):
     error = torch.cat(batches).cpu().numpy() - expected[np.concatenate(indices)]
     limit = {"float32": 1e-4, "bfloat16": 0.05}[precision]
     assert np.linalg.norm(error) < limit * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("save", "scoring"), [(models.save_bert, "original"), (models.save_gpt2, "causal")]
+)
+def test_a_gpu_gives_the_cpus_scores_under_an_eraser(no_waits, save, scoring):
+    name, catalog = parse_name(str(save(Path("m")))), Store(stores.DEFAULT).catalog
+    model = resolve_model(name, "float32", "cpu", catalog)
+    cpu, cuda = Scorer(model, "cpu"), Scorer(model, "cuda")
+    rows = np.random.default_rng(0).normal(size=(40, model.encoder.dim))
+    edit = Edit(1, erasers.fit(rows, np.arange(40) % 4)[0])
+    sentences = cpu.tokens([Stimulus(WORDS[:size]) for size in (2, 4, 5)])
+    expected = cpu.scores(sentences, scoring, edit)
+    assert not np.allclose(expected, cpu.scores(sentences, scoring), rtol=0, atol=1e-3)
+    with editing(cuda._encoder, edit, cuda._sample, "m"), no_waits():  # finding the layer waits
+        scores = cuda.scores(sentences, scoring)
+    assert_allclose(scores, expected, rtol=0, atol=1e-3)

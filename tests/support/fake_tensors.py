@@ -108,6 +108,8 @@ class _Functions(TorchFunctionMode):
         elif name == "pin_memory":
             gpu.pinned.add((copy := own.clone()).untyped_storage())
             return copy
+        elif name == "new_tensor" and gpu.holds(own):
+            return self._moved(torch.tensor(arguments[1]), own)
         elif name in ("numpy", "__array__") and gpu.holds(own):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         elif name == "tolist" and gpu.holds(own):
