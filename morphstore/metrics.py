@@ -31,6 +31,7 @@ class Metric(ABC):
     column: ClassVar[str]  # the main score's name among `scores`
     dev_column: ClassVar[str | None] = "dev_accuracy"  # what `best` goes by
     floor: ClassVar[float] = 0  # the worst score
+    trivial: ClassVar[str] = "the majority label"  # the answer that needs no input
     predicts: ClassVar[str] = "classes"  # what a learner and its head must be able to predict
     defaults: ClassVar[Mapping[str, Any]] = {}  # of settings, where they are not the usual ones
 
@@ -54,6 +55,11 @@ class Metric(ABC):
     @abstractmethod
     def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
         """The columns of `results --examples`, from the probes of one condition."""
+
+    def mistakes(self, outcomes: Outcomes) -> NDArray[np.intp]:
+        """The examples that one probe gets wrong. If some are worse, those come first."""
+        hits, totals = self.plain.parts(outcomes[None])
+        return np.flatnonzero(hits < totals)
 
     @property
     def plain(self) -> "Metric":
@@ -147,6 +153,7 @@ class Correlation(Metric):
     column = "test_spearman"
     dev_column = "dev_spearman"
     floor = -1
+    trivial = "the mean value"
     predicts = "numbers"
     defaults: ClassVar[Mapping[str, Any]] = {"head": "ridge"}
 
@@ -171,6 +178,10 @@ class Correlation(Metric):
     def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
         prediction = outcomes.mean(axis=0)
         return {"prediction": prediction, "error": prediction - self.values}
+
+    def mistakes(self, outcomes: Outcomes) -> NDArray[np.intp]:
+        sizes = np.abs(outcomes - self.values)
+        return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 
 
 def of_labels(labels: NDArray[Any]) -> Metric:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from seqeval import metrics as seqeval
 
 from morphstore import metrics
@@ -76,3 +77,23 @@ def test_a_metric_s_parts_give_the_score_of_any_of_the_examples():
     assert entities.scores(lines[1]) == pytest.approx(
         {"test_accuracy": 3 / 4, "test_f1": 2 / 5, "test_precision": 1 / 3, "test_recall": 1 / 2}
     )
+
+
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_a_correlation_s_parts_say_how_an_example_that_counted_twice_would_move_it(levels):
+    chance = np.random.default_rng(levels)
+    values = chance.integers(levels, size=30).astype(float)
+    answers = (values / levels + chance.normal(0, 0.3, 30)).round(1)
+    hits, totals = metrics.Correlation(values).parts(answers[None])
+    score = stats.spearmanr(values, answers)[0]
+    assert hits.sum() / totals.sum() == pytest.approx(score)
+    for example in range(0, 30, 6):
+        more = np.append(np.tile(np.arange(30), 200), example)
+        moved = stats.spearmanr(values[more], answers[more])[0] - score
+        assert hits[0, example] - score == pytest.approx(len(more) * moved, abs=0.005)
+
+
+def test_the_worst_predicted_numbers_come_first_and_a_constant_has_no_correlation():
+    metric = metrics.Correlation(np.array([1.0, 2, 3, 6]))
+    assert metric.mistakes(np.array([2.0, 2, -1, 8])).tolist() == [2, 3, 0]
+    assert set(metric.scores(np.full(4, 3.0)).values()) == {0}

@@ -16,9 +16,11 @@ from benchmarks import (
     avx2,
     cold,
     encoding,
+    heads,
     int8,
     kernel,
     planning,
+    ridge,
     sampling,
     scaling,
     sharing,
@@ -31,7 +33,7 @@ from benchmarks.timing import Options
 from morphstore import machine
 
 _GENERATED = (kernel, avx2, sharing, warm, scaling, workers, planning)
-_REAL = (encoding, int8, small, cold, sampling)
+_REAL = (encoding, int8, small, ridge, heads, cold, sampling)
 
 
 def processor() -> str:

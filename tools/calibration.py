@@ -26,6 +26,7 @@ from morphstore.games.shapley import Sample, Scores, shapley_values
 from morphstore.intervals import across, student, within
 from morphstore.intervals.conditions import Tally
 from morphstore.intervals.student import LEVEL, Floats
+from morphstore.metrics import Correlation
 
 Chance = np.random.Generator
 
@@ -107,6 +108,26 @@ def entities(world: World, chance: Chance) -> Floats:
     places, weights = np.polynomial.hermite_e.hermegauss(9)
     recall = ndtr(ndtri(world.best) * np.hypot(1, world.spread) + world.spread * places)
     return covers(within.score(tally), np.average(400 * recall / (3 + recall), weights=weights))
+
+
+def _ranked(world: World, chance: Chance, truths: Floats) -> list[Tally]:
+    """Of predicted numbers with these Spearman's correlations, which follow from Pearson's.
+
+    They have no seeds, and half of their errors' variance is shared.
+    """
+    values, shared, *own = chance.normal(size=(2 + len(truths), world.examples))
+    pearson, metric = 2 * np.sin(np.pi * truths[:, None] / 6), Correlation(values)
+    outcomes = pearson * values + np.sqrt((1 - pearson**2) / 2) * (shared + np.array(own))
+    return [Tally.of(*metric.parts(line[None]), floor=metric.floor) for line in outcomes]
+
+
+def spearman(world: World, chance: Chance) -> Floats:
+    return covers(within.score(*_ranked(world, chance, world.below([0]))), 100 * world.best)
+
+
+def spearman_difference(world: World, chance: Chance) -> Floats:
+    truth = world.below([0, 8])
+    return covers(within.difference(*_ranked(world, chance, truth)), 100 * (truth[0] - truth[1]))
 
 
 def difference(world: World, chance: Chance) -> Floats:
@@ -289,7 +310,9 @@ COVERAGE: dict[str, Trial] = {
     "Accuracy of a baseline with no seeds": baseline,
     "Tagging accuracy": tagging,
     "Entity F1": entities,
+    "Spearman's correlation, which has no seeds": spearman,
     "A difference between models or settings": difference,
+    "The same, of Spearman's correlations": spearman_difference,
     "An effect": effect,
     "Left against right": left_against_right,
     "Selectivity": selectivity,

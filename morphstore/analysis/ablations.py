@@ -41,7 +41,9 @@ def layer_scores(scores: pd.DataFrame) -> pd.DataFrame:
 
 def layer_curves(layers: pd.DataFrame) -> pd.DataFrame:
     """From `layer_scores`."""
-    return accuracy.bounded(means(layers, ["model", "pooling", "layer", "relative_depth"], "score"))
+    return accuracy.bounded(
+        means(layers, ["model", "pooling", "layer", "relative_depth"], "score"), layers
+    )
 
 
 def mixes(scores: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +89,7 @@ def size_curves(scores: pd.DataFrame) -> pd.DataFrame:
     )
     names = ("train_size", "fewest", "most")
     table = means(accuracy.by_task(rows, names), ["model", *names], "score")
-    return accuracy.bounded(table.sort_values("train_size", kind="stable", ignore_index=True))
+    return accuracy.bounded(table.sort_values("train_size", kind="stable", ignore_index=True), rows)
 
 
 def fine_tuning(scores: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import pandas as pd
 from morphstore.analysis.scores import ABOUT, groupings
 from morphstore.analysis.statistics import by_groups, with_estimates
 from morphstore.intervals import within
+from morphstore.metrics import Correlation
 from morphstore.tasks.metadata import GROUPS
 
 
@@ -27,13 +28,16 @@ def by_task(rows: pd.DataFrame, settings: tuple[str, ...] = ()) -> pd.DataFrame:
 
 
 def by_group(tasks: pd.DataFrame) -> pd.DataFrame:
-    """From `by_task`. Accuracy and entity F1 are kept apart."""
-    return bounded(by_groups(tasks, groupings(tasks), ["metric", "model"], "score"))
+    """From `by_task`. The metrics are kept apart."""
+    return bounded(by_groups(tasks, groupings(tasks), ["metric", "model"], "score"), tasks)
 
 
-def bounded(table: pd.DataFrame) -> pd.DataFrame:
-    """An interval over a few languages can leave the range of a score."""
-    return table.assign(low=table["low"].clip(0, 100), high=table["high"].clip(0, 100))
+def bounded(table: pd.DataFrame, tasks: pd.DataFrame) -> pd.DataFrame:
+    """An interval of a mean of these tasks, over a few languages, can leave a score's range."""
+    own = table if "metric" in table else tasks
+    floors = 100 * Correlation.floor * (own["metric"] == Correlation.name)
+    floor = floors if own is table else floors.min()
+    return table.assign(low=table["low"].clip(floor, 100), high=table["high"].clip(floor, 100))
 
 
 def hardest(tasks: pd.DataFrame, count: int = 20) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from morphstore.analysis.accuracy import bounded
 from morphstore.analysis.scores import ABOUT, SETTINGS, nearest, varied
 from morphstore.analysis.statistics import means, with_estimates
 
-_COLUMNS = [*ABOUT, *SETTINGS, "departs", "remoteness"]
+_COLUMNS = [*ABOUT, *SETTINGS, "metric", "departs", "remoteness"]
 
 
 def measures(scores: pd.DataFrame) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def comparable(table: pd.DataFrame) -> pd.DataFrame:
 def overall(table: pd.DataFrame) -> pd.DataFrame:
     summary = means(table, ["model", "measure"], "value")
     accuracies = summary["measure"].str.endswith(("accuracy", "seen_forms"))
-    return summary.mask(accuracies, bounded(summary), axis=0)
+    return summary.mask(accuracies, bounded(summary, table), axis=0)
 
 
 def by_task(table: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 It has a row for each task, model and condition, averaged over seeds.
 Its columns are `ABOUT`, `SETTINGS` and:
 
-    score, majority   on the test split, in percent; `metric` says of what
+    score, majority   on the test split, in percent; `metric` and `trivial` say of what
     tally             what its interval is made from
     seed_scores       each seed's score, by seed
     reference         whether it is the one condition that stands for its task and model
@@ -22,6 +22,7 @@ from collections.abc import Collection, Iterable, Sequence
 import pandas as pd
 
 from morphstore.learners import conditions
+from morphstore.learners.heads import training_of
 from morphstore.learners.learner import Learner
 from morphstore.tasks.metadata import GROUPS
 
@@ -104,7 +105,8 @@ def described(rows: pd.DataFrame, names: Collection[str] = SETTINGS) -> str:
     """Such as `pooling last, layers mix, train size 500`. It passes over the usual training."""
     parts = []
     for name in (name for name in SETTINGS if name in names):
-        values = [value for value in rows[name].unique() if value]
+        heeded = [name not in training_of(head).ignores for head in rows["head"]]
+        values = [value for value in rows[name][heeded].unique() if value]
         if values and (names is not SETTINGS or not set(values) <= _USUAL.get(name, set())):
             parts.append(
                 f"{'train size' if name == 'size' else name.replace('_', ' ')} "

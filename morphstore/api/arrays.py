@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 from morphstore import progress
 from morphstore.errors import InputError
 from morphstore.learners.conditions import BEST
+from morphstore.learners.heads import training_of
 from morphstore.learners.learner import Learner
 from morphstore.learners.probe import SPEC_SETTINGS, result_of
+from morphstore.metrics import Metric, of_labels
 from morphstore.probes import small
 from morphstore.probes.backends import Choice, choose_backend
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.scaling import Floats, standardize
 from morphstore.probes.spec import (
+    HEADS,
     Backend,
     Outcome,
     Pool,
@@ -27,8 +30,7 @@ from morphstore.probes.spec import (
     expand_layers,
     layers_read,
 )
-from morphstore.query.listing import SCORES
-from morphstore.query.tables import RARELY_VARIED, frame
+from morphstore.query.tables import RARELY_VARIED, Row, frame
 from morphstore.store.rows import Rows
 from morphstore.study.loading import validate
 from morphstore.study.settings import ProbeSettings
@@ -38,10 +40,11 @@ from morphstore.tasks.task import SPLITS
 # to 45 points at 500 classes. One matrix has further to go than two, so it takes larger steps.
 _MOST_CLASSES = 18
 _MANY_CLASSES: dict[str, Any] = {"head": "linear", "lr": 0.01}
+_FACTS = ("epochs", "backend", "layer_weights")
 
 
 def train_probes(
-    rows: ArrayLike, labels: ArrayLike, split: ArrayLike, **settings: Any
+    rows: ArrayLike, labels: ArrayLike, split: ArrayLike, *, numeric: bool = False, **settings: Any
 ) -> pd.DataFrame:
     """Train probes on an array of shape (rows, layers, dim), and return a row per probe.
 
@@ -52,75 +55,91 @@ def train_probes(
 
     Each feature is standardised by the train rows, into a float16 copy. With more than 18 classes
     the default head is `linear`. `protocol="paper"` does neither.
+
+    With `numeric=True` the labels are numbers to predict, and the head is `ridge`.
     """
     chosen = validate(ProbeSettings, settings, {name: name for name in settings})
     array = _checked_rows(rows)
     count, depth, _ = array.shape
-    classes, (train, dev, test) = _checked_splits(np.asarray(labels), np.asarray(split), count)
-    pool = _pool(array, train, chosen)
+    classes, splits = _checked_splits(np.asarray(labels), np.asarray(split), count, numeric)
+    train, dev, test = splits
+    metric = of_labels(test.labels)
     if chosen.protocol == "auto" and len(classes) > _MOST_CLASSES and "head" not in settings:
         chosen = validate(ProbeSettings, _MANY_CLASSES | settings)
 
-    asked = chosen.values("layers")
-    expanded = (expand_layers("each" if own == BEST else own, range(depth)) for own in asked)
-    lists = {
-        "layers": dict.fromkeys(chain(*expanded)),
-        **{name: chosen.values(name) or [Learner.defaults[name]] for name in SPEC_SETTINGS},
-        "seed": chosen.seed_range,
-    }
-    table: list[dict[str, Any]] = [
-        dict(zip(lists, values, strict=True)) for values in product(*lists.values())
-    ]
-    specs = (
-        {
-            **row,
-            "layers": layers_read(row["layers"], range(depth)),
-            "concat": row["layers"] == "concat",
-        }
-        for row in table
-    )
-    probes = [Probe(ProbeSpec(**spec), len(classes), train, dev, test) for spec in specs]
-    if small.applies(chosen.protocol, len(train.rows), len(dev.rows)):
-        probes = list(map(small.in_one_run, probes))
-    choices = {head: _choice(chosen, head, len(classes), pool) for head in chosen.values("head")}
+    table = _conditions(chosen, metric, depth)
+    is_small = small.applies(chosen.protocol, len(train.rows), len(dev.rows))
+    probes = [Probe(_spec(row, depth), len(classes), *splits) for row in table]
+    probes = [small.in_one_run(p) if is_small and p.spec.head in HEADS else p for p in probes]
+    heads = dict.fromkeys(probe.spec.head for probe in probes)
+    prepared = _pool(array, train, chosen) if heads.keys() & HEADS else Pool(array)
+    choices = {head: _choice(chosen, head, len(classes), prepared) for head in heads}
 
     with progress.bar("Training probes", len(probes)) as advance:
 
         def finished(backend: Backend, members: list[int], member: int, outcome: Outcome) -> None:
             index = members[member]
             result = result_of(probes[index], outcome, backend)
-            facts = {**vars(result), **result.metrics}
-            table[index] |= {name: facts[name] for name in (*SCORES, "layer_weights")}
-            table[index]["predictions"] = classes[result.predictions]
+            table[index] |= {**result.metrics, **{name: getattr(result, name) for name in _FACTS}}
+            answers = result.predictions
+            table[index]["predictions"] = answers if numeric else classes[answers]
             advance(1)
 
         for choice in dict.fromkeys(choices.values()):
             if choice.notice:
                 progress.log.warning(choice.notice)
             members = [i for i, probe in enumerate(probes) if choices[probe.spec.head] == choice]
+            # Ridge standardises for itself, and rounds nothing.
+            pool = prepared if probes[members[0]].spec.head in HEADS else Pool(array)
             report = partial(finished, choice.backend, members)
             choice.backend.train(pool, [probes[i] for i in members], report)
-    trained = pd.DataFrame(table)
+    trained, asked = pd.DataFrame(table), chosen.values("layers")
     if BEST in asked:
         wanted = [x for own in asked if own != BEST for x in expand_layers(own, range(depth))]
-        parts = [trained[trained["layers"].isin(wanted)], _best(trained, len(dev.rows))]
+        parts = [trained[trained["layers"].isin(wanted)], _best(trained, str(metric.dev_column))]
         trained = pd.concat(parts, ignore_index=True)
     return frame(trained.astype({"layers": str}), unless_constant=RARELY_VARIED)
 
 
-def _best(trained: pd.DataFrame, dev: int) -> pd.DataFrame:
-    """For each setting, the probes of the lowest layer with the most dev examples right."""
+def _conditions(chosen: ProbeSettings, metric: Metric, depth: int) -> list[Row]:
+    """Each probe's settings, with None for those that its head has no use for."""
+    asked = ("each" if own == BEST else own for own in chosen.values("layers"))
+    usual = {**Learner.defaults, **metric.defaults}
+    lists = {
+        "layers": chain(*(expand_layers(own, range(depth)) for own in asked)),
+        **{name: chosen.values(name, usual) for name in SPEC_SETTINGS},
+        "seed": chosen.seed_range,
+    }
+    rows = {}
+    for values in product(*lists.values()):
+        row: Row = dict(zip(lists, values, strict=True))
+        training = training_of(row["head"])
+        if metric.predicts not in training.predicts:
+            raise InputError(
+                f"head: {row['head']} predicts {' or '.join(training.predicts)}, and these labels "
+                f"are {metric.predicts}. Leave out head=."
+            )
+        row |= dict.fromkeys([*training.ignores, *["seed"] * (not training.seeded)])
+        rows[tuple(row.values())] = row
+    return list(rows.values())
+
+
+def _spec(row: Row, depth: int) -> ProbeSpec:
+    given = {name: value for name, value in row.items() if value is not None}
+    layers = layers_read(row["layers"], range(depth))
+    return ProbeSpec(**given | {"layers": layers, "concat": row["layers"] == "concat"})
+
+
+def _best(trained: pd.DataFrame, score: str) -> pd.DataFrame:
+    """For each setting, the probes of the lowest layer with the best mean dev score."""
     single = trained[~trained["layers"].isin(["mix", "concat"])].sort_values(
         "layers", kind="stable"
     )
-    hits = (
-        (single["dev_accuracy"] * dev)
-        .round()
-        .groupby([single[n] for n in (*SPEC_SETTINGS, "layers")])
-        .transform("sum")
-    )
-    winners = single.loc[hits.groupby([single[name] for name in SPEC_SETTINGS]).idxmax()]
-    best = single.merge(winners[[*SPEC_SETTINGS, "layers"]])
+    settings = single.groupby(SPEC_SETTINGS, dropna=False).ngroup()
+    # Rounded, so that the order of a sum decides no tie.
+    means = single[score].groupby([settings, single["layers"]]).transform("mean").round(12)
+    winners = single["layers"][means.groupby(settings).transform("idxmax")].to_numpy()
+    best = single[single["layers"] == winners]
     return best.assign(best_layer=best["layers"], layers=BEST)
 
 
@@ -166,8 +185,9 @@ def _checked_rows(rows: ArrayLike) -> Floats:
 
 
 def _checked_splits(
-    labels: NDArray[Any], split: NDArray[Any], count: int
+    labels: NDArray[Any], split: NDArray[Any], count: int, numeric: bool
 ) -> tuple[NDArray[Any], list[Split]]:
+    """The classes, of which numbers have none, and the splits."""
     for name, values in (("labels", labels), ("split", split)):
         if values.shape != (count,):
             raise InputError(
@@ -182,13 +202,31 @@ def _checked_splits(
         raise InputError(
             f"split: it has {found}. Use each of 'train', 'dev' and 'test', and no other."
         )
+    members = [np.flatnonzero(split == name).astype(np.int32) for name in SPLITS]
+    classes, targets = (_checked_values if numeric else _checked_classes)(labels, members[0])
+    return classes, [Split(own, targets[own]) for own in members]
+
+
+def _checked_values(labels: NDArray[Any], train: NDArray[np.int32]) -> tuple[NDArray[Any], ...]:
+    values = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").to_numpy(float)
+    if not (finite := np.isfinite(values)).all():
+        raise InputError(
+            f"labels: row {finite.argmin()} has {labels.tolist()[finite.argmin()]!r}, not a finite "
+            "number. Correct or drop it."
+        )
+    if not np.ptp(values[train]):
+        raise InputError("labels: train's are all the same. A probe needs at least two values.")
+    return np.zeros(0), values
+
+
+def _checked_classes(labels: NDArray[Any], train: NDArray[np.int32]) -> tuple[NDArray[Any], ...]:
     numbers, classes = pd.factorize(labels, sort=True)
-    members = [np.flatnonzero(split == name) for name in SPLITS]
-    if unseen := np.setdiff1d(numbers, numbers[members[0]]).tolist():
+    if unseen := np.setdiff1d(numbers, numbers[train]).tolist():
+        hint = " To predict a number, give numeric=True." * (labels.dtype.kind in "fiu")
         raise InputError(
             f"labels: {classes.tolist()[unseen[0]]!r} is in no train row. "
-            "Drop its rows, or add some to train."
+            f"Drop its rows, or add some to train.{hint}"
         )
     if len(classes) < 2:
         raise InputError("labels: they are all the same. A probe needs at least two classes.")
-    return classes, [Split(m.astype(np.int32), numbers[m].astype(np.int32)) for m in members]
+    return classes, numbers.astype(np.int32)

@@ -23,22 +23,34 @@ def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     """
     settings = load_for_reading(study, flags)
     rows = [_row(task) for task in tracked("Auditing", load_tasks(settings))]
-    return deliver(pd.DataFrame(rows), settings.out)
+    table = pd.DataFrame(rows)
+    if len(table) and table["classes"].isna().any():  # as it is for numbers
+        table = table.astype({"classes": "Int64", "ending_length": "Int64"})
+    return deliver(table, settings.out)
 
 
 def _row(task: Task) -> dict[str, Any]:
-    counts = flaws.class_counts(task)
-    by_split = dict(zip(SPLITS, zip(*counts.values(), strict=True), strict=True))
-    lookup = ending_lookup(task)
+    balance, scores = _of_classes(task)
+    if task.numeric:
+        balance, scores = dict.fromkeys(balance), dict.fromkeys(scores)
     return {
         "task": task.name,
         **{name: getattr(task, name) for name in GROUPS},
-        **{split: sum(by_split[split]) for split in SPLITS},
-        "classes": len(counts),
-        **{f"imbalance_{split}": flaws.imbalance(by_split[split]) for split in SPLITS},
+        **{split: len(getattr(task, split)) for split in SPLITS},
+        **balance,
         **{f"shared_{a}_{b}": forms for (a, b), forms in flaws.shared_forms(task).items()},
         **flaws.repeats(task)._asdict(),
-        "majority": majority_result(task, len(task.train)).metrics["test_accuracy"],
+        **scores,
+    }
+
+
+def _of_classes(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
+    counts = flaws.class_counts(task)
+    by_split = dict(zip(SPLITS, zip(*counts.values(), strict=True), strict=True))
+    lookup = ending_lookup(task)
+    balance = {f"imbalance_{split}": flaws.imbalance(by_split[split]) for split in SPLITS}
+    return {"classes": len(counts), **balance}, {
+        "majority": majority_result(task, len(task.train)).metrics.get("test_accuracy"),
         "ending": lookup.test_accuracy,
         "ending_length": lookup.length,
         "class_counts": json.dumps(counts, ensure_ascii=False),

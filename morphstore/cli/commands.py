@@ -51,7 +51,7 @@ COMMANDS = (
     Command(
         "sweep",
         "studies:sweep",
-        "Train the probes that the ledger lacks. Prints their mean accuracies.",
+        "Train the probes that the ledger lacks. Prints their mean scores.",
         (
             "tasks --layers mix,each --out probes.csv",
             "tasks --model FacebookAI/xlm-roberta-base,chlstm",

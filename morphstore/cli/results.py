@@ -42,8 +42,9 @@ def results(
     if examples and out and len(table) > _MOST_EXAMPLES:
         log.info(f"Wrote {counted(len(table), 'row')} to {out}.")
     elif examples:
-        correct = table["correct"].map("{:.0%}".format)
-        show.conditions(table.assign(correct=correct), _CONDITION, ["correct"])
+        if "correct" in table:
+            table = table.assign(correct=table["correct"].map("{:.0%}".format, na_action="ignore"))
+        show.conditions(table, _CONDITION, ["correct"])
     elif by:
         _groups(table)
     else:
@@ -57,7 +58,10 @@ def _groups(table: pd.DataFrame) -> None:
     lines["low"] = list(map(show.percent_interval, table["low"], table["high"]))
     lines = lines.rename(columns={"low": "95% interval"}).drop(columns="high")
     show.conditions(lines, _CONDITION, ["score"])
-    show.console.print("Scores are in percent: accuracy, or entity F1 if a task has entities.")
+    show.console.print(
+        "Scores are in percent, by each task's metric: accuracy, entity F1 for entities, or "
+        "Spearman's correlation within the group for numbers."
+    )
     show.meaning(table["low"][table["score"].notna()])
     for line in caveats.legend(table):
         show.console.print(line)

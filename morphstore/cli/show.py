@@ -12,6 +12,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from morphstore.learners import controls
+from morphstore.metrics import Accuracy, Correlation
 from morphstore.query import caveats
 from morphstore.query.tables import COLUMNS, RARELY_VARIED, STUDY_WIDE
 from morphstore.tasks.read.text import visible
@@ -92,11 +93,16 @@ def sweep(results: pd.DataFrame) -> None:
             ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
             summary[heading] = [percent_interval(low, high) for low, high in ends]
 
-    add("test_accuracy", "95% interval")
-    if "test_precision" in results:
-        add("test_precision")
-        add("test_recall")
-        add("test_f1", "F1's interval")
+    # A main score is one with an interval. The others follow the first of those.
+    scores = [name for name in results if name.startswith("test_") and results[name].notna().any()]
+    ends = [name for name in results if name.startswith("test_") and name.endswith("_low")]
+    main = [name.removesuffix("_low") for name in ends if name.removesuffix("_low") in scores]
+    for score in main:
+        add(score, "95% interval" if score == main[0] else f"{_short(score)}'s interval")
+        if score == main[0]:
+            for other in scores:
+                if other not in (*main, "test_f1") and not other.endswith(("_low", "_high")):
+                    add(other)
     for name in _present(results, [*controls.ACCURACIES, *controls.CODES, "seconds"]):
         add(name)
     for name in caveats.columns(results):
@@ -112,9 +118,15 @@ def sweep(results: pd.DataFrame) -> None:
             "is chance by construction. Compare the two train accuracies there."
         )
     console.print("Scores are in percent.")
-    meaning(results["test_accuracy_low"])
+    if "test_pearson" in scores and _present(results, controls.ACCURACIES):
+        console.print("For numbers, a control's accuracy is Spearman's correlation.")
+    meaning(results[[f"{score}_low" for score in main]].max(axis=1))
     for line in caveats.legend(results):
         console.print(line)
+
+
+def _short(score: str) -> str:
+    return score.removeprefix("test_").capitalize().replace("Uuas", "UUAS")
 
 
 def shapley(values: pd.DataFrame) -> None:
@@ -126,9 +138,11 @@ def shapley(values: pd.DataFrame) -> None:
     for heading, game in games.items():
         first, players = game[0], _players(game)
         accuracies = (
-            f"accuracy {first['accuracy_all']:.1%} unmasked, {first['accuracy_none']:.1%} fully "
-            f"masked, {first['majority']:.1%} by the majority label"
+            f"{first.get('metric', Accuracy.name)} {first['accuracy_all']:z.1%} unmasked, "
+            f"{first['accuracy_none']:z.1%} fully masked"
         )
+        if first.get("metric") != Correlation.name:
+            accuracies += f", {first['majority']:.1%} by the majority label"
         lines += [_line(heading, "bold"), _line(accuracies), *_caveat(first)]
         lines += _lines(list(players[0]), players)
         if pd.isna(first["percent"]):
@@ -231,4 +245,6 @@ def _cell(name: str, value: Any) -> Cell:
         return decimal(value), ""
     if name.startswith(("dev_", "test_")) and isinstance(value, float):
         return f"{percent(value)}%", ""
+    if name in ("value", "prediction", "error") and isinstance(value, float):
+        return f"{value:z.6g}", ""
     return visible(str(value)), ""

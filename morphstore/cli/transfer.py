@@ -12,7 +12,7 @@ from morphstore.tasks.read.text import visible
 
 _LEGEND = (
     "Accuracy in percent, trained on a row and tested on a column, over the labels that both have. "
-    "The majority label's is in parentheses."
+    "The majority label's is in parentheses. Numbers have Spearman's correlation."
 )
 
 

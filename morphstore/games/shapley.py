@@ -33,6 +33,7 @@ class Scores:
     sample: Sample | None = None
     totals: NDArray[Any] | None = None  # of each example, if they are not all 1
     floor: float = 0  # the worst score
+    seeded: bool = True  # whether another seed could give another probe
 
     @property
     def players(self) -> int:
@@ -44,7 +45,7 @@ class Scores:
         """One for each view."""
         hits = by_sentence(self.correct, self.sentences)
         totals = np.bincount(self.sentences, self.totals)
-        return pooled(Tally.of(hits, totals, floor=self.floor), self.seeds)
+        return pooled(Tally.of(hits, totals, floor=self.floor), self.seeds, self.seeded)
 
     def by_view(self, weights: Floats) -> Floats:
         """From weights of the coalitions. Those of a player that changes no view cancel exactly."""
@@ -56,7 +57,7 @@ class Scores:
 class Values:
     """A line for each player. `points` and `percent` hold estimate, low and high.
 
-    If no view has two seeds there are no intervals, and no `seed_error`.
+    If there are seeds and no view has two, there are no intervals, and no `seed_error`.
     """
 
     points: Floats

@@ -128,11 +128,12 @@ def apart(tallies: Sequence[Tally]) -> Conditions:
     return Conditions(scores.mean(axis=1), pulls.mean(axis=1), first.size, seed_noise, first.floor)
 
 
-def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
+def pooled(tally: Tally, counts: NDArray[np.intp], seeded: bool = True) -> Conditions:
     """A game's conditions, whose `counts` probes follow each other in the tally, from seed 0.
 
     Most have too few seeds to be paired. So one with a single seed borrows the others' mean
     variance, and any two have the same covariance under one seed. The probes share their totals.
+    If they are not `seeded`, one probe is all that there is to know of a condition.
     """
     starts, several = np.cumsum(counts) - counts, counts > 1
     has = counts > np.arange(counts.max())[:, None]  # (seeds, conditions)
@@ -164,7 +165,7 @@ def pooled(tally: Tally, counts: NDArray[np.intp]) -> Conditions:
     pairs = np.sort(freedom) @ np.arange(len(freedom))[::-1]  # each has its smaller freedom
     products = parts(together) - squares.sum(axis=0)
     shared = products / max(2 * pairs, 1)
-    own = np.full((len(counts), 2), np.nan)
+    own = np.full((len(counts), 2), np.nan if seeded else 0.0)
     if several.any():
         own[several] = squares / freedom[:, None]
         own[~several] = own[several].mean(axis=0)

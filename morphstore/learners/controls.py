@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from math import log, log2
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,9 +85,9 @@ def probes_for(condition: Condition, probe: Probe, task: Task) -> list[Probe]:
     return probes
 
 
-def form_labels(task: Task, train_size: int, seed: int) -> NDArray[np.int32]:
+def form_labels(task: Task, train_size: int, seed: int) -> NDArray[Any]:
     """Each example's label in the control task: its form takes a random train example's."""
-    known = task.labels[task.splits(train_size)[0]]
+    known = task.targets[task.splits(train_size)[0]]
     bits = rng.draw(rng.stream_key(seed, rng.Stream.CONTROL), _form_hashes(task))
     donors = (bits * np.int64(len(known))) >> 32  # the shift scales 32 bits to an index
     return np.asarray(known[donors])
@@ -122,22 +122,24 @@ def _tempered(probe: Probe, outcome: Outcome, block: int) -> float:
 def measures(
     plain: Metrics, controls: Mapping[str, Metrics], task: Task, train_size: int
 ) -> dict[str, float]:
-    """The columns that these controls give a probe."""
+    """The columns that these controls give a probe. For numbers, an accuracy is a correlation."""
     found: dict[str, float] = {}
+    metric = task.metric.plain
+    test, dev = metric.column, str(metric.dev_column)
     if {"forms", "fit", "forms_fit"} <= controls.keys():
-        control = controls["forms"]["test_accuracy"]
+        control = controls["forms"][test]
         found |= {
             "control_accuracy": control,
-            "selectivity": plain["test_accuracy"] - control,
+            "selectivity": plain[test] - control,
             "seen_forms": float(has_seen_form(task, train_size).mean()),
-            "train_accuracy": controls["fit"]["dev_accuracy"],
-            "control_train_accuracy": controls["forms_fit"]["dev_accuracy"],
+            "train_accuracy": controls["fit"][dev],
+            "control_train_accuracy": controls["forms_fit"][dev],
         }
     uniform = train_size * log2(len(task.classes))
     if "code" in controls and (bits := controls["code"].get("codelength")):
         found |= {"codelength": bits, "compression": uniform / bits}
     if "shuffled" in controls:
-        found["shuffled_accuracy"] = controls["shuffled"]["test_accuracy"]
+        found["shuffled_accuracy"] = controls["shuffled"][test]
     if "shuffled_code" in controls and (bits := controls["shuffled_code"].get("codelength")):
         found["shuffled_compression"] = uniform / bits
     return found

@@ -15,14 +15,15 @@ from morphstore.query.series import Found
 from morphstore.tasks.columns import joined
 from morphstore.tasks.examples import sentence_texts
 
-_OWN = ["sentence", "target", "target2", "label"]
+_OWN = ["sentence", "target", "target2"]
 
 
 def examples_table(query: Query) -> pd.DataFrame:
     def read(probes: Probes, columns: pd.DataFrame) -> pd.DataFrame:
         shown = probes.series.metric.shown(probes.predictions)
         own = columns.assign(**shown)
-        first = [name for name in dict.fromkeys([*_OWN, *shown]) if name in own]
+        answer = "value" if probes.series.grid.task.numeric else "label"
+        first = [name for name in dict.fromkeys([*_OWN, answer, *shown]) if name in own]
         return own[[*first, *own.columns.drop(first)]]
 
     def parts(grid_probes: Sequence[Probes]) -> list[pd.DataFrame]:

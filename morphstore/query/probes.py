@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import pandas as pd
+
 from morphstore.intervals.conditions import Tally
 from morphstore.learners import controls
 from morphstore.metrics import Among, Outcomes
@@ -40,12 +42,23 @@ class Probes(NamedTuple):
         series = self.series
         return tallies(series.grid.task, series.metric, self.predictions, self.seeds, groups)
 
+    @property
+    def control_seeds(self) -> list[int]:
+        """Its own seeds. A head with none stands against each of its controls' seeds."""
+        return self.seeds or sorted({s or 0 for runs in self.controls.values() for s in runs})
+
+    def place(self, seed: int) -> int:
+        return self.runs[seed if self.seeds else None]
+
     def measures(self, seed: int | None) -> dict[str, float]:
-        """The columns that its controls give one seed's probe."""
+        """The columns that its controls give one seed's probe, or the one of a head with none."""
+        if seed is None:
+            each = pd.DataFrame(map(self.measures, self.control_seeds))
+            return {str(name): float(mean) for name, mean in each.mean().items()}
         series, at = self.series, self.series.results.at
         own = {name: at(runs[seed]).metrics for name, runs in self.controls.items() if seed in runs}
         size = series.setting.train_size
-        return controls.measures(at(self.runs[seed]).metrics, own, series.grid.task, size)
+        return controls.measures(at(self.place(seed)).metrics, own, series.grid.task, size)
 
 
 def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterator[Probes]:

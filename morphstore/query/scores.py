@@ -18,7 +18,7 @@ _RANKED = ("pooling", "layers", "train_size")
 def texts_of(series: Series, perturbation: str | None) -> dict[str, str]:
     """Each setting as text that is alike in every task, and empty where it does not apply."""
     setting, train = series.setting, series.grid.task.train
-    shown = settings_of(setting)
+    shown = settings_of(setting) | dict(series.borrowed)
     whole = "all" if setting.train_size == len(train) else setting.train_size
     shown["train_size"] = series.point.size or whole or None
     texts = ("" if shown[name] is None else str(shown[name]) for name in conditions.SETTINGS)
@@ -71,6 +71,7 @@ def row_of(probes: Probes) -> Row:
         "standardized": bool(setting.standardize),
         "kept_layers": setting.keep_layers or (),
         "metric": series.metric.name,
+        "trivial": task.metric.trivial,
         "score": scores.mean(),
         "majority": majority.scores.mean(),
         "tally": tallied,

@@ -47,6 +47,8 @@ class Series:
     setting: Condition  # the same, with what the point leaves open
     held: Held
     places: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    # For the settings that its head ignores, values under which it pairs with another head.
+    borrowed: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def results(self) -> Results:
@@ -130,7 +132,19 @@ def series_of(grid: Grid, held: Held, exact: bool) -> list[Series]:
         matches = [] if empty.is_undecided else _matches(grid, point, stored, named, exact)
         series = (Series(grid, point, s, held, _on_backend(grid, s, held, at)) for s, at in matches)
         found += [s for s in series if s.is_held] or [empty]
-    return found
+    return [_borrowing(own, found) if own.setting.training.ignores else own for own in found]
+
+
+def _borrowing(series: Series, others: list[Series]) -> Series:
+    """From the network that is nearest the usual settings, or else from the study."""
+    grid, names = series.grid, series.setting.training.ignores
+    usual = grid.learner.usual()
+    lent = min(
+        ({n: getattr(own.setting, n) for n in names} for own in others if own.setting.is_network),
+        key=lambda values: sum(values[name] != usual[name] for name in names),
+        default={name: grid.values(name)[0] for name in names},
+    )
+    return replace(series, borrowed=lent)
 
 
 def computed(grid: Grid) -> Held:

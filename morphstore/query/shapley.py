@@ -15,7 +15,7 @@ from morphstore.games import game as games
 from morphstore.games.interactions import interaction_values
 from morphstore.games.shapley import Scores, shapley_values
 from morphstore.learners.majority import tied_answers
-from morphstore.metrics import EVERY, Among
+from morphstore.metrics import EVERY, Accuracy, Among
 from morphstore.progress import counted, log
 from morphstore.query import caveats, gaps, tables
 from morphstore.query.grouping import Grouping
@@ -49,6 +49,8 @@ def shapley_table(study: Study, interactions: bool = False, by: Sequence[str] = 
     if missing := missing + sum(_coalition_count(unknown.study) for unknown in query.unknown):
         raise gaps.error(query, f"lacks results for {counted(missing, 'coalition')}")
     rows = [row for values, _, _ in answers.values for row in values]
+    if not rows:
+        raise InputError("--by: no group of examples has a score. Choose another column.")
     if interactions:
         _check_exact(rows, study)
         rows = [row for _, pairs, _ in answers.values for row in pairs]
@@ -57,6 +59,8 @@ def shapley_table(study: Study, interactions: bool = False, by: Sequence[str] = 
         table = table.drop(columns=["coalitions", "sampling_margin"])
     if table["seeds"].nunique(dropna=False) <= 1:
         table = table.drop(columns="seeds")
+    if not interactions and (table["metric"] == Accuracy.name).all():
+        table = table.drop(columns="metric")
     if grouping:
         grouping.warn_of_lacking()
         table = grouping.typed(table)
@@ -91,6 +95,8 @@ def play(
             about |= tables.settings_of(series.setting) | {"seeds": seeds}
             for own, among in groups:
                 scores = game_scores(series, coalitions, places, counts, among)
+                if not np.any(scores.totals):  # as when a group's values are all alike
+                    continue
                 values += [(series, about | own | r) for r in _values(series, game, scores, among)]
                 if interactions and not scores.sample:
                     pairs += [(series, about | own | row) for row in _interactions(game, scores)]
@@ -130,7 +136,8 @@ def game_scores(
     _, first, same = np.unique(probes, return_index=True, return_inverse=True)
     sentences = np.unique(task.test_sentences[among], return_inverse=True)[1].astype(np.int32)
     views = first[same][coalitions.views]
-    return Scores(hits, counts, views, sentences, coalitions.sample, totals, metric.floor)
+    seeded = series.grid.learner.has_seeds(series.setting)
+    return Scores(hits, counts, views, sentences, coalitions.sample, totals, metric.floor, seeded)
 
 
 def _maskable(query: Query) -> Query:
@@ -181,6 +188,7 @@ def _values(series: Series, game: games.Game, scores: Scores, among: Among) -> I
             "exists": exists[p],
             "coalitions": len(scores.views),
             "sampling_margin": values.sampling_margin[p],
+            "metric": series.metric.plain.name,
         }
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from morphstore.analysis.scores import SETTINGS, described
 from morphstore.games.game import parse
-from morphstore.metrics import NO_LABEL
+from morphstore.metrics import NO_LABEL, Outcomes
 from morphstore.query import caveats
 from morphstore.reporting.phrases import Row, estimate, number
 from morphstore.reporting.sections.context import Context
@@ -25,8 +25,10 @@ Data = dict[str, Any]
 _SENTENCE_BYTES = 8_000_000
 _MOST_ERRORS = 200  # for a task and a model
 _MOST_LABELS = 24  # of a confusion matrix; the others share a row and a column
+_MOST_POINTS = 500  # of a plot of predicted numbers
 _EXAMPLES = 5
 _MOST_GAMES = 6  # for a task and a model, under different settings
+_NONE = "(no label)"
 
 
 def browser_data(context: Context) -> list[Data]:
@@ -42,7 +44,7 @@ def browser_data(context: Context) -> list[Data]:
     data = []
     for name, own in rows.groupby("task", sort=False):
         task, results = tasks[str(name)], own.to_dict("records")
-        wrong = [np.flatnonzero(row["predictions"] != task.test_labels) for row in results]
+        wrong = [task.metric.mistakes(row["predictions"]) for row in results]
         examples = _examples(task)
         sentences = _sentences(task, examples, wrong, budget)
         models: list[Data] = [
@@ -100,26 +102,39 @@ def _is_right_to_left(text: str) -> bool:
 
 def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, Data]) -> Data:
     predictions, seed = row["predictions"], next(iter(row["seed_scores"]))
-    names = {NO_LABEL: "(no label)"} | dict(enumerate(task.classes))
+    listed = [n for n in wrong[:_MOST_ERRORS].tolist() if n in sentences]
+    answers = task.metric.shown(predictions[None])["prediction"][listed]
     return {
         "model": row["model"],
         "score": f"{number(row['score'])}%",
         "summary": f"Test {row['metric']} {estimate(row, 'score')}, against "
-        f"{number(row['majority'])}% for the majority label."
+        f"{number(row['majority'])}% for {row['trivial']}."
         + (f" It includes {text}." if (text := caveats.phrase(row)) else ""),
         "seed": seed,
         "size": len(predictions),
         "wrong": len(wrong),
-        "errors": [
-            (n, names[predictions[n]]) for n in wrong[:_MOST_ERRORS].tolist() if n in sentences
-        ],
-        **_confusion(task.test_labels, predictions, names),
+        "errors": list(zip(listed, map(_spelled, answers), strict=True)),
+        **(_scatter if task.numeric else _confusion)(task, predictions),
     }
 
 
-def _confusion(
-    labels: NDArray[np.int32], predictions: NDArray[np.int32], names: dict[int, str]
-) -> Data:
+def _spelled(answer: Any) -> str:
+    if answer is None:
+        return _NONE
+    return f"{answer:z.6g}" if isinstance(answer, float) else str(answer)
+
+
+def _scatter(task: Task, predictions: Outcomes) -> Data:
+    """Each value and its prediction, in percent of one scale that holds them all."""
+    pairs = np.column_stack([task.values[-len(predictions) :], predictions])
+    places = 100 * (pairs - pairs.min()) / (np.ptp(pairs) or 1)
+    shown = np.linspace(0, len(pairs) - 1, min(len(pairs), _MOST_POINTS)).astype(int)
+    ends = [_spelled(pairs.min()), _spelled(pairs.max())]
+    return {"points": places[shown].round(1).tolist(), "ends": ends}
+
+
+def _confusion(task: Task, predictions: Outcomes) -> Data:
+    labels, names = task.test_labels, {NO_LABEL: _NONE} | dict(enumerate(task.classes))
     counts = Counter([*labels.tolist(), *predictions.tolist()])
     shown = sorted(label for label, _ in counts.most_common(_MOST_LABELS))
     headings = [names[label] for label in shown] + (
@@ -173,6 +188,7 @@ def _game(values: pd.DataFrame) -> Data:
         for row in rows
     ]
     about = (
-        f"Accuracy goes from {masked}% fully masked to {unmasked}% unmasked ({described(values)})."
+        f"Test {rows[0]['metric']} goes from {masked}% fully masked to {unmasked}% unmasked "
+        f"({described(values)})."
     )
     return {"name": rows[0]["game"], "about": about, "players": players}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from morphstore.analysis.scores import departures, varying
 from morphstore.games.game import parse
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.probes import small
+from morphstore.probes.ridge import PENALTIES, RIDGE
 from morphstore.probes.spec import HEADS
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
@@ -44,6 +46,12 @@ _POOLINGS = {
 _TEMPERED = (
     " With no early stopping, the code mixed a probe's answers at several temperatures, weighted "
     "on dev."
+)
+_RIDGE = (
+    "Ridge regression was fitted in closed form to one-hot labels or to the number, with an "
+    "intercept, after each feature of each layer was standardised on the train split. Its penalty "
+    f"was the one of {len(PENALTIES)}, from {PENALTIES[0]:g} to {PENALTIES[-1]:,.0f} in equal "
+    "ratios, with the least leave-one-out squared error there."
 )
 _LAYERS = {
     "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
@@ -86,11 +94,11 @@ def _tasks(grids: list[Grid]) -> pd.DataFrame:
             "task": task.name,
             **{name: getattr(task, name) for name in GROUPS},
             **{split: len(getattr(task, split)) for split in SPLITS},
-            "classes": len(task.classes),
+            "classes": None if task.numeric else len(task.classes),
             "digest": task.digest,
         }
         for task in dict.fromkeys(grid.task for grid in grids)
-    )
+    ).astype({"classes": "Int64"})
 
 
 def _models(grids: list[Grid], scores: pd.DataFrame) -> pd.DataFrame:
@@ -170,14 +178,17 @@ def _about_models(models: pd.DataFrame) -> str:
 def _about_probes(scores: pd.DataFrame, crossings: pd.DataFrame) -> list[str]:
     trained = scores[scores["reference"] & (scores["head"] != "")]
     groups = defaultdict(list)
-    for model, own in trained.groupby("model", sort=False):
-        groups[_protocol(own)].append(model)
+    for (model, is_ridge), own in trained.groupby(["model", trained["head"] == RIDGE], sort=False):
+        groups[_ridge(own) if is_ridge else _protocol(own)].append(model)
     if not groups:
         return []
-    metric = " or ".join(sorted(trained["metric"].unique()))
+    networks = scores[scores["head"].isin(HEADS)]
+    metric = " or ".join(sorted(networks["metric"].unique()))
     backends = series(sorted(set().union(*trained["backends"])))
     sentences = [f"For {series(models, None)}, {text}" for text, models in groups.items()]
-    kinds = set(scores.loc[scores["head"] != "", "small"])
+    if (scores["head"] == RIDGE).any():
+        sentences.append(_RIDGE)
+    kinds = set(networks["small"])
     kinds |= {True} if any(crossings.get("small", [])) else set()  # a pair may be cut that far
     if True in kinds:
         sentences.append(
@@ -197,41 +208,53 @@ def _about_probes(scores: pd.DataFrame, crossings: pd.DataFrame) -> list[str]:
     return [*sentences, *([f"The backend was {backends}."] if backends else [])]
 
 
+def _either(
+    rows: pd.DataFrame, name: str, phrases: dict[str, str] | None = None, other: str = "{}"
+) -> str:
+    return " or ".join((phrases or {}).get(v, other.format(v)) for v in rows[name].unique())
+
+
+def _vector(rows: pd.DataFrame, layers: dict[str, str]) -> str:
+    first = rows.iloc[0]
+    if first["layers"]:
+        return (
+            f"the target's {_either(rows, 'pooling', _POOLINGS | {'': 'vector'})} in "
+            f"{_either(rows, 'layers', layers, 'layer {}')}"
+        )
+    if first["pooling"]:
+        state = _either(rows, "pooling", _POOLINGS).replace("subword", "character")
+        return f"the state at the target's {state}"
+    return "the target's vector"
+
+
+def _examples(rows: pd.DataFrame) -> str:
+    whole = set(rows["size"]) == {"all"}
+    return "the whole train split" if whole else f"{span(rows['train_size'])} train examples"
+
+
+def _ridge(rows: pd.DataFrame) -> str:
+    layers = _LAYERS | {"mix": "the mean of all layers, the embeddings included"}
+    return (
+        f"ridge regression read {_vector(rows, layers)}. It was fitted to {_examples(rows)}, and "
+        f"we report its test {_either(rows, 'metric')}."
+    )
+
+
 def _protocol(rows: pd.DataFrame) -> str:
     """Of one model's reference rows."""
-
-    def either(name: str, phrases: dict[str, str] | None = None, other: str = "{}") -> str:
-        return " or ".join((phrases or {}).get(v, other.format(v)) for v in rows[name].unique())
-
-    first = rows.iloc[0]
-    vector = "the target's vector"
-    if first["layers"]:
-        vector = (
-            f"the target's {either('pooling', _POOLINGS | {'': 'vector'})} in "
-            f"{either('layers', _LAYERS, 'layer {}')}"
-        )
-    elif first["pooling"]:
-        vector = (
-            "the state at the target's "
-            f"{either('pooling', _POOLINGS).replace('subword', 'character')}"
-        )
+    either, first, vector = partial(_either, rows), rows.iloc[0], _vector(rows, _LAYERS)
     optimizer = f"Adam (learning rate {either('lr')}"
     if first["optimizer"]:
         names = either("optimizer", {"adam": "Adam", "adamw": "AdamW"})
         optimizer = (
             f"{names} (learning rate {either('lr')}, and {either('encoder_lr')} for the encoder"
         )
-    examples = (
-        "the whole train split"
-        if set(rows["size"]) == {"all"}
-        else f"{span(rows['train_size'])} train examples"
-    )
     epochs = either("max_epochs", {"1": "one epoch"}, "{} epochs")
     seeds = rows["seed_scores"].map(len)
     runs = "from one seed" if seeds.max() == 1 else f"averaged over {span(seeds)} seeds"
     return (
         f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
-        f"read {vector}. It was trained on {examples} with {optimizer}, batches of "
+        f"read {vector}. It was trained on {_examples(rows)} with {optimizer}, batches of "
         f"{either('batch_size')}) for at most {epochs}, and scores are {runs}."
     )
 

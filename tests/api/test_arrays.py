@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import morphstore
+from morphstore.probes.ridge import PENALTIES
 
 LABELS = np.array(["Nom", "Acc", "Dat"] * 50)
 SPLIT = np.repeat(["test", "train", "dev"], [30, 90, 30])
@@ -45,6 +46,11 @@ def test_more_classes_than_the_kernel_takes_still_train(notices):
         ({"labels": ["Voc", *LABELS[1:]]}, "'Voc' is in no train row"),
         ({"labels": ["Nom"] * 150}, "at least two classes"),
         ({"split": ["val", *SPLIT[1:]]}, "'val'"),
+        ({"labels": ROWS[:, 0, 0]}, "give numeric=True"),
+        ({"numeric": True}, "row 0 has 'Nom', not a finite number"),
+        ({"numeric": True, "labels": [np.inf] * 150}, "row 0 has inf, not a finite number"),
+        ({"numeric": True, "labels": SPLIT == "dev"}, "at least two values"),
+        ({"numeric": True, "labels": ROWS[:, 0, 0], "head": "linear"}, "linear predicts classes"),
         ({"layers": 2}, "no layer 2"),
         ({"seed": 1}, "seed: there is no such setting"),
         ({"backend": "torch", "device": "abacus"}, "cannot use 'abacus'"),
@@ -128,3 +134,20 @@ def test_the_best_layer_is_the_one_with_the_signal():
     table = morphstore.train_probes(rows, rows[:, 1, 0] > 0, split, layers="0,best", seeds=2)
     assert table["layers"].tolist() == ["0", "0", "best", "best"]
     assert table["best_layer"].dropna().tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_ridge_is_fitted_once_to_the_rows_as_they_are(numeric):
+    rows = ROWS * 1e-3 + 1e4  # which float32 could not hold
+    labels = ROWS[:, 1, 0] + ROWS[:, 0, 0] if numeric else LABELS
+    flags = {"numeric": True} if numeric else {"head": "ridge,linear", "lr": "0.01,0.02"}
+    table = morphstore.train_probes(rows, labels, SPLIT, layers="0,best", seeds=2, **flags)
+    assert len(table) == (2 if numeric else 10)
+    ridge = table[table["head"] == "ridge"]
+    assert ridge["best_layer"].dropna().tolist() == [1]
+    assert ridge["seed"].isna().all()
+    for layer, row in enumerate(ridge.to_dict("records")):
+        head = (RidgeCV if numeric else RidgeClassifierCV)(PENALTIES)
+        oracle = make_pipeline(StandardScaler(), head).fit(ROWS[30:120, layer], labels[30:120])
+        assert row["penalty"] == head.alpha_
+        assert row["predictions"] == pytest.approx(oracle.predict(ROWS[:30, layer]), abs=1e-6)

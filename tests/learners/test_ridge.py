@@ -1,14 +1,27 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
-from support import models
+from scipy import stats
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import models, tasks
 
 import morphstore
+from morphstore import ModelError
+from morphstore.probes.ridge import PENALTIES
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory):
+    return models.save_bag_of_words(tmp_path_factory.mktemp("models") / "bag")
 
 
 @pytest.fixture
-def study():
-    return {"model": f"bag={models.save_bag_of_words(Path('bag'))}", "precision": "float32"}
+def study(bag):
+    return {"model": f"bag={bag}", "precision": "float32"}
 
 
 def test_ridge_runs_once_for_all_seeds_and_rates_beside_a_network(task, study):
@@ -24,3 +37,133 @@ def test_ridge_runs_once_for_all_seeds_and_rates_beside_a_network(task, study):
     assert morphstore.sweep(task, dry_run=True, **study, **other)["probes_to_train"].item() == 0
     assert len(morphstore.results(head="ridge")) == 1
     assert len(morphstore.results()) == 5
+
+
+@pytest.fixture
+def numbers():
+    return tasks.write_numbers(Path("size_noun/Toy"))
+
+
+def test_numbers_get_ridge_and_the_scores_of_scikit_learn_on_the_stored_rows(numbers, study, run):
+    (row,) = morphstore.sweep(numbers, layers=1, **study).to_dict("records")
+    rows = morphstore.activations(numbers, **study)
+    x, y = rows.sel(layer=1).to_numpy().astype(float), rows["label"].to_numpy().astype(float)
+    train, dev, test = (rows["split"].to_numpy() == name for name in ("train", "dev", "test"))
+    oracle = make_pipeline(StandardScaler(), RidgeCV(PENALTIES)).fit(x[train], y[train])
+    answers = oracle.predict(x[test])
+    assert (row["head"], row["penalty"]) == ("ridge", oracle[-1].alpha_)
+    assert row["test_r2"] == pytest.approx(oracle.score(x[test], y[test]))
+    assert row["test_pearson"] == pytest.approx(stats.pearsonr(answers, y[test])[0])
+    assert row["test_spearman"] == pytest.approx(stats.spearmanr(answers, y[test])[0])
+    assert row["dev_spearman"] == pytest.approx(stats.spearmanr(oracle.predict(x[dev]), y[dev])[0])
+    assert 0.3 < row["test_spearman_low"] < row["test_spearman"] < row["test_spearman_high"] <= 1
+
+    examples = morphstore.results(examples=True)
+    np.testing.assert_allclose(examples["prediction"], answers)
+    np.testing.assert_allclose(examples["error"], answers - y[test])
+    groups = morphstore.results(by="position").set_index("position")["score"]
+    for position, own in examples.groupby("position"):
+        expected = stats.spearmanr(own["prediction"], own["error"].rsub(own["prediction"]))[0]
+        assert groups[position] == pytest.approx(expected)
+    screen = run("results").out
+    assert f"{100 * row['test_r2']:.1f}" in screen
+    assert "test_accuracy" not in screen
+    assert "One seed" not in screen
+    assert f"{answers[0]:.6g}" in run("results", "--examples").out
+
+
+@pytest.mark.parametrize("kind", ["task", "numbers"])
+def test_a_game_has_intervals_with_no_seeds_and_finds_the_cue(kind, request, study, run):
+    task = request.getfixturevalue(kind)
+    asked = study | {"head": "ridge", "shapley": "sides"}
+    table = morphstore.sweep(task, extract="stream", **asked)
+    assert len(table) == 8
+    values = morphstore.shapley(task, **asked).set_index("player")
+    scores = table.set_index("perturbation")[f"test_{'accuracy' if kind == 'task' else 'spearman'}"]
+    assert values["points"].sum() == pytest.approx(100 * (scores["none"] - scores["keep:0"]))
+    assert values["points"].idxmax() == "left"
+    assert values.loc["left", "points_low"] > 0
+    assert (values["seed_error"] == 0).all()
+    flags = [f"--{name}={value}" for name, value in asked.items()]
+    assert ("Spearman" in run("shapley", task, *flags).out) == (kind == "numbers")
+
+
+def test_ridge_is_compared_with_a_network_that_has_settings_of_its_own(task, study):
+    asked = study | {"head": "mlp50,ridge", "seeds": 2, "max_epochs": 2, "lr": 0.002}
+    means = 100 * morphstore.sweep(task, **asked).groupby("head")["test_accuracy"].mean()
+    row = morphstore.compare(task, against="head=mlp50", **asked).iloc[0]
+    assert row["difference"] == pytest.approx(means["ridge"] - means["mlp50"])
+    assert row["low"] < row["difference"] < row["high"]
+    morphstore.report(out="page")
+    heads = pd.read_csv("page/tables/head_by_task.csv")
+    assert heads["difference"].item() == pytest.approx(row["difference"])
+    assert "leave-one-out" in Path("page/index.html").read_text()
+
+
+def test_numbers_are_compared_with_their_mean_and_between_layers(numbers, study):
+    table = morphstore.sweep(numbers, layers="each,best", pooling="best", **study)
+    each = table[table["layers"] != "best"].set_index("layers")
+    assert str(table["best_layer"].dropna().item()) == each["dev_spearman"].idxmax()
+    asked = study | {"layers": 1, "pooling": table["best_pooling"][0]}
+    row = morphstore.compare(numbers, **asked).iloc[0]
+    assert (row["against"], row["score_against"]) == ("majority", 0)
+    assert row["difference"] == pytest.approx(100 * each["test_spearman"]["1"])
+    row = morphstore.compare(numbers, against="layers=0", **asked).iloc[0]
+    assert row["score_against"] == pytest.approx(100 * each["test_spearman"]["0"])
+
+
+@pytest.mark.parametrize("kind", ["task", "numbers"])
+def test_controls_have_seeds_though_ridge_has_none(kind, request, study):
+    task = request.getfixturevalue(kind)
+    asked = study | {"head": "ridge", "selectivity": True, "shuffled": True, "seeds": 6}
+    (row,) = morphstore.sweep(task, **asked).to_dict("records")
+    score, chance = (row["test_accuracy"], 0.5) if kind == "task" else (row["test_spearman"], 0)
+    assert row["selectivity"] == pytest.approx(score - row["control_accuracy"])
+    assert row["control_accuracy"] == pytest.approx(chance, abs=0.2)
+    assert row["shuffled_accuracy"] < score - 0.3
+    assert row["train_accuracy"] > 0.7
+    report = morphstore.report(task, out="page", **asked)
+    assert "lacks" not in Path("page/index.html").read_text(), report
+    measures = pd.read_csv("page/tables/controls.csv").set_index("measure")
+    for name in ("selectivity", "control_accuracy", "shuffled_accuracy"):
+        assert measures.loc[name, "value"] == pytest.approx(100 * row[name])
+        assert measures.loc[name, "low"] < 100 * row[name] < measures.loc[name, "high"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (
+            {"head": "mlp50"},
+            "mlp50 predicts classes, and size_noun/Toy has numbers. Use --head ridge",
+        ),
+        ({"model": "chlstm"}, "it predicts classes, and size_noun/Toy has numbers"),
+        ({"mdl": True}, "ridge has no --mdl: least squares gives no probabilities"),
+    ],
+)
+def test_what_cannot_predict_numbers_says_why(numbers, study, flags, cause):
+    with pytest.raises(ModelError, match=cause):
+        morphstore.sweep(numbers, **study | flags)
+
+
+def test_a_model_that_trains_with_its_head_refuses_ridge(task):
+    with pytest.raises(ModelError, match="--head ridge needs fixed rows"):
+        morphstore.sweep(task, model="chlstm", head="ridge")
+
+
+def test_each_task_of_a_study_takes_the_heads_that_suit_it(task, numbers, study, notices, run):
+    asked = study | {"seeds": 2, "max_epochs": 2}
+    table = morphstore.sweep([task, numbers], **asked)
+    assert table["head"].tolist() == ["mlp50", "mlp50", "ridge"]
+    header = next(line for line in run("results").out.splitlines() if "test_r2" in line)
+    assert "test_accuracy" in header
+    table = morphstore.sweep([task, numbers], head="mlp50,ridge", **asked)
+    assert table["head"].tolist() == ["mlp50", "mlp50", "ridge", "ridge"]
+    assert "Skipping a head on size_noun/Toy" in notices.text
+    audit = morphstore.audit([task, numbers])
+    assert audit["classes"].isna().tolist() == [False, True]
+    assert run("audit", task, numbers).status == run("audit", numbers).status == 0
+    morphstore.report(out="page")
+    page = Path("page/index.html").read_text()
+    assert "The mean value gives 0.0%" in page
+    assert "average accuracy with Spearman" in page

@@ -45,3 +45,14 @@ def task_of(*examples):
 
 def find_tasks(roots):
     return find_groups([roots])[0]
+
+
+def write_numbers(folder, seed=0):
+    """The same examples, with a value that is mostly their cue's."""
+    chance = random.Random(seed)
+    folder.mkdir(parents=True)
+    for split, examples in toy_splits(seed).items():
+        values = (10 * (e.label == "Dat") + round(chance.gauss(0, 1), 3) for e in examples)
+        numbered = (e._replace(label=repr(v)) for e, v in zip(examples, values, strict=True))
+        write_examples(folder / f"{split}.tsv", numbered, numeric=True)
+    return folder

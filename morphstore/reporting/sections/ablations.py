@@ -7,7 +7,8 @@ import pandas as pd
 from morphstore.analysis import ablations, comparison
 from morphstore.analysis.scores import balanced, groupings, varying
 from morphstore.encoders.names import PRETRAINED, parse_name
-from morphstore.probes.spec import HEADS, ProbeSpec
+from morphstore.learners.heads import TRAININGS
+from morphstore.probes.spec import ProbeSpec
 from morphstore.progress import counted
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
@@ -91,6 +92,10 @@ def _by_layer(table: pd.DataFrame) -> pd.DataFrame:
 
 def weights_section(context: Context) -> Section | Missing:
     title, weights = "Learned layer weights", ablations.layer_weights(context.scores)
+    if weights.empty and not any(
+        TRAININGS[h].protocol is None for h in context.scores["head"] if h
+    ):
+        return Missing(title, "Only a network, such as mlp50, learns a mix of layers.")
     if weights.empty:
         return context.missing(title, "No probe mixes layers.", "layers", layers="mix")
     about = (
@@ -149,7 +154,11 @@ def pooling_section(context: Context) -> Section | Missing:
 def heads_section(context: Context) -> Section | Missing:
     title, tasks = "Heads", ablations.contrasts(context.scores, "head", ProbeSpec.head)
     if tasks.empty:
-        return context.missing(title, "No task has two heads.", "head", head=list(HEADS))
+        wanted = {grid.task.metric.predicts for grid in context.gathered.grids}
+        heads = [name for name, own in TRAININGS.items() if wanted.intersection(own.predicts)]
+        if len(heads) == len(wanted):
+            return Missing(title, "Only one head suits these tasks.")
+        return context.missing(title, "No task has two heads.", "head", head=heads)
     section = Section("heads", title, "The classifier that reads the target's vector.")
     _add_contrasts(section, context, tasks, "head", "the {} head")
     return section

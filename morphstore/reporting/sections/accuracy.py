@@ -33,12 +33,14 @@ def accuracy_section(context: Context) -> Section:
     section = Section("accuracy", "Accuracy", about)
 
     for name, own in tasks.groupby("metric"):
-        section.findings.append(_means(str(name), own, groups[groups["metric"] == name]))
+        trivial = context.references.loc[context.references["metric"] == name, "trivial"].iloc[0]
+        section.findings.append(_means(str(name), trivial, own, groups[groups["metric"] == name]))
     section.findings += context.flawed
     if tasks["metric"].nunique() > 1:
+        first, *others = sorted(tasks["metric"].unique(), key=str.lower)
         section.findings.append(
-            "Other sections average accuracy with entity F1. A report on each kind of task keeps "
-            "them apart."
+            f"Other sections average {first} with {series(others)}. A report on each kind of task "
+            "keeps them apart."
         )
     # Baselines and random models say little of what is hard for the others.
     pretrained = tasks[(context.references["weights"] != "").to_numpy()]
@@ -71,7 +73,7 @@ def accuracy_section(context: Context) -> Section:
     return section
 
 
-def _means(metric: str, tasks: pd.DataFrame, groups: pd.DataFrame) -> str:
+def _means(metric: str, trivial: str, tasks: pd.DataFrame, groups: pd.DataFrame) -> str:
     count = tasks["task"].nunique()
     each = (
         f"{estimate(row, 'score')} for {row['model']}"
@@ -84,7 +86,7 @@ def _means(metric: str, tasks: pd.DataFrame, groups: pd.DataFrame) -> str:
         else f"On {tasks['task'].iloc[0]}, {metric}"
     )
     majority = number(tasks.groupby("task")["majority"].first().mean())
-    return f"{subject} is {series(each, None)}. The majority label gives {majority}%."
+    return f"{subject} is {series(each, None)}. {trivial.capitalize()} gives {majority}%."
 
 
 def _by_language_and_not(groups: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:

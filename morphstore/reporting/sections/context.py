@@ -68,7 +68,7 @@ class Context:
 
     @cached_property
     def metric(self) -> str:
-        return " or ".join(sorted(self.scores["metric"].unique()))
+        return " or ".join(sorted(self.scores["metric"].unique(), key=str.lower))
 
     @property
     def axis(self) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from morphstore.analysis import controls
+from morphstore.learners.heads import training_of
+from morphstore.metrics import Correlation
 from morphstore.progress import counted
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
@@ -37,7 +39,8 @@ _FIGURES = {
 def controls_section(context: Context) -> Section | Missing:
     every = controls.measures(context.scores)
     if every.empty:
-        flags = {"selectivity": True, "mdl": True, "shuffled": True}
+        lacking = {flag for h in context.references["head"] for flag, _ in training_of(h).lacks}
+        flags = {flag: True for flag in ("selectivity", "mdl", "shuffled") if flag not in lacking}
         return context.missing(_TITLE, "No probe has a control.", "layers", **flags)
     tasks = controls.comparable(every)
     section, overall = Section("controls", _TITLE, _ABOUT), controls.overall(tasks)
@@ -52,6 +55,8 @@ def controls_section(context: Context) -> Section | Missing:
             "split."
         )
     section.findings += context.departures(tasks)
+    if (tasks["metric"] == Correlation.name).any():
+        section.about += f" For numbers, each accuracy and fit is {Correlation.name}."
 
     for name, (axis, groups) in _FIGURES.items():
         if len(shown := overall[overall["measure"].isin(groups)]):

@@ -46,6 +46,23 @@ function confusion({ labels, confusion }) {
   return table("confusion", [element("th", {}), ...head], rows);
 }
 
+function scatter({ points, ends: [least, most] }) {
+  const dots = points.map(([x, y]) => element("i", { style: { left: `${x}%`, bottom: `${y}%` } }));
+  const axis = (className, name) =>
+    element("div", { className: `aside ${className}` }, ...[least, name, most].map(named));
+  const plot = element("div", { className: "dots", role: "img", ariaLabel: "Predicted against true values" }, ...dots);
+  return element("div", { className: "scatter" }, axis("upward", "predicted"), plot, axis("across", "true"));
+}
+
+function overview(result, whose) {
+  if (result.points) {
+    const which = result.points.length < result.size ? `each of ${result.points.length} test examples` : "a test example";
+    return [heading("Predictions"), aside(`A dot is ${which}. On the diagonal, its prediction is right.`), scatter(result)];
+  }
+  const about = aside(`A row is the true label, and a column the predicted one.${whose}`);
+  return [heading("Confusion matrix"), about, confusion(result)];
+}
+
 function bars({ players }) {
   const ends = [0, ...players.flatMap((player) => player.points)];
   const least = Math.min(...ends);
@@ -127,11 +144,9 @@ function show(result) {
     heading("Example sentences"),
     aside(spans.length ? `${MARKED[spans.length]} ${shading}` : "A label is its whole sentence's."),
     element("div", { id: "examples" }, ...result.examples.map((n) => example(sentences, n, game))),
-    heading("Confusion matrix"),
-    aside(`A row is the true label, and a column the predicted one.${whose}`),
-    confusion(result),
+    ...overview(result, whose),
     heading("Errors"),
-    aside(`${wrong} of ${size} test examples${listed}.${whose}`),
+    aside(`${wrong} of ${size} test examples${listed}${result.points ? ", the largest first" : ""}.${whose}`),
     element("div", { id: "errors", tabIndex: 0 }, ...errors.map(([n, answer]) => example(sentences, n, game, answer))),
   );
 }
