@@ -19,6 +19,7 @@ from benchmarks import (
     heads,
     int8,
     kernel,
+    pairs,
     planning,
     ridge,
     sampling,
@@ -32,7 +33,7 @@ from benchmarks.timing import Options
 
 from morphstore import machine
 
-_GENERATED = (kernel, avx2, sharing, warm, scaling, workers, planning)
+_GENERATED = (kernel, avx2, sharing, warm, pairs, scaling, workers, planning)
 _REAL = (encoding, int8, small, ridge, heads, cold, sampling)
 
 

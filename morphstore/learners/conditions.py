@@ -54,7 +54,7 @@ class Condition:
         Literal["first", "last", "mean", "best"],
         "last",
         "Of the target's subwords: first, last, mean, or best (first or last, by dev score). "
-        "Trees take mean.",
+        "Sentences and trees take mean.",
     )
     layers: Layers | None = _setting(  # noqa: RUF009 (it gives a field)
         Annotated[Any, PlainValidator(_layers)],

@@ -11,7 +11,7 @@ import pandas as pd
 from morphstore import hashing
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import departures, varying
-from morphstore.games.game import parse
+from morphstore.games.game import PAIR, parse
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.probes import small
 from morphstore.probes.ridge import PENALTIES, RIDGE
@@ -43,6 +43,13 @@ _POOLINGS = {
     "mean": "mean subword",
     "best": "first or last subword (chosen for each task and model by unperturbed dev accuracy)",
 }
+_OF_SENTENCES = {
+    "first": "its leading token (in a causal model, its first subword)",
+    "last": "its last subword",
+    "mean": "the mean over its subwords, without special tokens",
+    "best": "its leading token or its last subword, by dev score",
+    "": "the mean of its words' vectors",
+}
 _TEMPERED = (
     " With no early stopping, the code mixed a probe's answers at several temperatures, weighted "
     "on dev."
@@ -68,6 +75,7 @@ def methods_section(context: Context) -> Section:
         _about_tasks(tasks, context),
         _about_models(models),
         *_about_probes(context.gathered.scores, context.gathered.crossings),
+        *_about_targets(grids, context.gathered.scores),
         *_about_variations(context, models),
         *_about_additions(context),
         *context.flawed,
@@ -208,6 +216,21 @@ def _about_probes(scores: pd.DataFrame, crossings: pd.DataFrame) -> list[str]:
     return [*sentences, *([f"The backend was {backends}."] if backends else [])]
 
 
+def _about_targets(grids: list[Grid], scores: pd.DataFrame) -> Iterable[str]:
+    """Of the tasks whose targets are not single words."""
+    trained = scores[scores["reference"] & (scores["head"] != "")]
+    kinds = trained["task"].map({grid.task.name: grid.task.kind for grid in grids})
+    if (kinds == "span").any():
+        yield "For a span, the input was the mean of its words' vectors."
+    if (kinds == "pair").any():
+        yield (
+            "For a pair, the input was the concatenation of its two words' vectors, or of the "
+            "means over its two spans' words."
+        )
+    if len(own := trained[kinds == "sentence"]):
+        yield f"For a sentence, the input was {_either(own, 'pooling', _OF_SENTENCES)}."
+
+
 def _either(
     rows: pd.DataFrame, name: str, phrases: dict[str, str] | None = None, other: str = "{}"
 ) -> str:
@@ -316,7 +339,9 @@ def _about_additions(context: Context) -> Iterable[str]:
     gathered, measures = context.gathered, set().union(*context.scores["controls"])
     few = context.scores.loc[context.scores["controls"].map(bool), "small"]
     for name in gathered.values["game"].unique() if len(gathered.values) else ():
-        if (game := parse(name)).relations:
+        if name == PAIR:
+            yield "A pair's players were its targets, and the words before, between and after them."
+        elif (game := parse(name)).relations:
             groups = zip(game.players[1:], game.relations, strict=False)
             each = (
                 own if (own,) == group else f"{own} ({', '.join(group)})" for own, group in groups

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import languages, studies
+from support.spans import toy_frame
 
 import morphstore
 from morphstore.tasks.examples import Example
@@ -91,3 +92,25 @@ def test_right_to_left_text_runs_leftwards_even_after_a_latin_name(visit):
     places = sentence.locator("span").evaluate_all("s => s.map(w => w.getBoundingClientRect().x)")
     from_the_right = [word for _, word in sorted(zip(places, words, strict=True), reverse=True)]
     assert from_the_right == ["York", "New", *words[2:]]
+
+
+def test_a_pair_s_words_are_marked_and_the_cue_between_them_is_shaded(visit):
+    frames = [toy_frame("pair"), toy_frame("sentence")]
+    flags = languages.learning(languages.Bag()) | {"head": "ridge", "layers": 1}
+    morphstore.sweep(frames, **flags)
+    morphstore.sweep(frames[0], **flags, shapley="pair")
+    page = visit(morphstore.report(frames, **flags))
+    sentence = page.locator("#examples .sentence").first
+    words = sentence.inner_text().split()
+    (row,) = frames[0][frames[0]["sentence"] == " ".join(words)].to_dict("records")
+    assert sentence.locator(".target:not(.second)").all_inner_texts() == [words[row["index"]]]
+    assert sentence.locator(".second").all_inner_texts() == [words[row["index2"]]]
+    opacity = "spans => spans.map(s => parseFloat(s.style.background.split(',')[3]))"
+    darkest = [
+        n for n, own in enumerate(sentence.locator("span").evaluate_all(opacity)) if own == 0.8
+    ]
+    first, last = sorted([row["index"], row["index2"]])
+    assert darkest == list(range(first + 1, last))
+
+    page.locator("#results button", has_text="frame2").first.click()
+    assert page.locator("#examples .sentence").count() > 0 == page.locator("#task .target").count()

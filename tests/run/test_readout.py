@@ -1,7 +1,4 @@
-"""Tasks of spans, pairs and sentences, through every verb."""
-
-import json
-from pathlib import Path
+"""What a probe reads of spans, pairs and sentences."""
 
 import numpy as np
 import pandas as pd
@@ -9,16 +6,11 @@ import pytest
 import torch
 import transformers
 from numpy.testing import assert_allclose
-from support import models
 from support.languages import Bag, learning
-from support.spans import toy_frame
+from support.spans import SMALL, toy_frame
 
 import morphstore
-from morphstore import MorphstoreError
 from morphstore.run.rows import reader, readout
-
-KINDS = ["span", "pair", "sentence"]
-SMALL = {"train": 20, "dev": 6, "test": 6}
 
 
 def every_word(frame):
@@ -93,83 +85,9 @@ def test_a_game_finds_the_planted_cue(kind, game, causal, player):
         assert values["points"]["after"] == 0
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_verbs_agree(kind):
-    frame, flags = toy_frame(kind), learning(Bag())
-    controls = {"shuffled": True, "mdl": True, "selectivity": kind != "sentence"}
-    swept = morphstore.sweep(frame, **flags, **controls)
-    assert swept["backend"].eq("cpu").all()
-    assert swept["test_accuracy"].mean() > 0.85 > 0.7 > swept["shuffled_accuracy"].mean()
-    assert morphstore.compare(frame, **flags)["p"][0] < 0.01
-
-    test, accuracy = frame[frame["split"] == "test"], swept["test_accuracy"].mean()
-    examples = morphstore.results(examples=True)
-    assert examples["sentence"].tolist() == test["sentence"].tolist()
-    assert ("target" in examples, "target2" in examples) == (kind != "sentence", kind == "pair")
-    groups = morphstore.results(by={"span": "width", "pair": "distance"}.get(kind, "length"))
-    assert np.average(groups["score"], weights=groups["examples"]) == pytest.approx(accuracy)
-
-    errors = morphstore.predict(frame, **flags, errors=True, export="probe")
-    about = json.loads(Path("probe/probe.json").read_text())
-    assert (about["format"], about["ledger"]["differing_predictions"]) == (4, 0)
-    new = morphstore.predict("probe", input=test, model=flags["model"])
-    wrong = new[new["prediction"] != new["label"]].reset_index(drop=True)
-    assert len(wrong) == len(errors) == round((1 - swept["test_accuracy"][0]) * len(test))
-    assert wrong["sentence"].tolist() == errors["sentence"].tolist()
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_result_does_not_depend_on_how_its_rows_came(kind, monkeypatch):
-    frame, bag = toy_frame(kind, SMALL), Bag()
-    flags = learning(bag) | {"perturb": "none,targ,shuffle", "train_size": "10,20"}
-    kept = morphstore.sweep(frame, **flags)
-    rows, bag.rows = bag.rows, 0
-    monkeypatch.setattr("morphstore.run.plan._UNIT_BYTES_PER_WORKER", 1)
-    streamed = morphstore.sweep(frame, **flags, extract="stream", store="streamed")
-    assert bag.rows == rows
-    alone = morphstore.sweep(frame, **flags | {"train_size": 10, "perturb": "targ"}, store="alone")
-    scores = ["dev_accuracy", "test_accuracy"]
-    assert streamed[scores].equals(kept[scores])
-    wanted = kept.query("perturbation == 'targ' and train_size == 10")
-    assert alone[scores].equals(wanted[scores].reset_index(drop=True))
-
-
-@pytest.mark.full
-def test_workers_give_the_same_results(quick):
-    frames = [toy_frame(kind, SMALL) for kind in KINDS]
-    wanted = morphstore.sweep(frames, **quick, store="here")["test_accuracy"]
-    assert morphstore.sweep(frames, **quick, workers=2)["test_accuracy"].equals(wanted)
-
-
 def test_pairs_train_on_the_emulated_gpu(gpu):
     flags = learning(Bag()) | {"seeds": 1, "protocol": "paper", "max_epochs": 2}
     frame = toy_frame("pair", SMALL)
     ours, theirs = (morphstore.sweep(frame, **flags, backend=name) for name in ("cuda", "cpu"))
     assert ours["backend"][0] == "cuda"
     assert ours["test_accuracy"].equals(theirs["test_accuracy"])
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("tuned", [False, True])
-def test_the_baselines_that_train_end_to_end_learn_them(kind, tuned):
-    model = f"finetune:{models.save_bag_of_words(Path('bag'))}" if tuned else "chlstm"
-    flags = {"seeds": 1, "lr": 0.02, "batch_size": 20, "protocol": "paper", "max_epochs": 15}
-    assert morphstore.sweep(toy_frame(kind), model=model, **flags)["test_accuracy"][0] > 0.8
-
-
-@pytest.mark.parametrize(
-    ("kind", "flags", "cause"),
-    [
-        ("sentence", {"perturb": "l2"}, "--perturb l2: frame labels whole sentences"),
-        ("sentence", {"shapley": "sides"}, "players are words around a target"),
-        ("sentence", {"selectivity": True}, "--selectivity gives each word form a label"),
-        ("pair", {"shapley": "positions"}, "no one offset from the target. Use sides"),
-        ("pair", {"shapley": "sides", "coalitions": 8}, "needs --coalitions of at least"),
-        ("span", {"shapley": "pair"}, "labels spans, and not pairs"),
-        ("span", {"model": "stanza"}, "Stanza tags single words"),
-    ],
-)
-def test_what_does_not_suit_a_kind_is_refused(kind, flags, cause):
-    with pytest.raises(MorphstoreError, match=cause):
-        morphstore.sweep(toy_frame(kind, SMALL), **{"model": "majority"} | flags)

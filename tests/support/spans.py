@@ -5,6 +5,8 @@ import random
 import pandas as pd
 
 SIZES = {"train": 120, "dev": 40, "test": 60}
+SMALL = {"train": 20, "dev": 6, "test": 6}
+KINDS = ["span", "pair", "sentence"]
 _CUES = {"Dat": "to", "Ins": "by"}
 _FILLERS = ["we", "go", "so", "far", "now"]
 

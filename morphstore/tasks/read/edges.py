@@ -33,7 +33,7 @@ def with_row_per_target(table: Table) -> Table:
 
 
 def _has_targets(line: Mapping[str, Any]) -> bool:
-    targets = line.get("targets")
+    targets = line.get("targets", ())
     return _is_list(targets) and any(isinstance(target, Mapping) for target in targets)
 
 
@@ -43,6 +43,8 @@ def _rows(line: dict[str, Any], place: str) -> list[dict[str, Any]]:
         raise InputError(f"{place}: targets is not a list of objects. {_LIKE}")
     # jiant cuts a text at any kind of space.
     words = text.split() if isinstance(text, str) else items_of(text)
+    if len(targets) and not words:
+        raise InputError(f"{place}: the text is missing. Fill it in, or drop the line.")
     shared = {"sentence": " ".join(words) if isinstance(text, str) else text, **_flat(line)}
     rows, labels = [], dict[tuple[str, ...], str]()
     for number, target in enumerate(targets, 1):
@@ -83,5 +85,5 @@ def _flat(keys: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in keys.items() if name != "info"} | own
 
 
-def _is_list(value: Any) -> Any:
+def _is_list(value: Any) -> bool:
     return pd.api.types.is_list_like(value) and not isinstance(value, Mapping)

@@ -103,7 +103,7 @@ def records_of(table: Table, labelled: bool = True) -> list[Record]:
 def _answer(cell: Cell, name: str, place: str) -> str:
     if isinstance(own := single(cell, place), tuple) and own:
         raise InputError(f"{place}: the {name} is a list of {len(own)}. {MULTI_LABEL}")
-    return own or ""
+    return _joined(own)
 
 
 def _number(cell: str, place: str, needed: bool) -> str:

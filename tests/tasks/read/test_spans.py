@@ -156,6 +156,8 @@ def test_senteval_s_file_is_the_task_of_its_table():
     assert load(written("".join(lines), "bigram_shift.txt")).digest == load(frame).digest
     with pytest.raises(InputError, match=r"^t\.tsv:221: as in SentEval"):
         load(written("".join(lines) + "xx\tDat\twe go\n"))
+    with pytest.raises(InputError, match="field4 has more words than the last field"):
+        load(written("".join(lines).replace("\n", "\tmy note\n")))
 
 
 @pytest.mark.parametrize(
