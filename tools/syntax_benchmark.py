@@ -8,7 +8,6 @@ import argparse
 import logging
 import tempfile
 import time
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ import numpy as np
 import torch
 from benchmarks.timing import MBERT
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -28,10 +26,14 @@ from transformers import AutoModel, AutoTokenizer
 import morphstore
 from morphstore import machine
 from morphstore.learners.trees import parsed
+from morphstore.probes.ridge import PENALTIES
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.task import Task
 
 Sentences = list[tuple[Tensor, Tensor]]  # each one's rows, and its distances or depths
+Split = tuple[NDArray[np.float32], NDArray[np.int32]]  # inputs and labels
+
+_EPOCHS = 25  # of scikit-learn's network
 
 
 def plain_loss(weights: Tensor, batch: Sentences) -> Tensor:
@@ -44,7 +46,7 @@ def plain_loss(weights: Tensor, batch: Sentences) -> Tensor:
         predicted = predicted[:, :, None] + predicted[:, None] - 2 * points @ points.mT
     true, shares = torch.zeros_like(predicted), torch.zeros_like(predicted)
     for number, (rows, own) in enumerate(batch):
-        place = (number, *[slice(len(rows))] * own.ndim)
+        place: tuple[int | slice, ...] = (number, *[slice(len(rows))] * own.ndim)
         true[place], shares[place] = own, 1 / own.numel()
     return ((predicted - true).abs() * shares).sum() / len(batch)
 
@@ -68,9 +70,9 @@ def plain_map(train: Sentences, dev: Sentences) -> NDArray[np.float32]:
     return best.numpy()
 
 
-def trees(task: Task, folder: Path, study: dict[str, Any], layer: int, rows: Path) -> None:
-    start = time.perf_counter()
-    table = morphstore.sweep(folder, layers=layer, base=rows, **study)
+def trees(task: Task, folder: Path, study: dict[str, Any], rows: Path, seeds: int) -> None:
+    layer, start = study["keep_layers"], time.perf_counter()
+    table = morphstore.sweep(folder, layers=layer, seeds=seeds, base=rows, **study)
     taken, uuas = time.perf_counter() - start, table["test_uuas"].mean()
     print(f"sweep, {len(table)} seeds: {taken:.1f} s, {taken / len(table):.1f} s each; {uuas:.1%}")
 
@@ -89,43 +91,53 @@ def trees(task: Task, folder: Path, study: dict[str, Any], layer: int, rows: Pat
         )
         maps.append(plain_map(train, dev))
     taken = time.perf_counter() - start
-    uuas = task.metric.scores(parsed(task.forests[2], splits[2].numpy(), maps)[0])["test_uuas"]
+    heads = parsed(task.forests[2], *(splits[2].numpy() @ own for own in maps))[0]
+    uuas = task.metric.scores(heads)["test_uuas"]
     print(f"plain PyTorch, one seed: {taken:.1f} s; {uuas:.1%}")
 
 
 @torch.inference_mode()
 def plain_rows(task: Task, name: str) -> NDArray[np.float16]:
-    """(examples, layers, both words' last subwords), from one sentence at a time."""
+    """(examples, layers, both words' last subwords), from padded batches of sentences."""
     tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    rows, words = [], None
-    for example in task.examples:
-        if example.words != words:
-            words = example.words
-            tokens = tokenizer(list(words), is_split_into_words=True, return_tensors="pt")
-            states = torch.cat(model(**tokens, output_hidden_states=True).hidden_states)
-            last = {word: place for place, word in enumerate(tokens.word_ids())}
-        rows.append(torch.cat([states[:, last[span[0]]] for span in example.spans], 1).half())
-    return torch.stack(rows).numpy()
+    sentences, words = sorted({example.words for example in task.examples}, key=len), {}
+    for start in range(0, len(sentences), 32):
+        batch = sentences[start : start + 32]
+        tokens = tokenizer(
+            list(map(list, batch)), is_split_into_words=True, padding=True, return_tensors="pt"
+        )
+        states = torch.stack(model(**tokens, output_hidden_states=True).hidden_states, 2)
+        for number, sentence in enumerate(batch):
+            last = {word: place for place, word in enumerate(tokens.word_ids(number))}
+            words[sentence] = states[number, [last[n] for n in range(len(sentence))]].half().numpy()
+    return np.stack([np.hstack([words[e.words][s[0]] for s in e.spans]) for e in task.examples])
 
 
-def pairs(task: Task, folder: Path, study: dict[str, Any], rows: Path) -> None:
-    table = morphstore.sweep(folder, layers="each", head="mlp50,ridge", seeds=3, base=rows, **study)
+def network(train: Split, dev: Split, test: Split) -> float:
+    """The test accuracy of the epoch with the best dev accuracy."""
+    model, scores = MLPClassifier((50,), batch_size=128, random_state=0), []
+    for _ in range(_EPOCHS):
+        model.partial_fit(*train, np.unique(train[1]))
+        scores.append((model.score(*dev), model.score(*test)))
+    return float(max(scores, key=lambda both: both[0])[1])
+
+
+def ridge(train: Split, _dev: Split, test: Split) -> float:
+    model = make_pipeline(StandardScaler(), RidgeClassifierCV(PENALTIES))
+    return float(model.fit(*train).score(*test))
+
+
+def pairs(task: Task, folder: Path, study: dict[str, Any], rows: Path, seeds: int) -> None:
+    asked = {"layers": "each", "head": "mlp50,ridge", "seeds": seeds}
+    table = morphstore.sweep(folder, base=rows, **asked, **study)
     ours = table.groupby(["head", "layers"])["test_accuracy"].mean()
-    plain, (train, _, test) = plain_rows(task, study["model"]), task.splits()
-    peers = {
-        "mlp50": MLPClassifier((50,), batch_size=128, early_stopping=True, random_state=0),
-        "ridge": make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-1, 6, 15))),
-    }
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    print("layer    mlp50  MLPClassifier    ridge  RidgeClassifierCV")
+    plain = plain_rows(task, study["model"])
+    print(f"{'layer':5}{'mlp50':>9}{'MLPClassifier':>19}{'ridge':>9}{'RidgeClassifierCV':>19}")
     for layer in range(plain.shape[1]):
-        inputs, line = plain[:, layer].astype(np.float32), f"{layer:5}"
-        for head, peer in peers.items():
-            theirs = peer.fit(inputs[train], task.labels[train]).score(
-                inputs[test], task.test_labels
-            )
-            line += f"{ours[head, str(layer)]:9.1%}{theirs:15.1%}"
-        print(line, flush=True)
+        splits = [(plain[own, layer].astype(np.float32), task.labels[own]) for own in task.splits()]
+        peers = {"mlp50": network(*splits), "ridge": ridge(*splits)}
+        cells = (f"{ours[head, str(layer)]:9.1%}{theirs:19.1%}" for head, theirs in peers.items())
+        print(f"{layer:5}{''.join(cells)}", flush=True)
 
 
 def main() -> None:
@@ -135,6 +147,7 @@ def main() -> None:
     )
     parser.add_argument("--model", default=MBERT)
     parser.add_argument("--layer", type=int, default=7, help="for a tree task")
+    parser.add_argument("--seeds", type=int, help="default: 10 for trees, and 3 for pairs")
     parser.add_argument("--store", type=Path)
     parser.add_argument("--threads", type=int, default=machine.cores())
     arguments = parser.parse_args()
@@ -144,12 +157,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         rows = arguments.store or Path(name, "rows.zarr")
         study = {"model": arguments.model, "device": "cpu", "threads": arguments.threads}
+        study |= {"keep_layers": arguments.layer} if task.is_tree else {}
         morphstore.extract(arguments.task, store=rows, **study)
         study["store"] = Path(name, "results.zarr")
         if task.is_tree:
-            trees(task, arguments.task, study, arguments.layer, rows)
+            trees(task, arguments.task, study, rows, arguments.seeds or 10)
         else:
-            pairs(task, arguments.task, study, rows)
+            pairs(task, arguments.task, study, rows, arguments.seeds or 3)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,7 @@ class Learner(ABC):
     defaults: ClassVar[Mapping[str, Any]] = {"batch_size": ProbeSpec.batch_size}
     fixed: ClassVar[Mapping[str, Any]] = {}  # what it runs with, of settings that do not apply
     predicts: ClassVar[tuple[str, ...] | None] = ("classes",)  # or None, if its head decides
+    kinds: ClassVar[tuple[str, ...] | None] = None  # of task, if it cannot take every one
     seeded: ClassVar[bool] = False
     mask: ClassVar[str | None] = None  # what a masked word becomes, if it can be perturbed
     sees_context: ClassVar[bool] = True
@@ -90,6 +91,9 @@ class Learner(ABC):
         wanted = self.metric(task).predicts
         if self.predicts is not None and wanted not in self.predicts:
             return f"it predicts {' or '.join(self.predicts)}, and {task.name} has {wanted}"
+        if self.kinds and task.kind not in self.kinds:
+            takes = " or ".join(f"{kind}s" for kind in self.kinds)
+            return f"it takes {takes}, and {task.name} labels {task.kind}s"
         if head is None:
             return None
         training = training_of(head)

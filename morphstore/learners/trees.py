@@ -62,10 +62,9 @@ def train_trees(
 
 
 def parsed(
-    forest: Forest, inputs: Floats, maps: Iterable[Floats]
+    forest: Forest, apart: Floats, down: Floats
 ) -> tuple[NDArray[np.int32], list[Floats], Floats]:
-    """Each word's head, each sentence's distances, and each word's depth."""
-    apart, down = (inputs @ weights for weights in maps)
+    """From the words under both maps: their heads, each sentence's distances, and their depths."""
     distances = [structural.distances(apart[words]) for words in forest.sentences]
     depths = structural.depths(down)
     return forest.parsed(distances, depths), distances, depths
@@ -124,9 +123,9 @@ def _schedule(condition: Condition) -> Schedule:
 
 def _result(task: Task, inputs: Floats, fits: list[Fitted]) -> Result:
     """The inputs are dev's and test's. The epochs are those of the map for distance."""
-    maps = [fit.weights for fit in fits]
-    dev = parsed(task.forests[1], inputs[: len(task.dev)], maps)[0]
-    test, distances, _ = parsed(task.forests[2], inputs[len(task.dev) :], maps)
+    on_dev, on_test = np.split(inputs, [len(task.dev)])
+    dev = parsed(task.forests[1], *(on_dev @ fit.weights for fit in fits))[0]
+    test, distances, _ = parsed(task.forests[2], *(on_test @ fit.weights for fit in fits))
     return tree_result(
         task,
         dev,

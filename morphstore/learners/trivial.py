@@ -52,10 +52,11 @@ def _looked_up(task: Task, cue: NDArray[np.int64], train: NDArray[np.intp]) -> O
     known, groups = np.unique(cue[train], return_inverse=True)
     nearest = np.searchsorted((known[1:] + known[:-1]) / 2, cue)
     if task.numeric:
-        return (np.bincount(groups, task.values[train]) / np.bincount(groups))[nearest]
+        return np.take(np.bincount(groups, task.values[train]) / np.bincount(groups), nearest)
     counts = np.zeros((len(known), len(task.classes)))
     np.add.at(counts, (groups, task.labels[train]), 1)
-    return (counts + counts.sum(axis=0) / (len(train) + 1)).argmax(axis=1).astype(np.int32)[nearest]
+    commonest = (counts + counts.sum(axis=0) / (len(train) + 1)).argmax(axis=1)
+    return np.take(commonest.astype(np.int32), nearest)
 
 
 class DistanceLearner(_Lookup):
@@ -65,9 +66,8 @@ class DistanceLearner(_Lookup):
 
     def cues(self, task: Task) -> Iterator[NDArray[np.int64]]:
         """Between two spans it counts from the nearest words, and is 0 if they overlap."""
-        (start, stop), (start2, stop2) = np.array([e.bounds for e in task.examples]).T.swapaxes(
-            0, 1
-        )
+        bounds = np.array([example.bounds for example in task.examples])
+        (start, stop), (start2, stop2) = bounds.transpose(1, 2, 0)
         yield np.maximum(start2 - stop + 1, 0) - np.maximum(start - stop2 + 1, 0)
 
 

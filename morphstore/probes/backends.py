@@ -44,8 +44,8 @@ def choose_backend(
     if head == RIDGE:
         return _for_ridge(name, device, threads)
     if head == TREE:  # which takes only the backend's memory and threads
-        notice = "--head tree trains on the CPU, whatever --backend says."
-        return Choice(CpuBackend(threads), None if name in ("auto", "cpu") else notice)
+        why = "--head tree trains on the CPU, whatever --backend says."
+        return Choice(CpuBackend(threads), None if name in ("auto", "cpu") else why)
     torch_backend = TorchBackend(threads, device)
     if name == "torch":
         return Choice(torch_backend)

@@ -84,7 +84,7 @@ def loss_of(points: Floats, batch: Sequence[Sentence]) -> tuple[float, Floats]:
     predicted = distances(padded) if pairwise else depths(padded)
     errors, shares = np.zeros_like(predicted), np.zeros_like(predicted)
     for number, (rows, true) in enumerate(batch):
-        own = (number, *[slice(len(rows))] * true.ndim)
+        own: tuple[int | slice, ...] = (number, *[slice(len(rows))] * true.ndim)
         errors[own] = predicted[own] - true
         shares[own] = 1 / (true.size * len(batch))
     pulls = np.sign(errors) * shares

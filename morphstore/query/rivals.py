@@ -54,7 +54,8 @@ def rivals_of(models: Sequence[Name], against: Sequence[str], tasks: Sequence[Ta
     for task in tasks:
         for text in texts or [trivial_baseline(task)]:
             wanted[text].add(task.name)
-    labels, extra = [], {}
+    labels: list[str] = []
+    extra: dict[str, set[str]] = {}
     for text, names in wanted.items():
         try:
             name = own.get(text) or parse_name(text)
