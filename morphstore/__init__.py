@@ -46,7 +46,6 @@ __all__ = [
     "extract",
     "fetch",
     "figures",
-    "judge",
     "make_tasks",
     "predict",
     "report",

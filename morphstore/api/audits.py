@@ -24,14 +24,14 @@ def audit(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     settings = load_for_reading(study, flags)
     rows = [_row(task) for task in tracked("Auditing", load_tasks(settings))]
     table = pd.DataFrame(rows)
-    if len(table) and table["classes"].isna().any():  # as it is for numbers
+    if len(table) and table["classes"].isna().any():  # as it is for numbers and trees
         table = table.astype({"classes": "Int64", "ending_length": "Int64"})
     return deliver(table, settings.out)
 
 
 def _row(task: Task) -> dict[str, Any]:
     balance, scores = _of_classes(task)
-    if task.numeric:
+    if task.numeric or task.is_tree:
         balance, scores = dict.fromkeys(balance), dict.fromkeys(scores)
     return {
         "task": task.name,

@@ -38,7 +38,7 @@ def audit(study: StudyArgument, **flags: Any) -> None:
 
 
 def _in_brief(row: _Row) -> dict[str, Any]:
-    classes = pd.notna(row["classes"])  # a task of numbers has none
+    classes = pd.notna(row["classes"])  # a task of numbers or of trees has none
     return {
         **{name: row[name] for name in ("task", *SPLITS)},
         "classes": str(row["classes"]) if classes else None,

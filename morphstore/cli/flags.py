@@ -1,8 +1,7 @@
 """Flags that stay text for the API to check. Most are made from the fields that check them."""
 
 import inspect
-from collections.abc import Callable, Container, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Mapping
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -76,20 +75,16 @@ reading_command = with_flags(STUDY, hidden=_COMPUTING, filters=True)
 
 def study_command(run: Callable[[Study], None]) -> Command:
     @with_study_flags
-    def command(study: StudyArgument, **flags: Any) -> None:
-        with resumable():
+    def resumable(study: StudyArgument, **flags: Any) -> None:
+        try:
             run(load_study(study, flags))
+        except KeyboardInterrupt:
+            log.warning(
+                "Interrupted. Finished work is in the store: run the command again to resume."
+            )
+            raise typer.Exit(130) from None
 
-    return command
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        log.warning("Interrupted. Finished work is in the store: run the command again to resume.")
-        raise typer.Exit(130) from None
+    return resumable
 
 
 def _joined(value: Any) -> Any:

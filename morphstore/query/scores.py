@@ -59,7 +59,9 @@ def row_of(probes: Probes) -> Row:
     series, tallied = probes.series, probes.tally()
     grid, setting, task = series.grid, series.setting, series.grid.task
     model, scores = grid.learner.origin, tallied.scores
-    runs = series.results.table.select(["layer_weights", "seconds", "backend"])
+    runs = series.results.table.select(
+        ["layer_weights", "seconds", "backend", *series.metric.further]
+    )
     runs = runs.take(list(probes.runs.values()))
     weights = [own for own in runs["layer_weights"].to_pylist() if own]
     identity = model.encoder.identity if model else {}
@@ -73,6 +75,7 @@ def row_of(probes: Probes) -> Row:
         "metric": series.metric.name,
         "trivial": task.metric.trivial,
         "score": scores.mean(),
+        **{name: 100 * np.mean(runs[name].to_numpy()) for name in series.metric.further},
         "majority": majority.scores.mean(),
         "tally": tallied,
         "seed_scores": dict(zip(probes.seeds, scores, strict=False)) or {None: scores.mean()},

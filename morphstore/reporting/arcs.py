@@ -19,7 +19,7 @@ Edge = tuple[int, int]  # the earlier word first
 
 # In points.
 _FONT, _GAP, _CLEAR, _LEVEL = 8, 9, 7, 6.5
-_WRONG = {"color": GREY, "ls": (0, (2, 1.5))}
+_WRONG: dict[str, Any] = {"color": GREY, "ls": (0, (2, 1.5))}
 
 
 class Parse(NamedTuple):

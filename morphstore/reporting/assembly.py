@@ -14,6 +14,7 @@ from morphstore.reporting.sections.controls import controls_section
 from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
 from morphstore.reporting.sections.transfer import transfer_section
+from morphstore.reporting.sections.trees import trees_sections
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED
 
@@ -46,6 +47,7 @@ def build_report(gathered: Gathered) -> Report:
         *shapley_sections(context),
         controls_section(context),
         transfer_section(context),
+        *trees_sections(context),
         ablations.layers_section(context),
         ablations.weights_section(context),
         ablations.pooling_section(context),

@@ -1,6 +1,5 @@
 """The data behind the page's task browser. templates/browser.js shows it."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from itertools import zip_longest
@@ -14,7 +13,7 @@ from morphstore.analysis.scores import SETTINGS, described
 from morphstore.games.game import parse
 from morphstore.metrics import NO_LABEL, Outcomes
 from morphstore.query import caveats
-from morphstore.reporting.phrases import Row, estimate, number
+from morphstore.reporting.phrases import Row, estimate, is_right_to_left, number
 from morphstore.reporting.sections.context import Context
 from morphstore.tasks.task import Task
 from morphstore.views.roles import roles_of
@@ -89,15 +88,9 @@ def _sentences(
             break
         spans = [(span.start, span.stop) for span in example.spans]
         sentences[place] = {"text": text, "spans": spans, "label": label}
-        sentences[place] |= {"rtl": True} if _is_right_to_left(text) else {}
+        sentences[place] |= {"rtl": True} if is_right_to_left(text) else {}
         sentences[place] |= {"masked": masked} if masked else {}
     return sentences
-
-
-def _is_right_to_left(text: str) -> bool:
-    """By most of its letters. A browser would go by the first, which may be a Latin name's."""
-    kinds = Counter(map(unicodedata.bidirectional, text))
-    return kinds["R"] + kinds["AL"] > kinds["L"]
 
 
 def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, Data]) -> Data:
@@ -114,7 +107,7 @@ def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, 
         "size": len(predictions),
         "wrong": len(wrong),
         "errors": list(zip(listed, map(_spelled, answers), strict=True)),
-        **(_scatter if task.numeric else _confusion)(task, predictions),
+        **({} if task.is_tree else (_scatter if task.numeric else _confusion)(task, predictions)),
     }
 
 

@@ -16,6 +16,7 @@ from morphstore.learners.stanza import StanzaLearner
 from morphstore.probes import small
 from morphstore.probes.ridge import PENALTIES, RIDGE
 from morphstore.probes.spec import HEADS
+from morphstore.probes.structural import RANK, TREE
 from morphstore.progress import counted
 from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import series, span, tails
@@ -60,10 +61,18 @@ _RIDGE = (
     f"was the one of {len(PENALTIES)}, from {PENALTIES[0]:g} to {PENALTIES[-1]:,.0f} in equal "
     "ratios, with the least leave-one-out squared error there."
 )
+_TREE = (
+    f"The structural probe (Hewitt and Manning, 2019) learnt two linear maps of rank {RANK} at "
+    "most, for distance and for depth, with an L1 loss, after each layer was scaled on the train "
+    "split. The learning rate fell tenfold whenever dev loss failed to fall, training stopped at "
+    "the fourth time, and the epoch with the lowest dev loss was kept. UUAS is the share of the "
+    "true edges in the minimum spanning tree of the predicted distances, without punctuation."
+)
 _LAYERS = {
     "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
     "concat": "the concatenation of all layers",
 }
+_UNMIXED = _LAYERS | {"mix": "the mean of all layers, the embeddings included"}
 
 
 def methods_section(context: Context) -> Section:
@@ -102,7 +111,7 @@ def _tasks(grids: list[Grid]) -> pd.DataFrame:
             "task": task.name,
             **{name: getattr(task, name) for name in GROUPS},
             **{split: len(getattr(task, split)) for split in SPLITS},
-            "classes": None if task.numeric else len(task.classes),
+            "classes": None if task.numeric or task.is_tree else len(task.classes),
             "digest": task.digest,
         }
         for task in dict.fromkeys(grid.task for grid in grids)
@@ -186,16 +195,16 @@ def _about_models(models: pd.DataFrame) -> str:
 def _about_probes(scores: pd.DataFrame, crossings: pd.DataFrame) -> list[str]:
     trained = scores[scores["reference"] & (scores["head"] != "")]
     groups = defaultdict(list)
-    for (model, is_ridge), own in trained.groupby(["model", trained["head"] == RIDGE], sort=False):
-        groups[_ridge(own) if is_ridge else _protocol(own)].append(model)
+    kind = trained["head"].mask(trained["head"].isin(HEADS), "")
+    for (model, head), own in trained.groupby(["model", kind], sort=False):
+        groups[{RIDGE: _ridge, TREE: _tree}.get(str(head), _protocol)(own)].append(model)
     if not groups:
         return []
     networks = scores[scores["head"].isin(HEADS)]
     metric = " or ".join(sorted(networks["metric"].unique()))
     backends = series(sorted(set().union(*trained["backends"])))
     sentences = [f"For {series(models, None)}, {text}" for text, models in groups.items()]
-    if (scores["head"] == RIDGE).any():
-        sentences.append(_RIDGE)
+    sentences += [t for head, t in ((RIDGE, _RIDGE), (TREE, _TREE)) if head in set(scores["head"])]
     kinds = set(networks["small"])
     kinds |= {True} if any(crossings.get("small", [])) else set()  # a pair may be cut that far
     if True in kinds:
@@ -256,11 +265,16 @@ def _examples(rows: pd.DataFrame) -> str:
 
 
 def _ridge(rows: pd.DataFrame) -> str:
-    layers = _LAYERS | {"mix": "the mean of all layers, the embeddings included"}
     return (
-        f"ridge regression read {_vector(rows, layers)}. It was fitted to {_examples(rows)}, and "
+        f"ridge regression read {_vector(rows, _UNMIXED)}. It was fitted to {_examples(rows)}, and "
         f"we report its test {_either(rows, 'metric')}."
     )
+
+
+def _tree(rows: pd.DataFrame) -> str:
+    vector = _vector(rows, _UNMIXED).replace("the target's", "each word's")
+    optimizer = f"Adam (learning rate {_either(rows, 'lr')}"
+    return f"a structural probe read {vector}. {_trained(rows, optimizer, ' sentences')}"
 
 
 def _protocol(rows: pd.DataFrame) -> str:
@@ -272,13 +286,19 @@ def _protocol(rows: pd.DataFrame) -> str:
         optimizer = (
             f"{names} (learning rate {either('lr')}, and {either('encoder_lr')} for the encoder"
         )
-    epochs = either("max_epochs", {"1": "one epoch"}, "{} epochs")
+    return (
+        f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
+        f"read {vector}. {_trained(rows, optimizer)}"
+    )
+
+
+def _trained(rows: pd.DataFrame, optimizer: str, unit: str = "") -> str:
+    epochs = _either(rows, "max_epochs", {"1": "one epoch"}, "{} epochs")
     seeds = rows["seed_scores"].map(len)
     runs = "from one seed" if seeds.max() == 1 else f"averaged over {span(seeds)} seeds"
     return (
-        f"{either('head', {name: _head(name) for name in HEADS})} and dropout {either('dropout')} "
-        f"read {vector}. It was trained on {_examples(rows)} with {optimizer}, batches of "
-        f"{either('batch_size')}) for at most {epochs}, and scores are {runs}."
+        f"It was trained on {_examples(rows)} with {optimizer}, batches of "
+        f"{_either(rows, 'batch_size')}{unit}) for at most {epochs}, and scores are {runs}."
     )
 
 

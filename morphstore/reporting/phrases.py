@@ -1,6 +1,8 @@
 """Numbers and lists in a report's sentences."""
 
 import math
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -71,6 +73,12 @@ def unequal_training(pairs: "pd.DataFrame") -> str:
     if not ((own != other) & (own > 0) & (other > 0)).any():
         return ""
     return f" But it was trained on {span(own)} examples, against {span(other)}."
+
+
+def is_right_to_left(text: str) -> bool:
+    """By most of its letters. A browser would go by the first, which may be a Latin name's."""
+    kinds = Counter(map(unicodedata.bidirectional, text))
+    return kinds["R"] + kinds["AL"] > kinds["L"]
 
 
 def tails(paths: Iterable[str]) -> dict[str, str]:

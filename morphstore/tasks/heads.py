@@ -76,7 +76,8 @@ class Forest:
     @cached_property
     def edges(self) -> NDArray[np.bool_]:
         """Whether a word has an edge to its head that is scored."""
-        return (self.heads != ROOT) & ~self.punctuation & ~self.punctuation[self.head_places]
+        marks = self.punctuation | self.punctuation[self.head_places]
+        return np.asarray((self.heads != ROOT) & ~marks)
 
     @cached_property
     def roots(self) -> NDArray[np.bool_]:
@@ -132,6 +133,8 @@ class Attachment(Metric):
     name = "UUAS"
     column = "test_uuas"
     dev_column = "dev_uuas"
+    further = ("dev_uuas", "test_spearman", "test_root")
+    trivial = "the chain"
     predicts = "trees"
     defaults: ClassVar[Mapping[str, Any]] = {"head": "tree", "pooling": "mean", "batch_size": 20}
 

@@ -59,6 +59,7 @@ function overview(result, whose) {
     const which = result.points.length < result.size ? `each of ${result.points.length} test examples` : "a test example";
     return [heading("Predictions"), aside(`A dot is ${which}. On the diagonal, its prediction is right.`), scatter(result)];
   }
+  if (!result.confusion) return [];
   const about = aside(`A row is the true label, and a column the predicted one.${whose}`);
   return [heading("Confusion matrix"), about, confusion(result)];
 }
