@@ -1,15 +1,16 @@
 """Planning: subtract what the store holds from a grid, and cut the rest into units."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
 
 from morphstore.games.game import MAX_RADIUS
 from morphstore.learners.conditions import Condition
 from morphstore.learners.entries import key_of
 from morphstore.learners.learner import Learner
+from morphstore.prefetch import ahead
 from morphstore.probes.backends import Choice
 from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
@@ -30,6 +31,8 @@ from morphstore.views.perturbations import Perturbation
 # About five of mBERT's views for each thread or block, so that few of them idle at the end of a
 # unit even when each view has one probe. More would only delay the first probe.
 _UNIT_BYTES_PER_WORKER = 256 << 20
+
+_Needs = tuple[RowSet, tuple[int, ...]]  # the rows and the layers that some conditions read
 
 
 @dataclass(frozen=True)
@@ -68,14 +71,13 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         pending = (c for key, c in _lacking(work, asked, store).items() if key not in claimed)
         plan.append(replace(work, pending=tuple(pending)))
         claimed.update(asked)
-    return _detailed(plan, _with_units, grids, store)
+    return _detailed(plan, grids[0].study, store, trains=True)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study that the disk budget allows, whatever results the ledger has."""
-    plan = _detailed(
-        [_work(group, _asked(group)) for group in _grouped(grids)], _with_rows, grids, store
-    )
+    plan = [_work(group, _asked(group)) for group in _grouped(grids)]
+    plan = _detailed(plan, grids[0].study, store, trains=False)
     return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
 
 
@@ -85,9 +87,10 @@ def plan_again(work: Work, store: Store, study: Study) -> Work:
     if work.pending:
         keys = {key_of(task, learner, condition): condition for condition in work.pending}
         pending = tuple(_lacking(work, keys, store).values())
-        own = _with_units(Work(task, work.label, learner, pending, pending), store, study)
+        own = Work(task, work.label, learner, pending, pending)
+        own = _with_units(own, _needs(own, pending), store, study)
     else:
-        own = _with_rows(work, store, study)
+        own = _with_rows(work, _needs(work, work.conditions), store, study)
     if study.disk_budget is None:
         return own
     stored_since = max(0, sum(work.worths.values()) - own.encode) * work.row_bytes
@@ -119,16 +122,26 @@ def room_of(backend: Backend) -> int:
     return min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
 
 
-def _detailed(
-    plan: list[Work],
-    detail: Callable[[Work, Store, Study], Work],
-    grids: Sequence[Grid],
-    store: Store,
-) -> list[Work]:
-    """A task at a time, since its models share their rows' keys."""
-    for number in sorted(range(len(plan)), key=lambda number: plan[number].task.digest):
-        plan[number] = detail(plan[number], store, grids[0].study)
-    return _within_budget(plan, grids[0].study, store) if any(w.worths for w in plan) else plan
+def _detailed(plan: list[Work], study: Study, store: Store, trains: bool) -> list[Work]:
+    """A task at a time, since its models share their rows. A thread finds the next task's."""
+
+    def needs(numbers: list[int]) -> dict[int, _Needs | None]:
+        works = {number: plan[number] for number in numbers}
+        return {n: _needs(w, w.pending if trains else w.conditions) for n, w in works.items()}
+
+    digest = [work.task.digest for work in plan].__getitem__
+    tasks = (list(own) for _, own in groupby(sorted(range(len(plan)), key=digest), digest))
+    for found in ahead(needs, tasks, 1):
+        for number, own in found.items():
+            plan[number] = (_with_units if trains else _with_rows)(plan[number], own, store, study)
+    return _within_budget(plan, study, store) if any(work.worths for work in plan) else plan
+
+
+def _needs(work: Work, conditions: Sequence[Condition]) -> _Needs | None:
+    if work.learner.model is None or not conditions:
+        return None
+    sizes, layers = needs_of(work.learner, conditions)
+    return RowSet.of(work.task, work.learner.model.encoder, sizes), layers
 
 
 def _within_budget(plan: list[Work], study: Study, store: Store) -> list[Work]:
@@ -160,12 +173,10 @@ def _work(group: Sequence[Grid], asked: Mapping[str, Condition]) -> Work:
     return Work(group[0].task, group[0].label, group[0].learner, tuple(asked.values()))
 
 
-def _with_rows(work: Work, store: Store, study: Study) -> Work:
-    if work.learner.model is None:
+def _with_rows(work: Work, needs: _Needs | None, store: Store, study: Study) -> Work:
+    if needs is None:
         return work
-    encoder = work.learner.model.encoder
-    sizes, layers = needs_of(work.learner, work.conditions)
-    rowset = RowSet.of(work.task, encoder, sizes)
+    rowset, layers = needs
     missing = rowset.missing(store, layers)
     if study.disk_budget is None:
         rowset, missing = widened(rowset, missing, store, layers)
@@ -183,17 +194,15 @@ def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work
     )
 
 
-def _with_units(work: Work, store: Store, study: Study) -> Work:
+def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) -> Work:
     task, learner, pending = work.task, work.learner, work.pending
     if not pending:
         return work
-    if learner.model is None:
+    if needs is None:
         return replace(work, units=(Unit(task, learner, pending),))
 
-    encoder = learner.model.encoder
-    sizes, layers = needs_of(learner, pending)
-    rowset = RowSet.of(task, encoder, sizes)
-    missing = rowset.missing(store, layers)
+    rowset, layers = needs
+    encoder, missing = rowset.encoder, rowset.missing(store, layers)
     row_bytes = encoder.row_bytes(len(layers))
     keeps = study.missing_rows == "keep"
     stored = widened(rowset, missing, store, layers) if keeps else (rowset, missing)

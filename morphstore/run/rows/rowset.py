@@ -1,6 +1,6 @@
 """The distinct rows behind some views of a task, in the order in which they are stored."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -32,6 +32,7 @@ Packings = dict[tuple[tuple[View, ...], int, int], list[tuple[list[View], int]]]
 class RowSet:
     task: Task
     encoder: EncoderRecord
+    key_of: Callable[[View], Keys]
     sentences: NDArray[np.uint64]
     rows: dict[View, Indices]  # for each read, its row; -1 if the train size leaves it out
     firsts: dict[View, Indices]  # the reads that are the first to need their rows
@@ -39,15 +40,15 @@ class RowSet:
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
-        return cls(task, encoder, *_rows(task, encoder.causal, tuple(train_sizes.items())))
+        rows = _rows(task, encoder.causal, tuple(train_sizes.items()))
+        return cls(task, encoder, _row_keys(task, encoder.causal).of, *rows)
 
     def __len__(self) -> int:
         return sum(map(len, self.firsts.values()))
 
     @cached_property
     def keys(self) -> Keys:
-        keys = _row_keys(self.task, self.encoder.causal)
-        return np.concatenate([keys.of(v).take(own, axis=0) for v, own in self.firsts.items()])
+        return np.concatenate([self.key_of(v).take(own, axis=0) for v, own in self.firsts.items()])
 
     @cached_property
     def first_view(self) -> Indices:
@@ -137,11 +138,16 @@ def _rows(
     }
     examples = {view: subsets[size] for view, size in train_sizes}
     first, numbers = distinct_rows(_row_keys(task, causal), examples)
-    rows = dict(zip(examples, np.full((len(examples), len(order)), -1), strict=True))
-    firsts, start = {}, 0
-    for view, own in examples.items():
+    places = {size: np.full(len(order), -1) for size in subsets}  # of each read in its subset
+    for size, own in subsets.items():
+        places[size][own] = np.arange(len(own))
+    rows, firsts, start = {}, {}, 0
+    for view, size in train_sizes:
+        own = subsets[size]
         end = start + len(own)
-        rows[view][own] = numbers[start:end]
+        rows[view] = numbers[start:end].take(places[size])
+        if len(own) < len(order):
+            rows[view][places[size] < 0] = -1
         firsts[view] = own.take(first[slice(*first.searchsorted([start, end]))] - start)
         start = end
     return sentence_hashes(task), rows, firsts, {}
