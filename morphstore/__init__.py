@@ -46,6 +46,7 @@ __all__ = [
     "extract",
     "fetch",
     "figures",
+    "judge",
     "make_tasks",
     "predict",
     "report",

@@ -190,6 +190,43 @@ def of_labels(labels: NDArray[Any]) -> Metric:
     return Correlation(labels) if labels.dtype.kind == "f" else Accuracy(labels)
 
 
+@dataclass(frozen=True, eq=False)
+class Preference(Metric):
+    """From the log-probabilities of each pair's good and bad sentence. A tie counts a half.
+
+    The classes weigh the same, or the more frequent form would win with no context.
+    """
+
+    name = "accuracy"
+    column = "test_accuracy"
+    dev_column = None
+    trivial = "chance"
+    predicts = "pairs"
+
+    labels: NDArray[np.int32]
+
+    def parts(self, outcomes: Outcomes) -> Parts:
+        counts = np.bincount(self.labels)
+        weights = len(self.labels) / np.count_nonzero(counts) / counts[self.labels]
+        return self._right(outcomes) * weights, weights
+
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
+        hits, totals = self.parts(outcomes)
+        return {
+            "test_accuracy": float(hits.sum() / totals.sum()),
+            "test_log_probability": float(outcomes[:, 0].mean()),
+        }
+
+    def shown(self, outcomes: Outcomes) -> dict[str, NDArray[Any]]:
+        good, bad = outcomes.mean(axis=0).T
+        right = self._right(outcomes).mean(axis=0)
+        return {"correct": right, "log_probability": good, "log_probability_bad": bad}
+
+    @staticmethod
+    def _right(outcomes: Outcomes) -> NDArray[np.float64]:
+        return np.asarray((np.sign(outcomes[..., 0] - outcomes[..., 1]) + 1) / 2)
+
+
 def accuracy(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> float:
     return float(np.mean(labels == predictions))
 

@@ -67,4 +67,6 @@ def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) 
         settings = load_study(settings, {"shapley": "positions"})
     if settings.dry_run:
         return sweep(settings)
-    return deliver(shapley_table(settings, interactions, by), settings.out)
+    return deliver(
+        shapley_table(Query.of(settings, Scope.DEFAULTS), interactions, by), settings.out
+    )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from hashlib import blake2b
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from morphstore.behaviour.edits import Edit, editing
 from morphstore.behaviour.head import Head
-from morphstore.behaviour.scorings import Question, Stimulus, Tokens, questions_of
+from morphstore.behaviour.scorings import Answers, Question, Stimulus, Tokens, questions_of
 from morphstore.behaviour.spelling import Speller
 from morphstore.encoders.alignment import Alignment
 from morphstore.encoders.forward import Encoder
@@ -25,7 +26,7 @@ from morphstore.views.sentences import Ragged
 _IDS_AT_ONCE = 1 << 24
 _LOGITS_AT_ONCE = 1 << 26  # 270 MB
 
-Answers = dict[bytes, float]  # by a digest of the question
+_IN_USE: "WeakValueDictionary[object, Scorer]" = WeakValueDictionary()
 
 
 class Scorer:
@@ -40,6 +41,12 @@ class Scorer:
         self._sample = upload(sample.ids[None], encoder.device)
         with encoder.running():
             self._head = Head(encoder, self._sample, model.source.name)
+
+    @classmethod
+    def of(cls, model: Model, device: str, threads: int | None) -> "Scorer":
+        """One that a run already holds, so that each of its tasks does not load the model again."""
+        key = model.encoder.fingerprint, device
+        return _IN_USE.get(key) or _IN_USE.setdefault(key, cls(model, device, threads))
 
     def tokens(self, stimuli: Sequence[Stimulus]) -> list[Tokens]:
         self._speller.learn(stimuli)

@@ -9,6 +9,8 @@ from morphstore.views.perturbations import Sentence
 
 UNSCORED = -1
 
+Answers = dict[bytes, float]  # by a digest of the question
+
 
 class Stimulus(NamedTuple):
     """A sentence to score. Its masked words are read, and are not scored."""
@@ -32,13 +34,11 @@ class Question(NamedTuple):
     token: int
 
 
-def suits(scoring: str, causal: bool) -> bool:
-    return scoring == "target" or causal == (scoring == "causal")
-
-
-def usual(causal: bool, text: bool) -> str:
-    """What `auto` stands for."""
-    return "causal" if causal else "word-l2r" if text else "target"
+def resolved(scoring: str, causal: bool, text: bool) -> str | None:
+    """What `auto` stands for, or the scoring itself. None if it does not suit the model."""
+    if scoring == "auto":
+        return "causal" if causal else "word-l2r" if text else "target"
+    return scoring if scoring == "target" or causal == (scoring == "causal") else None
 
 
 def questions_of(tokens: Tokens, scoring: str, mask: int | None) -> list[Question]:

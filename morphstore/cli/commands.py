@@ -59,6 +59,15 @@ COMMANDS = (
         ),
     ),
     Command(
+        "judge",
+        "judgements:judge",
+        "Ask a model which sentence of each minimal pair it prefers.",
+        (
+            "tasks --model FacebookAI/xlm-roberta-base",
+            "tasks --shapley sides",
+        ),
+    ),
+    Command(
         "results",
         "results:results",
         "List what the ledger holds. Flags only filter.",

@@ -1,7 +1,8 @@
 """Flags that stay text for the API to check. Most are made from the fields that check them."""
 
 import inspect
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -75,16 +76,20 @@ reading_command = with_flags(STUDY, hidden=_COMPUTING, filters=True)
 
 def study_command(run: Callable[[Study], None]) -> Command:
     @with_study_flags
-    def resumable(study: StudyArgument, **flags: Any) -> None:
-        try:
+    def command(study: StudyArgument, **flags: Any) -> None:
+        with resumable():
             run(load_study(study, flags))
-        except KeyboardInterrupt:
-            log.warning(
-                "Interrupted. Finished work is in the store: run the command again to resume."
-            )
-            raise typer.Exit(130) from None
 
-    return resumable
+    return command
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.warning("Interrupted. Finished work is in the store: run the command again to resume.")
+        raise typer.Exit(130) from None
 
 
 def _joined(value: Any) -> Any:

@@ -46,14 +46,14 @@ def results(
             table = table.assign(correct=table["correct"].map("{:.0%}".format, na_action="ignore"))
         show.conditions(table, _CONDITION, ["correct"])
     elif by:
-        _groups(table)
+        show_groups(table)
     else:
         brief = probes_table(query, coalitions=False) if out else table
         show.sweep((table if brief.empty else brief).drop(columns="seconds"))
         show.console.print(_COALITIONS)
 
 
-def _groups(table: pd.DataFrame) -> None:
+def show_groups(table: pd.DataFrame) -> None:
     lines = table.assign(score=table["score"].map(show.percent, na_action="ignore"))
     lines["low"] = list(map(show.percent_interval, table["low"], table["high"]))
     lines = lines.rename(columns={"low": "95% interval"}).drop(columns="high")

@@ -81,6 +81,12 @@ class Condition:
     encoder_lr: float | None = _setting(
         StepSize, 2e-5, "For fine-tuning: the encoder's learning rate."
     )
+    scoring: str | None = _setting(
+        Literal["auto", "causal", "original", "word-l2r", "target"],
+        None,
+        "Of minimal pairs: auto, causal, original, word-l2r or target. For `judge` the default is "
+        "auto. With it, other commands take each task's pairs in place of its probes.",
+    )
 
     # These have one value for a whole study.
     small: bool = False  # it trains by the protocol of probes/small.py

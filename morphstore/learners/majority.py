@@ -17,8 +17,11 @@ from morphstore.tasks.task import Task
 def tied_answers(task: Task, train_size: int) -> Outcomes:
     """(labels, test examples): the predictions under each of the most frequent train labels.
 
-    For numbers, the one answer is their mean. For trees, it is the chain.
+    For numbers, the one answer is their mean. For trees, it is the chain. Of a minimal pair, it
+    finds both sentences as likely.
     """
+    if task.pairs:
+        return np.zeros((1, len(task.test), 2))
     if task.is_tree:
         return task.forests[-1].chain(is_head_final(task))[None]
     train = task.targets[task.splits(train_size)[0]]
@@ -34,15 +37,16 @@ def majority_result(task: Task, train_size: int) -> Result:
     answers, dev = tied_answers(task, train_size), task.targets[task.splits()[1]]
     each = [task.metric.scores(answer) for answer in answers]
     scores = {name: float(np.mean([own[name] for own in each])) for name in each[0]}
-    on_dev = 0.0 if task.numeric else float(np.mean(answers[:, :1] == dev))
-    return Result({str(task.metric.dev_column): on_dev, **scores}, answers[0])
+    on_dev = 0.0 if task.numeric or task.pairs else float(np.mean(answers[:, :1] == dev))
+    column = task.metric.dev_column
+    return Result({column: on_dev, **scores} if column else scores, answers[0])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MajorityLearner(Learner):
     about = "the most frequent train label, with the expected score on a tie"
     settings = ("train_size",)
-    predicts = ("classes", "numbers")
+    predicts = ("classes", "numbers", "pairs")
     instant = True
 
     @property

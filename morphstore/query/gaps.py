@@ -22,7 +22,7 @@ from morphstore.query.query import Query, Scope, tasks_of
 from morphstore.query.series import Found
 from morphstore.study.grid import Grid, unknown_models
 from morphstore.study.loading import command, flag_words, load_study
-from morphstore.study.settings import UNPERTURBED, Study
+from morphstore.study.settings import JUDGING, UNPERTURBED, Study
 from morphstore.tasks.read.records import some
 from morphstore.tasks.stored import is_stored
 
@@ -64,6 +64,8 @@ def sweeps(query: Query, study: Study) -> list[str]:
     instant = {kind for kind, learner in BASELINES.items() if learner.instant}
     if extra := [text for text in query.extra if parse_name(text).kind not in instant]:
         studies.append(load_study(study, {"model": extra, "shapley": []}))
+    if all(task.pairs for task in query.tasks):
+        return [command("judge", each, JUDGING) for each in studies]
     return [command("sweep", each) for each in studies]
 
 

@@ -53,7 +53,7 @@ class _Part:
 
 
 def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
-    tasks = tasks_of(study, Scope.ALIKE)
+    tasks = [[task for task in own if not task.pairs] for own in tasks_of(study, Scope.ALIKE)]
     query = Query.of(study, Scope.ALIKE, tasks=tasks)
     found = query.each(lambda found: None).grids if query.open else []
     named = [name for name in study.named_models if name in query.names]

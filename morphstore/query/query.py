@@ -195,7 +195,7 @@ class Query:
 
 def tasks_of(study: Study, scope: Scope) -> list[list[Task]]:
     """By grid. With no default to go by, they include the tasks that sweeps made of them."""
-    tasks = tasks_by_grid(study, scored=scope is not Scope.ALL, computing=False)
+    tasks = tasks_by_grid(study, scope is not Scope.ALL, False, pairs=scope is not Scope.DEFAULTS)
     if scope is Scope.DEFAULTS or study.sample:
         return tasks
     return with_derived(tasks, study.open_store(), pairs=scope is Scope.ALL)

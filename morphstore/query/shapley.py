@@ -19,12 +19,12 @@ from morphstore.metrics import EVERY, Accuracy, Among
 from morphstore.progress import counted, log
 from morphstore.query import caveats, gaps, tables
 from morphstore.query.grouping import Grouping
-from morphstore.query.query import Query, Scope
+from morphstore.query.query import Query
 from morphstore.query.series import Found, Series
 from morphstore.query.tables import Row
 from morphstore.query.tallies import tallies
 from morphstore.store.rows import Indices
-from morphstore.study.coalitions import Coalitions, existence
+from morphstore.study.coalitions import Coalitions, bystander_of, existence
 from morphstore.study.grid import Grid
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import Study
@@ -36,8 +36,8 @@ class Played(NamedTuple):
     lacking: int  # coalitions
 
 
-def shapley_table(study: Study, interactions: bool = False, by: Sequence[str] = ()) -> pd.DataFrame:
-    query = _maskable(Query.of(study, Scope.DEFAULTS))
+def shapley_table(query: Query, interactions: bool = False, by: Sequence[str] = ()) -> pd.DataFrame:
+    study, query = query.study, _maskable(query)
     grouping = Grouping(by, query.grids, query.store) if by and query.grids else None
 
     def read(found: Found) -> tuple[list[Row], list[Row], int]:
@@ -85,6 +85,8 @@ def play(
         ]
     for game in grid.games:
         coalitions = grid.coalitions(game)
+        bystander = bystander_of(game, task)
+        idle = None if bystander is None else game.players[bystander]
         incomplete = defaultdict(list)  # by point, for each of its series
         for series in found.series:
             places, counts, seeds = places_of(series, coalitions, grid.study.seeds, exact)
@@ -97,9 +99,15 @@ def play(
                 scores = game_scores(series, coalitions, places, counts, among)
                 if not np.any(scores.totals):  # as when a group's values are all alike
                     continue
-                values += [(series, about | own | r) for r in _values(series, game, scores, among)]
+                rows = (r for r in _values(series, game, scores, among) if r["player"] != idle)
+                values += [(series, about | own | row) for row in rows]
                 if interactions and not scores.sample:
-                    pairs += [(series, about | own | row) for row in _interactions(game, scores)]
+                    rows = (
+                        r
+                        for r in _interactions(game, scores)
+                        if idle not in (r["player"], r["other"])
+                    )
+                    pairs += [(series, about | own | row) for row in rows]
         nearest = [min(each, key=np.count_nonzero) for each in incomplete.values()]
         missing += int(np.any(nearest, axis=0)[coalitions.views].sum())
     return Played(values, pairs, missing)

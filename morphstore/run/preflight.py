@@ -15,13 +15,21 @@ from morphstore.study.loading import command
 from morphstore.study.settings import Study
 
 
+def judges(plan: Sequence[Work]) -> bool:
+    """Whether it is all of minimal pairs, and so has no rows and no probes."""
+    return bool(plan) and all(work.task.pairs for work in plan)
+
+
 def announce(plan: Sequence[Work], training: bool) -> None:
     tasks, models = ({work.task.name for work in plan}, {work.label for work in plan})
     disk = sum(work.disk for work in plan)
-    text = (
-        f"Plan: {counted(len(tasks), 'task')}, {counted(len(models), 'model')}; "
-        f"{counted(sum(work.encode for work in plan), 'row')} to encode"
-        + (f" ({decimal(disk)} on disk)" if disk else "")
+    text = f"Plan: {counted(len(tasks), 'task')}, {counted(len(models), 'model')}; "
+    if judges(plan):
+        asked = counted(sum(len(work.conditions) for work in plan), "condition")
+        log.info(f"{text}{sum(work.probes for work in plan):,} of {asked} to judge.")
+        return
+    text += f"{counted(sum(work.encode for work in plan), 'row')} to encode" + (
+        f" ({decimal(disk)} on disk)" if disk else ""
     )
     if training:
         total = sum(len(work.conditions) for work in plan)
@@ -54,6 +62,9 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
         }
         for work in plan
     )
+    if judges(plan):
+        names = {"examples": "pairs", "probes": "conditions", "probes_to_train": "to_judge"}
+        return table[["task", "model", *names]].rename(columns=names)
     return table if training else table.drop(columns=["probes", "probes_to_train"])
 
 

@@ -17,7 +17,7 @@ from morphstore.run.executors import dispatch, failures
 from morphstore.run.executors.cluster import Cluster
 from morphstore.run.executors.here import register, run_here
 from morphstore.run.plan import Work, plan_sweep
-from morphstore.run.preflight import announce, check_feasible
+from morphstore.run.preflight import announce, check_feasible, judges
 from morphstore.run.rows.extraction import Extractor
 from morphstore.store.files import UnusableError
 from morphstore.store.root import Store
@@ -91,7 +91,9 @@ class Execution:
 
         with (
             progress.bar("Encoding rows", sum(work.encode for work in plan)) as rows,
-            progress.bar("Training probes", sum(work.probes for work in plan)) as probes,
+            progress.bar(
+                "Judging" if judges(plan) else "Training probes", sum(work.probes for work in plan)
+            ) as probes,
         ):
             encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
             extractor = Extractor(store, study.device, study.threads, encoded)
@@ -114,9 +116,9 @@ class Execution:
                     cause = failure.cause.splitlines()[-1]
                     log.warning(f"{failure.task} with {failure.label} failed: {cause}")
         text = f" and trained {counted(done['probe'], 'probe')}" if training else ""
-        log.info(
-            f"Encoded {counted(done['row'], 'row')}{text} in {time.monotonic() - start:.1f} s."
-        )
+        text = f"Encoded {counted(done['row'], 'row')}{text}"
+        text = f"Judged {counted(done['probe'], 'condition')}" if judges(plan) else text
+        log.info(f"{text} in {time.monotonic() - start:.1f} s.")
 
     def _fastest_precision(self) -> str:
         """For a model that is new to the store. Shards must agree, or they would split a study."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,12 +41,21 @@ def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) ->
         reach = max(low, -game.radius), min(high, 0 if causal else game.radius)
         present = [reach[0] <= offset <= reach[1] for offset in game.offsets]
         masking = _within(reach)
+    if (bystander := bystander_of(game, task)) is not None:
+        present[bystander], masking = False, _keeping(bystander, masking)
     if (budget := game.played(study.coalitions)) >= 2 ** sum(present):
         exact = _coalitions if game.has_roles else _shared
         return exact(game, game.coalitions, masking, study.seeds, None)
     members = sampling.sample(len(game.players), budget, int(task.digest[:8], 16))
     sample = Sample(members, sum(own << player for player, own in enumerate(present)))
     return _coalitions(game, members.tolist(), masking, study.seeds, sample)
+
+
+def bystander_of(game: Game, task: Task) -> int | None:
+    """A minimal pair's target is what is judged. It stays in every coalition, and is no player."""
+    if not task.pairs:
+        return None
+    return game.players.index("target" if "target" in game.players else "0")
 
 
 def existence(game: Game, task: Task, causal: bool) -> NDArray[np.bool_]:
@@ -76,6 +85,11 @@ def warn_of_absent_players(played: Iterable[tuple[Task, str]]) -> None:
 @cache
 def _within(reach: tuple[int, int]) -> Masking:
     return lambda kept: perturbations.masking(kept).within(reach)
+
+
+@lru_cache(maxsize=64)
+def _keeping(player: int, masking: Masking) -> Masking:
+    return lambda kept: masking([*kept[:player], True, *kept[player + 1 :]])
 
 
 def _coalitions(

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from morphstore.behaviour import scorings
 from morphstore.encoders.names import Name
 from morphstore.errors import UnsuitedError
 from morphstore.games.game import Game
@@ -14,6 +15,7 @@ from morphstore.learners import controls
 from morphstore.learners.conditions import BEST, SETTINGS, Condition
 from morphstore.learners.entries import key_of
 from morphstore.learners.heads import training_of
+from morphstore.learners.judge import NO_CONTEXT
 from morphstore.learners.learner import Learner
 from morphstore.probes import small
 from morphstore.probes.spec import expand_layers
@@ -102,6 +104,10 @@ class Grid:
         asked, each = tuple(values.items()), [layers]
         if "pooling" in best:
             values["pooling"] = self.best_pooling or "last"
+        if model and "scoring" in values:
+            text = bool(task.pairs and task.pairs.are_text)
+            values["scoring"] = scorings.resolved(values["scoring"], model.encoder.causal, text)
+            each = each if values["scoring"] else []
         if "train_size" in values:
             values["train_size"] = min(values["train_size"] or len(task.train), len(task.train))
         if "head" in values and not training.protocol:
@@ -133,10 +139,15 @@ class Grid:
             map(perturbations.parse, self.study.perturb), len(self.study.seed_range)
         )
 
+    @property
+    def companions(self) -> dict[Perturbation, int]:
+        """A task's two forms differ in frequency and length, which alone may decide a pair."""
+        return {NO_CONTEXT: 1} if self.task.pairs and not self.task.pairs.are_text else {}
+
     @cached_property
     def perturbations(self) -> dict[Perturbation, int]:
-        """The same, with its games' coalitions."""
-        seeds = dict(self.named)
+        """The same, with its companions and its games' coalitions."""
+        seeds = self.named | self.companions
         for game in self.games if self.learner.mask else ():
             counts = self.coalitions(game).counts
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in counts.items()}
@@ -231,12 +242,28 @@ def pair_up(
 
 def _check(study: Study, task: Task, name: Name, learner: Learner) -> None:
     """Of several heads, those that suit the task and the learner are enough."""
-    refusals = Grid(study, task, name, learner).refusals.values()
+    grid = Grid(study, task, name, learner)
+    if task.pairs and learner.origin:
+        _check_judging(grid, learner.origin.encoder.causal)
+    refusals = grid.refusals.values()
     reasons = dict.fromkeys(f"--model {name.label}: {why}." for why in refusals if why)
     if all(refusals):
         raise UnsuitedError(next(iter(reasons)))
     for reason in reasons:
         log.warning(f"Skipping a head on {task.name}: {reason}")
+
+
+def _check_judging(grid: Grid, causal: bool) -> None:
+    if not grid.points:
+        kind, own = ("causal", "causal") if causal else ("masked", "original, word-l2r")
+        raise UnsuitedError(
+            f"--model: {grid.label} is a {kind} model. Use --scoring {own} or target, or add auto."
+        )
+    if hidden := [own.name for own in grid.named if not own.keeps(0)]:
+        raise UnsuitedError(
+            f"--perturb {hidden[0]} masks the target, so a pair's two sentences would be equal. "
+            "Use none, lN, rN, bN, permute or shuffle."
+        )
 
 
 def unknown_models(grids: Sequence[Grid], unknown: Sequence[Unknown]) -> list[str]:

@@ -22,7 +22,7 @@ Settings = TypeVar("Settings", bound=BaseModel)
 Location = str | os.PathLike[str]
 StudySource = Location | pd.DataFrame | Iterable[Location | pd.DataFrame] | Study
 
-_RUNNING = ("extract", "sweep")  # the verbs that shards and workers are for
+_RUNNING = ("extract", "sweep", "judge")  # the verbs that shards and workers are for
 
 
 def flag(field: str) -> str:

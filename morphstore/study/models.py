@@ -8,7 +8,7 @@ from typing import Any
 
 from morphstore.encoders import own
 from morphstore.encoders.identity import Choices, Examined, Model
-from morphstore.encoders.names import Name, is_language, parse_name
+from morphstore.encoders.names import PRETRAINED, STORED, Name, is_language, parse_name
 from morphstore.encoders.resolution import (
     fastest_here,
     find_model,
@@ -20,6 +20,7 @@ from morphstore.errors import InputError, UnsuitedError
 from morphstore.learners.baselines import BASELINES
 from morphstore.learners.fasttext import FastTextLearner
 from morphstore.learners.finetune import FineTuneLearner
+from morphstore.learners.judge import JudgeLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.own import OwnLearner
 from morphstore.learners.probe import ProbeLearner
@@ -73,6 +74,22 @@ class Learners:
     def _for_task(self, name: Name, task: Task) -> Learner | None:
         if LANGUAGE in name.place:
             name = replace(name, place=name.place.replace(LANGUAGE, _language_of(task, name)))
+        if task.pairs and name.kind != "majority":
+            return self._judge(name, task)
+        return self._learning(name, task)
+
+    def _judge(self, name: Name, task: Task) -> Learner | None:
+        if name.kind not in (PRETRAINED, STORED):
+            raise UnsuitedError(
+                f"--model: {name.label} has no trained language-model head, so it cannot judge "
+                f"{task.name}. Give a causal or a masked model, such as GPT-2 or BERT."
+            )
+        if not (probing := self._learning(name, task)) or not (model := probing.origin):
+            return None
+        judge = JudgeLearner(judge=model, **self._where)
+        return self._resolved.setdefault((JudgeLearner, probing), judge)
+
+    def _learning(self, name: Name, task: Task) -> Learner | None:
         if name.kind == "stanza":
             return self._stanza(name, task)
         if name.is_transformer:

@@ -21,6 +21,7 @@ from morphstore.learners.baselines import BASELINES
 from morphstore.learners.entries import name_of
 from morphstore.learners.fasttext import FastTextLearner
 from morphstore.learners.finetune import FineTuneLearner
+from morphstore.learners.judge import JudgeLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.own import OwnLearner
 from morphstore.learners.probe import ProbeLearner
@@ -112,7 +113,7 @@ class Recorded:
     def _found(self, learner: str) -> tuple[Name, Learner] | None:
         """None if this release does not know its kind."""
         identity = json.loads(learner)
-        found = self._encoders.get(learner)
+        found = self._encoders.get(learner) or self._judge(learner, identity.get("judge"))
         if (kind := identity.get("baseline")) in BASELINES:
             found = self._name(learner, kind), BASELINES[kind]()
         elif kind == "stanza":
@@ -125,6 +126,15 @@ class Recorded:
         if not self._is_misread(name, own):
             return found
         return (replace(name, label=f"{name.label} (misread)"), own) if self._with_misread else None
+
+    def _judge(self, learner: str, fingerprint: str | None) -> tuple[Name, Learner] | None:
+        """It has a label of its own, and the id of its model if that needs one."""
+        for name, own in self._encoders.values() if fingerprint else ():
+            if (model := own.model) and model.encoder.fingerprint == fingerprint:
+                named = self._name(learner, model.encoder.name)
+                marked = _MARKED.fullmatch(name.label)
+                return _with_id(named, fingerprint) if marked else named, JudgeLearner(judge=model)
+        return None
 
     @cached_property
     def _notes(self) -> dict[str, dict[str, Any]]:

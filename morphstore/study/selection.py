@@ -1,10 +1,11 @@
 """The tasks that a study selects."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from morphstore.downloads.cache import fetched_folder, is_fetched
-from morphstore.errors import InputError
+from morphstore.errors import InputError, UnsuitedError
 from morphstore.prefetch import ahead
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
@@ -12,6 +13,7 @@ from morphstore.study.output import check_spared
 from morphstore.study.sampling import needs_sample, sampled
 from morphstore.study.settings import Study
 from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
+from morphstore.tasks.pairs import of_alternatives
 from morphstore.tasks.read.folders import find_groups
 from morphstore.tasks.read.records import some
 from morphstore.tasks.read.sources import FoundTask, Reading
@@ -19,26 +21,40 @@ from morphstore.tasks.stored import PREFIX, StoredTask, find_stored, is_stored
 from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 from morphstore.treebanks.languages import language_key
 
+Source = FoundTask | StoredTask
+
 
 def load_tasks(study: Study) -> list[Task]:
     """To be looked at, and so with any flaws. Each once, however many of the grids have it."""
     return list(dict.fromkeys(t for tasks in tasks_by_grid(study, scored=False) for t in tasks))
 
 
-def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> list[list[Task]]:
+def tasks_by_grid(
+    study: Study, scored: bool = True, computing: bool = True, pairs: bool = False
+) -> list[list[Task]]:
     """A task that several grids have is read once, and is the same object in each.
 
     Tasks that are to be `scored` must not have one split copied into another. A command that
-    is not `computing` says itself which flags read the results that it lacks.
+    is not `computing` says itself which flags read the results that it lacks. A grid with a
+    scoring has minimal pairs, and others have those only if `pairs` are wanted too.
     """
-    selected = list(map(_selected, _sources(study), study.grids))
+    found = _sources(study, pairs or any(grid.names("scoring") for grid in study.grids))
+    selected = list(map(_selected, found, study.grids))
+    selected = [
+        own if grid.names("scoring") or pairs else _without_pairs(own, computing)
+        for grid, own in zip(study.grids, selected, strict=True)
+    ]
     sources = [source for own in selected for source in own]
     read = _read_all(sources, study.grids[0], scored, computing)
     samples: dict[Task, Task] = {}
+    paired = cache(of_alternatives)
     by_grid = []
     for grid, own in zip(study.grids, selected, strict=True):
-        tasks = []
-        for task in filter(None, map(read.get, map(_identity, own))):
+        tasks, whole = [], list(filter(None, map(read.get, map(_identity, own))))
+        if grid.names("scoring"):
+            by_grid.append(_judged(whole, grid, paired, quiet=not computing))
+            continue
+        for task in whole:
             if needs_sample(task, grid) and task not in samples:
                 samples[task] = sampled(task, grid)
             tasks.append(samples[task] if needs_sample(task, grid) else task)
@@ -47,11 +63,47 @@ def tasks_by_grid(study: Study, scored: bool = True, computing: bool = True) -> 
     return by_grid
 
 
+def _without_pairs(sources: list[Source], computing: bool) -> list[Source]:
+    """For a grid with no scoring. A command that only reads takes any that are asked for."""
+    pairs = [source for source in sources if source.pairs]
+    named = [source for source in pairs if isinstance(source, FoundTask)]
+    if len(pairs) == len(sources):
+        if computing:
+            raise InputError(
+                f"{pairs[0].name} holds minimal pairs, which have no labels to probe. Score them "
+                "with `morphstore judge`."
+            )
+        return sources
+    if named and computing:
+        log.warning(
+            f"Leaving out {some(own.name for own in named)}: minimal pairs are for `judge`."
+        )
+    return [own for own in sources if not own.pairs or (own in named and not computing)]
+
+
+def _judged(
+    tasks: list[Task], grid: Study, paired: Callable[[Task, bool], Task], quiet: bool
+) -> list[Task]:
+    """The minimal pairs of those that have any, which must be at least one."""
+    found: dict[object, Task] = {}
+    refusals = []
+    for task in tasks:
+        try:
+            own = task if task.pairs else paired(task, grid.all_splits)
+            found.setdefault((own.name, own.digest), own)  # `stored:` has a task and its pairs
+        except UnsuitedError as error:
+            refusals.append(error)
+    if not found:
+        raise refusals[0]
+    for refusal in () if quiet else refusals:
+        log.warning(f"Skipping a task: {refusal}")
+    return list(found.values())
+
+
 def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[list[Task]]:
-    """With the stored samples of its tagging tasks, and perhaps the `pairs` of a transfer."""
-    records = (
-        store.catalog.tasks() if pairs or any(t.tagging for own in by_grid for t in own) else {}
-    )
+    """With the stored samples of its tagging tasks, their minimal pairs, and perhaps the `pairs`
+    of a transfer."""
+    records = store.catalog.tasks()
     places = []
     for tasks in by_grid:
         digests = {task.digest for task in tasks}
@@ -60,6 +112,7 @@ def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[l
             digest
             for digest, record in records.items()
             if record["name"] in samples
+            or record.get("pairs", {}).get("source") in digests
             or (
                 pairs
                 and (ends := set(record.get("between", ())) & records.keys())
@@ -76,19 +129,19 @@ def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[l
     ]
 
 
-def _identity(source: FoundTask | StoredTask) -> object:
+def _identity(source: Source) -> object:
     return source.name, *source.files
 
 
 def _read_all(
-    sources: list[FoundTask | StoredTask], study: Study, scored: bool, computing: bool
+    sources: list[Source], study: Study, scored: bool, computing: bool
 ) -> dict[object, Task]:
     store, how = cache(study.open_store), Reading(study.nfc, study.tag_column)
     read: dict[object, Task] = {}
     left_out, uncomposed, as_stored = [], [], []
     distinct = {_identity(source): source for source in sources}
 
-    def as_written(source: FoundTask | StoredTask) -> Task:
+    def as_written(source: Source) -> Task:
         return source.read() if isinstance(source, StoredTask) else source.read(how)
 
     # One thread reads, so notices keep their order. Meanwhile this one hashes and checks.
@@ -134,7 +187,7 @@ def _has_only(store: Store, task: Task, other: Task) -> bool:
     return record(other.digest) is None and record(task.digest) is not None
 
 
-def _sources(study: Study) -> list[list[FoundTask | StoredTask]]:
+def _sources(study: Study, pairs: bool) -> list[list[Source]]:
     """For each grid, its tasks from files and DataFrames, and then those from the store."""
     roots = [
         [
@@ -144,7 +197,7 @@ def _sources(study: Study) -> list[list[FoundTask | StoredTask]]:
         ]
         for grid in study.grids
     ]
-    found = find_groups(roots)
+    found = find_groups(roots, pairs)
     places = [[p for p in g.tasks if isinstance(p, Path) and is_stored(p)] for g in study.grids]
     if not any(places):
         return [list(own) for own in found]
@@ -153,7 +206,7 @@ def _sources(study: Study) -> list[list[FoundTask | StoredTask]]:
     return [[*own, *more] for own, more in zip(found, stored, strict=True)]
 
 
-def _selected(sources: list[FoundTask | StoredTask], study: Study) -> list[FoundTask | StoredTask]:
+def _selected(sources: list[Source], study: Study) -> list[Source]:
     check_spared(study.out, (file for source in sources for file in source.files), "holds a task")
     for field in ("language", "pos", "feature"):
         wanted = {_key(field, value): value for value in getattr(study, field)}

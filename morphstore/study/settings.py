@@ -145,6 +145,9 @@ class Study(ProbeSettings):
     selectivity: bool = _about("Add a control task, with a random label for each word form.", False)
     mdl: bool = _about("Add the labels' minimum description length, and compression.", False)
     shuffled: bool = _about("Add probes that are trained on shuffled labels.", False)
+    all_splits: bool = _about(
+        "Judge a task's pairs in train and dev too, and not test alone.", False
+    )
     sample: Count | None = _about(
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
@@ -264,6 +267,14 @@ PLAIN: dict[str, Any] = {"shapley": (), "selectivity": False, "mdl": False, "shu
 
 # Flags that take away all that masks words.
 UNPERTURBED: dict[str, Any] = {"perturb": "none", "shapley": []}
+
+# The fields that apply to minimal pairs.
+JUDGING = (
+    *("model", "scoring", "perturb", "shapley", "coalitions", "all_splits"),
+    *("language", "pos", "feature", "nfc", "bos", "model_language", "substitute"),
+    *("store", "base", "precision", "storage", "device", "threads"),
+    *("shard", "scheduler", "workers", "dry_run", "out"),
+)
 
 # How and where a study runs, as opposed to what it asks for. All of a file's grids share these.
 SHARED = (

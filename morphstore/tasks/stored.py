@@ -19,7 +19,7 @@ from morphstore.tasks.columns import kept_columns
 from morphstore.tasks.examples import Example, PlainExamples, without_repeats
 from morphstore.tasks.metadata import GROUPS, Metadata
 from morphstore.tasks.read.records import some
-from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Columns, Task
+from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Columns, Pairs, Task
 
 PREFIX = "stored:"
 
@@ -41,7 +41,11 @@ def store_task(task: Task, catalog: Catalog) -> None:
     if task.kind != "word":
         examples["bounds"] = pa.array([e.bounds for e in every], pa.list_(pa.list_(pa.int32())))
     names = ["name", *GROUPS, "tagging", *(n for n in ("between", "numeric") if getattr(task, n))]
-    catalog.add_task(task.digest, pa.table(examples), {name: getattr(task, name) for name in names})
+    record = {name: getattr(task, name) for name in names}
+    if task.pairs:
+        examples["alternative"] = list(task.pairs.alternatives)
+        record["pairs"] = {"source": task.pairs.source}
+    catalog.add_task(task.digest, pa.table(examples), record)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class StoredTask:
     metadata: Metadata
     tagging: bool
     numeric: bool
+    pairs: dict[str, Any] | None  # of minimal pairs, their source
     files: tuple[Path, ...] = ()
 
     def read(self) -> Task:
@@ -69,6 +74,9 @@ class StoredTask:
             test,
             tagging=self.tagging,
             numeric=self.numeric,
+            pairs=Pairs(tuple(table["alternative"].to_pylist()), **self.pairs)
+            if self.pairs
+            else None,
             trees=kept.newest(self.digest, trees.KEY, statistics),
             columns=Columns(lambda: kept_columns(task, statistics)),
             **self.metadata.model_dump(),
@@ -80,7 +88,8 @@ class StoredTask:
 def _examples(table: pa.Table, tagging: bool) -> Sequence[Example]:
     labels, words = table["label"].to_numpy().tolist(), table["words"].combine_chunks()
     targets = table["target"].cast(pa.int32()).to_numpy()
-    if not (tagging or {"masked", "bounds"} & {*table.column_names} or " " in "".join(labels)):
+    unplain = {"masked", "bounds", "alternative"} & {*table.column_names}
+    if not (tagging or unplain or " " in "".join(labels)):
         lengths = words.value_lengths().to_numpy()
         forms = words.values.take(words.offsets.to_numpy()[:-1] + targets)
         return PlainExamples(pc.binary_join(words, " "), forms, lengths, targets, labels)
@@ -117,7 +126,9 @@ def find_stored(
         record, name = records[digest], names[digest]
         name = name if uses[name] == 1 else f"{name} ({digest[:8]})"
         tagging, numeric = record.get("tagging", False), record.get("numeric", False)
-        return StoredTask(store, digest, name, Metadata(**record), tagging, numeric)
+        return StoredTask(
+            store, digest, name, Metadata(**record), tagging, numeric, record.get("pairs")
+        )
 
     return [[task(digest) for digest in own] for own in found]
 

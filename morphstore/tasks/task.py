@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from morphstore.tasks.examples import (
     taken,
     without_repeats,
 )
+from morphstore.tasks.forms import composed
 
 SPLITS = ("train", "dev", "test")
 SAMPLE_SUFFIX = "/sample"  # of the name of a task that is a sample of a tagging task's words
@@ -52,6 +53,18 @@ class Columns:
         return Columns, (pd.DataFrame, False)
 
 
+class Pairs(NamedTuple):
+    """What makes minimal pairs of a task's test examples."""
+
+    alternatives: tuple[str, ...]  # each example's bad sentence has this in place of the target
+    source: str | None = None  # the digest of the task that they are from, if any
+
+    @property
+    def are_text(self) -> bool:
+        """Whether the sentences are running text, and not cut into words as a task's are."""
+        return self.source is None
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
@@ -66,6 +79,7 @@ class Task:
     numeric: bool = False  # each label spells a number, which is to be predicted
     trees: Path | pa.Table | None = None  # the task's folder, or the copy that a store keeps
     between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
+    pairs: Pairs | None = None  # then it is judged, and has no train or dev examples
     columns: Columns = field(default_factory=Columns)
 
     @property
@@ -96,6 +110,8 @@ class Task:
     def digest(self) -> str:
         """What identifies the task in a store: its examples, and never its name or place."""
         splits = [self._digest(split) for split in (self.train, self.dev, self.test)]
+        if self.pairs:
+            return hashing.digest([*splits, self.pairs])
         return hashing.digest([*splits, "numeric"] if self.numeric else splits)
 
     def _digest(self, split: Sequence[Example]) -> str:
@@ -208,6 +224,8 @@ class Task:
     @cached_property
     def metric(self) -> metrics.Metric:
         """By what the labels are: numbers, heads, tags of entities, or other classes."""
+        if self.pairs:
+            return metrics.Preference(self.test_labels)
         if self.numeric:
             return metrics.Correlation(self.values[len(self.values) - len(self.test) :])
         if self.is_tree:
@@ -221,9 +239,12 @@ class Task:
     def in_nfc(self) -> "Task":
         """With its words and labels composed: the task itself, if they all are."""
         train, dev, test = map(in_nfc, (self.train, self.dev, self.test))
-        if train is self.train and dev is self.dev and test is self.test:
+        pairs = self.pairs and self.pairs._replace(
+            alternatives=tuple(map(composed, self.pairs.alternatives))
+        )
+        if train is self.train and dev is self.dev and test is self.test and pairs == self.pairs:
             return self
-        return replace(self, train=train, dev=dev, test=test)
+        return replace(self, train=train, dev=dev, test=test, pairs=pairs)
 
     @cached_property
     def leaks(self) -> dict[tuple[str, str], int]:

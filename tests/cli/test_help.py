@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.tasks import write_task
+from support.judging import write_paired_task
 from typer.main import get_command
 
 from morphstore.cli.commands import COMMANDS, STORE_COMMANDS
@@ -35,7 +35,7 @@ def test_examples_that_cannot_run_here_parse(run, name):
 
 def test_the_other_examples_run_in_the_order_of_the_help(run, bert, roberta):
     for seed, language in enumerate(("German", "Polish")):
-        write_task(Path("tasks/case_noun", language), seed)
+        write_paired_task(Path("tasks/case_noun", language), seed)
     Path("sentences.txt").write_text("the cat sleeps\n")
     for name in (name for name in NAMES if name not in NEEDS_MORE):
         is_study = "--max-epochs" in run(*name.split(), "--help").out
@@ -44,6 +44,8 @@ def test_the_other_examples_run_in_the_order_of_the_help(run, bert, roberta):
             if is_study and "--input" not in words:
                 words += ["--max-epochs=1", "--seeds=1", "--precision=float32"]
                 words += [] if "--model" in words else [f"--model={bert}"]
+            elif name == "judge" and "--model" not in words:
+                words.append(f"--model={bert}")
             done = run(*words)
             assert done.status == 0, (words, done.err)
             if "--out" in words:

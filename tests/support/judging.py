@@ -1,13 +1,17 @@
 """Scores of sentences, from the scorer and from transformers alone."""
 
+import string
+
 import torch
 import transformers
+from tokenizers.pre_tokenizers import ByteLevel
 
 from morphstore.behaviour.scorer import Scorer
 from morphstore.behaviour.scorings import Stimulus
 from morphstore.encoders.names import parse_name
 from morphstore.store.root import Store
-from support import stores
+from morphstore.tasks.read.beside import write_columns
+from support import stores, tasks
 from support.encoding import resolve_model
 
 
@@ -51,3 +55,36 @@ class Plain:
     @torch.no_grad()
     def _table(self, ids):
         return self.network(input_ids=torch.tensor([ids])).logits[0].log_softmax(1)
+
+
+def save_bigrams(folder, bigrams):
+    """A GPT-2 to which a word is likely only after its partner. Its words are single letters."""
+    merges = [("Ġ", letter) for letter in string.ascii_lowercase + "_"]
+    pieces = ["<|endoftext|>", *sorted(ByteLevel.alphabet()), *map("".join, merges)]
+    vocab = {piece: number for number, piece in enumerate(pieces)}
+    transformers.GPT2Tokenizer(vocab, merges).save_pretrained(folder)
+    torch.manual_seed(0)
+    shape = {"n_embd": 64, "n_layer": 1, "n_head": 2, "n_positions": 48, "vocab_size": len(vocab)}
+    ends = {"bos_token_id": 0, "eos_token_id": 0}
+    config = transformers.GPT2Config(**shape, **ends, tie_word_embeddings=False)
+    network = transformers.GPT2LMHeadModel(config).requires_grad_(False)
+    embeddings = network.transformer.wte.weight.normal_()
+    network.lm_head.weight.zero_()
+    for before, after in bigrams:
+        network.lm_head.weight[vocab[f"Ġ{after}"]] += embeddings[vocab[f"Ġ{before}"]] / 8
+    network.save_pretrained(folder)
+    return folder
+
+
+def write_pairs(path, pairs, header=("good", "bad")):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join("\t".join(row) + "\n" for row in [header, *pairs]))
+    return path
+
+
+def write_paired_task(folder, seed=0):
+    """The toy task, in which two of three targets have an alternative."""
+    tasks.write_task(folder, seed)
+    examples = enumerate(tasks.toy_task(seed).examples)
+    write_columns(folder, ((e, {"alternative": e.form[:-1] * bool(n % 3)}) for n, e in examples))
+    return folder

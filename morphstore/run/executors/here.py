@@ -52,6 +52,8 @@ def run_here(
 def _begin(work: Work, study: Study, store: Store, extractor: Extractor) -> WaitingRows | None:
     """Record it, and store the rows that are not left to its units."""
     register(work, store)
+    if work.task.pairs and work.units and (judge := work.learner.origin):
+        extractor.hold_scorer(judge)
     runs_model = bool(work.encode if work.learner.model else work.units)
     extractor.record_pieces(work.task, work.learner, runs_model)
     if work.encode and not work.units:
@@ -83,7 +85,7 @@ def _store_rows(
 def register(work: Work, store: Store) -> None:
     """Record the task's examples, and a model that need not run, unless the store has them."""
     store.create()
-    if not work.encode:
+    if not (work.encode or (work.task.pairs and work.pending)):
         work.learner.register(store.catalog)
     store_task(work.task, store.catalog)
     keep_columns(work.task, store.statistics)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 # It waits in memory until it is whole, which bounds it too.
 _SLAB_ROWS = 4096
 _SLAB_BYTES = 256 << 20
+
+Loaded = TypeVar("Loaded")
 
 _Parts = list[tuple[Indices, Callable[[], Rows]]]  # of a slab, on their way to the host
 
@@ -60,9 +62,9 @@ class Extractor:
         self._device = device
         self._threads = threads
         self._advance = advance
-        self._loaded: dict[str, Encoder | WordVectors | OwnRows] = {}
+        self._loaded: dict[object, Any] = {}
         self._registered: set[object] = set()
-        self._broken: dict[str, ModelError] = {}  # so that each task does not load it again
+        self._broken: dict[object, ModelError] = {}  # so that each task does not load it again
         self._cutters: dict[str, pieces.Cutter | None] = {}
 
     def record_pieces(self, task: Task, learner: Learner, runs_model: bool) -> None:
@@ -141,23 +143,32 @@ class Extractor:
             yield indices, rows
             self._advance(len(indices))
 
+    def hold_scorer(self, model: Model) -> None:
+        """Load the model with its head. While it is held, the judges of all tasks find it."""
+        from morphstore.behaviour.scorer import Scorer
+
+        self._held(model, Scorer, lambda: Scorer.of(model, self._device, self._threads))
+
     def _encoder(self, model: Model) -> "Encoder | WordVectors | OwnRows":
+        return self._held(model, None, lambda: self._load(model))
+
+    def _held(self, model: Model, use: object, load: Callable[[], Loaded]) -> Loaded:
         fingerprint = model.encoder.fingerprint
-        if fingerprint in self._broken:
-            raise self._broken[fingerprint]
-        if fingerprint not in self._loaded:
+        if (key := (fingerprint, use)) in self._broken:
+            raise self._broken[key]
+        if key not in self._loaded:
             self._loaded.clear()
             log.info(f"Loading {model.title} in {model.encoder.identity['precision']}.")
             try:
-                self._loaded[fingerprint] = self._load(model)
+                self._loaded[key] = load()
             except ModelError as error:
-                self._broken[fingerprint] = error
+                self._broken[key] = error
                 raise
         # Only now that it has run: a record settles what `--precision auto` means for the model.
         if model.source not in self._registered or fingerprint not in self._registered:
             model.register(self._store.catalog)
             self._registered |= {model.source, fingerprint}
-        return self._loaded[fingerprint]
+        return cast("Loaded", self._loaded[key])
 
     def _load(self, model: Model) -> "Encoder | WordVectors | OwnRows":
         if "encoder" in model.encoder.identity:

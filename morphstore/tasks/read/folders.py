@@ -14,8 +14,9 @@ from pydantic import ValidationError
 from morphstore.errors import InputError
 from morphstore.progress import log
 from morphstore.tasks.metadata import Metadata, family_of
-from morphstore.tasks.read.header import SPLIT_NAMES
+from morphstore.tasks.read.header import SPLIT_NAMES, names_pairs
 from morphstore.tasks.read.kinds import TREEBANK_REMEDY, check_holds_examples
+from morphstore.tasks.read.pairs import TABLE_SUFFIXES, holds_pairs
 from morphstore.tasks.read.sources import FoundTask
 from morphstore.tasks.read.splits import NEEDED_SPLITS, is_plain, split_files
 from morphstore.tasks.read.text import read_text, refuse_compressed
@@ -31,12 +32,15 @@ _BY_LANGUAGE = ("upos", "xpos", "ner", "relation", "arc", "depth", "tree")
 _SECOND_PART = re.compile(r"(?<=.)(form|type|class)\b")
 
 
-def find_groups(groups: Sequence[Sequence[Path | pd.DataFrame]]) -> list[list[FoundTask]]:
+def find_groups(
+    groups: Sequence[Sequence[Path | pd.DataFrame]], pairs: bool = False
+) -> list[list[FoundTask]]:
     """For each group, the tasks at or below its paths, each once, and then its DataFrames.
 
-    A task has one name in all the groups, which no other task has.
+    A task has one name in all the groups, which no other task has. A folder's tables of minimal
+    pairs count if `pairs` are wanted, or if it has nothing else.
     """
-    search = cache(lambda root: {_path(task).resolve(): task for task in _search(root)})
+    search = cache(lambda root: {_path(task).resolve(): task for task in _search(root, pairs)})
     found = [
         {
             place: task
@@ -66,22 +70,28 @@ def _path(task: FoundTask) -> Path:
 
 def _frames(roots: Sequence[Path | pd.DataFrame]) -> list[FoundTask]:
     frames = [root for root in roots if not isinstance(root, Path)]
-    return [FoundTask(f, frame_name(i, len(frames)), Metadata()) for i, f in enumerate(frames)]
+    return [
+        FoundTask(f, frame_name(i, len(frames)), Metadata(), pairs=names_pairs(list(map(str, f))))
+        for i, f in enumerate(frames)
+    ]
 
 
 def frame_name(position: int, frames: int) -> str:
     return f"frame{position + 1}" if frames > 1 else "frame"
 
 
-def _search(root: Path) -> Iterator[FoundTask]:
+def _search(root: Path, pairs: bool) -> Iterator[FoundTask]:
     if os.path.isdir(root):  # noqa: PTH112 (Path raises if a name is too long or unreadable)
-        yield from _walk(root)
+        yield from _walk(root, pairs)
         return
     if not os.path.exists(root):  # noqa: PTH110
         raise InputError(f"{root}: there is no such folder or file. {_A_TASK}")
     if not root.is_file():
         raise InputError(f"{root}: this is a pipe or a device. Save the table, and give its file.")
     refuse_compressed(root)
+    if holds_pairs(root):
+        yield _pairs(root)
+        return
     if split_files([root]) and len(split_files(filter(Path.is_file, root.parent.glob("*")))) > 1:
         raise InputError(
             f"{root}: this is a file of the task in its folder, and only one split of it. "
@@ -91,23 +101,42 @@ def _search(root: Path) -> Iterator[FoundTask]:
     yield FoundTask(root, name, _metadata(known), (root,))
 
 
-def _walk(root: Path) -> Iterator[FoundTask]:
+def _walk(root: Path, pairs: bool) -> Iterator[FoundTask]:
     incomplete: list[str] = []
     hints: list[str] = []
+    loose: list[Path] = []
     found = False
     for folder, files in walk(root, _pass_over):
         named = split_files(files)
-        if named and (fault := _fault(named, searched=folder != root)):
+        fault = _fault(named, searched=folder != root) if named else None
+        if fault or not named:
+            loose += [file for file in files if _is_loose_table(file)]
+        if fault and not any(holds_pairs(own[0]) for own in named.values()):
             incomplete.append(fault)
-        elif named:
+        elif named and not fault:
             found = True
             yield _folder(folder, tuple(file for split in SPLITS for file in named.get(split, ())))
         hints = hints or list(filter(None, map(_hint, files)))
+    for file in filter(holds_pairs, loose if pairs or not found else ()):
+        found = True
+        yield _pairs(file)
     if not found:
         cause = incomplete[0] if incomplete else f"{root}: there is no task here or below"
         raise InputError(f"{cause}. {_A_TASK}{hints[0] if hints and not incomplete else ''}")
     for cause in incomplete:
         log.warning(f"Skipping a task: {cause}.")
+
+
+def _is_loose_table(file: Path) -> bool:
+    hidden = file.name.startswith((".", "~$"))
+    return file.suffix.lower() in TABLE_SUFFIXES and not hidden and file.is_file()
+
+
+def _pairs(file: Path) -> FoundTask:
+    """On the hub, each of MultiBLiMP's languages and BLiMP's paradigms is named by its folder."""
+    nameless = re.fullmatch(r"data|(train|test)(-\d+-of-\d+.*)?", file.stem)
+    name, known = _from_path(file.parent if nameless else file.with_suffix(""))
+    return FoundTask(file, name, _metadata(known), (file,), pairs=True)
 
 
 def _fault(named: Mapping[str, Sequence[Path]], searched: bool) -> str | None:

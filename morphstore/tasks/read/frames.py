@@ -11,7 +11,14 @@ import pandas as pd
 
 from morphstore.errors import InputError
 from morphstore.tasks.read.edges import with_row_per_target
-from morphstore.tasks.read.header import NEEDED, SPLIT_NAMES, UNNAMED, names_tags, recognised
+from morphstore.tasks.read.header import (
+    NEEDED,
+    SPLIT_NAMES,
+    UNNAMED,
+    names_pairs,
+    names_tags,
+    recognised,
+)
 from morphstore.tasks.read.layout import SAMPLE_LINES, has_index
 from morphstore.tasks.read.tables import Table, stacked
 from morphstore.tasks.read.text import filled_lines
@@ -111,7 +118,9 @@ def _sheet(cells: pd.DataFrame, place: str) -> Table | None:
     cells = cells[(cells != "").any(axis=1)]
     rows, places = cells.to_numpy().tolist(), [f"{place}, row {n + 1}" for n in cells.index]
     texts = [[str(value).strip() for value in row] for row in rows[:SAMPLE_LINES]]
-    headers = [n for n, row in enumerate(texts) if "sentence" in recognised(row)]
+    headers = [
+        n for n, row in enumerate(texts) if "sentence" in recognised(row) or names_pairs(row)
+    ]
     if headers:
         top = max(headers, key=lambda n: _named(texts[n]))
         body = [n for n in range(top + 1, len(rows)) if rows[n] != rows[top]]
@@ -123,7 +132,7 @@ def _sheet(cells: pd.DataFrame, place: str) -> Table | None:
 
 def _named(cells: Sequence[str]) -> int:
     """How much of a header a row is."""
-    return len(recognised(cells)) + any(map(names_tags, cells))
+    return len(recognised(cells)) + any(map(names_tags, cells)) + 2 * names_pairs(cells)
 
 
 @contextmanager
@@ -136,10 +145,9 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         ) from error
 
 
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 FORMATS = {
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
-    ".json": _read_json_lines,
+    **dict.fromkeys(JSON_LINES, _read_json_lines),
     ".parquet": _read_parquet,
     ".xlsx": _read_workbook,
 }

@@ -1,7 +1,7 @@
 """The columns of a table of examples, and the names by which a header may call them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from morphstore.errors import InputError
 
@@ -37,21 +37,43 @@ _NAMES = {
     "mask": ("mask", "maskoffsets", "maskpositions"),
     "split": ("split", "set", "subset", "partition"),
 }
+# Of a table of minimal pairs: ours, BLiMP's and MultiBLiMP's.
+_SIDES = {
+    "good": ("sentencegood", "goodsentence", "sen", "grammatical", "acceptable"),
+    "bad": ("sentencebad", "badsentence", "wrongsen", "ungrammatical", "unacceptable"),
+}
 # A column of such a name is likelier a misnamed index or target than a fact about a sentence.
 _POINTS_AT_WORDS = re.compile(r".*(index|indices|idx|target|span|position|offset).*|start|begin")
 
 
 def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     """Each column that the header names, and the cells that do so."""
-    names = list(map(_bare, header))
-    found = {
-        column: [i for i, name in enumerate(names) if name == column]
-        or [i for i, name in enumerate(names) if name in others]
-        for column, others in _NAMES.items()
-    }
+    found = _found(header, _NAMES)
     if found["label"]:  # beside which a value is one of the table's own columns
         del found["value"]
     return {column: cells for column, cells in found.items() if cells}
+
+
+def pair_columns(header: Sequence[str]) -> dict[str, list[int]]:
+    """The cells that name the good sentence, and the bad one."""
+    return _found(header, _SIDES)
+
+
+def names_pairs(header: Sequence[str]) -> bool:
+    """Beside a sentence and its label, `good` and `bad` are a task's own columns."""
+    if not all(pair_columns(header).values()):
+        return False
+    named = recognised(header).keys()
+    return not ("sentence" in named and named & {"label", "value"})
+
+
+def _found(header: Sequence[str], known: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+    names = list(map(_bare, header))
+    return {
+        column: [i for i, name in enumerate(names) if name == column]
+        or [i for i, name in enumerate(names) if name in others]
+        for column, others in known.items()
+    }
 
 
 def token_columns(header: Sequence[str]) -> list[int]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from morphstore.errors import InputError
 from morphstore.tasks.read.cells import LIST
-from morphstore.tasks.read.header import UNNAMED, names_tags, recognised
+from morphstore.tasks.read.header import UNNAMED, names_pairs, names_tags, recognised
 from morphstore.tasks.read.records import whole_number
 from morphstore.tasks.read.text import Line
 
@@ -34,6 +34,8 @@ def find_layout(sample: Sequence[Line]) -> Layout | None:
             break  # an example, which must not be dropped as part of a title
         named = recognised(cells).keys()
         if "sentence" in named and named & {"label", "value"} and named & {"index", "target"}:
+            return Layout(separator, number)
+        if not partial and names_pairs(cells):
             return Layout(separator, number)
         tagged = "sentence" in named and any(map(names_tags, cells))
         if (len(named) >= 2 or tagged) and not partial:

@@ -25,6 +25,7 @@ from morphstore.tasks.read.header import recognised
 from morphstore.tasks.read.heads import check_edges, check_trees
 from morphstore.tasks.read.kinds import kind_of
 from morphstore.tasks.read.labels import spellings
+from morphstore.tasks.read.pairs import read_pairs
 from morphstore.tasks.read.partition import completed, members, stated_splits
 from morphstore.tasks.read.records import Record, check_class_count, examples_of, some
 from morphstore.tasks.read.splits import parts_of, split_files, split_named
@@ -54,9 +55,14 @@ class FoundTask:
     name: str
     metadata: Metadata
     files: tuple[Path, ...] = ()
+    pairs: bool = False  # it is a table of good and bad sentences
 
     def read(self, how: Reading = _USUAL) -> Task:
-        if isinstance(self.place, pd.DataFrame):
+        if self.pairs:
+            own = self.place
+            table = read_table(own) if isinstance(own, Path) else frame_table(own, self.name)
+            task = read_pairs(table, self.name)
+        elif isinstance(self.place, pd.DataFrame):
             task = _of_table(frame_table(self.place, self.name), self.name, how)
         elif self.files == (self.place,):
             task = _of_file(self.place, how)
