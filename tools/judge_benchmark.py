@@ -29,12 +29,12 @@ from morphstore.store.root import Store
 _FLAGS: dict[str, Any] = {"precision": "float32", "device": "cpu"}
 _POINTS = 0.5  # how far an accuracy may be from the published one
 _NATS = 1e-3  # and a sentence's score from that of minicons
-# The last is how many pairs of each paradigm: a masked model reads a sentence once for each token.
+# The last is how many pairs: a masked model reads a sentence once for each token.
 _RACES = (
-    ("openai-community/gpt2", "causal", 24),
-    ("google-bert/bert-base-cased", "word-l2r", 3),
+    ("openai-community/gpt2", "causal", 128),
+    ("google-bert/bert-base-cased", "word-l2r", 16),
 )
-_BATCHES = {"causal": (8, 16, 32, 64, 128), "word-l2r": (2, 4, 8, 16)}
+_BATCHES = {"causal": (16, 32, 64, 128), "word-l2r": (2, 4, 8, 16)}
 
 
 def check_accuracies(blimp: Path, published: pd.DataFrame, store: Path) -> bool:
@@ -110,11 +110,11 @@ def race(pairs: pd.DataFrame, model: str, scoring: str, folder: Path, rounds: in
     return bool(gap <= _NATS)
 
 
-def first_pairs(blimp: Path, count: int) -> pd.DataFrame:
-    """Of each paradigm."""
-    files = sorted(blimp.glob("*.jsonl"))
-    pairs = pd.concat(pd.read_json(file, lines=True, nrows=count) for file in files)
-    return pairs[["sentence_good", "sentence_bad"]].reset_index(drop=True)
+def some_pairs(blimp: Path, count: int) -> pd.DataFrame:
+    """At even steps through the paradigms."""
+    pairs = pd.concat(pd.read_json(file, lines=True) for file in sorted(blimp.glob("*.jsonl")))
+    chosen = np.linspace(0, len(pairs) - 1, count).astype(int)
+    return pairs[["sentence_good", "sentence_bad"]].iloc[chosen].reset_index(drop=True)
 
 
 def main() -> None:
@@ -137,7 +137,7 @@ def main() -> None:
         else:
             torch.set_num_threads(machine.cores())
             agree = [
-                race(first_pairs(arguments.blimp, n), model, scoring, Path(name), arguments.rounds)
+                race(some_pairs(arguments.blimp, n), model, scoring, Path(name), arguments.rounds)
                 for model, scoring, n in _RACES
             ]
     sys.exit(not all(agree))

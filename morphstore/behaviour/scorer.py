@@ -36,7 +36,6 @@ class Scorer:
         self._speller = Speller(encoder.aligner)
         self._mask = None if model.encoder.causal else encoder.aligner.mask[0]
         self.limit = encoder.aligner.limit  # of a sentence's tokens, with the special ones
-        self.unknown = encoder.aligner.tokenizer.unk_token_id
         (sample,) = self.tokens([Stimulus(tuple(SAMPLE.split()[:3]))])
         self._sample = upload(sample.ids[None], encoder.device)
         with encoder.running():

@@ -57,7 +57,7 @@ class Pairs(NamedTuple):
     """What makes minimal pairs of a task's test examples."""
 
     alternatives: tuple[str, ...]  # each example's bad sentence has this in place of the target
-    source: str | None = None  # the digest of the task that they are from, if any
+    source: str | None = None  # the digest of their task; empty for unlabelled targets
 
     @property
     def are_text(self) -> bool:

@@ -74,14 +74,20 @@ def without_loading(store: Store, model: Model) -> Cutter | None:
 
 
 def _tabulated(task: Task, cut: Cutter | None) -> pa.Table | None:
-    """A row for each distinct word of a target, of any split."""
+    """A row for each distinct word of a target, of any split, and for each alternative."""
     if cut is None:
         return None
-    words = sorted(set(target_words(task.examples)))
+    others = task.pairs.alternatives if task.pairs else ()
+    words = sorted({*target_words(task.examples), *others})
     if None in (cuts := cut(words)):
         return None
     in_test = Counter(target_words([e for e in task.test if e.spans and not e.hides_target]))
     columns = dict(zip(Cut._fields, zip(*cuts, strict=True), strict=True))
+    if others:  # a minimal pair counts once, and is unspelt if either of its forms is
+        known, forms = dict(zip(words, columns["known"], strict=True)), target_words(task.test)
+        in_test = Counter(
+            bad if known[own] else own for own, bad in zip(forms, others, strict=True)
+        )
     counts = {"in_test": [in_test[word] for word in words], "created": [time.time()] * len(words)}
     return pa.table({"word": words} | columns | counts)
 

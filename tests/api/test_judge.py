@@ -221,6 +221,19 @@ def test_the_nearest_word_holds_the_cue(coalitions):
     assert_allclose(values["points"], [0, 50, 0, 0], atol=1e-6)
 
 
+def test_a_pair_is_unspelt_if_either_form_is(bert):
+    rows = [("we go", "we ☃"), ("we ☃", "we so"), ("we ☃", "we ☂"), ("we go", "we so")]
+    assert judge(pd.DataFrame(rows, columns=["good", "bad"]), bert)["unspelt"].item() == 3
+
+
+@pytest.mark.parametrize("game", ["syntax:@cue", "sides"])
+def test_unlabelled_pairs_play_games(game):
+    frame = cued("left").drop(columns=["label", "split"]).assign(cue=3)
+    frame = pd.concat([own.head(16) for _, own in frame.groupby("target")])
+    model = save_bigrams(Path("bigrams"), ["xa", "yb"])
+    assert_allclose(judge(frame, model, shapley=game, scoring="target")["points"], [50, 0])
+
+
 def test_bad_input_says_what_is_wrong(pairs, paired, task, bert, gpt2):
     headless = models.save_bert(Path("headless"))
     transformers.BertModel.from_pretrained(headless).save_pretrained(headless)

@@ -78,6 +78,16 @@ def test_a_folder_gives_its_tables_of_pairs(task):
     assert len(find_groups([[Path()]], pairs=True)[0]) == 4
 
 
+def test_targets_with_alternatives_and_no_labels_are_all_pairs():
+    Path("t.csv").write_text(
+        "Sentence;Target;Alternative;kind\nit is here;is;are;one\nso we are;are;is;many\nno;no;;\n"
+    )
+    task = read(Path("t.csv"))
+    assert sentences(task) == [("it is here", "it are here"), ("so we are", "so we is")]
+    assert not task.pairs.are_text
+    assert list(task.columns.table["kind"]) == ["one", "many"]
+
+
 def test_a_task_may_have_columns_named_good_and_bad():
     rows = [(f"a b{n}", 1, "xy"[n % 2], 1, 0) for n in range(40)]
     assert not read(pd.DataFrame(rows, columns=["sentence", "index", "label", "good", "bad"])).pairs

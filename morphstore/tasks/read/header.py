@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from morphstore.errors import InputError
+from morphstore.tasks.pairs import ALTERNATIVE
 
 ColumnPlaces = dict[str, int]  # each column's index among a line's cells
 
@@ -60,11 +61,16 @@ def pair_columns(header: Sequence[str]) -> dict[str, list[int]]:
 
 
 def names_pairs(header: Sequence[str]) -> bool:
-    """Beside a sentence and its label, `good` and `bad` are a task's own columns."""
-    if not all(pair_columns(header).values()):
-        return False
+    """Whether it has `good` and `bad`, or a target and its alternative.
+
+    Beside a sentence and its label, those are a task's own columns.
+    """
     named = recognised(header).keys()
-    return not ("sentence" in named and named & {"label", "value"})
+    if "sentence" in named and named & {"label", "value"}:
+        return False
+    if "sentence" in named and named & {"index", "target"} and ALTERNATIVE in map(_bare, header):
+        return True
+    return all(pair_columns(header).values())
 
 
 def _found(header: Sequence[str], known: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:

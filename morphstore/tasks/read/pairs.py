@@ -1,8 +1,9 @@
-"""Tables with a good and a bad sentence in each row, such as BLiMP's and MultiBLiMP's."""
+"""Tables of minimal pairs: two sentences in each row, as in BLiMP, or a word's two forms."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,15 +11,15 @@ from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.forms import composed
-from morphstore.tasks.pairs import Words, of_sentences
+from morphstore.tasks.pairs import Words, of_alternatives, of_sentences
 from morphstore.tasks.read.cells import Cell
 from morphstore.tasks.read.frames import FORMATS, JSON_LINES
 from morphstore.tasks.read.header import names_pairs, pair_columns
 from morphstore.tasks.read.layout import SAMPLE_LINES, find_layout, loose_cells
-from morphstore.tasks.read.records import words_of
-from morphstore.tasks.read.tables import Table, other_columns
+from morphstore.tasks.read.records import examples_of, words_of
+from morphstore.tasks.read.tables import Table, other_columns, read_columns, records_of
 from morphstore.tasks.read.text import filled_lines
-from morphstore.tasks.task import Task
+from morphstore.tasks.task import Columns, Task
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", *FORMATS)
 # As published, these two of BLiMP's paradigms have seven pairs of equal sentences between them.
@@ -52,6 +53,21 @@ def _header(path: Path) -> Sequence[str]:
 
 
 def read_pairs(table: Table, name: str) -> Task:
+    both = all(pair_columns(table.header).values())
+    return _of_sentences(table, name) if both else _of_forms(table, name)
+
+
+def _of_forms(table: Table, name: str) -> Task:
+    """With no labels there is nothing to probe, so every row is judged."""
+    records = records_of(table, labelled=False)
+    examples = tuple(e._replace(label="good") for e in examples_of(records, labelled=False))
+    own = other_columns(table, read_columns(table, labelled=False))
+    own = own.iloc[[record.row for record in records]]
+    task = of_alternatives(Task(name, (), (), examples, columns=Columns(lambda: own)), True)
+    return replace(task, pairs=task.pairs and task.pairs._replace(source=""))
+
+
+def _of_sentences(table: Table, name: str) -> Task:
     numbers = _columns(table)
     paradigms = table.column(table.header.index("UID")) if "UID" in table.header else None
     pairs, rows, ties = [], [], []

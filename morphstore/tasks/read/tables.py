@@ -119,9 +119,9 @@ def _number(cell: str, place: str, needed: bool) -> str:
     return repr(float(text) + 0.0)  # -0.0 is 0.0
 
 
-def read_columns(table: Table) -> set[int]:
+def read_columns(table: Table, labelled: bool = True) -> set[int]:
     """Those that its examples are made of. Beside the words, `tokens` may be a count."""
-    named = named_columns(table.header, table.place).values()
+    named = named_columns(table.header, table.place, labelled).values()
     return {*named} - {*token_columns(table.header)} | {table.sentence_column()}
 
 
