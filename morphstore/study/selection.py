@@ -142,7 +142,14 @@ def _read_all(
     distinct = {_identity(source): source for source in sources}
 
     def as_written(source: Source) -> Task:
-        return source.read() if isinstance(source, StoredTask) else source.read(how)
+        if isinstance(source, StoredTask):
+            return source.read()
+        try:
+            return source.read(how)
+        except InputError as error:
+            if source.pairs or len(source.files) > 1 or not study.names("scoring"):
+                raise
+            raise InputError(f"{error} For minimal pairs, name two columns good and bad.") from None
 
     # One thread reads, so notices keep their order. Meanwhile this one hashes and checks.
     for (key, source), written in zip(

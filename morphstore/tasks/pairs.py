@@ -20,13 +20,13 @@ Words = tuple[str, ...]
 
 def of_sentences(name: str, sentences: Sequence[tuple[Words, Words]], own: pd.DataFrame) -> Task:
     """From each good and bad sentence, and their table's other columns."""
-    examples, alternatives = zip(*(_contrasted(*pair) for pair in sentences), strict=True)
+    examples, alternatives = zip(*(contrasted(*pair) for pair in sentences), strict=True)
     table = own.rename(columns={ALTERNATIVE: f"own_{ALTERNATIVE}"})
     table.insert(0, ALTERNATIVE, list(map(composed, alternatives)))
     return Task(name, (), (), examples, pairs=Pairs(alternatives), columns=Columns(lambda: table))
 
 
-def _contrasted(good: Words, bad: Words) -> tuple[Example, str]:
+def contrasted(good: Words, bad: Words) -> tuple[Example, str]:
     """The target runs from the first word that differs to the last, and counts as one word.
 
     If a sentence only lacks some words, both take in the next word, or else the one before.

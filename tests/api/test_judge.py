@@ -248,6 +248,7 @@ def test_bad_input_says_what_is_wrong(pairs, paired, task, bert, gpt2):
         (pairs, bert, {"perturb": "targ"}, "masks the target"),
         (pairs, bert, {"head": "linear"}, "--head is a setting of probes"),
         (task, bert, {}, "has no minimal pairs"),
+        (pd.DataFrame({"a": ["we go"], "b": ["we so"]}), bert, {}, "name two columns good and bad"),
     ]
     for source, model, flags, message in cases:
         with pytest.raises(MorphstoreError, match=message):

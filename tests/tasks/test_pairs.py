@@ -113,6 +113,21 @@ def test_a_faulty_table_names_its_line(text, message):
         read(Path("t.csv"))
 
 
+@pytest.mark.parametrize(
+    ("good", "bad", "warns"),
+    [
+        ("It isn’t so, they say", "It isn't so, they says", True),
+        ("They\xa0all go", "They all goes", True),
+        ("They go\u200b", "They go", True),
+        ("It isn’t so,\xa0they say", "It isn’t so,\xa0they says", False),
+        ("They don’t go", "They do go", False),
+    ],
+)
+def test_typography_that_could_decide_a_pair_is_pointed_out(good, bad, warns, notices):
+    assert sentences(read(write_pairs(Path("t.tsv"), [(good, bad)]))) == [(good, bad)]
+    assert ("t.tsv:2: the two sentences have different kinds" in notices.text) == warns
+
+
 def test_only_blimps_known_equal_pairs_are_kept(notices):
     def write(paradigm):
         row = {"sentence_good": "a b", "sentence_bad": "a b", "UID": paradigm}

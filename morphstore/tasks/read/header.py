@@ -40,8 +40,8 @@ _NAMES = {
 }
 # Of a table of minimal pairs: ours, BLiMP's and MultiBLiMP's.
 _SIDES = {
-    "good": ("sentencegood", "goodsentence", "sen", "grammatical", "acceptable"),
-    "bad": ("sentencebad", "badsentence", "wrongsen", "ungrammatical", "unacceptable"),
+    "good": ("sentencegood", "goodsentence", "sen", "grammatical", "acceptable", "correct"),
+    "bad": ("sentencebad", "badsentence", "wrongsen", "ungrammatical", "unacceptable", "incorrect"),
 }
 # A column of such a name is likelier a misnamed index or target than a fact about a sentence.
 _POINTS_AT_WORDS = re.compile(r".*(index|indices|idx|target|span|position|offset).*|start|begin")

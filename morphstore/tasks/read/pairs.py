@@ -11,7 +11,7 @@ from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.tasks import limits
 from morphstore.tasks.forms import composed
-from morphstore.tasks.pairs import Words, of_alternatives, of_sentences
+from morphstore.tasks.pairs import Words, contrasted, of_alternatives, of_sentences
 from morphstore.tasks.read.cells import Cell
 from morphstore.tasks.read.frames import FORMATS, JSON_LINES
 from morphstore.tasks.read.header import names_pairs, pair_columns
@@ -24,6 +24,8 @@ from morphstore.tasks.task import Columns, Task
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", *FORMATS)
 # As published, these two of BLiMP's paradigms have seven pairs of equal sentences between them.
 _WITH_EQUAL_PAIRS = ("passive_1", "principle_A_case_2")
+# What word processors and web pages make of typed marks. Other spaces go when a text is split.
+_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\u00ad\u200b\ufeff")
 
 
 def holds_pairs(path: Path) -> bool:
@@ -70,7 +72,7 @@ def _of_forms(table: Table, name: str) -> Task:
 def _of_sentences(table: Table, name: str) -> Task:
     numbers = _columns(table)
     paradigms = table.column(table.header.index("UID")) if "UID" in table.header else None
-    pairs, rows, ties = [], [], []
+    pairs, rows, ties, retyped = [], [], [], []
     for row, (place, *cells) in enumerate(
         zip(table.places, *map(table.column, numbers), strict=True)
     ):
@@ -89,6 +91,8 @@ def _of_sentences(table: Table, name: str) -> Task:
                     "drop the row."
                 )
             ties.append(place)
+        if _differ_in_typography(good, bad):
+            retyped.append(place)
         pairs.append((good, bad))
         rows.append(row)
     if not pairs:
@@ -98,7 +102,25 @@ def _of_sentences(table: Table, name: str) -> Task:
             f"{ties[0]}: as BLiMP published it, this paradigm has {counted(len(ties), 'pair')} of "
             "equal sentences. A tie counts a half."
         )
+    if retyped:
+        log.warning(
+            f"{retyped[0]}: the two sentences have different kinds of space, quotation mark or "
+            f"dash, which alone can decide a pair ({counted(len(retyped), 'such pair')}). Unless "
+            "that is the point, write them alike."
+        )
     return of_sentences(name, pairs, other_columns(table, numbers).iloc[rows])
+
+
+def _differ_in_typography(good: Words, bad: Words) -> bool:
+    """Whether less of them would differ if both were typed plainly."""
+
+    def plain(*words: str) -> Words:
+        return tuple(" ".join(words).translate(_AS_TYPED).split())
+
+    if "".join(good + bad).isascii() or not (plain(*good) and plain(*bad)):
+        return False
+    wide, narrow = contrasted(good, bad)[0], contrasted(plain(*good), plain(*bad))[0]
+    return plain(*good) == plain(*bad) or len(plain(wide.form)) > len(plain(narrow.form))
 
 
 def _columns(table: Table) -> list[int]:
