@@ -68,7 +68,7 @@ MORPHSTORE_DEVICE void warp_layers_pass(const State& s, const Batch& batch, int3
   };
 
   Sums z = {};
-  warp_product(s, lines, {group, 0, s.own.chunks}, z, drop, keep_input);
+  warp_product<kLayersAhead>(s, lines, {group, 0, s.own.chunks}, z, drop, keep_input);
   MORPHSTORE_UNROLL for (int32_t i = 0; i < 2; ++i) {
     if (lines[i].values == nullptr) continue;
     float* term = term_of(s.own, warp_index(), first + lane_g() + 8 * i);

@@ -12,9 +12,11 @@
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace morphstore::cuda {
 
-// Chunks that a warp has asked for and not yet used. For 13 layers that keeps 53 KB in flight on a
-// multiprocessor: about twice an H100's share of bandwidth (23 KB a microsecond) times its latency.
-constexpr int32_t kAhead = 4;
+// Chunks that a warp has asked for and not yet used. For 13 layers or 16 rows, that keeps 50 KB in
+// flight on a multiprocessor: twice an H100's share of bandwidth (23 KB a microsecond) times its
+// latency. Each chunk takes eight registers.
+constexpr int32_t kLayersAhead = 4;
+constexpr int32_t kRowsAhead = 3;
 
 using Features = uint32_t[2][4];  // a lane's part of a chunk: (line g or g + 8, pair of columns)
 using Sums = float[kTiles][4];    // of the product: (tile, line and unit 2t or 2t + 1)
@@ -89,7 +91,7 @@ struct Panel {
 
 // Adds the product to `z`. For the chunk that starts `at` columns into the panel, `drop(at, f)`
 // applies dropout to the features, and `use(at, f)` gets them last. `kBytes` means an int8 pool.
-template <bool kBytes, typename Drop, typename Use>
+template <int32_t kAhead, bool kBytes, typename Drop, typename Use>
 MORPHSTORE_DEVICE void warp_product_of(const Workspace& own, const Line (&lines)[2], Panel panel,
                                        Sums& z, const Drop& drop, const Use& use) {
   Features ahead[kAhead] = {};
@@ -113,13 +115,13 @@ MORPHSTORE_DEVICE void warp_product_of(const Workspace& own, const Line (&lines)
   }
 }
 
-template <typename Drop, typename Use>
+template <int32_t kAhead, typename Drop, typename Use>
 MORPHSTORE_DEVICE void warp_product(const State& s, const Line (&lines)[2], Panel panel, Sums& z,
                                     const Drop& drop, const Use& use) {
   if (s.pool.element == Element::kInt8) {
-    warp_product_of<true>(s.own, lines, panel, z, drop, use);
+    warp_product_of<kAhead, true>(s.own, lines, panel, z, drop, use);
   } else {
-    warp_product_of<false>(s.own, lines, panel, z, drop, use);
+    warp_product_of<kAhead, false>(s.own, lines, panel, z, drop, use);
   }
 }
 

@@ -54,7 +54,7 @@ MORPHSTORE_DEVICE void warp_rows_pass(const State& s, const Batch& batch, int32_
   };
 
   Sums z = {};
-  warp_product(s, lines, panel, z, drop, keep_input);
+  warp_product<kRowsAhead>(s, lines, panel, z, drop, keep_input);
   MORPHSTORE_UNROLL for (int32_t i = 0; i < 2; ++i) {
     if (lines[i].values == nullptr) continue;
     float* term = term_of(s.own, (upper + 8 * i) % kRoundRows, slice_index());

@@ -19,6 +19,7 @@ struct Progress {
   Cursor cursor;
   int32_t epochs;
   int32_t best_epoch;
+  bool stopped;
 };
 
 struct Shared {
@@ -70,15 +71,15 @@ MORPHSTORE_DEVICE void block_forward(Shared& shared, const Batch& batch, const F
       warp_project_rows(s, batch, round);
       block_sync();
     }
-    const int32_t end =
-        batch.cursor.size - round < kRoundRows ? batch.cursor.size : round + kRoundRows;
-    for (int32_t row = round + warp_index(); row < end; row += kWarps) {
+    for (int32_t place = warp_index(); place < kRoundRows; place += kWarps) {
+      const int32_t row = round + place;
+      if (row >= batch.cursor.size) break;
       if (mixes(s.probe)) {
         warp_project_layers(s, batch, row);
         warp_sync();
       }
       Scratch& scratch = shared.scratch[warp_index()];
-      warp_forward(s, batch, row, mixes(s.probe) ? warp_index() : row - round, scratch);
+      warp_forward(s, batch, row, mixes(s.probe) ? warp_index() : place, scratch);
       finish(row, scratch);
       warp_sync();  // other lanes may still read this row's Z and scratch
     }
@@ -117,9 +118,11 @@ MORPHSTORE_DEVICE void block_train_epoch(Shared& shared) {
   }
 }
 
-// Leaves each warp's sums in shared memory. The test split's examples also get their results.
-MORPHSTORE_DEVICE void block_score(Shared& shared, bool test) {
+// Scores the dev split or, once training has stopped, the test split. It leaves each warp's sums in
+// shared memory, and gives the test examples their results.
+MORPHSTORE_DEVICE void block_score(Shared& shared) {
   const State& s = shared.state;
+  const bool& test = shared.progress.stopped;
   const Split& split = test ? s.probe.test : s.probe.dev;
   if (lane_index() == 0) {
     shared.loss[warp_index()] = 0;
@@ -143,7 +146,7 @@ MORPHSTORE_DEVICE void block_score(Shared& shared, bool test) {
   });
 }
 
-// Records the dev split's score, and keeps the weights if it is the best yet.
+// Records the dev split's score, decides whether to stop, and keeps the best weights yet.
 MORPHSTORE_DEVICE void block_end_epoch(Shared& shared) {
   const State& s = shared.state;
   Progress& progress = shared.progress;
@@ -161,6 +164,8 @@ MORPHSTORE_DEVICE void block_end_epoch(Shared& shared) {
     if (progress.epochs == 1 || correct > s.out.dev_correct[progress.best_epoch - 1]) {
       progress.best_epoch = progress.epochs;
     }
+    progress.stopped = progress.epochs == s.probe.max_epochs ||
+                       should_stop(s.out.dev_loss, s.out.dev_correct, progress.epochs);
   }
   block_sync();
   if (progress.best_epoch != progress.epochs) return;
@@ -187,34 +192,31 @@ MORPHSTORE_DEVICE void block_train_probe(Shared& shared) {
   const State& s = shared.state;
   block_initialise(s);
   while (true) {
-    const int32_t epochs = shared.progress.epochs;
-    const bool stops =
-        epochs == s.probe.max_epochs || should_stop(s.out.dev_loss, s.out.dev_correct, epochs);
-    if (stops) {
+    if (shared.progress.stopped) {
       block_restore_best(s);
     } else {
       block_train_epoch(shared);
     }
-    block_score(shared, stops);
-    if (stops) return;
+    block_score(shared);
+    if (shared.progress.stopped) return;
     block_end_epoch(shared);
   }
 }
 
 MORPHSTORE_DEVICE void block_train_probes(const Launch& launch, Shared& shared) {
   const Call& call = launch.call;
+  if (thread_index() == 0) shared.state.pool = call.pool;
   while (true) {
     if (thread_index() == 0) {
       shared.probe = take_ticket(launch.next_probe);
       if (shared.probe < call.count) {
         State& s = shared.state;
-        s.pool = call.pool;
         s.probe = call.probes[shared.probe];
         s.out = call.outcomes[shared.probe];
         s.at = layout_of(s.pool, s.probe);
         s.own = workspace_of(s.pool, s.probe, launch.memory + block_index() * launch.block_bytes);
         s.record = record_of(s.probe, s.own.units);
-        shared.progress = {nanoseconds(), 1, 1, {}, {}, 0, 0};
+        shared.progress = {nanoseconds(), 1, 1, {}, {}, 0, 0, false};
       }
     }
     block_sync();

@@ -51,11 +51,11 @@ MORPHSTORE_DEVICE void warp_update_strip(const Workspace& own, int32_t group, in
   const int32_t unit = 2 * lane_t();
   const int32_t column = first_column + 2 * lane_g();
   const int32_t tiles = own.tiles;
-  const int32_t units = own.units - group * tiles * kTileUnits;
+  const int32_t left = own.units - group * tiles * kTileUnits - unit;
   int64_t index = tiled_index(own, group, unit, column);
   uint16_t* w = own.w + packed_index(own, group, unit, column);
   MORPHSTORE_UNROLL for (int32_t tile = 0; tile < kTiles; ++tile) {
-    if (tile >= tiles || unit + tile * kTileUnits >= units) break;
+    if (tile >= tiles || tile * kTileUnits >= left) break;
     Packet<float, 4> values = packet<4>(own.values + index);
     Packet<float, 4> first = packet<4>(own.first + index);
     Packet<float, 4> second = packet<4>(own.second + index);
