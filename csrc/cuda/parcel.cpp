@@ -32,9 +32,11 @@ Parcel::Parcel(const Call& call)
   }
 }
 
+// Unused bytes follow each array, so that the emulator sees a step past either end.
 int64_t Parcel::reserve(int64_t bytes) {
   constexpr int64_t kAlignment = 16;
-  return std::exchange(bytes_, bytes_ + (bytes + kAlignment - 1) / kAlignment * kAlignment);
+  const int64_t aligned = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  return std::exchange(bytes_, bytes_ + aligned + kAlignment);
 }
 
 void Parcel::pack(char* host, char* device) const {

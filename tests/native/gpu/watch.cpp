@@ -111,8 +111,15 @@ Scope::~Scope() { delete current; }
 
 void allow(const char* name, const void* start, int64_t bytes, Use use, bool halves) {
   const auto size = static_cast<size_t>(bytes);
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  for (const Array& other : current->arrays) {
+    const bool meets = address <= other.start + other.bytes && other.start <= address + size;
+    if (meets && (use != Use::kInput || other.use != Use::kInput)) {
+      fibers::fail("no guard zone lies between `%s` and `%s`", other.name, name);
+    }
+  }
   const uint32_t shift = halves ? 1 : 2;
-  current->arrays.push_back({name, reinterpret_cast<uintptr_t>(start), size, use, shift, {}});
+  current->arrays.push_back({name, address, size, use, shift, {}});
   if (use != Use::kInput) current->arrays.back().cells.resize(size >> shift);
 }
 

@@ -29,6 +29,7 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
 };
 
+// Fails if an array that is written meets another, since a step past its end would go unseen.
 // Words of four bytes are watched as one, unless threads write their `halves` apart.
 void allow(const char* name, const void* start, int64_t bytes, Use use, bool halves = false);
 void keep_first(size_t arrays);  // forbids those that were allowed after them
