@@ -42,7 +42,7 @@ def compare(backend: CudaBackend) -> str | None:
     pool, probes = _problem()
     rounded = TensorRows.of(torch.from_numpy(pool.values), "int8").on_host()
     as_int8 = Pool(rounded.values, rounded.scales)
-    return _compare_on(backend, pool, probes) or _compare_on(backend, as_int8, probes[-1:])
+    return _compare_on(backend, pool, probes) or _compare_on(backend, as_int8, probes[-2:])
 
 
 def _compare_on(backend: CudaBackend, pool: Pool, probes: list[Probe]) -> str | None:
@@ -69,7 +69,7 @@ def _compare_on(backend: CudaBackend, pool: Pool, probes: list[Probe]) -> str | 
 def _problem() -> tuple[Pool, list[Probe]]:
     """Every loop of the kernel runs more than once, and most end on a part of their step."""
     chance = np.random.default_rng(0)
-    layers, dim, classes = 18, 200, 3
+    layers, dim, classes = 18, 201, 3
     labels = (np.arange(48) % classes).astype(np.int32)
     values = chance.normal(size=(len(labels), layers, dim))
     values += 0.2 * chance.normal(size=(classes, layers, dim))[labels]
@@ -79,9 +79,12 @@ def _problem() -> tuple[Pool, list[Probe]]:
     specs = [
         spec,
         replace(spec, head="mlp100", layers=(5,)),
+        replace(spec, head="linear", layers=(2, 7)),
         replace(spec, head="linear", layers=(2, 7), concat=True),
     ]
     probes = [Probe(spec, classes, train, dev, test, details=True) for spec in specs]
+    rows = np.resize(test.rows, 140)  # more than a block multiplies at once
+    probes[-1] = replace(probes[-1], test=Split(rows, labels[rows]))
     scales = chance.uniform(0.5, 2, values.shape[:2]).astype(np.float32)
     return Pool(values.astype(np.float16), scales), probes
 
