@@ -31,12 +31,14 @@ _CUDA_CHUNK = 32
 _CROSS = "aarch64-linux-gnu-g++"
 
 
+def lack(reason):
+    """Skip, except where MORPHSTORE_TEST_STRICT says that every tool is installed."""
+    stop = pytest.fail if os.environ.get("MORPHSTORE_TEST_STRICT") else pytest.skip
+    stop(reason)
+
+
 def need(tool, why):
-    """Skip without a tool, except where MORPHSTORE_TEST_STRICT says that all are installed."""
-    if shutil.which(tool) is None:
-        stop = pytest.fail if os.environ.get("MORPHSTORE_TEST_STRICT") else pytest.skip
-        stop(f"{why} needs {tool}")
-    return shutil.which(tool)
+    return shutil.which(tool) or lack(f"{why} needs {tool}")
 
 
 @functools.cache

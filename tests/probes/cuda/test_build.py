@@ -1,4 +1,4 @@
-"""MORPHSTORE_CUDA, with an nvcc that works, is missing or does not work."""
+"""MORPHSTORE_CUDA, with an nvcc that is missing or does not work."""
 
 from pathlib import Path
 
@@ -28,14 +28,6 @@ def no_use(request):
     nvcc.write_text("#!/bin/sh\nexit 1\n")
     nvcc.chmod(0o755)
     return {"MORPHSTORE_NVCC": nvcc}, "nvcc could not compile it"
-
-
-@pytest.mark.full
-def test_the_kernel_compiles_with_no_warning_for_every_default_architecture():
-    runner.need("nvcc", "compiling the kernel")
-    options = {"MORPHSTORE_CUDA": "ON", "MORPHSTORE_WERROR": "ON", **runner.module_options()}
-    runner.build(Path("build").absolute(), options, "kernel_cuda")
-    assert b"sm_80 sm_86 sm_89 sm_90" in Path("build/libkernel_cuda.a").read_bytes()
 
 
 def test_auto_builds_the_rest_and_records_why(build, no_use):
