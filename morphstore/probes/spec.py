@@ -1,6 +1,6 @@
 """What every backend takes and returns: the Python side of csrc/probe.h."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -134,7 +134,7 @@ class Buffer(Protocol):
         """Always the same one, once the rows that were given have arrived."""
 
 
-class Backend(Protocol):
+class Backend(Hashable, Protocol):
     @property
     def name(self) -> str: ...
 

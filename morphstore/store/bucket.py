@@ -21,10 +21,13 @@ from morphstore import extras
 from morphstore.store.files import ZARR_METADATA
 from morphstore.store.medium import Span, Stat
 
-# A request waits as long as a megabyte takes to arrive, so it is worth reading across such a gap.
+# A request waits as long as a megabyte takes to arrive, so it is worth reading across such a gap,
+# unless that would multiply the bytes that a provider bills.
 _GAP_BYTES = 1 << 20
-_REQUEST_BYTES = 16 << 20
-_REQUESTS_AT_ONCE = 4
+_GAP_SPANS = 2
+_REQUEST_BYTES = 8 << 20
+_REQUESTS_AT_ONCE = 16  # by each reader
+_CONNECTIONS = 128  # that are kept open
 _TRIES = 3  # of a reply that breaks off, which boto3 does not ask for again
 _ATTEMPTS = 12  # of a request. boto3's waits between them are random, and grow to 20 seconds
 # boto3's own checksums come in headers and trailers that many providers reject.
@@ -205,7 +208,8 @@ class Bucket:
         chosen = core.get_config_variable("max_attempts")
         profile = core.get_scoped_config()
         unset = [n for n in _CHECKSUMS if n not in profile and f"AWS_{n.upper()}" not in os.environ]
-        options = {"connect_timeout": 10} | dict.fromkeys(unset, "when_required")
+        options: dict[str, Any] = {"connect_timeout": 10, "max_pool_connections": _CONNECTIONS}
+        options |= dict.fromkeys(unset, "when_required")
         # With no keys, boto3 asks the network for an EC2 role, which another provider cannot use.
         unsigned = core.create_client("s3", config=Config(signature_version=UNSIGNED))
         asked = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "false"
@@ -259,7 +263,7 @@ def _runs(spans: Sequence[Span]) -> list[list[Span]]:
     """The spans that each request reads."""
     runs: list[list[Span]] = []
     for span in spans:
-        near = runs and span[0] - sum(runs[-1][-1]) <= _GAP_BYTES
+        near = runs and 0 <= span[0] - sum(runs[-1][-1]) <= min(_GAP_BYTES, _GAP_SPANS * span[1])
         if near and sum(span) - runs[-1][0][0] <= _REQUEST_BYTES:
             runs[-1].append(span)
         else:

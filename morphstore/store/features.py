@@ -17,6 +17,7 @@ from morphstore.store.catalog import EncoderRecord
 from morphstore.store.files import Files, VanishedError
 from morphstore.store.rows import Indices, Keys, Rows, find
 from morphstore.store.segment import Origin, Segment, SegmentWriter
+from morphstore.store.shard import Stretch
 
 # A killed process loses at most one open segment.
 _SEGMENT_BYTES = 512 << 20
@@ -37,22 +38,23 @@ class Lookup:
     def missing(self) -> Indices:
         return np.flatnonzero(self.found < 0)
 
-    def read(self) -> Iterator[tuple[Indices, Rows]]:
-        """Blocks of (indices of keys, their rows), in the order of the disk."""
+    def stretches(self) -> Iterator[Stretch]:
+        """In the order of the disk. Their places are indices of the keys."""
         places = np.argsort(self.found)
         rows = self.found[places]
+        ends = np.cumsum([0, *(len(segment.keys) for segment in self.segments)])
         # Rows too many to stay in the system's cache would only push all else out of it. Filling
         # fresh pages can also take several times as long as using the same ones again.
-        cache = 2 * sum(each.shard_bytes for each in self.segments) < machine.free_memory()
-        start = 0
-        for segment in self.segments:
-            end = start + len(segment.keys)
-            at, stop = np.searchsorted(rows, [start, end])
-            if at < stop:
-                for block in segment.read(rows[at:stop] - start, self.layers, cache):
-                    yield places[at : at + len(block.values)], block
-                    at += len(block.values)
-            start = end
+        cache = 2 * sum(each.cost(self.layers) for each in self.segments) < machine.free_memory()
+        cuts = np.searchsorted(rows, ends)
+        for segment, first, start, end in zip(self.segments, ends, cuts, cuts[1:], strict=False):
+            if start < end:
+                shard = segment.shard(self.layers)
+                yield from shard.stretches(places[start:end], rows[start:end] - first, cache)
+
+    def read(self) -> Iterator[tuple[Indices, Rows]]:
+        """Blocks of (indices of keys, their rows)."""
+        return ((stretch.places, stretch.read()) for stretch in self.stretches())
 
 
 class Features:

@@ -4,18 +4,20 @@ Data is synced first, and then published by a record: a small JSON file, written
 gives the size and checksum of each piece of each data file. Data without a record does not exist.
 """
 
+import base64
 import errno
 import json
 import secrets
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path, PurePath
 from typing import Any
 
 import google_crc32c
+import numpy as np
+from numpy.typing import NDArray
 
 from morphstore import hashing
 from morphstore.errors import DamageError, StoreError
@@ -37,6 +39,23 @@ class UnusableError(StoreError):
 
 def piece_of(data: bytes) -> Piece:
     return len(data), google_crc32c.value(data)
+
+
+def packed(pieces: Sequence[Piece]) -> str:
+    """For a record. Thousands of pieces as a list would slow every lookup."""
+    return base64.b64encode(np.array(pieces, "<u4").tobytes()).decode()
+
+
+def size_of(record: Record, name: str) -> int:
+    return int(_pieces_of(record, name)[:, 0].sum())
+
+
+def _pieces_of(record: Record, name: str) -> NDArray[np.int64]:
+    """A line for each piece of one of a record's files."""
+    pieces = record["files"][name]
+    if isinstance(pieces, str):
+        pieces = np.frombuffer(base64.b64decode(pieces), "<u4")
+    return np.array(pieces, np.int64).reshape(-1, 2)
 
 
 def random_name() -> str:
@@ -95,43 +114,8 @@ class Files:
                 return dict(sealed["record"])
         raise self.damage(path, "fails its checksum")
 
-    def read_pieces(
-        self,
-        path: PurePath,
-        record: Record,
-        name: str,
-        numbers: Iterable[int] | None = None,
-        cache: bool = True,
-    ) -> Iterator[bytes]:
-        """Checked pieces (by default all) of the file that the record at `path` calls `name`."""
-        pieces, data_path = record["files"][name], path.parent / name
-        offsets = [0, *accumulate(size for size, _ in pieces)]
-        wanted = range(len(pieces)) if numbers is None else list(numbers)
-        with self.reading():
-            try:
-                # A file of one piece is read at once, which spares a bucket one request.
-                whole = [self.medium.read(data_path)] if len(pieces) == 1 else None
-                size = len(whole[0]) if whole else self.medium.size(data_path)
-                if size != offsets[-1]:
-                    raise self.damage(data_path, f"has {size:,} bytes, not {offsets[-1]:,}")
-                spans = [(offsets[number], pieces[number][0]) for number in wanted]
-                blocks = whole or self.medium.read_spans(data_path, spans, cache)
-                for number, data in zip(wanted, blocks, strict=True):
-                    if piece_of(data) != tuple(pieces[number]):
-                        raise self.damage(
-                            data_path, f"fails its checksum at byte {offsets[number]}"
-                        )
-                    yield data
-            except (OSError, DamageError) as error:
-                # Servers fail in many ways on an object that is removed while they send it.
-                if not self.exists(path):
-                    raise self.vanished(data_path) from None
-                if isinstance(error, FileNotFoundError):
-                    raise self.damage(data_path, "is missing") from None
-                raise
-
     def read(self, path: PurePath, record: Record, name: str) -> bytes:
-        return b"".join(self.read_pieces(path, record, name))
+        return b"".join(DataFile(self, path, record, name).read_all())
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> Piece:
         with self.writing():
@@ -193,6 +177,52 @@ class Files:
     def _seal(self, path: PurePath, record: Record) -> int:
         """The checksum covers the record's place too, so that one copied over another fails."""
         return piece_of(hashing.canonical([path.relative_to(self.root).as_posix(), record]))[1]
+
+
+class DataFile:
+    """The file that the record at `path` calls `name`. Each piece is checked as it is read."""
+
+    def __init__(self, files: Files, path: PurePath, record: Record, name: str) -> None:
+        self._files, self._record_path, self._path = files, path, path.parent / name
+        sizes, self._checksums = _pieces_of(record, name).T
+        self.offsets = np.concatenate([[0], np.cumsum(sizes)])  # of each piece, and of the end
+
+    def read_all(self) -> Iterator[bytes]:
+        return self.read([range(n, n + 1) for n in range(len(self._checksums))])
+
+    def read(self, runs: Sequence[range], cache: bool = True) -> Iterator[bytes]:
+        """Each run of pieces, in one block."""
+        files, path, offsets = self._files, self._path, self.offsets
+        with files.reading():
+            try:
+                # A file of one piece is read at once, which spares a bucket one request.
+                whole = [files.medium.read(path)] if len(self._checksums) == 1 else None
+                size = len(whole[0]) if whole else files.medium.size(path)
+                if size != offsets[-1]:
+                    raise files.damage(path, f"has {size:,} bytes, not {offsets[-1]:,}")
+                spans = [
+                    (int(offsets[r.start]), int(offsets[r.stop] - offsets[r.start])) for r in runs
+                ]
+                blocks = whole or files.medium.read_spans(path, spans, cache)
+                for run, data in zip(runs, blocks, strict=True):
+                    self._check(run, data)
+                    yield data
+            except (OSError, DamageError) as error:
+                # Servers fail in many ways on an object that is removed while they send it.
+                if not files.exists(self._record_path):
+                    raise files.vanished(path) from None
+                if isinstance(error, FileNotFoundError):
+                    raise files.damage(path, "is missing") from None
+                raise
+
+    def _check(self, run: range, data: bytes) -> None:
+        first, *ends = self.offsets[run.start : run.stop + 1].tolist()
+        block, start = np.frombuffer(data, np.uint8), first  # whose slices are no copies
+        for end, wanted in zip(ends, self._checksums[run.start : run.stop].tolist(), strict=True):
+            piece = block[start - first : end - first]
+            if len(piece) != end - start or google_crc32c.value(piece) != wanted:
+                raise self._files.damage(self._path, f"fails its checksum at byte {start}")
+            start = end
 
 
 def repair_advice(store: Place) -> str:

@@ -69,16 +69,22 @@ class Folder:
             return Path(path).read_bytes()
 
     def read_spans(self, path: PurePath, spans: Sequence[Span], cache: bool) -> Iterator[bytes]:
-        with _gone_as_missing(), Path(path).open("rb") as file:
+        with _gone_as_missing(), Path(path).open("rb", buffering=0) as file:
+            if spans and 2 * sum(size for _, size in spans) < sum(spans[-1]) - spans[0][0]:
+                # The system then reads these side by side, and guesses at nothing between them.
+                _advise(file, "RANDOM", 0, 0)
+                for offset, size in spans:
+                    _advise(file, "WILLNEED", offset, size)
             for offset, size in spans:
-                file.seek(offset)
-                yield file.read(size)
-                if not cache and hasattr(os, "posix_fadvise"):
+                data = os.pread(file.fileno(), size, offset)
+                while len(data) < size and (
+                    rest := os.pread(file.fileno(), size - len(data), offset + len(data))
+                ):
+                    data += rest
+                yield data
+                if not cache:
                     start = max(0, offset - _LARGEST_PAGE)
-                    with suppress(OSError):
-                        os.posix_fadvise(
-                            file.fileno(), start, offset + size - start, os.POSIX_FADV_DONTNEED
-                        )
+                    _advise(file, "DONTNEED", start, offset + size - start)
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         temporary = Path(path).with_name(f".{random_name()}.tmp")
@@ -113,6 +119,12 @@ class Folder:
         _make_folder(Path(place).parent)
         with suppress(FileNotFoundError), _gone_as_missing():
             shutil.move(path, place)
+
+
+def _advise(file: IO[bytes], advice: str, offset: int, size: int) -> None:
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), offset, size, getattr(os, f"POSIX_FADV_{advice}"))
 
 
 def _make_folder(folder: Path) -> None:

@@ -44,7 +44,7 @@ class Medium(Protocol):
     def read(self, path: PurePath) -> bytes: ...
 
     def read_spans(self, path: PurePath, spans: Sequence[Span], cache: bool) -> Iterator[bytes]:
-        """The spans are ascending. Without `cache`, the system need not keep them in memory."""
+        """Fastest if the spans ascend. Without `cache`, the system need not keep them in memory."""
 
     def write(self, path: PurePath, data: bytes, replace: bool = True) -> None:
         """Atomically and durably. Without `replace`, a file that is there stays as it is."""

@@ -15,9 +15,10 @@ from morphstore.store.ledger import Ledger
 from morphstore.store.medium import Place
 from morphstore.store.statistics import Statistics
 
-# Format 2 adds `groups`, and a result's condition as columns. A store of format 1 is read as it is,
-# and upgraded when it first gets rows or results.
-FORMAT = 2
+# Format 2 adds `groups`, and a result's condition as columns. Format 3 gives a segment's layers
+# chunks of their own. An older store is read as it is, and upgraded when it first gets rows or
+# results. Its segments and results are not rewritten.
+FORMAT = 3
 _MARKER = groups.metadata({"morphstore": {"format": FORMAT}})
 
 

@@ -1,11 +1,11 @@
 """A segment: an immutable Zarr group of rows with their keys and origins.
 
 zarr writes the metadata and the small arrays. The rows' one shard is appended and read directly,
-which needs no 512 MB buffer and checks each chunk against the record.
+which needs no 512 MB buffer and checks each chunk against the record. `shard.py` has its layout.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +13,24 @@ from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from morphstore.errors import StoreError
-from morphstore.store.files import Files, Piece, Record, piece_of, random_name
-from morphstore.store.rows import STORAGES, Indices, Keys, Rows
+from morphstore.store.files import (
+    DataFile,
+    Files,
+    Piece,
+    Record,
+    packed,
+    piece_of,
+    random_name,
+    size_of,
+)
+from morphstore.store.rows import STORAGES, Keys, Rows
+from morphstore.store.shard import Shard
 
 # Large enough to read at the disk's speed, and so small that a view reads little besides itself.
-_CHUNK_ROWS = 64
+_BAND_ROWS = 64
 _SHARD = "activations/c.0.0.0"
 
 
@@ -40,39 +51,33 @@ class Segment:
     @classmethod
     def open(cls, files: Files, path: PurePath) -> "Segment | None":
         record = files.read_record(path)
-        return None if record is None else cls(files, path, record)
+        if record is None:
+            return None
+        older = {"chunk_layers": len(record["layers"]), "storage": "float16"}
+        return cls(files, path, older | record)
 
     @cached_property
     def keys(self) -> Keys:
         return np.frombuffer(self._read("key/c.0.0"), "<u8").reshape(-1, 2)
 
-    @cached_property
-    def shard_bytes(self) -> int:
-        return sum(size for size, _ in self.record["files"][self._name(_SHARD)])
+    def cost(self, layers: Sequence[int]) -> int:
+        """The bytes that it takes to read these layers of all its rows."""
+        read = max(len(layers), int(self.record["chunk_layers"]))
+        return self._shard_bytes * read // len(self.record["layers"])
 
     def holds(self, layers: Sequence[int]) -> bool:
         return set(layers) <= set(self.record["layers"])
 
-    def read(self, rows: Indices, layers: Sequence[int], cache: bool) -> Iterator[Rows]:
-        """Some layers of `rows`, which are ascending, a chunk at a time."""
-        held, chunk_rows = self.record["layers"], self.record["chunk_rows"]
-        stored = STORAGES[self.record.get("storage", "float16")]
-        columns = [held.index(layer) for layer in layers]
-        scales = np.ones((len(self.keys), len(held)), np.float32)
+    def shard(self, layers: Sequence[int]) -> Shard:
+        scales = None
         if self._name("scale/c.0.0") in self.record["files"]:
-            scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(scales.shape)
-        numbers, starts = np.unique(rows // chunk_rows, return_index=True)
-        # Each chunk is two pieces: its values and their checksum.
-        chunks = self.files.read_pieces(
-            self.path, self.record, self._name(_SHARD), 2 * numbers, cache
-        )
-        for data, members in zip(chunks, np.split(rows, starts[1:]), strict=True):
-            values = np.frombuffer(data, stored).reshape(chunk_rows, len(held), -1)
-            if list(layers) != held:
-                values = values[np.ix_(members % chunk_rows, columns)]
-            elif len(members) < chunk_rows:
-                values = values[members % chunk_rows]
-            yield Rows(values, scales[members][:, columns])
+            scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(len(self.keys), -1)
+        file = DataFile(self.files, self.path, self.record, self._name(_SHARD))
+        return Shard(file, self.record, layers, scales)
+
+    @cached_property
+    def _shard_bytes(self) -> int:
+        return size_of(self.record, self._name(_SHARD))
 
     def _name(self, member: str) -> str:
         return f"{self.path.stem}.zarr/{member}"
@@ -90,7 +95,7 @@ class SegmentWriter:
         self._files = files
         self._folder = shelf / f"{random_name()}.zarr"
         self._layers = list(layers)
-        # The rows that do not fill a chunk yet.
+        # The rows that do not fill a band yet.
         self._tail = np.empty((0, len(layers), dim), STORAGES[storage])
         self._shard: IO[bytes] | None = None
         self._pieces: list[Piece] = []
@@ -102,9 +107,9 @@ class SegmentWriter:
 
     def append(self, keys: Keys, rows: Rows, origins: Sequence[Origin]) -> None:
         values = np.concatenate([self._tail, rows.values])
-        whole = len(values) - len(values) % _CHUNK_ROWS
-        for start in range(0, whole, _CHUNK_ROWS):
-            self._write(values[start : start + _CHUNK_ROWS].tobytes())
+        whole = len(values) - len(values) % _BAND_ROWS
+        for start in range(0, whole, _BAND_ROWS):
+            self._write_band(values[start : start + _BAND_ROWS])
         self._tail = values[whole:].copy()
         self._keys.append(keys)
         self._scales.append(rows.scales)
@@ -112,25 +117,25 @@ class SegmentWriter:
         self.bytes += rows.values.nbytes
 
     def publish(self) -> None:
-        chunk_rows = min(_CHUNK_ROWS, len(self._origins))
+        band_rows = min(_BAND_ROWS, len(self._origins))
         if len(self._tail):
-            padding = ((0, chunk_rows - len(self._tail)), (0, 0), (0, 0))
-            self._write(np.pad(self._tail, padding).tobytes())
+            self._write_band(np.pad(self._tail, ((0, band_rows - len(self._tail)), (0, 0), (0, 0))))
         chunks = len(self._pieces) // 2
         size = self._pieces[0][0] + self._pieces[1][0]
         shard_index = [(i * size, size) for i in range(chunks)]
         self._write(np.array(shard_index, "<u8").tobytes())
 
-        pieces = {_SHARD: self._pieces}
+        pieces: dict[str, list[Piece] | str] = {_SHARD: packed(self._pieces)}
         with self._files.writing():
             assert self._shard is not None
             self._files.medium.finish(self._folder / _SHARD, self._shard)
-        for member, data in self._describe(chunk_rows, chunks).items():
+        for member, data in self._describe(band_rows, chunks // len(self._layers)).items():
             pieces[member] = [self._files.write(self._folder / member, data)]
         record = {
             "rows": len(self._origins),
             "layers": self._layers,
-            "chunk_rows": chunk_rows,
+            "chunk_rows": band_rows,
+            "chunk_layers": 1,
             "storage": self._tail.dtype.name,
             "files": {f"{self._folder.name}/{member}": p for member, p in pieces.items()},
         }
@@ -145,6 +150,10 @@ class SegmentWriter:
             if not self._files.exists(self._folder.with_suffix(".json")):
                 self._files.medium.remove(self._folder)
 
+    def _write_band(self, values: NDArray[Any]) -> None:
+        for layer in values.swapaxes(0, 1):
+            self._write(np.ascontiguousarray(layer).tobytes())
+
     def _write(self, data: bytes) -> None:
         """Append data and its checksum, as Zarr's crc32c codec lays out a chunk or the index."""
         piece = piece_of(data)
@@ -154,7 +163,7 @@ class SegmentWriter:
             self._shard.writelines([data, checksum])
         self._pieces += [piece, piece_of(checksum)]
 
-    def _describe(self, chunk_rows: int, chunks: int) -> dict[str, bytes]:
+    def _describe(self, band_rows: int, bands: int) -> dict[str, bytes]:
         """Every file of the group but the shard."""
         import zarr
         from zarr.codecs import Crc32cCodec
@@ -167,8 +176,8 @@ class SegmentWriter:
             "activations",
             shape=(len(self._origins), *self._tail.shape[1:]),
             dtype=self._tail.dtype,
-            chunks=(chunk_rows, *self._tail.shape[1:]),
-            shards=(chunks * chunk_rows, *self._tail.shape[1:]),
+            chunks=(band_rows, 1, self._tail.shape[2]),
+            shards=(bands * band_rows, *self._tail.shape[1:]),
             compressors=Crc32cCodec(),
             fill_value=np.nan if self._tail.dtype.kind == "f" else -128,
             chunk_key_encoding=flat,

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from morphstore import progress
 from morphstore.store import upkeep
-from morphstore.store.files import Files
+from morphstore.store.files import Files, size_of
 from morphstore.store.root import Store
 
 
@@ -94,7 +94,7 @@ def remove(store: Store, doomed: Sequence[Shelved]) -> None:
 def _parts(files: Files, pattern: str) -> Iterator[Part]:
     for path in upkeep.records(files, pattern):
         if record := files.read_record(path):
-            sizes = (size for pieces in record["files"].values() for size, _ in pieces)
+            sizes = (size_of(record, name) for name in record["files"])
             yield Part(path, record["rows"], sum(sizes))
 
 

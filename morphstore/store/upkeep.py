@@ -9,7 +9,7 @@ from pathlib import PurePath
 from morphstore import progress
 from morphstore.errors import DamageError
 from morphstore.store import groups
-from morphstore.store.files import Files, VanishedError, data_of
+from morphstore.store.files import DataFile, Files, VanishedError, data_of
 from morphstore.store.medium import Stat
 from morphstore.store.root import Store
 
@@ -115,7 +115,7 @@ def _problem(files: Files, path: PurePath) -> str | None:
     try:
         record = files.read_record(path) or {}
         for name in record.get("files", {}):
-            for _ in files.read_pieces(path, record, name):
+            for _ in DataFile(files, path, record, name).read_all():
                 pass
     except DamageError as error:
         return error.problem

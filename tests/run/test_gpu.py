@@ -17,7 +17,6 @@ from morphstore.run import plan
 from morphstore.store.rows import TensorRows
 
 VIEW_BYTES = ROWS * models.LAYERS * (2 * 32 + 4)  # padded values, and a scale
-BLOCK_BYTES = 70_000  # a little more than a probe's workspace and parcel
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def test_the_next_unit_is_uploaded_while_the_emulated_kernel_runs(task, flags, g
     gpu.log.clear()
     monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)
     assert morphstore.sweep(task, **flags).equals(wanted)
-    threads = gpu.logged("upload")
+    threads = [name.partition("-")[0] for name in gpu.logged("upload")]  # that started the reader
     first_units = threads.count("MainThread")
     assert 0 < first_units < len(threads) / 2
     assert "MainThread" not in threads[first_units:]
@@ -101,7 +100,7 @@ def test_a_unit_that_leaves_the_emulated_kernel_no_room_is_freed_and_halved(
 ):
     wanted = morphstore.sweep(task, **flags, store="roomy")
     gpu.free_memory = lambda: 1 << 30  # another process takes it after the plan is made
-    gpu.capacity = 2 * VIEW_BYTES + BLOCK_BYTES
+    gpu.capacity = 4 * VIEW_BYTES  # the rows that views share leave less than a workspace
     gpu.log.clear()
     gc.disable()  # the rows must go as soon as the error is handled
     request.addfinalizer(gc.enable)
@@ -119,7 +118,7 @@ def test_a_small_task_whose_z_scores_do_not_fit_beside_its_rows_goes_on_with_few
     flags |= {"protocol": "auto"}
     wanted = morphstore.sweep(task, **flags, store="roomy")
     gpu.free_memory = lambda: 1 << 30
-    gpu.capacity = 3 * VIEW_BYTES + BLOCK_BYTES
+    gpu.capacity = 6 * VIEW_BYTES
     assert morphstore.sweep(task, **flags).equals(wanted)
     assert "the rows" in gpu.logged("refused")
 

@@ -49,14 +49,14 @@ def test_results_move_between_a_bucket_and_a_folder(task, quick, bucket, notices
 def test_scattered_rows_take_few_requests(bucket, monkeypatch):
     store, (keys, rows) = stores.new_store(bucket), stores.generated(64 * 12)
     stores.put(store, keys, rows)
-    chunk, ranges, get = 64 * stores.ENCODER.row_bytes() + 4, [], s3.Bucket._get
+    chunk, ranges, get = 64 * stores.ENCODER.row_bytes() + 12, [], s3.Bucket._get
 
     def spy(self, path, **options):
         ranges.extend(options.values())
         return get(self, path, **options)
 
     monkeypatch.setattr(s3.Bucket, "_get", spy)
-    monkeypatch.setattr(s3, "_GAP_BYTES", chunk + 4)
+    monkeypatch.setattr(s3, "_GAP_BYTES", chunk)
     monkeypatch.setattr(s3, "_REQUEST_BYTES", 3 * chunk)
     some = 64 * np.array([0, 2, 3, 6, 9, 10, 11])
     assert_array_equal(stores.get(store, keys[some]).values, np.float16(rows[some]))

@@ -12,10 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import stores
 from support.stores import ENCODER, SENTENCES, generated, get, new_store, put
 
+import morphstore
 from morphstore import DamageError, machine
 from morphstore.store import features
 from morphstore.store.files import VanishedError
 from morphstore.store.segment import Origin
+
+CHUNK = 64 * ENCODER.row_bytes(1) + 4
+BAND = ENCODER.layers * CHUNK
 
 
 @pytest.fixture
@@ -43,8 +47,7 @@ def test_only_rows_that_would_crowd_memory_leave_the_cache(store, monkeypatch, c
     ends = []
     monkeypatch.setattr(os, "posix_fadvise", lambda file, start, end, advice: ends.append(end))
     assert_array_equal(get(store, keys).values, activations.astype(np.float16))
-    chunk = 64 * ENCODER.row_bytes(ENCODER.layers)
-    assert ends == ([chunk, 2 * chunk + 4] if crowded else [])
+    assert ends == ([BAND, 2 * BAND] if crowded else [])
 
 
 def test_values_beyond_float16_get_a_scale(store):
@@ -122,8 +125,8 @@ def test_writers_in_several_processes_lose_nothing(store):
         assert_array_equal(get(store, keys).values, np.float16(rows))
 
 
-def _swap_chunks(path, other):
-    data, size = path.read_bytes(), 64 * ENCODER.row_bytes() + 4
+def _swap(path, size):
+    data = path.read_bytes()
     path.write_bytes(data[size : 2 * size] + data[:size] + data[2 * size :])
 
 
@@ -132,7 +135,8 @@ DAMAGE = {
     "empty": lambda path, other: path.write_bytes(b""),
     "cut": lambda path, other: path.write_bytes(path.read_bytes()[:-1]),
     "flipped": lambda path, other: stores.flip(path, 100),
-    "swapped chunks": _swap_chunks,
+    "swapped layers": lambda path, other: _swap(path, CHUNK),
+    "swapped bands": lambda path, other: _swap(path, BAND),
     "another segment's": lambda path, other: shutil.copy(other, path),
     "flipped key": lambda path, other: stores.flip(path.parents[1] / "key" / "c.0.0"),
     "flipped record": lambda path, other: stores.flip(path.parents[1].with_suffix(".json")),
@@ -150,6 +154,7 @@ def test_damage_is_an_error_that_names_the_repair(store, damage):
     damage(*map(stores.shard, stores.segments()))
     with pytest.raises(DamageError, match=r"verify --repair --store morphstore\.zarr"):
         get(store, keys)
+    assert "damaged" in morphstore.store_verify()["status"].tolist()
 
 
 def test_a_segment_that_was_unpublished_is_no_damage(store):

@@ -105,7 +105,7 @@ def test_it_is_upgraded_by_its_first_write_and_loses_nothing(write):
         morphstore.sweep("study.toml", model="majority", train_size=7)
     else:
         morphstore.store_verify(ROOT, repair=True)
-    assert (Store(ROOT).format, len(stores.walked(ROOT))) == (2, 2 + (write == "rows"))
+    assert (Store(ROOT).format, len(stores.walked(ROOT))) == (3, 2 + (write == "rows"))
     after = morphstore.results(store=ROOT, seeds=1).query("train_size != 7")
     pd.testing.assert_frame_equal(after.reset_index(drop=True), before)
     assert set(morphstore.store_verify(ROOT)["status"]) == {"ok"}

@@ -15,8 +15,8 @@ def test_opening_creates_nothing():
 
 def test_a_newer_format_is_refused():
     marker = stores.new_store().root / "zarr.json"
-    marker.write_text(marker.read_text().replace('"format": 2', '"format": 3'))
-    with pytest.raises(StoreError, match=r"format 3.*Upgrade morphstore"):
+    marker.write_text(marker.read_text().replace('"format": 3', '"format": 4'))
+    with pytest.raises(StoreError, match=r"format 4.*Upgrade morphstore"):
         Store(marker.parent)
 
 

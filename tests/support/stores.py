@@ -50,7 +50,7 @@ def put(store, keys, activations, sentences=SENTENCES):
 def get(store, keys, layers=(0, 1, 2), sentences=SENTENCES, encoder=ENCODER):
     lookup = store.features.lookup(encoder, sentences, keys, layers)
     assert not len(lookup.missing)
-    rows = Rows.empty(len(keys), len(layers), ENCODER.dim)
+    rows = Rows.empty(len(keys), len(layers), encoder.dim, lookup.segments[0].record["storage"])
     for places, block in lookup.read():
         rows[places] = block
     return rows

@@ -14,7 +14,7 @@ from morphstore.probes.spec import Pool
 from morphstore.store.rows import Rows, TensorRows
 
 # Each holds its source in pinned memory, which the system cannot page out.
-_COPIES_UNDER_WAY = 8
+_COPIES_UNDER_WAY = 4
 
 _Waits = deque[Callable[[], None]]
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -12,11 +13,13 @@ from morphstore.errors import NoRoomError, StoreError
 from morphstore.learners.learner import Supply
 from morphstore.probes.host import HostBackend, HostBuffer
 from morphstore.probes.spec import Buffer
+from morphstore.run.rows import readers
 from morphstore.run.rows.extraction import Extractor
 from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.waiting import WaitingRows
 from morphstore.run.units import Unit, needs_of
+from morphstore.store.files import VanishedError
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices, Rows, TensorRows
 from morphstore.views.keys import View
@@ -30,6 +33,7 @@ class _Share:
     def __init__(self, unit: Unit, store: Store) -> None:
         assert unit.learner.model is not None
         self._model, self._store = unit.learner.model, store
+        self._readers = readers.count_for(unit.learner.threads)
         sizes, self._layers = needs_of(unit.learner, unit.conditions)
         self._rowset = RowSet.of(unit.task, self._model.encoder, sizes)
         self._readout = Readout(self._rowset)
@@ -49,23 +53,38 @@ class _Share:
     def whole(self) -> bool:
         return self._used == len(self._places)
 
-    def read(self, stop: threading.Event) -> None:
-        """Take what the store has of the rows that have not arrived."""
-        self._append(self._rowset.read(self._store, self._layers, self._missing()), stop)
+    def order(self, crew: readers.Readers) -> readers.Order:
+        """What the store has of the rows that have not arrived."""
+        rowset, missing, stretches = self._rowset, self._missing(), []
+        if len(missing):
+            keys = rowset.keys.take(missing, axis=0)
+            lookup = self._store.features.lookup(
+                rowset.encoder, rowset.sentences, keys, self._layers
+            )
+            stretches = [replace(s, places=missing[s.places]) for s in lookup.stretches()]
+        return crew.order(stretches, self._buffer, self._start + self._used)
+
+    def receive(self, order: readers.Order) -> None:
+        for members in order.arrivals():
+            self._arrived(members)
+
+    def _read(self) -> None:
+        with closing(readers.Readers(self._readers)) as crew:
+            while True:
+                with suppress(VanishedError):  # another segment may have the rest
+                    return self.receive(self.order(crew))
 
     def complete(self, extractor: Extractor, extract: str, waiting: WaitingRows | None) -> Supply:
-        never = threading.Event()
-        self.read(never)
+        self._read()
         if waiting:
-            self._append(self._with_waiting(extractor, waiting), never)
+            self._append(self._with_waiting(extractor, waiting))
         while len(missing := self._missing()):
             if extract == "keep":
                 extractor.to_store(self._model, self._rowset, missing)
-                self.read(never)
+                self._read()
                 extract = "stream"  # what a prune has taken at once, it may take again
             elif extract == "stream":
-                blocks = extractor.stream(self._model, self._rowset, missing, self._layers)
-                self._append(blocks, never)
+                self._append(extractor.stream(self._model, self._rowset, missing, self._layers))
             else:
                 raise StoreError(
                     f"Rows of {self._rowset.task.name} left the store during the sweep, and "
@@ -102,14 +121,15 @@ class _Share:
     def _missing(self) -> Indices:
         return np.flatnonzero(self._places < 0)
 
-    def _append(self, blocks: _Blocks, stop: threading.Event) -> None:
+    def _append(self, blocks: _Blocks) -> None:
         with closing(blocks):  # or an error's traceback would keep the encoder running
             for members, rows in blocks:
-                if stop.is_set():
-                    return
                 self._buffer.put(self._start + self._used, rows)
-                self._places[members] = self._used + np.arange(len(members))
-                self._used += len(members)
+                self._arrived(members)
+
+    def _arrived(self, members: Indices) -> None:
+        self._places[members] = self._used + np.arange(len(members))
+        self._used += len(members)
 
 
 class Load:
@@ -143,11 +163,17 @@ class Load:
         for share, start in zip(self._shares.values(), starts, strict=True):
             share.place(self.buffer, start)
 
-    def read(self, stop: threading.Event) -> None:
+    def read(self, stop: threading.Event | None = None) -> None:
         """Take what the store has. A unit that cannot be read says so when it is supplied."""
-        for share in self._shares.values():
-            with suppress(StoreError):
-                share.read(stop)
+        orders = []
+        count = readers.count_for(self.units[0].learner.threads)
+        with closing(readers.Readers(count, stop)) as crew:
+            for share in self._shares.values():
+                with suppress(StoreError):
+                    orders.append((share, share.order(crew)))
+            for share, order in orders:
+                with suppress(StoreError):
+                    share.receive(order)
 
     def supply(self, unit: Unit, waiting: WaitingRows | None = None) -> Supply | None:
         """With the rows that the store lacks. They last until the next launch is loaded."""
@@ -158,7 +184,7 @@ class Load:
 class Supplier:
     def __init__(self, store: Store, extractor: Extractor, extract: str) -> None:
         self._sources = store, extractor, extract
-        self._reader = ThreadPoolExecutor(1, "morphstore-reader")
+        self._reader = ThreadPoolExecutor(1, "morphstore-ahead")
         self._stop = threading.Event()
         self._ahead: Future[Load | None] | None = None
         # The host's buffers of the last two launches, if they were warm.
@@ -174,7 +200,7 @@ class Supplier:
             spare = ahead = None
             load = Load(units, *self._sources)
             load.allocate()
-            load.read(threading.Event())
+            load.read()
         if load.whole and not self._stop.is_set():  # or else encoding needs the memory more
             self._spare = spare
             self._last = load.buffer if isinstance(load.buffer, HostBuffer) else None

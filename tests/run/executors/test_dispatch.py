@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import stores
+from support.tasks import write_task
 
 import morphstore
 from morphstore.run import sweep as execute
@@ -145,3 +146,28 @@ def test_a_faulty_worker_fails_no_task_and_soon_gets_none(
         == 12
     )
     assert [worker for worker, _ in crew.jobs].count("w0") == 2
+
+
+@pytest.mark.parametrize("killer", [None, "task3"])
+def test_a_warm_job_has_several_tasks_and_one_that_kills_its_worker_fails_alone(
+    quick, monkeypatch, killer
+):
+    for seed in range(6):
+        write_task(Path("tasks", f"task{seed}", "Toy"), seed)
+    morphstore.extract("tasks", **quick, store="rows")
+    flags = quick | {"base": "rows"}
+
+    def fate(job, run):
+        names = [work.task.name for work in job.keywords["works"]]
+        return Lost("got signal 9") if f"{killer}/Toy" in names else run()
+
+    crew = Crew(monkeypatch, fate)
+    if killer:
+        with pytest.raises(morphstore.MorphstoreError, match=r"^1 of 6 runs.*\n.*task3"):
+            morphstore.sweep("tasks", **flags, workers=1)
+        left = morphstore.sweep("tasks", **flags, dry_run=True)["probes_to_train"]
+        assert left.tolist() == [0, 0, 0, 2, 0, 0]
+    else:
+        wanted = morphstore.sweep("tasks", **flags, store="alone")
+        assert morphstore.sweep("tasks", **flags, workers=1).equals(wanted)
+    assert [len(works) for _, works in crew.jobs[:2]] == [1, 5]
