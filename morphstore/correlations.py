@@ -16,9 +16,15 @@ def spearman(x: Floats, y: Floats) -> float:
 
 def explained(values: Floats, predictions: Floats) -> float:
     """R squared. NaN if the values are all alike."""
+    values, predictions = (own / unit_of(values) for own in (values, predictions))
     if not np.ptp(values):
         return np.nan
     return float(1 - np.mean((values - predictions) ** 2) / values.var())
+
+
+def unit_of(numbers: Floats) -> float:
+    """A power of two that is about as large as the largest."""
+    return float(np.ldexp(0.5, np.frexp(np.abs(numbers).max())[1]))
 
 
 def pseudo_values(x: Floats, y: Floats) -> Floats:
@@ -49,4 +55,5 @@ class _Order:
 
 
 def _standard(numbers: Floats) -> Floats:
+    numbers = numbers / unit_of(numbers)
     return (numbers - numbers.mean()) / numbers.std() if np.ptp(numbers) else 0 * numbers

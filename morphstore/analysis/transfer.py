@@ -12,6 +12,7 @@ def by_pair(crossings: pd.DataFrame) -> pd.DataFrame:
     tallies = crossings["tally"]
     constant = set(SETTINGS).difference(varied(crossings))
     table = crossings.drop(columns=[*constant, "small", "sizes", "tally", "majority_tally"])
+    table = table.astype({"labels": "Int64"}) if table["labels"].isna().any() else table
     tests = map(within.difference, tallies, crossings["majority_tally"])
     table = with_estimates(table, "score", within.scores(list(tallies)))
     return table.assign(p_majority=[test.p for test in tests])

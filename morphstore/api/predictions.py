@@ -49,7 +49,9 @@ def _input(value: Any) -> Input:
 class Options(BaseModel, frozen=True):
     """The flags that a study lacks."""
 
-    errors: bool = Field(False, description="List the misclassified test examples (the default).")
+    errors: bool = Field(
+        False, description="List the test examples that it gets wrong (the default)."
+    )
     export: Annotated[Path, AfterValidator(user_path)] | None = Field(
         None, description="Write probe.safetensors and probe.json to this new folder.", title="DIR"
     )
@@ -127,7 +129,8 @@ def _from_study(study: Study, options: Options) -> pd.DataFrame:
         log.info("Leaving out the game's coalitions. For one of them, give --perturb keep:DIGITS.")
     # Read first, so that a mistake in it costs no training.
     task = grids[0].task
-    examples = () if options.input is None else read_targets(options.input, task.classes, task.kind)
+    classes = () if task.numeric else task.classes
+    examples = () if options.input is None else read_targets(options.input, classes, task.kind)
     if study.dry_run:
         work = choice.needed_work(grids, options.seed, store)
         preflight.announce(work, training=True)

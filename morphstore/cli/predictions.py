@@ -16,7 +16,9 @@ _COLUMNS = (
     "target2",
     "index2",
     "label",
+    "value",
     "prediction",
+    "error",
     "probability",
     "sentence",
 )

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from morphstore.metrics import Correlation, Outcomes
 from morphstore.prediction.exported import Exported
+from morphstore.probes.spec import HEADS
 from morphstore.probes.weights import Weights
 from morphstore.progress import counted, log
 from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
+from morphstore.tasks.columns import answer_column
 from morphstore.tasks.examples import Example, kind_of_examples, target_columns
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import Task
@@ -21,13 +24,14 @@ from morphstore.views.keys import View
 
 def answers(
     weights: Weights, task: Task, view: View, layers: Sequence[int], reader: Reader
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """For each of the task's examples, the likeliest class and its probability."""
+) -> tuple[Outcomes, NDArray[np.float64]]:
+    """For each example, the likeliest class and its probability. A lone output is a number."""
     readout = Readout(RowSet.of(task, reader.model.encoder, {view: len(task.train)}))
-    best, probability = np.empty(len(readout), np.int32), np.empty(len(readout))
+    best = np.empty(len(readout), np.float64 if weights.outputs == 1 else np.int32)
+    probability = np.empty(len(readout))
     for members, rows in reader.inputs(readout, layers, np.arange(len(readout))):
         logits = weights.logits(rows)
-        best[members] = logits.argmax(1)
+        best[members] = logits[:, 0] if weights.outputs == 1 else logits.argmax(1)
         probability[members] = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
     return best[readout.inputs[view]], probability[readout.inputs[view]]
 
@@ -50,14 +54,29 @@ def predictions_table(
         {
             "sentence": [" ".join(example.words) for example in examples],
             **target_columns(examples, task.kind),
-            "prediction": [about.classes[number] for number in best],
-            "probability": probability,
+            "prediction": [about.classes[number] for number in best] if about.classes else best,
         }
     )
-    if labels := [example.label for example in examples if example.label]:
-        table["label"] = [example.label or None for example in examples]
-        if unknown := set(labels) - set(about.classes):
-            log.warning(f"The probe never answers {some(unknown)}: it has {some(about.classes)}.")
-        right = int((table["label"] == table["prediction"]).sum())
-        log.info(f"Right for {right:,} of {counted(len(labels), 'labelled target')}.")
-    return table
+    if about.head in HEADS:  # least squares gives none
+        table["probability"] = probability
+    if not any(example.label for example in examples):
+        return table
+    table = table.assign(**answer_column(examples, not about.classes))
+    if about.classes:
+        _judge_labels(table.dropna(subset="label"), about.classes)
+        return table
+    _judge_values(table.dropna(subset="value"))
+    return table.assign(error=table["prediction"] - table["value"])
+
+
+def _judge_labels(known: pd.DataFrame, classes: Sequence[str]) -> None:
+    if unknown := set(known["label"]) - set(classes):
+        log.warning(f"The probe never answers {some(unknown)}: it has {some(classes)}.")
+    right = int((known["label"] == known["prediction"]).sum())
+    log.info(f"Right for {right:,} of {counted(len(known), 'labelled target')}.")
+
+
+def _judge_values(known: pd.DataFrame) -> None:
+    if np.ptp(values := known["value"].to_numpy()):
+        score = Correlation(values).scores(known["prediction"].to_numpy())[Correlation.column]
+        log.info(f"{Correlation.name} is {score:z.1%} over the {len(known):,} given values.")

@@ -13,15 +13,16 @@ from pydantic import TypeAdapter
 from morphstore import hashing
 from morphstore.downloads.staging import publish_folder
 from morphstore.errors import InputError
+from morphstore.probes.ridge import RIDGE
 from morphstore.probes.weights import Weights
 from morphstore.progress import log
 from morphstore.store.files import random_name
 from morphstore.store.folder import remove
 from morphstore.tasks.examples import Kind
 
-# The format that each optional tensor needs, and each kind of task. A probe is written in the
-# lowest that holds it.
-_FORMATS = {"scale": 2, "centre": 3, "span": 4, "pair": 4, "sentence": 4}
+# The format that each optional tensor needs, and each kind of task or head. A probe is written in
+# the lowest that holds it.
+_FORMATS = {"scale": 2, "centre": 3, "span": 4, "pair": 4, "sentence": 4, RIDGE: 4}
 FORMAT = max(_FORMATS.values())
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"
 
@@ -46,7 +47,7 @@ class EncoderDescription:
 
 @dataclass(frozen=True)
 class Description:
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # none if it predicts a number
     encoder: EncoderDescription
     nfc: bool
     perturbation: str
@@ -102,7 +103,8 @@ def check_destination(folder: Path) -> None:
 def save(probe: Exported, folder: Path) -> None:
     """Both files appear by one rename, which fails if the folder has anything in it."""
     tensors = safetensors.numpy.save(probe.weights.tensors)
-    version = max(_FORMATS.get(name, 1) for name in (*probe.weights.tensors, probe.about.kind))
+    parts = (*probe.weights.tensors, probe.about.kind, probe.about.head)
+    version = max(_FORMATS.get(name, 1) for name in parts)
     record = {"format": version, **asdict(probe.about), "tensors_sha256": _sha256(tensors)}
     text = json.dumps(record | {"checksum": hashing.digest(record)}, indent=2, ensure_ascii=False)
     staged = folder.resolve().with_name(f".{random_name()}.tmp")

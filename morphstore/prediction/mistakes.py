@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from morphstore.metrics import NO_LABEL
 from morphstore.prediction.choice import Chosen
 from morphstore.progress import counted, log
 from morphstore.query import tables
-from morphstore.tasks.columns import joined
+from morphstore.tasks.columns import answer_column, joined
 from morphstore.tasks.examples import sentence_texts, target_columns
 
-_COLUMNS = ["example", "sentence", "target", "index", "target2", "index2", "label", "prediction"]
+_COLUMNS = ["example", "sentence", "target", "index", "target2", "index2"]
+_COLUMNS += ["label", "value", "prediction", "error"]
 
 
 def results_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
@@ -43,13 +43,13 @@ def errors_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
 
 def _errors(one: Chosen) -> pd.DataFrame:
     task, predictions = one.grid.task, one.result.predictions
-    numbers = np.flatnonzero(predictions != task.test_labels)
+    numbers = task.metric.mistakes(predictions)
     wrong = [task.test[number] for number in numbers.tolist()]
     columns = {
         "example": numbers,
         "sentence": sentence_texts(wrong),
         **target_columns(wrong, task.kind),
-        "label": [example.label for example in wrong],
-        "prediction": [None if n == NO_LABEL else task.classes[n] for n in predictions[numbers]],
+        **answer_column(wrong, task.numeric),
+        **{name: own[numbers] for name, own in task.metric.shown(predictions[None]).items()},
     }
     return pd.DataFrame(columns)

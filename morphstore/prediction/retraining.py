@@ -4,12 +4,12 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from morphstore import _core, machine
 from morphstore.errors import InputError
 from morphstore.learners.entries import key_of
 from morphstore.learners.probe import SPEC_SETTINGS, ProbeLearner, result_of
+from morphstore.metrics import Outcomes
 from morphstore.prediction import encoder
 from morphstore.prediction.application import answers, as_task
 from morphstore.prediction.choice import Chosen
@@ -27,6 +27,7 @@ from morphstore.study.settings import Study
 
 _TRAINING = ("train_size", *(name for name in SPEC_SETTINGS if name != "head"), "seed")
 _TASK = ("name", "digest", "language", "pos", "feature", "tagging", "kind")
+_DETAILS = ("test_precision", "test_recall")
 
 
 def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
@@ -38,30 +39,34 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
     weights, result = _train(chosen, study, reader)
     predictions, _ = answers(weights, as_task(task.name, task.test), need.view, need.layers, reader)
     _report(recorded, result, predictions)
-    scores = task.metric.scores(predictions)
+    metric, protocol = task.metric.plain, "small" if condition.small else "paper"
+    training = {name: getattr(condition, name) for name in _TRAINING}
+    training["protocol"] = condition.training.protocol or protocol
+    if "penalty" in result.metrics:
+        training |= {"layers": str(condition.layers), "penalty": result.metrics["penalty"]}
+    scores = {name: own for name, own in result.metrics.items() if name == metric.dev_column}
+    scores |= {n: own for n, own in task.metric.scores(predictions).items() if n not in _DETAILS}
     about = Description(
-        classes=task.classes,
+        classes=() if task.numeric else task.classes,
         encoder=encoder.describe(reader.model),
         nfc=study.nfc and task.in_nfc() is task,
         perturbation=need.view.perturbation.name,
         pooling=need.view.pooling,
         layers=need.layers,
-        concat=condition.layers == "concat",
+        concat="mix" not in weights.tensors,
         head=str(condition.head),
         relu=weights.relu,
         bfloat16_input=weights.bfloat16_input,
         task={name: getattr(task, name) for name in _TASK}
         | {"masks": any(example.masked for example in task.train)},
-        training={name: getattr(condition, name) for name in _TRAINING}
-        | {"protocol": "small" if condition.small else "paper"}
+        training=training
         | {name: getattr(result, name) for name in ("epochs", "best_epoch", "backend", "build")},
-        scores={"dev_accuracy": result.metrics["dev_accuracy"]}
-        | {name: scores[name] for name in ("test_accuracy", "test_f1")},
+        scores={name: own for name, own in scores.items() if np.isfinite(own)},  # as JSON needs
         ledger={
             "key": key_of(task, grid.learner, condition),
             **{name: getattr(recorded, name) for name in ("backend", "build")},
-            "test_accuracy": recorded.metrics["test_accuracy"],
-            "differing_predictions": int((predictions != recorded.predictions).sum()),
+            metric.column: recorded.metrics[metric.column],
+            "differing_predictions": _differing(predictions, recorded),
         },
     )
     return Exported(about, weights)
@@ -107,13 +112,21 @@ def _as_recorded(chosen: Chosen) -> tuple[ProbeLearner, Backend]:
     return learner, learner.choice(task, head).backend
 
 
-def _report(recorded: Result, result: Result, predictions: NDArray[np.int32]) -> None:
+def _differing(predictions: Outcomes, recorded: Result) -> int:
+    """Numbers agree to a millionth of their range, since their sums are taken in another order."""
+    known = recorded.predictions
+    if known.dtype.kind != "f":
+        return int((predictions != known).sum())
+    return int((~np.isclose(predictions, known, rtol=1e-12, atol=1e-6 * np.ptp(known))).sum())
+
+
+def _report(recorded: Result, result: Result, predictions: Outcomes) -> None:
     theirs, ours = (f"{each.backend} ({each.build})" for each in (recorded, result))
-    differing = int((predictions != recorded.predictions).sum())
+    differing = _differing(predictions, recorded)
     total = counted(len(predictions), "test prediction")
     if theirs != ours:
         why = f"The ledger's was trained on {theirs}, which cannot run here, and this on {ours}."
-    elif not np.array_equal(result.predictions, recorded.predictions):
+    elif _differing(result.predictions, recorded):
         why = (
             f"Training on {ours} took another course. Rows that were encoded again, or torch with "
             "other threads, differ in their last bits."

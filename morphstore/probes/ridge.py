@@ -18,6 +18,7 @@ from rich.filesize import decimal
 from threadpoolctl import threadpool_limits
 
 from morphstore import machine
+from morphstore.correlations import unit_of
 from morphstore.errors import InputError
 from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Finished, Outcome, Pool, Probe
@@ -183,7 +184,7 @@ def _fit(library: _Library, pool: Pool, probes: dict[int, Probe]) -> dict[int, O
     def answers(rows: NDArray[np.int32], number: int) -> NDArray[Any]:
         if (key := rows.tobytes()) not in scored:
             scored[key] = [
-                [t.answers(library.get(block @ w)) for t, w in zip(targets, weights, strict=True)]
+                [t.answers(block, w) for t, w in zip(targets, weights, strict=True)]
                 for _, block in inputs.blocks(rows)
             ]
         return np.concatenate([block[number] for block in scored[key]])
@@ -194,7 +195,7 @@ def _fit(library: _Library, pool: Pool, probes: dict[int, Probe]) -> dict[int, O
             answers(probe.test.rows, n),
             targets[n].penalty,
             (time.perf_counter() - began) / len(probes),
-            inputs.on_rows(library.get(weights[n]), targets[n].mean) if probe.details else None,
+            inputs.on_rows(*targets[n].linear(weights[n])) if probe.details else None,
         )
         for n, (index, probe) in enumerate(probes.items())
     }
@@ -205,7 +206,10 @@ class _Target:
 
     def __init__(self, library: _Library, probe: Probe) -> None:
         self._library, self._labels, self._classes = library, probe.train.labels, probe.classes
-        self.mean: NDArray[np.float64] = (
+        # A power of two, so it rounds nothing. Squares of numbers in that unit stay in range.
+        self._unit = 1 if self._classes else unit_of(self._labels)
+        self._labels = self._labels if self._classes else self._labels / self._unit
+        self._mean: NDArray[np.float64] = (
             np.bincount(self._labels, minlength=self._classes) / len(self._labels)
             if self._classes
             else self._labels.mean(keepdims=True)
@@ -215,7 +219,7 @@ class _Target:
     def at(self, places: slice = slice(None)) -> Array:
         own = self._labels[places, None]
         values = own == np.arange(self._classes) if self._classes else own
-        return self._library.put(values - self.mean)
+        return self._library.put(values - self._mean)
 
     def leave_out(self, places: slice, along: Array, steps: Array, remainders: Array) -> None:
         """Add these examples' errors, which are their residuals over 1 less their leverages.
@@ -236,9 +240,15 @@ class _Target:
         """The smallest of those that differ only by rounding, as all do with two examples."""
         return float(PENALTIES[np.argmax(self._errors <= self._errors.min() * (1 + 1e-9))])
 
-    def answers(self, outputs: NDArray[np.float64]) -> NDArray[Any]:
-        outputs = outputs + self.mean
-        return outputs.argmax(1).astype(np.int32) if self._classes else outputs[:, 0]
+    def linear(self, weights: Array) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return self._library.get(weights) * self._unit, self._mean * self._unit
+
+    def answers(self, block: Array, weights: Array) -> NDArray[Any]:
+        if self._classes:
+            outputs = self._library.get(block @ weights) + self._mean
+            return np.asarray(outputs.argmax(1), np.int32)
+        # BLAS would give equal rows other last bits by their places, and ranks would part them.
+        return (self._library.get((block * weights[:, 0]).sum(1)) + self._mean) * self._unit
 
 
 def _by_features(

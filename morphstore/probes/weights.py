@@ -6,6 +6,7 @@ from itertools import count, pairwise, takewhile
 import numpy as np
 from numpy.typing import NDArray
 
+from morphstore.probes.ridge import RIDGE
 from morphstore.probes.scaling import Standard
 from morphstore.probes.spec import Backend, Outcome, Probe
 from morphstore.store.rows import Rows
@@ -19,17 +20,21 @@ class Weights:
 
     A probe that standardises has each layer's `scale`, or each feature's `centre` and `factor`.
     `mix` has each layer's share, unless it concatenates. Each linear layer then has
-    `linearN.weight` and `linearN.bias`, from N = 1.
+    `linearN.weight` and `linearN.bias`, from N = 1. Ridge is one float64 layer on the rows.
     """
 
     tensors: dict[str, Floats]
     relu: bool
     bfloat16_input: bool  # whether the first linear layer rounds what it reads
 
+    @property
+    def outputs(self) -> int:
+        return len(self.tensors[max(name for name in self.tensors if name.endswith(".bias"))])
+
     def logits(self, rows: Rows) -> NDArray[np.float64]:
         """Sums are in float64, so they differ from a kernel's only by the kernel's own rounding."""
         scales = rows.scales * self.tensors.get("scale", np.float32(1))
-        values = rows.values * scales[:, :, None]
+        values = rows.values * scales[:, :, None].astype(self.tensors["linear1.weight"].dtype)
         if "centre" in self.tensors:
             standard = Standard(self.tensors["centre"], self.tensors["factor"])
             values = standard.scores(values).astype(np.float32)
@@ -57,6 +62,10 @@ def weights_of(
     """The first matrix is rounded as the backend rounded it to predict."""
     assert outcome.weights is not None
     spec = probe.spec
+    if spec.head == RIDGE:
+        matrix, bias = np.split(outcome.weights, [-(outputs := probe.classes or 1)])
+        linear = {"linear1.weight": matrix.reshape(outputs, -1), "linear1.bias": bias}
+        return Weights(linear, relu=False, bfloat16_input=False)
     hidden = [spec.hidden] * (bool(spec.hidden) + spec.deep)
     widths = [dim * len(spec.layers) if spec.concat else dim, *hidden, probe.classes]
     tensors = {} if spec.concat else {"mix": np.array(outcome.layer_weights)}

@@ -12,7 +12,7 @@ from morphstore.progress import log
 from morphstore.query.tables import COLUMNS, STUDY_WIDE, Row
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid
-from morphstore.tasks.columns import columns_of
+from morphstore.tasks.columns import answer_column, columns_of
 from morphstore.tasks.examples import target_columns
 from morphstore.tasks.read.records import some
 from morphstore.tokenization.pieces import target_pieces
@@ -22,12 +22,12 @@ _RARE = 25  # a number that under one example in so many has
 
 
 def example_columns(grid: Grid, store: Store, pieces: bool = True) -> pd.DataFrame:
-    """A row for each test example: its `target` and `label`, and all that --by can name."""
+    """A row for each test example: its `target`, its answer, and all that --by can name."""
     task = grid.task
     targets = target_columns(task.test, task.kind)
     words: dict[str, list[str]] = {
         **{name: targets[name] for name in ("target", "target2") if name in targets},
-        "label": [task.classes[label] for label in task.test_labels],
+        **answer_column(task.test, task.numeric),
     }
     own = columns_of(task, "test", taken=(*COLUMNS, *STUDY_WIDE))
     table = pd.concat([pd.DataFrame(words), own], axis=1)

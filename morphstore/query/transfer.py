@@ -32,11 +32,13 @@ class Crossing(NamedTuple):
 def crossed(source: Task, target: Task) -> Task | None:
     """The source's train and dev with the target's test, cut to the labels that both have.
 
-    None if they share fewer than two.
+    None if they share fewer than two. Numbers are not cut.
     """
     if source is target:
         return source
     shared = set(labels_of(source.train)) & set(labels_of(target.test))
+    if source.numeric:
+        shared = {*source.classes, *target.classes}
     train, dev, test = (labelled(s, shared) for s in (source.train, source.dev, target.test))
     if len(shared) < 2 or not dev:
         return None
@@ -46,7 +48,7 @@ def crossed(source: Task, target: Task) -> Task | None:
 
 
 def are_alike(source: Task, target: Task) -> bool:
-    kinds = {(task.feature, task.pos, task.kind) for task in (source, target)}
+    kinds = {(task.feature, task.pos, task.kind, task.numeric) for task in (source, target)}
     return len(kinds) == 1 and not (source.tagging or target.tagging)
 
 
@@ -117,7 +119,7 @@ def _scores(query: Query, crossing: Crossing, found: Found) -> Iterator[Row]:
             **texts_of(probes.series, probes.perturbation),
             "small": setting.small,
             "sizes": (setting.train_size, len(task.train)),
-            "labels": len(task.classes),
+            "labels": None if task.numeric else len(task.classes),
             "test_examples": len(task.test),
             "majority": majority.scores.mean(),
             "tally": probes.tally(),

@@ -12,6 +12,7 @@ from morphstore import hashing
 from morphstore.progress import log
 from morphstore.store.statistics import Statistics
 from morphstore.tasks import kept, trees
+from morphstore.tasks.examples import Example
 from morphstore.tasks.read.beside import tree_columns
 from morphstore.tasks.read.cells import GAP
 from morphstore.tasks.read.text import most
@@ -40,11 +41,17 @@ def columns_of(task: Task, split: str | None = None, taken: Collection[str] = ()
     `length` or the like replaces ours.
     """
     columns = {name: pd.Series(own) for name, own in _measures(task).items()}
-    own = task.columns.table
+    own, taken = task.columns.table, (*taken, *("value", "error") * task.numeric)
     for name in own.columns:
         columns[_shown(name, own, taken)] = _typed(own[name].reset_index(drop=True))
     table = pd.DataFrame(columns)
     return table.iloc[task.splits()[SPLITS.index(split)]].reset_index(drop=True) if split else table
+
+
+def answer_column(examples: Sequence[Example], numeric: bool) -> dict[str, Any]:
+    """What is right for each, if that is known: its `label`, or its `value`."""
+    labels = [example.label or None for example in examples]
+    return {"value": np.array(labels, float)} if numeric else {"label": labels}
 
 
 def _measures(task: Task) -> dict[str, Any]:

@@ -219,7 +219,8 @@ def test_errors_of_several_results_and_of_a_baseline(task, flags):
 
 @pytest.mark.parametrize(("answers", "count"), [([-1, -1], 40), ([0, 1], 0)])
 def test_no_answer_and_no_error(task, monkeypatch, answers, count):
-    result = replace(majority.majority_result(tasks.toy_task(), 60), predictions=answers * 20)
+    answers = np.array(answers * 20, np.int32)
+    result = replace(majority.majority_result(tasks.toy_task(), 60), predictions=answers)
     monkeypatch.setattr(majority, "majority_result", lambda *_: result)
     errors = predict(task, model="majority")
     assert (len(errors), errors["prediction"].count()) == (count, 0)
@@ -303,7 +304,7 @@ def test_damaged_and_newer_files(task, flags):
         ("probe.json", lambda data: data[:-9], "not the JSON of an exported probe"),
         ("probe.json", lambda data: b"[]", "not the JSON of an exported probe"),
         ("probe.json", lambda data: data.replace(b'"last"', b'"first"'), "fails its checksum"),
-        ("probe.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
+        ("probe.json", lambda data: data.replace(b'"format": 3', b'"format": 99'), "Upgrade"),
         ("probe.json", None, "cannot read it"),
         ("probe.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "is damaged"),
         ("probe.safetensors", None, "cannot read it"),

@@ -1,8 +1,11 @@
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from scipy import stats
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -10,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from support import models, tasks
 
 import morphstore
-from morphstore import ModelError
+from morphstore import InputError, ModelError
 from morphstore.probes.ridge import PENALTIES
 
 
@@ -47,7 +50,7 @@ def numbers():
 def test_numbers_get_ridge_and_the_scores_of_scikit_learn_on_the_stored_rows(numbers, study, run):
     (row,) = morphstore.sweep(numbers, layers=1, **study).to_dict("records")
     rows = morphstore.activations(numbers, **study)
-    x, y = rows.sel(layer=1).to_numpy().astype(float), rows["label"].to_numpy().astype(float)
+    x, y = rows.sel(layer=1).to_numpy().astype(float), rows["value"].to_numpy()
     train, dev, test = (rows["split"].to_numpy() == name for name in ("train", "dev", "test"))
     oracle = make_pipeline(StandardScaler(), RidgeCV(PENALTIES)).fit(x[train], y[train])
     answers = oracle.predict(x[test])
@@ -63,8 +66,9 @@ def test_numbers_get_ridge_and_the_scores_of_scikit_learn_on_the_stored_rows(num
     np.testing.assert_allclose(examples["error"], answers - y[test])
     groups = morphstore.results(by="position").set_index("position")["score"]
     for position, own in examples.groupby("position"):
-        expected = stats.spearmanr(own["prediction"], own["error"].rsub(own["prediction"]))[0]
+        expected = stats.spearmanr(own["prediction"], own["value"])[0]
         assert groups[position] == pytest.approx(expected)
+    assert morphstore.results(by="value")["examples"].sum() == len(examples)
     screen = run("results").out
     assert f"{100 * row['test_r2']:.1f}" in screen
     assert "test_accuracy" not in screen
@@ -167,3 +171,88 @@ def test_each_task_of_a_study_takes_the_heads_that_suit_it(task, numbers, study,
     page = Path("page/index.html").read_text()
     assert "The mean value gives 0.0%" in page
     assert "average accuracy with Spearman" in page
+
+
+@pytest.mark.covering
+@pytest.mark.parametrize(
+    "flags", [{}, {"layers": 1, "storage": "int8"}, {"layers": "concat", "backend": "torch"}]
+)
+@pytest.mark.parametrize("kind", ["task", "numbers"])
+def test_an_exported_probe_gives_the_ledger_s_predictions(kind, flags, request, study, run):
+    task, asked = request.getfixturevalue(kind), study | flags | {"head": "ridge"}
+    assert morphstore.predict(task, export="probe", **asked)["differing_predictions"].item() == 0
+    wanted = morphstore.results(examples=True)["prediction"].tolist()
+    about, tensors = json.loads(Path("probe/probe.json").read_text()), "probe/probe.safetensors"
+    assert about["format"] == 4  # or an earlier release would take its outputs for logits
+    assert about["training"]["penalty"] == morphstore.results()["penalty"].item()
+
+    rows = morphstore.activations(task, **asked)
+    rows = rows[rows.split == "test"].sel(layer=about["layers"]).to_numpy().reshape(len(wanted), -1)
+    outputs = rows @ load_file(tensors)["linear1.weight"].T + load_file(tensors)["linear1.bias"]
+    by_hand = [about["classes"][n] for n in outputs.argmax(1)] if kind == "task" else outputs[:, 0]
+    assert list(by_hand) == pytest.approx(wanted, abs=1e-4)
+
+    shutil.rmtree("morphstore.zarr")
+    table = morphstore.predict("probe", input=task / "test.tsv")
+    assert table["prediction"].tolist() == pytest.approx(wanted, abs=0.05)  # rows encoded anew
+    assert "probability" not in table
+    screen = run("predict", "probe", "--input", task / "test.tsv")
+    assert ("Spearman" if kind == "numbers" else "Right for") in screen.err
+
+
+def test_errors_of_numbers_are_listed_from_the_largest(numbers, task, study, run):
+    errors = morphstore.predict(numbers, **study)
+    examples = morphstore.results(examples=True)
+    worst = examples.sort_values("error", key=abs, ascending=False)
+    assert errors["example"].tolist() == worst.index.tolist()
+    assert errors["error"].tolist() == (worst["prediction"] - worst["value"]).tolist()
+    screen = run("predict", numbers, task, "--model=majority").out
+    assert [line.split()[2:4] for line in screen.splitlines() if "prediction" in line] == [
+        ["label", "prediction"],
+        ["value", "prediction"],
+    ][:: 1 if screen.index("case_noun") < screen.index("size_noun") else -1]
+
+
+def test_new_sentences_may_have_values_which_only_a_probe_of_numbers_reads(
+    numbers, task, study, monkeypatch
+):
+    monkeypatch.setattr("morphstore.tasks.limits.CLASSES", 2)
+    given = pd.DataFrame({"sentence": "der Hund", "index": 1, "value": ["1", "", "2.5", "-3"]})
+    table = morphstore.predict(numbers, input=given, **study)
+    np.testing.assert_array_equal(table["error"], table["prediction"] - [1, np.nan, 2.5, -3])
+    assert len(morphstore.predict(numbers, input=["der Hund"], **study)) == 2
+    for column in ("value", "label"):
+        wrong = given[["sentence", "index"]].assign(**{column: "big"})
+        with pytest.raises(InputError, match="'big', not a finite number"):
+            morphstore.predict(numbers, input=wrong, **study)
+    table = morphstore.predict(task, input=given.assign(value="big"), head="ridge", **study)
+    assert table.columns[-1] == "prediction"
+
+
+def test_a_table_s_own_column_of_errors_is_kept(numbers, study):
+    for path in numbers.glob("*.tsv"):
+        pd.read_csv(path, sep="\t").assign(error="typo").to_csv(path, sep="\t", index=False)
+    morphstore.sweep(numbers, model="majority")
+    assert set(morphstore.results(examples=True)["own_error"]) == {"typo"}
+
+
+def test_numbers_transfer_whole_and_never_to_classes(numbers, study):
+    other, classes = Path("size_noun/Other"), tasks.write_task(Path("size_noun/Classes"), 2)
+    tasks.write_numbers(other, 1)
+    pairs = morphstore.transfer([numbers, other, classes], **study).set_index(["source", "target"])
+    assert len(pairs) == 4
+    assert pairs["labels"].isna().all()
+    answers = morphstore.predict(numbers, input=other / "test.tsv", **study)
+    row = pairs.loc["size_noun/Toy", "size_noun/Other"]
+    assert row["test_examples"] == len(answers)
+    wanted = 100 * stats.spearmanr(answers["value"], answers["prediction"])[0]
+    assert row["score"] == pytest.approx(wanted, abs=1)
+    assert "Numbers are not cut" in morphstore.report(out="page").read_text()
+
+
+@pytest.mark.full
+def test_workers_give_the_same_results(task, numbers, study):
+    asked = study | {"head": "ridge", "layers": "each", "shuffled": True, "seeds": 2}
+    here = morphstore.sweep([task, numbers], **asked)
+    there = morphstore.sweep([task, numbers], workers=2, store="other", extract="stream", **asked)
+    pd.testing.assert_frame_equal(here, there, atol=1e-3)

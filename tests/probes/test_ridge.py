@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from support import gpu as support
 
 from morphstore import InputError, machine
+from morphstore.metrics import Correlation
 from morphstore.probes import ridge
 from morphstore.probes.backends import choose_backend
 from morphstore.probes.ridge import PENALTIES, RidgeBackend, TorchRidgeBackend
@@ -90,6 +91,23 @@ def test_rows_that_say_nothing_give_the_mean(train):
     pool, probe = problem(train, 0)
     (outcome,) = trained(RidgeBackend(), Pool(pool.values * 0 + pool.values[0]), [probe])
     assert set(outcome.predictions) == {probe.train.labels.mean()}
+
+
+def test_equal_rows_get_equal_numbers_wherever_they_stand():
+    pool, probe = problem(100, 0, dim=80)
+    same = [Split(np.zeros(count, np.int32), np.zeros(count)) for count in (37, 199, 203)]
+    outcomes = trained(RidgeBackend(), pool, [replace(probe, test=test) for test in same])
+    assert len({answer for outcome in outcomes for answer in outcome.predictions}) == 1
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_values_unit_changes_no_score(unit):
+    pool, probe = problem(100, 0)
+    scaled = replace(probe, train=Split(probe.train.rows, unit * probe.train.labels))
+    plain, other = trained(RidgeBackend(), pool, [probe, scaled])
+    assert other.penalty == plain.penalty
+    wanted = Correlation(probe.test.labels).scores(plain.predictions)
+    assert Correlation(unit * probe.test.labels).scores(other.predictions) == pytest.approx(wanted)
 
 
 def test_a_fit_that_memory_cannot_hold_is_refused(monkeypatch):

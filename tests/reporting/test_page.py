@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import languages, studies
+from support import languages, models, studies
 from support.spans import toy_frame
+from support.tasks import write_numbers
 
 import morphstore
 from morphstore.tasks.examples import Example
@@ -114,3 +116,16 @@ def test_a_pair_s_words_are_marked_and_the_cue_between_them_is_shaded(visit):
 
     page.locator("#results button", has_text="frame2").first.click()
     assert page.locator("#examples .sentence").count() > 0 == page.locator("#task .target").count()
+
+
+def test_predicted_numbers_are_plotted_and_the_largest_errors_come_first(visit):
+    task = write_numbers(Path("size_noun/Toy"))
+    flags = {"model": models.save_bag_of_words(Path("bag")), "precision": "float32"}
+    morphstore.sweep(task, shapley="sides", **flags)
+    page, errors = visit(morphstore.report()), morphstore.predict(task, **flags)
+    assert page.locator("#errors .sentence").all_inner_texts() == errors["sentence"].tolist()
+    assert "Spearman's correlation goes from" in page.inner_text("#task")
+    places = "dots => dots.map(d => [parseFloat(d.style.left), parseFloat(d.style.bottom)])"
+    dots = np.array(page.locator(".dots i").evaluate_all(places))
+    pairs = errors.sort_values("example")[["value", "prediction"]].to_numpy()
+    np.testing.assert_allclose(dots / 100, (pairs - pairs.min()) / np.ptp(pairs), atol=1e-3)

@@ -3,7 +3,7 @@
 import morphstore
 from benchmarks.timing import MBERT, Options, show
 
-_TASKS = ("case_noun/German", "case_noun/Russian", "gender_noun/Swedish", "tense_verb/Polish")
+_TASKS = ("case_noun/German", "case_noun/Russian")
 
 
 def measure(options: Options) -> None:

@@ -3,6 +3,7 @@
 from morphstore.analysis import transfer
 from morphstore.analysis.scores import kinds
 from morphstore.intervals.student import LEVEL
+from morphstore.metrics import Correlation
 from morphstore.progress import counted
 from morphstore.query.transfer import are_alike
 from morphstore.reporting import maps
@@ -29,6 +30,11 @@ def transfer_section(context: Context) -> Section | Missing:
         return Missing(_TITLE, cause, command("transfer", gathered.study))
 
     section, pairs = Section("transfer", _TITLE, _ABOUT), transfer.by_pair(gathered.crossings)
+    if pairs["labels"].isna().any():
+        section.about += (
+            f" Numbers are not cut. For them, accuracy is {Correlation.name}, and the majority "
+            "label is the mean value."
+        )
     for model, own in pairs.groupby("model", sort=False):
         same = own["source"] == own["target"]
         if len(across := own[~same]):

@@ -23,7 +23,7 @@ from morphstore.run.units import needs_of
 from morphstore.store.root import Store
 from morphstore.store.rows import Indices
 from morphstore.study.settings import Study
-from morphstore.tasks.columns import columns_of, joined
+from morphstore.tasks.columns import answer_column, columns_of, joined
 from morphstore.tasks.examples import sentence_texts, target_columns
 from morphstore.tasks.task import SPLITS
 from morphstore.tokenization.pieces import target_pieces
@@ -113,7 +113,7 @@ def _examples(work: Work, store: Store) -> pd.DataFrame:
         "split": np.repeat(SPLITS, [len(split) for split in task.splits()]),
         "sentence": sentence_texts(examples),
         **target_columns(examples, task.kind),
-        "label": [example.label for example in examples],
+        **answer_column(examples, task.numeric),
     }
     if (pieces := target_pieces(store, task, work.learner.model)) is not None:
         own["pieces"] = pieces

@@ -28,7 +28,7 @@ from morphstore.tasks.read.labels import spellings
 from morphstore.tasks.read.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, loose_cells
 from morphstore.tasks.read.records import Record, examples_of
 from morphstore.tasks.read.senteval import is_senteval
-from morphstore.tasks.read.tables import Table, records_of
+from morphstore.tasks.read.tables import Table, number_of, records_of
 from morphstore.tasks.read.tagging import tagged_examples
 from morphstore.tasks.read.text import Line, filled_lines, most, refuse_compressed
 from morphstore.tasks.read.tsv import read_table, text_table
@@ -53,8 +53,13 @@ _FORMS = (
 def read_targets(
     source: Input, classes: Collection[str], kind: Kind = "word"
 ) -> tuple[Example, ...]:
-    """An example of the probe's kind for each target, whose label is empty unless it is given."""
+    """An example of the probe's kind for each target, whose label is empty unless it is given.
+
+    With no classes, the labels are numbers.
+    """
     examples = _read(source, classes, kind)
+    if not classes:
+        return examples
     labels = {example.label for example in examples}
     spelled = spellings(labels | {*classes}, nfc=True)
     # A label is spelled as the probe's class is, even if that was before its scheme was known.
@@ -144,31 +149,44 @@ def _unnamed(place: str, cells: list[str], _separator: str) -> None:
 
 
 def _of_corpus(corpus: Corpus, classes: Collection[str]) -> tuple[Example, ...]:
-    return tagged_examples([corpus], [tag_column(corpus, None, classes)], nfc=False)[0]
+    examples = tagged_examples([corpus], [tag_column(corpus, None, classes)], nfc=False)[0]
+    if classes:
+        return examples
+    return tuple(e._replace(label=number_of(e.label, corpus.place, False)) for e in examples)
 
 
 def _of_table(table: Table, classes: Collection[str], kind: Kind) -> tuple[Example, ...]:
+    if classes and table.numeric:  # to a probe of classes, that is one more of the table's columns
+        own = recognised(table.header)["value"]
+        table = replace(table, header=["" if n in own else h for n, h in enumerate(table.header)])
     if kind == "word" and (corpus := corpus_of(table, labelled=False)):
         return _of_corpus(corpus, classes)
     records = records_of(table, labelled=False)
+    if not classes:
+        records = [replace(r, label=number_of(r.label.strip(), r.place, False)) for r in records]
     if kind == "sentence" or not any(r.target or r.index or r.label or r.mask for r in records):
         if kind == "word":
             log.info("The table gives no index and no target, so every word is a target.")
-        return _of_sentences(records, kind)
+        return _of_sentences(records, kind, not classes)
     spans = 2 if kind == "pair" else 1
-    examples = examples_of([replace(r, spans=max(r.spans, spans)) for r in records], labelled=False)
+    records = [replace(record, spans=max(record.spans, spans)) for record in records]
+    examples = examples_of(records, labelled=False, numeric=not classes)
     for record, example in zip(records, examples, strict=True):
         if (own := kind_of_examples([example])) != kind and (own, kind) != ("word", "span"):
             raise InputError(f"{record.place}: this is a {own}. {_TAKES[kind]}")
     return examples
 
 
-def _of_sentences(records: Sequence[Record], kind: Kind) -> tuple[Example, ...]:
+def _of_sentences(
+    records: Sequence[Record], kind: Kind, numeric: bool = False
+) -> tuple[Example, ...]:
     if kind == "word":
         return _every_word(records)
     if kind != "sentence":
         raise InputError(f"{records[0].place}: the sentence has no target. {_TAKES[kind]}")
-    return examples_of([replace(r, spans=0, mask="") for r in records], labelled=False)
+    return examples_of(
+        [replace(r, spans=0, mask="") for r in records], labelled=False, numeric=numeric
+    )
 
 
 def _every_word(records: Sequence[Record]) -> tuple[Example, ...]:

@@ -93,7 +93,7 @@ def records_of(table: Table, labelled: bool = True) -> list[Record]:
             if table.if_missing and cells.get(name) == "":
                 raise InputError(f"{place}: the {name} is missing. {table.if_missing}")
         if "value" in cells:
-            cells["label"] = _number(cells.pop("value"), place, labelled)
+            cells["label"] = number_of(cells.pop("value"), place, labelled)
         records.append(Record(place, spans=spans, cut=cut, row=number, **cells))
     if not records:
         raise InputError(f"{table.place}: there are no examples. Put each in a row below a header.")
@@ -106,7 +106,7 @@ def _answer(cell: Cell, name: str, place: str) -> str:
     return _joined(own)
 
 
-def _number(cell: str, place: str, needed: bool) -> str:
+def number_of(cell: str, place: str, needed: bool) -> str:
     """One spelling for each number."""
     if not cell and not needed:
         return cell
