@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="STEP",
         help=f"of {', '.join(steps.NAMES)}; without build, the last build is used",
     )
-    run.add_argument("--minutes", type=float, default=8, help="the time limit (default: 8)")
+    run.add_argument("--minutes", type=float, help="the time limit (default: 8; rehearsing, 30)")
     run.add_argument(
         "--rehearse", action="store_true", help="without a GPU: small sizes, on the emulator"
     )
@@ -55,6 +55,8 @@ def main() -> None:
     if given.command == "prepare":
         wheels.prepare(given.wheels, given.python, given.also)
         return
+    if given.minutes is None:
+        given.minutes = 30 if given.rehearse else 8
     if not 0 < given.minutes <= 24 * 60:
         parser.error("--minutes must be above 0, and at most a day")
     try:

@@ -50,7 +50,9 @@ def check(report: Report, names: Collection[str], carried: Path, rehearsal: bool
         report.fail("Nothing is built yet. Add build to --only.")
         return
     with tempfile.TemporaryDirectory(dir=_FOLDER) as scratch:  # /tmp need not be a disk
-        os.environ.update(_environment(scratch))
+        os.environ.update(
+            _environment(scratch), **{"CUDA_VISIBLE_DEVICES": ""} if rehearsal else {}
+        )
         plan = _plan(report.folder, carried, rehearsal)
         report.run_all([step for name, step in plan if name in names])
 
@@ -130,4 +132,5 @@ def _testing(title: str, files: list[str], rehearsal: bool) -> Step:
     chosen = "(cuda-emulated and not asan) or simulated" if rehearsal else "hardware"
     command += ["--continue-on-collection-errors", "-k", chosen, *files]
     every = {} if rehearsal else {"MORPHSTORE_TEST_GPU": "1", "MORPHSTORE_TEST_FULL": "1"}
-    return Step(title, command, 45, r"^(FAILED|ERROR) |^=.* in [\d.]+s", environment=every)
+    alone = {"OMP_NUM_THREADS": "1"}  # the tests' models are too small to share out
+    return Step(title, command, 45, r"^(FAILED|ERROR) |^=.* in [\d.]+s", environment=every | alone)
