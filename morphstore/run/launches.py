@@ -21,7 +21,7 @@ class _Filling:
     units: Launch = field(default_factory=dict)
     probes: int = 0
     bytes: int = 0
-    waiting: int = 0
+    on_host: int = 0  # bytes of rows that wait for a later unit, or to be read out
 
 
 def probes_to_fill(backend: Backend) -> int:
@@ -51,13 +51,13 @@ def launches_of(plan: Sequence[Work]) -> list[Launch]:
                 and own.number > after
                 and own.probes < probes_to_fill(choice.backend)
                 and own.bytes + unit.bytes <= room(choice.backend)
-                and own.waiting + work.waiting <= spare
+                and own.on_host + work.waiting + unit.beside <= spare
             ):
                 own = latest[kind] = _Filling(len(launches))
                 launches.append(own.units)
             own.units[number] = unit
             own.probes += len(unit.conditions)
             own.bytes += unit.bytes
-            own.waiting += work.waiting
+            own.on_host += work.waiting + unit.beside
             after = own.number
     return launches

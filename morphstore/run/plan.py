@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, groupby
 
+from morphstore import machine
 from morphstore.games.game import MAX_RADIUS
 from morphstore.learners.conditions import Condition
 from morphstore.learners.entries import key_of
 from morphstore.learners.learner import Learner
 from morphstore.prefetch import ahead
 from morphstore.probes.backends import Choice
+from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
 from morphstore.run.rows.readout import Readout, Shape
@@ -216,7 +218,9 @@ def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) ->
     units: list[Unit] = []
     memory: dict[Choice, int] = {}
     for choice in filter(None, dict.fromkeys(choices.values())):
-        room = room_of(choice.backend)
+        room, on_host = room_of(choice.backend), isinstance(choice.backend, HostBackend)
+        if form.spans:  # whose rows gather on the host, whatever the backend
+            room = min(room, machine.free_memory() // 4)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
         ordered = tuple(_sharing_order(conditions))
         for views, rows in rowset.packed(ordered, room // row_bytes, readout.room):
@@ -224,7 +228,7 @@ def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) ->
             count, depth = readout.count(views, rows), len(needs_of(learner, own)[1])
             beside = rows * encoder.row_bytes(depth) * bool(form.spans)
             units.append(Unit(task, learner, own, (count, depth, form.dim), form.storage, beside))
-            memory[choice] = max(memory.get(choice, 0), units[-1].bytes)
+            memory[choice] = max(memory.get(choice, 0), units[-1].bytes - beside * (not on_host))
     work = replace(work, units=tuple(units), memory=memory)
     if study.missing_rows != "stream":
         return work

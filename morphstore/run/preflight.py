@@ -104,3 +104,8 @@ def check_memory(work: Work) -> None:
                 f"{backend.name} backend has {decimal(free)} free. Choose one layer with "
                 "--layers, a smaller --train-size, or another --backend."
             )
+    if (words := max((unit.beside for unit in work.units), default=0)) > machine.free_memory():
+        raise StoreError(
+            f"The words of one view of {work.task.name} take {decimal(words)}, which is more than "
+            "the host has free. Choose one layer with --layers, or a smaller --train-size."
+        )

@@ -127,7 +127,7 @@ class Trainer:
         """Bring each unit its rows, and train them together."""
         self._begin(part[0][0])  # before the pool takes memory that its encoder may need
         load = self._supplier.load([unit for _, unit in part])
-        if warm := load.whole:
+        if (warm := load.whole) and load.in_place:
             self._supplier.read_ahead(later)
         ready: _Ready = []
 

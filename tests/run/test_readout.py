@@ -1,5 +1,7 @@
 """What a probe reads of spans, pairs and sentences."""
 
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from support.languages import Bag, learning
 from support.spans import SMALL, toy_frame
 
 import morphstore
+from morphstore.probes.host import HostBuffer
 from morphstore.run.rows import reader, readout
 
 
@@ -83,6 +86,33 @@ def test_a_game_finds_the_planted_cue(kind, game, causal, player):
     assert values["exists"][player] == 1
     if causal:
         assert values["points"]["after"] == 0
+
+
+def test_memory_holds_one_view_s_word_rows_and_one_unit_s_inputs(monkeypatch):
+    frame, flags = toy_frame("pair"), learning(Bag()) | {"perturb": "none,permute,shuffle"}
+    morphstore.extract(frame, **flags)
+    written, peaks, fill, put = weakref.WeakSet(), [], HostBuffer.fill, HostBuffer.put
+
+    def watched(write):
+        def watching(buffer, *arguments):
+            written.add(buffer)
+            peaks.append(sum(each.nbytes for each in written))
+            write(buffer, *arguments)
+
+        return watching
+
+    monkeypatch.setattr(HostBuffer, "fill", watched(fill))
+    monkeypatch.setattr(HostBuffer, "put", watched(put))
+    monkeypatch.setattr("morphstore.run.plan._UNIT_BYTES_PER_WORKER", 1)
+    morphstore.sweep(frame, **flags, protocol="paper")
+    words = inputs = 2 * len(frame) * 2 * 64 * 2  # two words each, of two layers in float16
+    assert max(peaks) == words + inputs
+
+
+def test_word_rows_that_the_host_cannot_hold_are_refused(gpu, monkeypatch):
+    monkeypatch.setattr("morphstore.machine.free_memory", lambda: 50_000)
+    with pytest.raises(morphstore.StoreError, match=r"words of one view of frame take 112\.6 kB"):
+        morphstore.sweep(toy_frame("pair"), model=Bag(), backend="cuda")
 
 
 def test_pairs_train_on_the_emulated_gpu(gpu):

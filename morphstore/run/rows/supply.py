@@ -146,6 +146,11 @@ class Load:
     def whole(self) -> bool:
         return all(share.whole for share in self._shares.values())
 
+    @property
+    def in_place(self) -> bool:
+        """Whether its rows are its pool. If not, they and the pool take the room of two pools."""
+        return not any(unit.beside for unit in self.units)
+
     def allocate(self, ahead: bool = False, spare: HostBuffer | None = None) -> None:
         first = self.units[0]
         if not first.learner.model or not (choice := first.choice):
@@ -201,7 +206,8 @@ class Supplier:
             load = Load(units, *self._sources)
             load.allocate()
             load.read()
-        if load.whole and not self._stop.is_set():  # or else encoding needs the memory more
+        # Otherwise encoding, or the rows that are to be read out, need the memory more.
+        if load.whole and load.in_place and not self._stop.is_set():
             self._spare = spare
             self._last = load.buffer if isinstance(load.buffer, HostBuffer) else None
         return load
