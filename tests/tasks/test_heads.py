@@ -103,7 +103,7 @@ def test_a_faulty_tree_gets_its_file_line_and_cause(sentence, message):
 
 
 def test_a_split_must_have_an_edge_to_score():
-    with pytest.raises(InputError, match="no tree of test joins two words"):
+    with pytest.raises(InputError, match=r"test\.tsv: no tree of test joins two words"):
         read("Yes\thead:0\n!\thead:1:punct\n")
 
 

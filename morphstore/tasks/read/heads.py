@@ -1,6 +1,6 @@
 """Checking that the tags of a tree task make one whole tree of each sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from morphstore.errors import InputError
 from morphstore.tasks.graphs import ROOT, fault_in
@@ -23,9 +23,10 @@ def check_trees(corpus: Corpus, column: int) -> None:
             )
 
 
-def check_edges(task: Task, place: str) -> None:
+def check_edges(task: Task, corpora: Mapping[str, Corpus]) -> None:
     for split in SPLITS:
         if not Forest.of(getattr(task, split)).edges.any():
+            place = corpora.get(split, corpora["train"]).place
             raise InputError(
                 f"{place}: no tree of {split} joins two words that are not punctuation, so there "
                 "is nothing to score. Add longer sentences."

@@ -155,7 +155,7 @@ def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
         for corpus, column in zip(own, tags, strict=True):
             check_trees(corpus, column)
         task = _divided(*_end_to_end(splits), columns, place, tagging=True)
-        check_edges(task, place)
+        check_edges(task, corpora)
         return task
     classes = {example.label for split in splits.values() for example in split}
     check_class_count(len(classes), place)
