@@ -18,6 +18,8 @@ _COLUMNS = (
     "label",
     "value",
     "prediction",
+    "head_word",
+    "depth",
     "error",
     "probability",
     "sentence",

@@ -7,8 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from morphstore.metrics import Correlation, Outcomes
+from morphstore.prediction import trees
 from morphstore.prediction.exported import Exported
 from morphstore.probes.spec import HEADS
+from morphstore.probes.structural import TREE
 from morphstore.probes.weights import Weights
 from morphstore.progress import counted, log
 from morphstore.run.rows.reader import Reader
@@ -44,19 +46,20 @@ def as_task(name: str, examples: Sequence[Example]) -> Task:
 def predictions_table(
     probe: Exported, examples: tuple[Example, ...], reader: Reader
 ) -> pd.DataFrame:
-    about, task = probe.about, as_task("input", examples)
+    about = probe.about
+    examples = trees.every_word(examples) if about.head == TREE else examples
+    task = as_task("input", examples)
     if about.task["masks"] and not any(example.masked for example in examples):
         log.warning(f"The examples of {about.task['name']} mask words, and these mask none.")
     view = View(perturbations.parse(about.perturbation), about.pooling)
     task = task.in_nfc() if about.nfc else task
+    sentences = [" ".join(example.words) for example in examples]
+    table = pd.DataFrame({"sentence": sentences, **target_columns(examples, task.kind)})
+    if about.head == TREE:
+        parse = trees.parse(probe.weights, task, view, about.layers, reader)
+        return trees.with_trees(table, examples, *parse)
     best, probability = answers(probe.weights, task, view, about.layers, reader)
-    table = pd.DataFrame(
-        {
-            "sentence": [" ".join(example.words) for example in examples],
-            **target_columns(examples, task.kind),
-            "prediction": [about.classes[number] for number in best] if about.classes else best,
-        }
-    )
+    table["prediction"] = [about.classes[number] for number in best] if about.classes else best
     if about.head in HEADS:  # least squares gives none
         table["probability"] = probability
     if not any(example.label for example in examples):

@@ -14,6 +14,7 @@ from morphstore import hashing
 from morphstore.downloads.staging import publish_folder
 from morphstore.errors import InputError
 from morphstore.probes.ridge import RIDGE
+from morphstore.probes.structural import TREE
 from morphstore.probes.weights import Weights
 from morphstore.progress import log
 from morphstore.store.files import random_name
@@ -22,7 +23,7 @@ from morphstore.tasks.examples import Kind
 
 # The format that each optional tensor needs, and each kind of task or head. A probe is written in
 # the lowest that holds it.
-_FORMATS = {"scale": 2, "centre": 3, "span": 4, "pair": 4, "sentence": 4, RIDGE: 4}
+_FORMATS = {"scale": 2, "centre": 3, "span": 4, "pair": 4, "sentence": 4, RIDGE: 4, TREE: 4}
 FORMAT = max(_FORMATS.values())
 DESCRIPTION, TENSORS = "probe.json", "probe.safetensors"
 

@@ -9,8 +9,9 @@ from morphstore import _core, machine
 from morphstore.errors import InputError
 from morphstore.learners.entries import key_of
 from morphstore.learners.probe import SPEC_SETTINGS, ProbeLearner, result_of
+from morphstore.learners.trees import train_trees
 from morphstore.metrics import Outcomes
-from morphstore.prediction import encoder
+from morphstore.prediction import encoder, trees
 from morphstore.prediction.application import answers, as_task
 from morphstore.prediction.choice import Chosen
 from morphstore.prediction.exported import Description, Exported
@@ -37,7 +38,8 @@ def retrain(chosen: Chosen, study: Study, reader: Reader) -> Exported:
     need = grid.learner.need(condition)
     assert need is not None
     weights, result = _train(chosen, study, reader)
-    predictions, _ = answers(weights, as_task(task.name, task.test), need.view, need.layers, reader)
+    apply = trees.parse if task.is_tree else answers
+    predictions, _ = apply(weights, as_task(task.name, task.test), need.view, need.layers, reader)
     _report(recorded, result, predictions)
     metric, protocol = task.metric.plain, "small" if condition.small else "paper"
     training = {name: getattr(condition, name) for name in _TRAINING}
@@ -85,6 +87,10 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
     with closing(Supplier(reader.store, reader.extractor, study.missing_rows)) as supplier:
         supply = supplier.load([unit]).supply(unit)
     assert supply is not None
+    if task.is_tree:
+        needs = {condition: learner.need(condition)}
+        (trained,) = train_trees(task, needs, supply, backend.workers)
+        return trees.weights_of(trained), trained.result
     ((_, supply),) = learner.supplies(task, [condition], supply)
     probe = replace(learner.probes(task, [condition], supply)[0][0], details=True)
     outcomes: dict[int, Outcome] = {}
