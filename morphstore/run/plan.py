@@ -73,13 +73,13 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         pending = (c for key, c in _lacking(work, asked, store).items() if key not in claimed)
         plan.append(replace(work, pending=tuple(pending)))
         claimed.update(asked)
-    return _detailed(plan, grids[0].study, store, trains=True)
+    return _detailed(plan, grids, store, trains=True)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study that the disk budget allows, whatever results the ledger has."""
     plan = [_work(group, _asked(group)) for group in _grouped(grids)]
-    plan = _detailed(plan, grids[0].study, store, trains=False)
+    plan = _detailed(plan, grids, store, trains=False)
     return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
 
 
@@ -124,19 +124,20 @@ def room_of(backend: Backend) -> int:
     return min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
 
 
-def _detailed(plan: list[Work], study: Study, store: Store, trains: bool) -> list[Work]:
+def _detailed(plan: list[Work], grids: Sequence[Grid], store: Store, trains: bool) -> list[Work]:
     """A task at a time, since its models share their rows. A thread finds the next task's."""
 
     def needs(numbers: list[int]) -> dict[int, _Needs | None]:
         works = {number: plan[number] for number in numbers}
         return {n: _needs(w, w.pending if trains else w.conditions) for n, w in works.items()}
 
+    detail = _with_units if trains else _with_rows
     digest = [work.task.digest for work in plan].__getitem__
     tasks = (list(own) for _, own in groupby(sorted(range(len(plan)), key=digest), digest))
     for found in ahead(needs, tasks, 1):
         for number, own in found.items():
-            plan[number] = (_with_units if trains else _with_rows)(plan[number], own, store, study)
-    return _within_budget(plan, study, store) if any(work.worths for work in plan) else plan
+            plan[number] = detail(plan[number], own, store, grids[0].study)
+    return _within_budget(plan, grids[0].study, store) if any(w.worths for w in plan) else plan
 
 
 def _needs(work: Work, conditions: Sequence[Condition]) -> _Needs | None:
