@@ -38,6 +38,11 @@ def transfer(study: StudySource, /, **flags: Any) -> pd.DataFrame:
                 raise InputError(f"{fault}. Leave out one of the two tasks.")
         sources = {pair.source for pair in pairs if pair.source is not pair.target}
         if not sources and not settings.shard:
+            if all(task.tagging for task in tasks):
+                raise InputError(
+                    "Transfer cuts two tasks to the labels that they share, and a tagging or a "
+                    "tree task must keep whole sentences. Give sampled tasks, such as relation."
+                )
             raise InputError(
                 "Transfer needs two tasks with one feature and part of speech and at least two "
                 "labels in common, and a model that reads both. Give a folder such as case_noun."

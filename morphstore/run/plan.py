@@ -155,11 +155,14 @@ def _within_budget(plan: list[Work], study: Study, store: Store) -> list[Work]:
 
 
 def _grouped(grids: Sequence[Grid]) -> list[list[Grid]]:
-    """The grids of each task and model. A model's come together, so that it is loaded once."""
+    """The grids of each task and model. A model's come together, so that it is loaded once.
+
+    Trees go first. They store every word, so their treebank's other tasks need run no sentence.
+    """
     groups: dict[str, dict[Task, list[Grid]]] = {}
     for grid in grids:
         groups.setdefault(grid.label, {}).setdefault(grid.task, []).append(grid)
-    return [group for by_task in groups.values() for group in by_task.values()]
+    return [own[t] for own in groups.values() for t in sorted(own, key=lambda t: not t.is_tree)]
 
 
 def _asked(group: Sequence[Grid]) -> dict[str, Condition]:

@@ -18,7 +18,7 @@ def study():
     return {"model": Geometry(), "lr": 0.02, "max_epochs": 3}
 
 
-@pytest.mark.parametrize("layers", ["mix", "concat"])
+@pytest.mark.parametrize("layers", ["mix", pytest.param("concat", marks=pytest.mark.full)])
 def test_an_exported_probe_gives_the_ledgers_trees(layers, study, notices):
     errors = morphstore.predict(TREES, layers=layers, export="probe", errors=True, **study)
     about = json.loads(Path("probe/probe.json").read_text())

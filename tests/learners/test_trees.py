@@ -1,3 +1,4 @@
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +109,20 @@ def test_a_masked_study_goes_on_without_its_trees(planted, notices):
     assert "a tree is read from its whole sentence" in notices.text
 
 
+def test_a_study_runs_each_sentence_once_for_all_its_syntax_tasks(planted, monkeypatch):
+    asked, encode = [], Geometry.encode
+    monkeypatch.setattr(Geometry, "encode", lambda *own: asked.append(own[1]) or encode(*own))
+    morphstore.make_tasks(write_parsed(), "tasks", syntax="arc", sizes="50,10,10")
+    morphstore.sweep("tasks", pooling="mean", **planted | {"max_epochs": 1, "seeds": 1})
+    passes = list(groupby(map(tuple, chain(*asked[1:]))))  # the first call only tries the encoder
+    assert len(passes) == 120 + 30 + 30
+
+
+def test_transfer_says_why_it_takes_no_trees(planted):
+    with pytest.raises(MorphstoreError, match="a tree task must keep whole sentences"):
+        morphstore.transfer(TREES, **planted)
+
+
 def with_untagged(every):
     """A tagging task over the tree task's sentences, as if some words were multiword tokens."""
     Path("tags").mkdir()
@@ -119,7 +134,9 @@ def with_untagged(every):
     return "tags"
 
 
-@pytest.mark.parametrize("verb", [morphstore.sweep, morphstore.extract])
+@pytest.mark.parametrize(
+    "verb", [morphstore.sweep, pytest.param(morphstore.extract, marks=pytest.mark.full)]
+)
 def test_a_tagging_task_stores_the_untagged_words_that_a_tree_reads(verb, planted):
     study = planted | {"pooling": "mean", "max_epochs": 1, "seeds": 1}
     planned = verb(tags := with_untagged(10), dry_run=True, **study)["rows_to_encode"][0]

@@ -39,8 +39,10 @@ def trees_sections(context: Context) -> list[Section]:
     table = _table(best, tasks)
     caption = "In percent, under the settings with the highest dev UUAS, and for the chain."
     section.table("trees", caption, table)
+    # The accuracy section has the scores of the references.
+    lines = section.notes if best["reference"].all() else section.findings
     for row in table[:_MOST_DRAWN].to_dict("records"):
-        section.notes.append(
+        lines.append(
             f"On {row['task']}, {row['model']} ({row['settings']}) has a UUAS of "
             f"{number(row['score'])}%, against {number(row['chain'])}% for the chain."
         )
