@@ -155,6 +155,7 @@ def test_workers_give_the_same_results(quick):
 def test_the_baselines_that_train_end_to_end_learn_them(kind, tuned):
     model = f"finetune:{models.save_bag_of_words(Path('bag'))}" if tuned else "chlstm"
     flags = {"seeds": 1, "lr": 0.02, "batch_size": 20, "protocol": "paper", "max_epochs": 15}
+    flags |= {"encoder_lr": 0.002} if tuned else {}
     assert morphstore.sweep(toy_frame(kind), model=model, **flags)["test_accuracy"][0] > 0.8
 
 

@@ -12,6 +12,7 @@ from support.languages import Bag, learning
 from support.spans import SMALL, toy_frame
 
 import morphstore
+from morphstore.learners.endtoend import training
 from morphstore.probes.host import HostBuffer
 from morphstore.run.rows import reader, readout
 
@@ -86,6 +87,20 @@ def test_a_game_finds_the_planted_cue(kind, game, causal, player):
     assert values["exists"][player] == 1
     if causal:
         assert values["points"]["after"] == 0
+
+
+@pytest.mark.parametrize("second", [{}, {"index2": 0}], ids=["span", "pair"])
+def test_fine_tuning_starts_from_the_probe_s_inputs(second, bert, quick, monkeypatch):
+    frame, seen, fit = toy_frame("span", SMALL).assign(**second), [], training.fit
+    flags = quick | {"perturb": "shuffle", "seeds": 1, "max_epochs": 1}
+
+    def spy(classifier, *rest):
+        seen.append(classifier.eval()._inputs(list(range(len(frame)))).detach())
+        return fit(classifier, *rest)
+
+    monkeypatch.setattr(training, "fit", spy)
+    morphstore.sweep(frame, **flags | {"model": f"finetune:{bert}"})
+    assert_allclose(seen[0], morphstore.activations(frame, **flags), atol=3e-3)
 
 
 def test_memory_holds_one_view_s_word_rows_and_one_unit_s_inputs(monkeypatch):
