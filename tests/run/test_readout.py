@@ -74,7 +74,7 @@ def test_a_sentence_is_its_mean_by_default_and_a_long_one_is_cut(quick, notices)
     ("kind", "game", "causal", "player"),
     [
         ("pair", "pair", False, "between"),
-        ("pair", "pair", True, "between"),
+        pytest.param("pair", "pair", True, "between", marks=pytest.mark.full),
         ("span", "sides", False, "left"),
     ],
 )
