@@ -16,18 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphstore.errors import StoreError
-from morphstore.store.files import (
-    DataFile,
-    Files,
-    Piece,
-    Record,
-    packed,
-    piece_of,
-    random_name,
-    size_of,
-)
+from morphstore.store.files import Files, Piece, Record, packed, piece_of, random_name, size_of
 from morphstore.store.rows import STORAGES, Keys, Rows
-from morphstore.store.shard import Shard
+from morphstore.store.shard import Shard, ShardFile
 
 # Large enough to read at the disk's speed, and so small that a view reads little besides itself.
 _BAND_ROWS = 64
@@ -72,7 +63,7 @@ class Segment:
         scales = None
         if self._name("scale/c.0.0") in self.record["files"]:
             scales = np.frombuffer(self._read("scale/c.0.0"), "<f4").reshape(len(self.keys), -1)
-        file = DataFile(self.files, self.path, self.record, self._name(_SHARD))
+        file = ShardFile(self.files, self.path, self.record, self._name(_SHARD))
         return Shard(file, self.record, layers, scales)
 
     @cached_property

@@ -6,13 +6,14 @@ it was one chunk. Each chunk is followed by its checksum, so it is two pieces of
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from morphstore.store.files import DataFile, Record
+from morphstore.store.files import DataFile, Piece, Record, piece_of
 from morphstore.store.rows import STORAGES, Indices, Rows
 
 # A reader takes this much at a time. A GPU's rows go through as much pinned memory.
@@ -27,12 +28,33 @@ class _Run(NamedTuple):
     target: slice  # among the layers that are asked for
 
 
+class ShardFile(DataFile):
+    """Its runs are whole chunks, and each is checked in one call. From 1 MiB, that call does not
+    hold Python's lock, for which readers would otherwise wait."""
+
+    def _check(self, run: range, data: bytes) -> None:
+        size, chunks = int(self.offsets[1]), len(run) // 2
+        if piece_of(data) == _piece_of_whole_chunks(size, chunks):
+            # Each chunk then matches the checksum after it, but may be in another's place.
+            trailing = np.ndarray(chunks, "<u4", data, size, (size + 4,))
+            if trailing.tolist() == self._checksums[run.start : run.stop : 2].tolist():
+                return
+        super()._check(run, data)  # which finds the place
+
+
+@lru_cache
+def _piece_of_whole_chunks(size: int, chunks: int) -> Piece:
+    """Data that is followed by its own CRC has a CRC that does not depend on the data."""
+    chunk = bytes(size)
+    return piece_of((chunk + piece_of(chunk)[1].to_bytes(4, "little")) * chunks)
+
+
 class Shard:
     """Some layers of a segment. Several threads may read it at once."""
 
     def __init__(
         self,
-        file: DataFile,
+        file: ShardFile,
         record: Record,
         layers: Sequence[int],
         scales: NDArray[np.float32] | None,

@@ -14,6 +14,7 @@ from support.stores import SENTENCES
 
 from morphstore import DamageError
 from morphstore.store import bucket, shard
+from morphstore.store.files import DataFile
 from morphstore.store.root import Store
 from morphstore.store.rows import Rows
 from morphstore.store.segment import Origin
@@ -77,6 +78,25 @@ def test_a_layer_that_is_read_alone_is_checked_and_others_are_not_in_its_way():
     assert_array_equal(stores.get(store, keys, [2], encoder=ENCODER).values, rows.values[:, [2]])
     with pytest.raises(DamageError, match="fails its checksum at byte 3084"):
         stores.get(store, keys, [3], encoder=ENCODER)
+
+
+@pytest.mark.parametrize("layers", [[2, 3, 4], range(7)])
+def test_a_run_of_chunks_passes_in_one_step_unless_any_part_is_wrong(layers, monkeypatch):
+    keys, _ = write(store := stores.new_store(), 64)
+    (stretch,) = store.features.lookup(ENCODER, SENTENCES, keys, layers).stretches()
+    with monkeypatch.context() as patch:
+        patch.delattr(DataFile, "_check")
+        stretch.read()
+    path, size = stores.shard(stores.segments()[0]), 64 * ENCODER.row_bytes(1) + 4
+    whole = np.frombuffer(path.read_bytes(), np.uint8)
+    for part in (slice(None), slice(-4), slice(-4, None), slice(7, 8)):
+        for swap in (True, False):
+            data = whole.copy()
+            chunks = data[: 7 * size].reshape(7, size)
+            chunks[[2, 4], part] = chunks[[4, 2], part] if swap else chunks[[2, 4], part] ^ 1
+            path.write_bytes(data)
+            with pytest.raises(DamageError, match="fails its checksum"):
+                stretch.read()
 
 
 def test_a_system_that_reads_in_pieces_loses_nothing(monkeypatch):

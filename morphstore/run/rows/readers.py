@@ -10,8 +10,8 @@ from morphstore.probes.spec import Buffer
 from morphstore.store.rows import Indices
 from morphstore.store.shard import Stretch
 
-# Even one core gets two, since they wait for the disk or the network. Checksums take Python's
-# lock, so that more than eight would only wait for it.
+# Even one core gets two, since they wait for the disk or the network. Beyond eight they would
+# mostly wait for Python's lock, and each holds a stretch of pinned memory.
 _FEWEST, _MOST = 2, 8
 
 
