@@ -26,6 +26,7 @@ from benchmarks import (
     scaling,
     sharing,
     small,
+    supply,
     warm,
     workers,
 )
@@ -33,7 +34,7 @@ from benchmarks.timing import Options
 
 from morphstore import machine
 
-_GENERATED = (kernel, avx2, sharing, warm, pairs, scaling, workers, planning)
+_GENERATED = (kernel, avx2, sharing, supply, warm, pairs, scaling, workers, planning)
 _REAL = (encoding, int8, small, ridge, heads, cold, sampling)
 
 
