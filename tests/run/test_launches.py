@@ -18,11 +18,13 @@ from morphstore.store.root import Store
 from morphstore.study.grid import load_grids
 from morphstore.study.loading import load_study
 
+VIEW_BYTES = ROWS * models.LAYERS * models.DIM * 2
+
 
 @pytest.fixture
 def flags(quick, monkeypatch):
     monkeypatch.setattr(training, "_GATHER_SECONDS", 3600)
-    return quick | {"backend": "cpu", "threads": 2, "protocol": "paper"}
+    return quick | {"backend": "cpu", "threads": 1, "protocol": "paper"}
 
 
 @pytest.fixture
@@ -73,16 +75,16 @@ def test_tasks_share_a_launch_of_the_emulated_gpu(three, flags, gpu, monkeypatch
 
 
 def test_a_launch_ends_when_it_has_enough_probes_or_no_more_room(three, flags, calls, monkeypatch):
-    morphstore.sweep(three, **flags | {"seeds": 16})
-    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", ROWS * models.LAYERS * models.DIM * 2)
+    morphstore.sweep(three, **flags | {"seeds": 8})
+    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 2 * VIEW_BYTES)
     morphstore.sweep(three, **flags, head="linear")
-    assert calls == [32, 16, 4, 2]
+    assert calls == [16, 8, 4, 2]
 
 
 def test_streamed_rows_wait_for_their_own_task_s_later_launches(three, flags, encoded, monkeypatch):
     flags |= {"shapley": "window:1", "seeds": 1, "extract": "stream"}
     rows = morphstore.sweep(three, **flags, dry_run=True)["rows"].sum()
-    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 5 * ROWS * models.LAYERS * models.DIM // 2)
+    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 5 * VIEW_BYTES // 2)
     table = morphstore.sweep(three, **flags)
     assert len(encoded) == rows
     stores.assert_alike(table, alone(three, flags, monkeypatch))
