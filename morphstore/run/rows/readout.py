@@ -95,7 +95,7 @@ class Readout:
     def _firsts(self) -> Indices:
         """By example and span, the first read."""
         counts = reads_of(self.rowset.task).counts
-        return counts.cumsum().reshape(counts.shape) - counts
+        return np.asarray(counts.cumsum().reshape(counts.shape) - counts)
 
     @cached_property
     def _spans(self) -> list[Ragged]:

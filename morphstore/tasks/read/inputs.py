@@ -172,8 +172,8 @@ def _of_table(table: Table, classes: Collection[str], kind: Kind) -> tuple[Examp
     records = [replace(record, spans=max(record.spans, spans)) for record in records]
     examples = examples_of(records, labelled=False, numeric=not classes)
     for record, example in zip(records, examples, strict=True):
-        if (own := kind_of_examples([example])) != kind and (own, kind) != ("word", "span"):
-            raise InputError(f"{record.place}: this is a {own}. {_TAKES[kind]}")
+        if (found := kind_of_examples([example])) != kind and (found, kind) != ("word", "span"):
+            raise InputError(f"{record.place}: this is a {found}. {_TAKES[kind]}")
     return examples
 
 
