@@ -93,16 +93,17 @@ def sweep(results: pd.DataFrame) -> None:
             ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
             summary[heading] = [percent_interval(low, high) for low, high in ends]
 
-    # A main score is one with an interval. The others follow the first of those.
+    # A main score is one with an interval. F1 follows its two parts, and the others come last.
     scores = [name for name in results if name.startswith("test_") and results[name].notna().any()]
     ends = [name for name in results if name.startswith("test_") and name.endswith("_low")]
     main = [name.removesuffix("_low") for name in ends if name.removesuffix("_low") in scores]
     for score in main:
+        for part in _present(results, ["test_precision", "test_recall"] * (score == "test_f1")):
+            add(part)
         add(score, "95% interval" if score == main[0] else f"{_short(score)}'s interval")
-        if score == main[0]:
-            for other in scores:
-                if other not in (*main, "test_f1") and not other.endswith(("_low", "_high")):
-                    add(other)
+    for other in scores:
+        if other not in (*summary, "test_f1") and not other.endswith(("_low", "_high")):
+            add(other)
     for name in _present(results, [*controls.ACCURACIES, *controls.CODES, "seconds"]):
         add(name)
     for name in caveats.columns(results):

@@ -13,6 +13,7 @@ from morphstore.analysis import profiles
 from morphstore.analysis.scores import departures, varying
 from morphstore.games.game import PAIR, parse
 from morphstore.learners.stanza import StanzaLearner
+from morphstore.metrics import Metric
 from morphstore.probes import small
 from morphstore.probes.ridge import PENALTIES, RIDGE
 from morphstore.probes.spec import HEADS
@@ -124,9 +125,12 @@ def _models(grids: list[Grid], scores: pd.DataFrame) -> pd.DataFrame:
     rows, folders = [], tails(model.source.name for model in models if model.source.stamp)
     standardized = set(scores["model"][scores["standardized"]])
     kept = {m: own for m, own in zip(scores["model"], scores["kept_layers"], strict=True) if own}
+    metrics = (grid.task.metric for grid in grids)
+    others = {f"; for {m.predicts}, {m.trivial}" for m in metrics if m.trivial != Metric.trivial}
     for grid in grids:
         name = grid.name
         kind = _RANDOM.get(name.kind, grid.learner.about).format(seed=name.seed)
+        kind += "".join(sorted(others)) * (name.kind == "majority")
         row: dict[str, str | None] = {"model": grid.label, "kind": kind}
         if (model := grid.learner.origin) and name.kind == "encoder":
             row |= {"source": model.source.content}

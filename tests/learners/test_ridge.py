@@ -160,7 +160,9 @@ def test_each_task_of_a_study_takes_the_heads_that_suit_it(task, numbers, study,
     table = morphstore.sweep([task, numbers], **asked)
     assert table["head"].tolist() == ["mlp50", "mlp50", "ridge"]
     header = next(line for line in run("results").out.splitlines() if "test_r2" in line)
-    assert "test_accuracy" in header
+    assert [name for name in header.split() if name.startswith("test_")] == [
+        *("test_accuracy", "test_spearman", "test_pearson", "test_r2")
+    ]
     table = morphstore.sweep([task, numbers], head="mlp50,ridge", **asked)
     assert table["head"].tolist() == ["mlp50", "mlp50", "ridge", "ridge"]
     assert "Skipping a head on size_noun/Toy" in notices.text
@@ -170,6 +172,7 @@ def test_each_task_of_a_study_takes_the_heads_that_suit_it(task, numbers, study,
     morphstore.report(out="page")
     page = Path("page/index.html").read_text()
     assert "The mean value gives 0.0%" in page
+    assert "on a tie; for numbers, the mean value" in page
     assert "average accuracy with Spearman" in page
 
 
