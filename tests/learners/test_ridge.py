@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import models, tasks
+from support import languages, models, spans, tasks
 
 import morphstore
 from morphstore import InputError, ModelError
@@ -251,6 +251,28 @@ def test_numbers_transfer_whole_and_never_to_classes(numbers, study):
     wanted = 100 * stats.spearmanr(answers["value"], answers["prediction"])[0]
     assert row["score"] == pytest.approx(wanted, abs=1)
     assert "Numbers are not cut" in morphstore.report(out="page").read_text()
+
+
+@pytest.mark.parametrize("kind", ["pair", "sentence"])
+def test_a_number_may_be_of_a_pair_or_a_sentence(kind):
+    frame = spans.toy_frame(kind)
+    frame["value"] = (frame.pop("label") == "Dat") * 5.0
+    flags = {"model": languages.learning(languages.Bag())["model"], "layers": 1}
+    (row,) = morphstore.predict(frame, export="probe", **flags).to_dict("records")
+    assert (row["differing_predictions"], row["test_r2"] > 0.5) == (0, True)
+    new = frame[frame["split"] == "test"]
+    table = morphstore.predict("probe", input=new, model=flags["model"])
+    assert stats.pearsonr(table["prediction"], new["value"])[0] == pytest.approx(
+        row["test_pearson"]
+    )
+
+
+def test_beside_a_network_on_a_gpu_it_takes_torch_and_gives_the_same(task, study, gpu):
+    table = morphstore.sweep(task, head="linear,ridge", seeds=1, max_epochs=1, **study)
+    assert table["backend"].tolist() == ["cuda", "torch"]
+    plain = morphstore.sweep(task, head="ridge", backend="cpu", **study)
+    scores = ["dev_accuracy", "test_accuracy", "penalty"]
+    assert plain[scores].iloc[0].tolist() == table[scores].iloc[1].tolist()
 
 
 @pytest.mark.full
