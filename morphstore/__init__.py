@@ -43,6 +43,7 @@ __all__ = [
     "audit",
     "compare",
     "doctor",
+    "eraser",
     "extract",
     "fetch",
     "figures",

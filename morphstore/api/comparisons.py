@@ -46,6 +46,8 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     from morphstore.analysis import comparison
 
     check_rival_encoders(flags.get("model"), flags.get("against"))
+    if flags.get("erase") is not None:
+        raise InputError("--erase: `morphstore judge` gives each erasure's paired change itself.")
     options = pop_options(_Options, flags)
     settings = load_for_reading(study, flags)
     if flags.get("dry_run"):

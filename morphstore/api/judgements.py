@@ -1,11 +1,13 @@
 """The verb that asks a model which sentence of a minimal pair it prefers."""
 
+from collections.abc import Container
 from typing import Any
 
 import pandas as pd
 
 from morphstore.api.results import By
 from morphstore.errors import InputError
+from morphstore.learners.interventions import TaskEraser
 from morphstore.query.examples import groups_table
 from morphstore.query.judgements import judgements_table
 from morphstore.query.query import Query, Scope
@@ -14,7 +16,7 @@ from morphstore.run import preflight
 from morphstore.run.sweep import executing
 from morphstore.study.loading import StudySource, flag, given_flags, load_study, pop_options
 from morphstore.study.output import deliver
-from morphstore.study.settings import JUDGING, Study
+from morphstore.study.settings import ERASING, JUDGING, Study
 
 
 def judge(pairs: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -25,6 +27,8 @@ def judge(pairs: StudySource, /, **flags: Any) -> pd.DataFrame:
 
     - `scoring=` is `auto`, `causal`, `original`, `word-l2r` or `target`.
     - `shapley=` names a game, and returns the Shapley values of the preference instead.
+    - `erase=` names tasks whose feature is erased from each of `layers=` in turn, at `strength=`.
+      It also takes `"own"`, for the task that the pairs come from, or what `eraser` returns.
     - `by=` names columns of the pairs, and gives the result for each of their values.
     - `dry_run=True` returns the plan instead.
     """
@@ -46,8 +50,23 @@ def _judging(source: StudySource, flags: dict[str, Any]) -> Study:
     study = load_study(source, flags)
     for name in given_flags(flags).keys() - {"tasks", *JUDGING}:
         raise InputError(f"{flag(name)} is a setting of probes, and `judge` trains none.")
+    _check_erasing(study, given_flags(flags))
     judged = tuple(grid for grid in study.grids if grid.names("scoring"))
     if not judged:
         return load_study(study, {"scoring": "auto"})
     whole = len(judged) == len(study.grids)
     return study if whole else study.model_copy(update={"members": judged})
+
+
+def _check_erasing(study: Study, flags: Container[str]) -> None:
+    """A flag that would change nothing is a mistake."""
+    erased = [own for grid in study.grids for own in grid.erase]
+    for name in (name for name in ERASING if name in flags and name != "erase"):
+        if not erased:
+            raise InputError(
+                f"{flag(name)} says how a feature is erased. Name its task in --erase."
+            )
+        if name != "strength" and all(isinstance(own, TaskEraser) for own in erased):
+            raise InputError(
+                f"{name}= does not apply to an eraser, which has its own. Leave it out."
+            )

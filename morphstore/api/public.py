@@ -8,6 +8,7 @@ from morphstore.api.bundles import store_import as store_import
 from morphstore.api.comparisons import compare as compare
 from morphstore.api.diagnosis import doctor as doctor
 from morphstore.api.downloads import fetch as fetch
+from morphstore.api.erasers import eraser as eraser
 from morphstore.api.judgements import judge as judge
 from morphstore.api.predictions import predict as predict
 from morphstore.api.reports import figures as figures

@@ -9,7 +9,7 @@ from morphstore.query import best
 from morphstore.query.listing import probes_table
 from morphstore.query.query import Query, Scope
 from morphstore.query.shapley import shapley_table
-from morphstore.run import plan, preflight
+from morphstore.run import erasing, plan, preflight
 from morphstore.run.sweep import executing
 from morphstore.study.loading import (
     StudySource,
@@ -31,6 +31,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     with executing(settings, store) as execution:
         decided = execution.decided(execution.grids())
         work = plan.plan_extraction([own for g in decided for own in best.either(g)], store)
+        work += erasing.plan_rows(erasing.fits_of(decided), store)
         preflight.announce(work, training=False)
         if not settings.dry_run:
             preflight.check_feasible(work, settings, store, training=False)

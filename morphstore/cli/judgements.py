@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import pandas as pd
 import typer
+from pydantic.fields import FieldInfo
 
 from morphstore.api import judgements as api
 from morphstore.cli import show
@@ -22,8 +23,21 @@ _NO_CONTEXT = (
     "words masked."
 )
 
+_CHANGE = (
+    "change is from the intact model, in points, paired by sentence. The control is an eraser of "
+    "the same rank, fitted to shuffled labels."
+)
+_ERASING = {
+    "layers": "For --erase: layers' numbers (0 is the embeddings), or each. Default: each.",
+    "pooling": "For --erase: the subword that it is fitted to: first, last or mean. Default: last.",
+}
+_FLAGS = {name: field for name, field in STUDY.items() if name in JUDGING} | {
+    name: FieldInfo(annotation=STUDY[name].annotation, default=None, description=about)
+    for name, about in _ERASING.items()
+}
 
-@with_flags({name: field for name, field in STUDY.items() if name in JUDGING})
+
+@with_flags(_FLAGS)
 def judge(
     pairs: Annotated[list[str], _PAIRS],
     by: Annotated[
@@ -45,9 +59,26 @@ def _judgements(table: pd.DataFrame) -> None:
     )
     lines["low"] = list(map(show.percent_interval, table["low"], table["high"]))
     lines = lines.rename(columns={"low": "95% interval"}).drop(columns="high")
-    if (table["intervention"] == "none").all():
+    if is_erased := "change" in table:
+        lines = _with_changes(lines)
+    else:
         lines = lines.drop(columns="intervention")
-    show.conditions(lines, show.before(lines, "pairs"), [*scores, "log_probability"])
+    numbers = [*scores, "log_probability", "change"]
+    show.conditions(lines, show.before(lines, "pairs"), numbers)
     show.console.print("Scores are in percent. Intervals (95%) allow for other sentences.")
-    for line in [_NO_CONTEXT] * ("no_context" in table) + caveats.legend(table):
+    notes = [_NO_CONTEXT] * ("no_context" in table) + [_CHANGE] * is_erased
+    for line in notes + caveats.legend(table):
         show.console.print(line)
+
+
+def _with_changes(lines: pd.DataFrame) -> pd.DataFrame:
+    """The intact model's lines leave blank what all the others share, so that it goes above."""
+    for name in ("erased", "strength"):
+        if lines[name].nunique() == 1:
+            lines[name] = lines[name].dropna().iloc[0]
+    lines["strength"] = lines["strength"].map("{:g}".format, na_action="ignore")
+    lines["change"] = lines["change"].map(lambda own: f"{100 * own:+z.1f}", na_action="ignore")
+    lines["change_low"] = list(
+        map(show.percent_interval, lines["change_low"], lines["change_high"])
+    )
+    return lines.rename(columns={"change_low": "its interval"}).drop(columns="change_high")

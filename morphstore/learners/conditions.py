@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, Field, PlainValidator
 
 from morphstore.learners.heads import TRAININGS, Training, training_of
+from morphstore.learners.interventions import Intervention
 from morphstore.probes.spec import Layers, ProbeSpec
 from morphstore.views.keys import View
 from morphstore.views.perturbations import Perturbation
@@ -87,6 +88,8 @@ class Condition:
         "Of minimal pairs: auto, causal, original, word-l2r or target. For `judge` the default is "
         "auto. With it, other commands take each task's pairs in place of its probes.",
     )
+
+    intervention: Intervention | None = None  # what is done to a model that judges
 
     # These have one value for a whole study.
     small: bool = False  # it trains by the protocol of probes/small.py

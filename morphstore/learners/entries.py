@@ -7,6 +7,7 @@ from typing import Any
 from morphstore import hashing
 from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.learners.heads import training_of
+from morphstore.learners.interventions import intervention_of
 from morphstore.learners.learner import HEAD_SETTINGS, Learner
 from morphstore.probes import small
 from morphstore.probes.spec import PROTOCOL_VERSION, layers_read
@@ -54,7 +55,7 @@ def condition_of(learner: Learner, cells: Mapping[str, Any]) -> Condition | None
             (values["layers"],) = read
     if learner.model and not (is_small or training.protocol):
         values["standardize"] = cells.get("standardize", False)
-    condition = Condition(**values, small=is_small)
+    condition = Condition(**values, small=is_small, intervention=intervention_of(cells))
     return condition if cells_of(learner, condition) == cells else None
 
 
@@ -83,6 +84,8 @@ def _keyed(learner: Learner, asked: Condition) -> dict[str, Any]:
         held = condition.keep_layers or range(model.encoder.layers)
         keyed["layers"] = list(layers_read(condition.layers, held))
         keyed["concat"] = condition.layers == "concat"
+    if condition.intervention:
+        keyed |= condition.intervention.cells
     if condition.perturbation:
         keyed["perturbation"] = condition.perturbation.name
     if condition.seed is not None:

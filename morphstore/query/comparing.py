@@ -65,7 +65,7 @@ def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
     asked = list(grid.named if grid.learner.mask else [NONE])
     if NONE in asked and varied != "perturbation":  # which is the nearest
         asked = [NONE]
-    for series in found.series:
+    for series in (own for own in found.series if not own.setting.intervention):
         for perturbation in asked:
             name = perturbation.name if grid.learner.mask else None
             texts = scores.texts_of(series, name)

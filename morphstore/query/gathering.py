@@ -8,22 +8,19 @@ from itertools import chain
 import pandas as pd
 
 from morphstore.analysis.scores import SETTINGS
-from morphstore.errors import InputError
-from morphstore.games.game import SYNTAX
-from morphstore.query import best, caveats, controlled, gaps, scores, shapley, transfer
+from morphstore.query import best, caveats, controlled, gaps, scores, transfer
+from morphstore.query.played import Games, games_played
 from morphstore.query.probes import lacking, probes_of
 from morphstore.query.query import Query, Scope, tasks_of
 from morphstore.query.rivals import Rivals, rivals_of
 from morphstore.query.series import Found
 from morphstore.query.tables import Row
+from morphstore.query.usage import Usage, gather_usage
 from morphstore.study.grid import Grid, unknown_models
 from morphstore.study.recorded import noted_games
 from morphstore.study.settings import Study
 from morphstore.tasks.read.records import some
-from morphstore.tasks.trees import has_trees
 from morphstore.tokenization.statistics import stored_statistics
-
-Games = Sequence[tuple[str, int | None]]  # each with its --coalitions
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class Gathered:
     interactions: pd.DataFrame  # the same, with `other`, for each two players
     crossings: pd.DataFrame  # of transfer, at each source's reference
     tokenizers: pd.DataFrame
+    usage: Usage  # of minimal pairs, which the other tables leave out
     caveats: pd.DataFrame  # by task and model
     lacking_probes: int
     lacking_coalitions: int
@@ -53,7 +51,8 @@ class _Part:
 
 
 def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
-    tasks = [[task for task in own if not task.pairs] for own in tasks_of(study, Scope.ALIKE)]
+    every = tasks_of(study, Scope.ALIKE)
+    tasks = [[task for task in own if not task.pairs] for own in every]
     query = Query.of(study, Scope.ALIKE, tasks=tasks)
     found = query.each(lambda found: None).grids if query.open else []
     named = [name for name in study.named_models if name in query.names]
@@ -77,7 +76,9 @@ def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
     pairs = _distinct([row for part in parts for row in part.interactions])
     references = _rank(rows, [*values, *pairs])
     main = [row for row in rows if row["model"] not in rivals.extra_labels]
-    bare = {each.task.name for each in query.open} - {row["task"] for row in main}
+    usage = gather_usage(study, every, games)
+    bare = {each.task.name for each in query.open if each.task.digest not in usage.sources}
+    bare -= {row["task"] for row in main}
     cells = transfer.read(
         transfer.stored([grid for grid in own if not grid.is_trial], query.store), query
     )
@@ -91,6 +92,7 @@ def gather(study: Study, against: Sequence[str] = ()) -> Gathered:
         pd.DataFrame(pairs),
         caveats.nonzero(pd.DataFrame([c for c in cells if _is_at_reference(c, references)])),
         pd.concat([pd.DataFrame(), *_tokenizers(answers.grids, query)], ignore_index=True),
+        usage,
         answers.caveats,
         sum({point: n for part in parts for point, n in part.lacking.items()}.values()),
         sum(part.lacking_coalitions for part in parts),
@@ -124,7 +126,7 @@ def _read(query: Query, games: Games, rivals: Sequence[str], found: Found) -> _P
         for own in each
     ]
     for played in (
-        () if is_rival or grid.is_trial or not grid.learner.mask else _games(found, games)
+        () if is_rival or grid.is_trial or not grid.learner.mask else games_played(found, games)
     ):
         part.lacking_coalitions += played.lacking if grid.study.shapley else 0
         part.values += [row | scores.named(series, None) for series, row in played.values]
@@ -132,27 +134,6 @@ def _read(query: Query, games: Games, rivals: Sequence[str], found: Found) -> _P
             row | scores.named(series, None) for series, row in played.interactions
         ]
     return part
-
-
-def _games(found: Found, games: Games) -> Iterator[shapley.Played]:
-    """Those that the study names, or else all that the ledger has."""
-    grid = found.grid
-    # The fully masked coalition shows whether any game has been begun.
-    begun = [series for series in found.series if series.runs("keep:0", 1)]
-    if not grid.study.shapley and not (begun and grid.learner.sees_context):
-        return
-    for name in grid.study.shapley:
-        budgets = [budget for game, budget in games if game == name and budget]
-        tries = [grid.study.coalitions, *(() if grid.study.coalitions else budgets)]
-        own = (grid.changed(shapley=(name,), coalitions=budget) for budget in tries)
-        yield min((shapley.play(found, g, False, True) for g in own), key=lambda p: not p.values)
-    for name, budget in () if grid.study.shapley else games:
-        if name != SYNTAX or has_trees(grid.task):
-            own_grid = grid.changed(shapley=(name,), coalitions=budget)
-            try:
-                yield shapley.play(found._replace(series=begun), own_grid, False, True)
-            except InputError:  # the game does not suit this task, and nobody has asked for it
-                continue
 
 
 def _distinct(rows: list[Row]) -> list[Row]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -14,10 +15,11 @@ from morphstore import machine
 from morphstore.encoders.names import Name, parse_name
 from morphstore.learners.entries import name_of
 from morphstore.prefetch import ahead
-from morphstore.query import best, caveats
+from morphstore.query import best, caveats, erasures
 from morphstore.query.alike import alike
 from morphstore.query.series import Found, Held, computed, series_of
 from morphstore.store.root import Store
+from morphstore.study.erasing import Erasable
 from morphstore.study.grid import Grid, Unknown, pair_up
 from morphstore.study.models import Learners
 from morphstore.study.recorded import Recorded, told_apart
@@ -107,11 +109,16 @@ class Query:
             its = [[task for task in own if task.name in names] for own in tasks]
             more, lacking = pair_up(study, its, learners, [[text]] * len(its))
             grids, unknown = [*grids, *more], [*unknown, *lacking]
+        grids = Erasable(study, store).attached(grids) if exact else grids
         return cls(study, store, scope, grids, unknown, opened, extra or {}, recorded=recorded)
 
     @property
     def exact(self) -> bool:
         return self.scope is Scope.DEFAULTS
+
+    @cached_property
+    def erasable(self) -> Erasable:
+        return Erasable(self.study, self.store)
 
     @property
     def names(self) -> list[Name]:
@@ -179,6 +186,8 @@ class Query:
 
     def _found(self, grids: list[tuple[Grid, bool]], held: Held) -> list[Found]:
         found = [Found(grid, series_of(grid, held, self.exact), asked) for grid, asked in grids]
+        if not self.exact:
+            found = [erasures.narrowed(own, self.erasable) for own in found]
         if self.scope is Scope.ALL:
             return found
         if self.scope is Scope.ALIKE:

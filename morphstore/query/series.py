@@ -174,7 +174,8 @@ def _matches(
                 or (study.keep_layers and not _reads_kept(own, grid))
             )
         if agrees:
-            yield replace(own, best=asked.best, **{n: getattr(asked, n) for n in named}), places
+            words = {n: getattr(asked, n) for n in (*named, *["intervention"] * exact)}
+            yield replace(own, best=asked.best, **words), places
 
 
 def _reads_kept(setting: Condition, grid: Grid) -> bool:

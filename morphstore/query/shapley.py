@@ -29,6 +29,9 @@ from morphstore.study.grid import Grid
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import Study
 
+Groups = Sequence[tuple[Row, Among]]  # of the test examples, each with its columns
+WHOLE: Groups = [({}, EVERY)]
+
 
 class Played(NamedTuple):
     values: list[tuple[Series, Row]]  # for each player of each game that is complete
@@ -41,7 +44,11 @@ def shapley_table(query: Query, interactions: bool = False, by: Sequence[str] = 
     grouping = Grouping(by, query.grids, query.store) if by and query.grids else None
 
     def read(found: Found) -> tuple[list[Row], list[Row], int]:
-        played = play(found, found.grid, True, interactions, grouping)
+        grid, groups = found.grid, WHOLE
+        if grouping:
+            each = grouping.groups(grid.task.name, grid.label)
+            groups = [(own | {"examples": int(among.sum())}, among) for own, among in each]
+        played = play(found, grid, True, interactions, groups)
         return [row for _, row in played.values], [row for _, row in played.interactions], played[2]
 
     answers = query.each(read)
@@ -68,7 +75,7 @@ def shapley_table(query: Query, interactions: bool = False, by: Sequence[str] = 
 
 
 def play(
-    found: Found, grid: Grid, exact: bool, interactions: bool, grouping: Grouping | None = None
+    found: Found, grid: Grid, exact: bool, interactions: bool, groups: Groups = WHOLE
 ) -> Played:
     """The values of the games that `grid` names, in each series that has all their coalitions.
 
@@ -77,12 +84,6 @@ def play(
     if grid.undecided:
         return Played([], [], _coalition_count(grid.study))
     task, values, pairs, missing = grid.task, [], [], 0
-    groups: list[tuple[Row, Among]] = [({}, EVERY)]
-    if grouping:
-        groups = [
-            (own | {"examples": int(among.sum())}, among)
-            for own, among in grouping.groups(task.name, grid.label)
-        ]
     for game in grid.games:
         coalitions = grid.coalitions(game)
         bystander = bystander_of(game, task)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore.learners.conditions import BEST, SETTINGS, Condition
+from morphstore.learners.interventions import INTACT
 from morphstore.learners.probe import ProbeLearner
 from morphstore.study.grid import Grid
 
@@ -18,6 +19,7 @@ _LEADING = ["pooling", "layers", "head", "train_size"]
 RARELY_VARIED = [name for name in ProbeLearner.settings if name not in _LEADING]
 # These have a column only where they apply.
 _OCCASIONAL = [*_CHOSEN.values(), *(n for n in SETTINGS if n not in ProbeLearner.settings)]
+_OCCASIONAL += ["intervention", "erased", "strength"]
 # Those that have one value in a sweep, and that only tables of a whole ledger need.
 STUDY_WIDE = ["protocol", "standardize", "keep_layers", "precision", "storage", "bos"]
 COLUMNS = [*_LEADING, *RARELY_VARIED, *_OCCASIONAL]
@@ -31,6 +33,9 @@ def settings_of(setting: Condition) -> Row:
     values = {name: getattr(setting, name) for name in SETTINGS}
     for name in setting.best:
         values |= {_CHOSEN[name]: values[name], name: BEST}
+    if own := setting.intervention:
+        values |= {"intervention": own.kind, "erased": own.name, "strength": own.strength}
+        values |= {"layers": own.layer, "pooling": own.pooling}
     layers = values["layers"]
     return {name: values.get(name) for name in COLUMNS} | {
         "layers": None if layers is None else str(layers)
@@ -60,6 +65,8 @@ def frame(rows: list[Row] | pd.DataFrame, unless_constant: Collection[str] = ())
         or (name in unless_constant and name not in _OCCASIONAL and table[name].nunique() <= 1)
     ]
     table = table.drop(columns=unused)
+    if "intervention" in table:
+        table.loc[table["intervention"].isna() & table["scoring"].notna(), "intervention"] = INTACT
     return table.astype({name: "Int64" for name in table.columns if name in _INTEGERS})
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from morphstore.errors import StoreError
 from morphstore.progress import counted
 from morphstore.query import caveats, gaps
@@ -15,6 +17,7 @@ from morphstore.reporting.sections.shapley import shapley_sections
 from morphstore.reporting.sections.tokenizers import tokenizers_section
 from morphstore.reporting.sections.transfer import transfer_section
 from morphstore.reporting.sections.trees import trees_sections
+from morphstore.reporting.sections.usage.section import USAGE, usage_sections
 from morphstore.study.loading import command, load_study
 from morphstore.study.settings import UNPERTURBED
 
@@ -38,13 +41,30 @@ class Report:
 
 def build_report(gathered: Gathered) -> Report:
     context = Context(gathered)
-    _check_enough(context)
-    parts = [
+    if not gathered.usage.grids:
+        _check_enough(context)
+    parts = _parts(context) if context.has_probes else usage_sections(context)
+    sections = [part for part in parts if isinstance(part, Section)]
+    for section in sections:
+        counts = gathered.usage.caveats if section.name == USAGE else gathered.caveats
+        section.tables = [_with_caveats(table, counts) for table in section.tables]
+    return Report(
+        context,
+        sections,
+        [part for part in parts if isinstance(part, Missing)],
+        methods_section(context),
+        _gap(context),
+    )
+
+
+def _parts(context: Context) -> list[Section | Missing]:
+    return [
         accuracy.accuracy_section(context),
         accuracy.comparison_section(context),
         effects.effects_section(context),
         effects.typology_section(context),
         *shapley_sections(context),
+        *usage_sections(context),
         controls_section(context),
         transfer_section(context),
         *trees_sections(context),
@@ -56,20 +76,10 @@ def build_report(gathered: Gathered) -> Report:
         ablations.tuning_section(context),
         tokenizers_section(context),
     ]
-    sections = [part for part in parts if isinstance(part, Section)]
-    for section in sections:
-        section.tables = [_with_caveats(table, gathered) for table in section.tables]
-    return Report(
-        context,
-        sections,
-        [part for part in parts if isinstance(part, Missing)],
-        methods_section(context),
-        _gap(context),
-    )
 
 
-def _with_caveats(table: Table, gathered: Gathered) -> Table:
-    frame = caveats.added(table.frame, gathered.caveats)
+def _with_caveats(table: Table, counts: pd.DataFrame) -> Table:
+    frame = caveats.added(table.frame, counts)
     return replace(table, frame=frame, caption=" ".join([table.caption, *caveats.legend(frame)]))
 
 

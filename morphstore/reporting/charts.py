@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from morphstore.reporting.style import GREY, WIDTH, Figure, Palette, add_legend, chart, label
 
 _DASHES = ("-", "--", ":", "-.")
+_UPRIGHT = 6  # the most characters of a label that is not tilted
 _BLOCKS = {
     "language": "Language",
     "family": "Family",
@@ -64,7 +65,7 @@ def dots(
         axes.xaxis.set_major_locator(MaxNLocator(7 if len(panels) < 3 else 3, steps=[1, 2, 5, 10]))
         axes.set_title(label(name, 60 // len(panels)))
         scaled = table if one_scale or rows[value].isna().all() else rows
-        axes.set_xlim(_limits(scaled, value, zero))
+        axes.set_xlim(limits(scaled, value, zero))
     counts = table.groupby(["by", "group"])["tasks"].max()
     names = [_BLOCKS[by] if g is None else _group(by, g, counts[by, g]) for by, g in lines]
     row[0].set_yticks(range(len(lines)), names)
@@ -97,35 +98,40 @@ def bars(
     models, panels = palette.ordered(table["model"]), _panels(table, panel)
     longest = max(len(label(category)) for category in categories)
     wide = max(len(categories) * max(0.3, 0.1 * len(models)), 1.9)
-    tilted: dict[str, Any] = (
-        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if longest > 6 else {}
-    )
     drawn, grid = _grid(
         len(panels),
         wide if panel else max(wide + 0.8, 3.2),
-        (1.7 if panel else 2.2) + 0.035 * longest * bool(tilted),
+        (1.7 if panel else 2.2) + 0.035 * longest * (longest > _UPRIGHT),
     )
     for axes, (name, rows) in zip(grid, panels, strict=True):
-        for model, shift in zip(models, _shifts(len(models), 0.8), strict=True):
-            own = rows[rows["model"] == model]
-            places = own[x].map(categories.index).to_numpy(float) + shift
-            axes.bar(places, own[value], min(0.8 / len(models), 0.6), **palette.fill(model))
-            axes.vlines(places, own["low"], own["high"], "#222222", lw=0.8)
-        axes.axhline(0, color=GREY, lw=0.7)
-        axes.set_xticks(
-            range(len(categories)),
-            [label(c).replace("-", "\N{MINUS SIGN}") for c in categories],
-            **tilted,
-        )
-        axes.set(
-            title=label(name, 28),
-            xlim=(-0.6, len(categories) - 0.4),
-            ylim=_limits(table, value, True),
-        )
-        axes.grid(axis="y")
+        draw_bars(axes, rows, (x, value), categories, models, palette)
+        axes.set(title=label(name, 28), ylim=limits(table, value, True))
     _name_axes(drawn, grid, titles)
     add_legend(drawn, [(palette.name(m), Patch(**palette.fill(m))) for m in models])
     return drawn
+
+
+def draw_bars(
+    axes: Axes,
+    rows: pd.DataFrame,
+    columns: tuple[str, str],
+    categories: list[str],
+    models: Sequence[str],
+    palette: Palette,
+) -> None:
+    """`columns` have the category and the value."""
+    x, value = columns
+    for model, shift in zip(models, _shifts(len(models), 0.8), strict=True):
+        own = rows[rows["model"] == model]
+        places = own[x].map(categories.index).to_numpy(float) + shift
+        axes.bar(places, own[value], min(0.8 / len(models), 0.6), **palette.fill(model))
+        axes.vlines(places, own["low"], own["high"], "#222222", lw=0.8)
+    axes.axhline(0, color=GREY, lw=0.7)
+    names = [label(category).replace("-", "\N{MINUS SIGN}") for category in categories]
+    tilted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(names)), names, **(tilted if max(map(len, names)) > _UPRIGHT else {}))
+    axes.set_xlim(-0.6, len(categories) - 0.4)
+    axes.grid(axis="y")
 
 
 @chart
@@ -155,7 +161,7 @@ def curves(
         axes.minorticks_off()
     elif x == "layer":
         axes.xaxis.set_major_locator(MaxNLocator(13, integer=True))
-    axes.set(xlabel=titles[0], ylabel=titles[1], ylim=_limits(table, value, zero))
+    axes.set(xlabel=titles[0], ylabel=titles[1], ylim=limits(table, value, zero))
     axes.grid()
     lines = [
         (f"{name} pooling", Line2D([], [], color=GREY, ls=dash)) for name, dash in dashes.items()
@@ -215,7 +221,7 @@ def _shifts(count: int, room: float) -> list[float]:
     return [room * ((number + 0.5) / count - 0.5) for number in range(count)]
 
 
-def _limits(table: pd.DataFrame, value: str, zero: bool) -> tuple[float, float]:
+def limits(table: pd.DataFrame, value: str, zero: bool) -> tuple[float, float]:
     """An interval over two tasks can be so wide that it would flatten the rest, and may run off."""
     values = np.append(table[value].dropna(), [0] if zero else [])
     widths = (table["high"] - table["low"]).dropna()

@@ -22,6 +22,7 @@ from morphstore.progress import counted
 from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import series, span, tails
 from morphstore.reporting.sections.context import Context
+from morphstore.reporting.sections.usage.methods import about_usage
 from morphstore.study.grid import Grid
 from morphstore.tasks.metadata import GROUPS
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS
@@ -69,6 +70,16 @@ _TREE = (
     "the fourth time, and the epoch with the lowest dev loss was kept. UUAS is the share of the "
     "true edges in the minimum spanning tree of the predicted distances, without punctuation."
 )
+_INTERVALS = (
+    "Within a task they are Student's, with sentences and seeds as crossed random factors, "
+    "paired between conditions, and Satterthwaite's degrees of freedom. They are widened for "
+    "skew, and to Clopper and Pearson's bound where few sentences differ; ratios have "
+    "Fieller's interval. Across tasks they come from a jackknife over languages, or over the "
+    "tasks of a single language, and are at least as wide as the tasks' own noise makes them. "
+    "In each analysis, Bonferroni's correction takes the tests by task as one family, and "
+    "those of each grouping of tasks as another."
+)
+_OF_MODELS = ["task", "model", "standardized", "kept_layers"]
 _LAYERS = {
     "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
     "concat": "the concatenation of all layers",
@@ -78,27 +89,27 @@ _UNMIXED = _LAYERS | {"mix": "the mean of all layers, the embeddings included"}
 
 def methods_section(context: Context) -> Section:
     """Its `about` is the paragraph."""
-    present = set(zip(*(context.gathered.scores[name] for name in ("task", "model")), strict=True))
+    scores, usage = context.gathered.scores.reindex(columns=_OF_MODELS), context.gathered.usage
+    present = set(zip(scores["task"], scores["model"], strict=True)) if context.has_probes else ()
     grids = [grid for grid in context.gathered.grids if (grid.task.name, grid.label) in present]
-    tasks, models = _tasks(grids), _models(grids, context.gathered.scores)
-    sentences = [
-        _about_tasks(tasks, context),
-        _about_models(models),
-        *_about_probes(context.gathered.scores, context.gathered.crossings),
-        *_about_targets(grids, context.gathered.scores),
-        *_about_variations(context, models),
-        *_about_additions(context),
-        *context.flawed,
-        context.meaning,
-        "Within a task they are Student's, with sentences and seeds as crossed random factors, "
-        "paired between conditions, and Satterthwaite's degrees of freedom. They are widened for "
-        "skew, and to Clopper and Pearson's bound where few sentences differ; ratios have "
-        "Fieller's interval. Across tasks they come from a jackknife over languages, or over the "
-        "tasks of a single language, and are at least as wide as the tasks' own noise makes them. "
-        "In each analysis, Bonferroni's correction takes the tests by task as one family, and "
-        "those of each grouping of tasks as another.",
-    ]
-    section = Section("methods", "Methods", " ".join(sentences))
+    models = _models([*grids, *usage.grids], scores)
+    if grids:
+        tasks, every = _tasks(grids), context.gathered.scores
+        sentences = [
+            _about_tasks(tasks, context),
+            _about_models(models),
+            *_about_probes(every, context.gathered.crossings),
+            *_about_targets(grids, every),
+            *_about_variations(context, models),
+            *_about_additions(context),
+            *about_usage(usage),
+            *context.flawed,
+        ]
+    else:
+        tasks = pd.DataFrame()
+        sentences = [f"We used morphstore {version('morphstore')}.", _about_models(models)]
+        sentences += about_usage(usage)
+    section = Section("methods", "Methods", " ".join([*sentences, context.meaning, _INTERVALS]))
     section.table(
         "models", "The models, each with its hub commit or the digest of its files.", models
     )
@@ -123,7 +134,7 @@ def _models(grids: list[Grid], scores: pd.DataFrame) -> pd.DataFrame:
     """A label has several rows if it has a file for each language."""
     models = filter(None, (grid.learner.origin for grid in grids))
     rows, folders = [], tails(model.source.name for model in models if model.source.stamp)
-    standardized = set(scores["model"][scores["standardized"]])
+    standardized = set(scores["model"][scores["standardized"].astype(bool)])
     kept = {m: own for m, own in zip(scores["model"], scores["kept_layers"], strict=True) if own}
     metrics = (grid.task.metric for grid in grids)
     others = {f"; for {m.predicts}, {m.trivial}" for m in metrics if m.trivial != Metric.trivial}

@@ -43,15 +43,16 @@ def page_source(report: Report, pictures: Mapping[str, Picture]) -> str:
         files(__package__).joinpath("templates", name).read_text("utf-8")
         for name in ("browser.js", "page.css")
     )
-    rows = report.context.references
-    languages = len(set(rows["language"]) - {UNKNOWN})
+    context = report.context
+    rows = context.references if context.has_probes else context.gathered.usage.judgements
+    languages = len(set(rows.get("language", [])) - {UNKNOWN})
     scope = counted(rows["task"].nunique(), "task")
     return environment.get_template("page.html").render(
         report=report,
         title=f"{series(rows['model'].unique(), 3)} on {scope}",
         languages=f" in {languages} languages" if languages > 1 else "",
         pictures=pictures,
-        tasks=browser_data(report.context),
+        tasks=browser_data(context) if context.has_probes else [],
         columns_of=columns_of,
         most_rows=_ROWS,
         most_findings=_FINDINGS,

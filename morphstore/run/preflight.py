@@ -44,6 +44,15 @@ def announce(plan: Sequence[Work], training: bool) -> None:
     warn_of_backends(plan)
 
 
+def announce_erasers(rows: Sequence[Work], count: int) -> None:
+    if rows:
+        encode, disk = sum(work.encode for work in rows), sum(work.disk for work in rows)
+        size = f" ({decimal(disk)} on disk)" if disk else ""
+        log.info(
+            f"{counted(count, 'eraser')} to fit, with {counted(encode, 'row')} to encode{size}."
+        )
+
+
 def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
     if not plan:
         return pd.DataFrame(columns=["task", "model"])

@@ -12,17 +12,18 @@ from morphstore.games.game import parse
 from morphstore.learners.conditions import SETTINGS
 from morphstore.progress import Advance, counted, log
 from morphstore.query import best
-from morphstore.run import sharding
+from morphstore.run import erasing, sharding
 from morphstore.run.executors import dispatch, failures
 from morphstore.run.executors.cluster import Cluster
 from morphstore.run.executors.here import register, run_here
 from morphstore.run.plan import Work, plan_sweep
-from morphstore.run.preflight import announce, check_feasible, judges
+from morphstore.run.preflight import announce, announce_erasers, check_feasible, judges
 from morphstore.run.rows.extraction import Extractor
 from morphstore.store.files import UnusableError
 from morphstore.store.root import Store
 from morphstore.study import recorded
 from morphstore.study.coalitions import warn_of_absent_players
+from morphstore.study.erasing import Erasable
 from morphstore.study.grid import Grid, pair_up
 from morphstore.study.models import Learners
 from morphstore.study.selection import tasks_by_grid
@@ -48,7 +49,7 @@ class Execution:
         """Those of its shard."""
         tasks = sharding.own_tasks(self.tasks, self.study)
         learners = Learners(self.study, self.store.catalog, False, cache(self._fastest_precision))
-        return pair_up(self.study, tasks, learners)[0]
+        return Erasable(self.study, self.store).attached(pair_up(self.study, tasks, learners)[0])
 
     def decided(self, grids: Sequence[Grid]) -> list[Grid]:
         return [best.decide(grid, self.store) for grid in grids]
@@ -60,10 +61,13 @@ class Execution:
         grids = self.decided(grids)
         work = plan_sweep([*best.trials(grids), *grids], store)
         announce(work, training=True)
+        fits = erasing.fits_of(grids, work)
+        rows = erasing.plan_rows(fits, store)
+        announce_erasers(rows, sum(map(len, fits.values())))
         warn_of_absent_players(dict.fromkeys((g.task, n) for g in grids for n in g.study.shapley))
         if study.dry_run:
             return work, grids
-        check_feasible(work, study, store, training=True)
+        check_feasible([*rows, *work], study, store, training=True)
         for task in {g.task for g in grids for n in g.study.shapley if parse(n).needs_trees}:
             store.create()
             keep_trees(task, store.statistics)
@@ -76,8 +80,26 @@ class Execution:
             grids = self.decided(grids)
             work = plan_sweep([grid for grid in grids if not grid.undecided], store)
             check_feasible(work, study, store, training=True)  # the first plan had stand-ins
-        self.run(work, training=True)
+        if self.extract(rows):
+            work = plan_sweep([grid for grid in grids if not grid.undecided], store)
+        self.run(self._equipped(work, fits), training=True)
         return work, grids
+
+    def extract(self, rows: Sequence[Work]) -> bool:
+        """Store those that erasers are fitted to. Return whether any were lacking."""
+        if lacking := any(work.encode for work in rows):
+            self.run(rows, training=False)
+        else:
+            for work in rows:
+                register(work, self.store)
+        return lacking
+
+    def _equipped(self, plan: Sequence[Work], fits: erasing.Fits) -> list[Work]:
+        """A judge that could not get its rows is left out, since its failure is known."""
+        failed = {(own.task, own.label) for own in self.failed}
+        lacking = {j for j in fits for g in fits[j].values() if (g.task.name, g.label) in failed}
+        whole = {judge: own for judge, own in fits.items() if judge not in lacking}
+        return erasing.equipped([w for w in plan if w.learner not in lacking], whole, self.store)
 
     def run(self, plan: Sequence[Work], training: bool) -> None:
         start, study, store = time.monotonic(), self.study, self.store

@@ -10,7 +10,7 @@ from morphstore.downloads.cache import is_fetched
 from morphstore.encoders.names import is_hub_name, is_language, is_one_path, parse_name
 from morphstore.errors import InputError
 from morphstore.machine import user_path
-from morphstore.study.values import listed
+from morphstore.study.values import OWN, listed, listed_tasks
 from morphstore.tasks.read.text import read_text
 from morphstore.tasks.stored import is_stored
 
@@ -47,15 +47,19 @@ def _keys(table: Keys, folder: Path) -> Keys:
     keys = {key.replace("-", "_"): value for key, value in table.items()}
     if (tasks := keys.get("tasks")) is not None:
         tasks = tasks if isinstance(tasks, list) else [tasks]
-        keys["tasks"] = [
-            task if is_fetched(task) or is_stored(task) else _beside(task, folder) for task in tasks
-        ]
+        keys["tasks"] = [_task(task, folder) for task in tasks]
+    if (erased := keys.get("erase")) is not None:
+        keys["erase"] = [t if t == OWN else _task(t, folder) for t in listed_tasks(erased, folder)]
     if (models := keys.get("model")) is not None:
         whole = isinstance(models, str) and is_one_path(models, folder)
         keys["model"] = [_model(str(m), folder) for m in ([models] if whole else listed(models))]
     paths = [key for key in ("store", "base", "out") if keys.get(key)]
     paths += ["scheduler"] if str(keys.get("scheduler")).lower().endswith(".json") else []
     return keys | {key: _beside(keys[key], folder) for key in paths}
+
+
+def _task(value: Any, folder: Path) -> Any:
+    return value if is_fetched(value) or is_stored(value) else _beside(value, folder)
 
 
 def _beside(value: Any, folder: Path) -> Any:

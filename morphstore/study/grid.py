@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from morphstore.learners import controls
 from morphstore.learners.conditions import BEST, SETTINGS, Condition
 from morphstore.learners.entries import key_of
 from morphstore.learners.heads import training_of
+from morphstore.learners.interventions import Intervention
 from morphstore.learners.judge import NO_CONTEXT
 from morphstore.learners.learner import Learner
 from morphstore.probes import small
@@ -58,6 +59,7 @@ class Grid:
     best_pooling: str | None = None
     best_layers: Mapping[Asked, int] | None = None
     is_trial: bool = False  # of the probes that decide one of those
+    erasures: Mapping[Intervention, Task] = field(default_factory=dict)  # each with what it erases
 
     @property
     def label(self) -> str:
@@ -93,7 +95,12 @@ class Grid:
         names = sorted((n for n in SETTINGS if n in self.learner.settings), key="train_size".__ne__)
         every = (dict(zip(names, own, strict=True)) for own in product(*map(self.values, names)))
         asked = (values for values in every if not self.refusals[values.get("head")])
-        return list(dict.fromkeys(point for values in asked for point in self._points(values)))
+        intact = list(dict.fromkeys(point for values in asked for point in self._points(values)))
+        return intact + [
+            point._replace(setting=replace(point.setting, intervention=own))
+            for point in intact
+            for own in self.erasures
+        ]
 
     def _points(self, values: dict[str, Any]) -> Iterator[Point]:
         task, model = self.task, self.learner.origin
@@ -147,7 +154,11 @@ class Grid:
     @cached_property
     def perturbations(self) -> dict[Perturbation, int]:
         """The same, with its companions and its games' coalitions."""
-        seeds = self.named | self.companions
+        return self._played | self.companions
+
+    @cached_property
+    def _played(self) -> dict[Perturbation, int]:
+        seeds = dict(self.named)
         for game in self.games if self.learner.mask else ():
             counts = self.coalitions(game).counts
             seeds |= {p: max(count, seeds.get(p, 0)) for p, count in counts.items()}
@@ -155,7 +166,10 @@ class Grid:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        asked = [(self.settings, self.perturbations)]
+        asked = [
+            ([s for s in self.settings if not s.intervention], self.perturbations),
+            ([s for s in self.settings if s.intervention], self._played),
+        ]
         asked += [
             ([replace(s, control=c) for s in self.settings], self.named) for c in self.controls
         ]

@@ -146,6 +146,7 @@ def command(verb: str, study: Study, only: Container[str] | None = None) -> str:
         if name in names
         and (only is None or name in only)
         and name not in ("tasks", "dry_run", "out")
+        and (name not in ("erase", "strength") or verb == "judge" or first.names("scoring"))
         and (
             name not in ("shard", "scheduler", "workers")
             or (verb in _RUNNING and isinstance(value, str))

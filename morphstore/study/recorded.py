@@ -32,7 +32,7 @@ from morphstore.store.files import Record
 from morphstore.store.root import Store
 from morphstore.study.grid import Grid
 from morphstore.study.models import LANGUAGE
-from morphstore.study.settings import Study
+from morphstore.study.settings import ERASING, Study
 from morphstore.tasks.task import Task
 
 # An earlier release made no note of its games, so these are looked for in any case.
@@ -216,7 +216,8 @@ def told_apart(grids: Iterable[Grid], taken: Iterable[Grid]) -> Iterator[Grid]:
 
 def _is_chosen(learner: Learner, study: Study, unnamed: bool) -> bool:
     """A flag leaves out a model that it does not apply to, unless the study names that model."""
-    if unnamed and not all(name in learner.settings for name in study.named_settings):
+    applying = {*learner.settings, *(ERASING if isinstance(learner, JudgeLearner) else ())}
+    if unnamed and not applying >= {*study.named_settings, *filter(study.names, ERASING)}:
         return False
     model = learner.origin
     identity = model.encoder.identity if model else {}

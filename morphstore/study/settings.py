@@ -27,6 +27,7 @@ from morphstore.store.medium import Place
 from morphstore.store.root import Store
 from morphstore.study.output import OUT_FORMATS
 from morphstore.study.values import (
+    Erased,
     Filter,
     GameName,
     LayerNumbers,
@@ -148,6 +149,14 @@ class Study(ProbeSettings):
     all_splits: bool = _about(
         "Judge a task's pairs in train and dev too, and not test alone.", False
     )
+    erase: Erased = _about(
+        "Judge again with these tasks' features erased from each of --layers in turn, and with a "
+        "control. own is the task that the pairs come from.",
+        (),
+    )
+    strength: Many[Annotated[float, Field(gt=0, le=10)]] = _about(
+        "For --erase: 1 erases the feature, and 2 reverses it.", 1
+    )
     sample: Count | None = _about(
         "Use this many train words of a tagging task, and a tenth as many in dev and in test. "
         "Default: all, or 2000 with a perturbation or a game."
@@ -268,9 +277,13 @@ PLAIN: dict[str, Any] = {"shapley": (), "selectivity": False, "mdl": False, "shu
 # Flags that take away all that masks words.
 UNPERTURBED: dict[str, Any] = {"perturb": "none", "shapley": []}
 
+# The fields that say what is erased while a model judges.
+ERASING = ("erase", "layers", "strength", "pooling")
+
 # The fields that apply to minimal pairs.
 JUDGING = (
     *("model", "scoring", "perturb", "shapley", "coalitions", "all_splits"),
+    *(*ERASING, "keep_layers", "tag_column"),
     *("language", "pos", "feature", "nfc", "bos", "model_language", "substitute"),
     *("store", "base", "precision", "storage", "device", "threads"),
     *("shard", "scheduler", "workers", "dry_run", "out"),

@@ -24,11 +24,14 @@ from morphstore.encoders.names import Name, is_one_path, parse_name
 from morphstore.encoders.own import as_texts
 from morphstore.errors import InputError
 from morphstore.games import game
+from morphstore.learners.interventions import TaskEraser
 from morphstore.machine import user_path
 from morphstore.study.output import OUT_FORMATS
 from morphstore.views import perturbations
 
 T = TypeVar("T")
+
+OWN = "own"  # for --erase: the task that the pairs come from
 
 
 def listed(value: Any) -> Any:
@@ -116,6 +119,21 @@ def _task(value: Any) -> Path | pd.DataFrame:
     return Path(value)
 
 
+def listed_tasks(value: Any, folder: Path = Path()) -> Any:
+    whole = (
+        is_one_path(value, folder) if isinstance(value, str) else isinstance(value, pd.DataFrame)
+    )
+    return [value] if whole else listed(value)
+
+
+def _erased(value: Any) -> Any:
+    if isinstance(value, TaskEraser):
+        return value
+    if isinstance(value, str) and value == OWN:
+        return OWN
+    return user_path(place) if isinstance(place := _task(value), Path) else place
+
+
 def _out(path: Path) -> Path:
     path = user_path(path)
     if path.suffix.lower() not in OUT_FORMATS:
@@ -141,6 +159,9 @@ def size_bytes(size: str) -> int:
 Filter = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_once)]
 Many = Annotated[Filter[T], Field(min_length=1)]
 TaskPlace = Annotated[Path | pd.DataFrame, PlainValidator(_task)]
+Erased = Annotated[
+    tuple[Annotated[Any, PlainValidator(_erased)], ...], BeforeValidator(listed_tasks)
+]
 Size = Annotated[str, BeforeValidator(_size)]
 LayerNumbers = Annotated[tuple[int, ...], BeforeValidator(_layer_numbers)]
 GameName = Annotated[str, AfterValidator(lambda name: game.parse(name).name)]

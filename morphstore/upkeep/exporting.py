@@ -20,11 +20,13 @@ from morphstore.query import transfer as crossing
 from morphstore.store import merging
 from morphstore.store.root import Store
 from morphstore.study import recorded
+from morphstore.study.erasing import Erasable
 from morphstore.study.grid import Grid, pair_up, unknown_models
 from morphstore.study.loading import command
 from morphstore.study.models import LANGUAGE, Learners
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import SHARED, Study
+from morphstore.study.values import OWN
 from morphstore.tasks import columns, trees
 from morphstore.tasks.stored import PREFIX, store_task
 from morphstore.tasks.task import Task
@@ -56,8 +58,11 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
     if labels := unknown_models(grids, unknown):
         progress.log.warning(f"Leaving out {', '.join(labels)}, of which the store has nothing.")
     recorded.note(grids, target)
+    erasable = Erasable(study, source)
+    for task in _erased(grids, erasable, target):
+        store_task(task, target.catalog)
     file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
-    target.files.write(file, tomli_w.dumps(_study_keys(study, grids, target)).encode())
+    target.files.write(file, tomli_w.dumps(_study_keys(study, grids, erasable, target)).encode())
     return exported
 
 
@@ -80,7 +85,18 @@ def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store
     return len(own)
 
 
-def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str, Any]:
+def _erased(grids: Sequence[Grid], erasable: Erasable, target: Store) -> set[Task]:
+    """The tasks that the study erases, and any others that its results name."""
+    judged = [grid for grid in grids if grid.task.pairs]
+    ledgers = map(target.ledger.results, {grid.task.digest for grid in judged})
+    digests = {digest for own in ledgers for digest in own.column("erased") if digest}
+    named = {task for grid in judged for task in erasable.tasks(grid)}
+    return named | set(filter(None, map(erasable.stored, digests)))
+
+
+def _study_keys(
+    study: Study, grids: Sequence[Grid], erasable: Erasable, target: Store
+) -> dict[str, Any]:
     """The keys of the study file. Its `store` is the one that the file lies in."""
     probed = [grid.learner.model for grid in grids if grid.learner.model]
     precisions = {
@@ -89,6 +105,11 @@ def _study_keys(study: Study, grids: Sequence[Grid], target: Store) -> dict[str,
     members = []
     for member in study.grids:
         keys = _changed(member, [n for n in Study.model_fields if n not in (*SHARED, *_CHOOSING)])
+        judged = (grid for grid in grids if grid.study is member and grid.task.pairs)
+        if keys.pop("erase", None) and (first := next(judged, None)):
+            named = first.changed(erase=tuple(own for own in member.erase if own is not OWN))
+            keys["erase"] = [PREFIX + task.digest for task in erasable.tasks(named)]
+            keys["erase"] += [own for own in member.erase if own is OWN]
         # A model with a file for each language may have results for only some of the tasks.
         by_tasks: dict[tuple[str, ...], list[str]] = {}
         for name in map(parse_name, member.model):

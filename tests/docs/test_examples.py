@@ -92,6 +92,13 @@ def test_an_own_encoder_plays_a_game(printed):
     assert values["points"].tolist() == pytest.approx([50, 0, 0], abs=10)
 
 
+@example("docs/erasure.md", "morphstore.eraser")
+def test_no_linear_probe_reads_the_erased_rows(printed):
+    before, after = printed
+    assert before > 0.6
+    assert after == pytest.approx(0, abs=1e-3)
+
+
 @example("docs/predict.md", "export=")
 def test_a_probe_lists_its_errors_and_its_export_labels_each_word(printed, bag):
     errors, answers = printed

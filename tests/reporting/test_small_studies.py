@@ -117,7 +117,7 @@ def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):
 
 def test_each_command_supplies_its_analysis(task, quick):
     flags = quick | {"max_epochs": 1, "pooling": "best"}
-    needing_more = ["Typology", "Transfer"]  # tasks
+    needing_more = ["Typology", "Encoded and used", "Transfer"]  # tasks, or pairs
     morphstore.sweep(task, **flags)
     for missing in contents(task, dict(flags)).missing:
         if missing.title not in needing_more:

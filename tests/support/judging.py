@@ -1,6 +1,8 @@
 """Scores of sentences, from the scorer and from transformers alone."""
 
+import random
 import string
+from pathlib import Path
 
 import torch
 import transformers
@@ -88,3 +90,20 @@ def write_paired_task(folder, seed=0):
     examples = enumerate(tasks.toy_task(seed).examples)
     write_columns(folder, ((e, {"alternative": e.form[:-1] * bool(n % 3)}) for n, e in examples))
     return folder
+
+
+def write_agreement(task, pairs, classes=2):
+    """Cues of several classes, each with its own next word. Returns the bigrams of that grammar."""
+    chance, forms = random.Random(0), "abc"[:classes]
+    cues = {cue: forms[n % classes] for n, cue in enumerate("opqrstuvwxyz")}
+    examples, sentences = [], []
+    for cue in [*cues] * 30:
+        start = " ".join(chance.choices("defghijk", k=4))
+        examples.append((f"{start} {cue}", "4", cues[cue]))
+        other = chance.choice([form for form in forms if form != cues[cue]])
+        sentences.append((f"{start} {cue} {cues[cue]}", f"{start} {cue} {other}"))
+    splits = ["train"] * 300 + ["dev", "test"] * 30
+    rows = [(*example, split) for example, split in zip(examples, splits, strict=True)]
+    write_pairs(Path(task), rows, ("sentence", "index", "label", "split"))
+    write_pairs(Path(pairs), sentences[:48])
+    return list(cues.items())

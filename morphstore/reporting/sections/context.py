@@ -38,6 +38,11 @@ class Context:
         return scores[~scores["model"].isin(self.rivals.extra_labels)]
 
     @cached_property
+    def has_probes(self) -> bool:
+        """If not, the report is of minimal pairs alone."""
+        return not (self.gathered.scores.empty or self.references.empty)
+
+    @cached_property
     def references(self) -> pd.DataFrame:
         return references(self.scores)
 
@@ -63,7 +68,7 @@ class Context:
 
     @cached_property
     def palette(self) -> Palette:
-        labels = dict.fromkeys(grid.label for grid in self.gathered.grids)
+        labels = dict.fromkeys(g.label for g in (*self.gathered.grids, *self.gathered.usage.grids))
         return Palette(sorted(labels, key=lambda label: label in self.rivals.extra_labels))
 
     @cached_property
@@ -74,9 +79,10 @@ class Context:
     def axis(self) -> str:
         return f"{self.metric[0].upper()}{self.metric[1:]} (%)"
 
-    def caveats(self, rows: pd.DataFrame) -> list[str]:
+    def caveats(self, rows: pd.DataFrame, judged: bool = False) -> list[str]:
         """For an analysis that masks words, what is special about its rows' models."""
-        models = {grid.label: grid.learner.origin for grid in self.gathered.grids}
+        grids = self.gathered.usage.grids if judged else self.gathered.grids
+        models = {grid.label: grid.learner.origin for grid in grids}
         sentences = []
         for label in rows["model"].unique():
             record = model.encoder if (model := models[label]) else None
@@ -87,7 +93,10 @@ class Context:
                     "which it was not trained to read as one."
                 )
             if record and record.causal:
-                sentences.append(f"{label} is causal, and cannot see the words after the target.")
+                sentences.append(
+                    f"{label} is causal, and cannot see the words after the target."
+                    + " But a whole sentence's score includes how likely those are." * judged
+                )
         return sentences
 
     def departures(self, rows: pd.DataFrame, *varied: str) -> list[str]:
@@ -106,6 +115,8 @@ class Context:
     @cached_property
     def meaning(self) -> str:
         """Of the intervals, for a study of this many tasks, languages and seeds."""
+        if not self.has_probes:
+            return "Intervals (95%) and p-values allow for other sentences."
         tasks, languages = (self.scores[name].nunique() for name in ("task", "language"))
         text = "Intervals (95%) and p-values allow for other test sentences and other seeds."
         if languages > 1:

@@ -1,0 +1,1 @@
+"""Encoded and used: what probes find in a model, beside what the model does with minimal pairs."""
