@@ -116,6 +116,8 @@ def _from_folder(
 
 
 def _from_study(study: Study, options: Options) -> pd.DataFrame:
+    if any(grid.names("scoring") for grid in study.grids):
+        raise InputError("--scoring: a judgement has no probe. `results --examples` lists pairs.")
     needs_weights = options.export is not None or options.input is not None
     if needs_weights:
         choice.check_has_probe(study)

@@ -48,7 +48,8 @@ def judge(
     with resumable():
         table = api.judge(pairs, by=by, **flags)
     shows = {"points": show.shapley, "score": show_groups, "accuracy": _judgements}
-    next((own for column, own in shows.items() if column in table), show.table)(table)
+    fitting = (own for column, own in shows.items() if column in table and not table.empty)
+    next(fitting, show.table)(table)  # a plan, or a shard with no task
 
 
 def _judgements(table: pd.DataFrame) -> None:

@@ -21,6 +21,7 @@ Cell = tuple[str, str]  # its text and its style
 Line = Sequence[Cell]
 
 _BAR_WIDTH = 24
+_NO_FRACTIONS = (*controls.CODES, "seconds", "test_log_probability")
 _MEANING = "Intervals (95%) allow for other test sentences and other seeds."
 _ONE_SEED = "One seed cannot show how much seeds differ, so it has no interval. Give more --seeds."
 
@@ -87,7 +88,7 @@ def sweep(results: pd.DataFrame) -> None:
     summary = groups.size().reset_index(name="seeds")
 
     def add(score: str, heading: str | None = None) -> None:
-        form = "{:.2f}".format if score in (*controls.CODES, "seconds") else percent
+        form = "{:.2f}".format if score in _NO_FRACTIONS else percent
         summary[score] = groups[score].mean().map(form, na_action="ignore").to_numpy()
         if heading:
             ends = groups[[f"{score}_low", f"{score}_high"]].first().to_numpy()
@@ -142,7 +143,7 @@ def shapley(values: pd.DataFrame) -> None:
             f"{first.get('metric', Accuracy.name)} {first['accuracy_all']:z.1%} unmasked, "
             f"{first['accuracy_none']:z.1%} fully masked"
         )
-        if first.get("metric") != Correlation.name:
+        if first.get("metric") != Correlation.name and not _is_judged(first):
             accuracies += f", {first['majority']:.1%} by the majority label"
         lines += [_line(heading, "bold"), _line(accuracies), *_caveat(first)]
         lines += _lines(list(players[0]), players)
@@ -151,7 +152,8 @@ def shapley(values: pd.DataFrame) -> None:
         lines.append(_line())
     _print(lines)
     meaning(values["points_low"])
-    console.print("The seed error is the standard error, in points, that comes from training.")
+    if not all(_is_judged(game[0]) for game in games.values()):
+        console.print("The seed error is the standard error, in points, that comes from training.")
     if "coalitions" in values:
         console.print("Intervals allow for the sample of coalitions too. Its margin is in points.")
 
@@ -180,6 +182,11 @@ def meaning(ends: "pd.Series[float]") -> None:
         console.print(_ONE_SEED)
 
 
+def _is_judged(row: Mapping[Any, Any]) -> bool:
+    """Whether it is of minimal pairs, which have no seeds and no labels."""
+    return isinstance(row.get("scoring"), str)
+
+
 def _caveat(row: Mapping[Any, Any]) -> list[Line]:
     return [_line(f"with {text}")] if (text := caveats.phrase(row)) else []
 
@@ -203,6 +210,8 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
             }
             | ({"sampling": f"±{row['sampling_margin']:.1f}"} if "coalitions" in row else {})
         )
+        if _is_judged(row):
+            del rows[-1]["seed error"]
     return rows
 
 
@@ -230,7 +239,8 @@ def before(frame: pd.DataFrame, name: str) -> list[str]:
 
 
 def heading_of(row: "pd.Series[Any] | Mapping[Any, Any]", columns: Sequence[str]) -> str:
-    return visible(", ".join(f"{name} {row[name]}" for name in columns if pd.notna(row[name])))
+    named = ((name, row[name]) for name in columns if pd.notna(row[name]))
+    return visible(", ".join(f"{n} {own}" for n, own in named if (n, own) != ("train_size", 0)))
 
 
 def _present(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
@@ -244,6 +254,8 @@ def _cell(name: str, value: Any) -> Cell:
         return "-", ""
     if name.endswith("bytes"):
         return decimal(value), ""
+    if name.startswith("log_probability") and isinstance(value, float):
+        return f"{value:z.2f}", ""
     if name.startswith(("dev_", "test_")) and isinstance(value, float):
         return f"{percent(value)}%", ""
     if name in ("value", "prediction", "error") and isinstance(value, float):

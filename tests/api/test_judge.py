@@ -256,6 +256,13 @@ def test_bad_input_says_what_is_wrong(pairs, paired, task, bert, gpt2):
     for verb in (morphstore.sweep, morphstore.audit, morphstore.transfer, morphstore.activations):
         with pytest.raises(InputError, match="Score them with `morphstore judge`"):
             verb(pairs)
+    with pytest.raises(InputError, match="a judgement has no probe"):
+        morphstore.predict(paired, model=bert, scoring="auto")
+
+
+@pytest.mark.parametrize("flags", [[], ["--by=kind"], ["--shapley=sides"]])
+def test_a_shard_may_have_no_pairs(flags, run, pairs, bert):
+    assert run("judge", pairs, "--model", bert, "--shard=2/2", *flags).status == 0
 
 
 def test_the_command_shows_percentages(run, pairs, paired, bert):
@@ -263,7 +270,9 @@ def test_the_command_shows_percentages(run, pairs, paired, bert):
     shown = run("judge", paired, "--model", bert).out
     assert f"{100 * row.accuracy:.1f}  [{100 * row.low:.1f}, {100 * row.high:.1f}]" in shown
     assert "a preference for the attested form" in shown
-    assert "right" in run("judge", paired, "--model", bert, "--shapley=sides").out
+    game = run("judge", paired, "--model", bert, "--shapley=sides").out
+    assert "right" in game
+    assert "seed error" not in game
     assert "order" in run("judge", pairs, "--model", bert, "--by=kind").out
-    assert "word-l2r" in run("results").out
+    assert f" {row.log_probability:.2f}" in run("results").out
     assert "Roma." in run("results", pairs, "--examples").out
