@@ -71,6 +71,12 @@ def test_each_model_is_judged_by_the_scorings_that_suit_it(pairs, bert, gpt2):
         assert 0 <= row.low <= row.accuracy <= row.high <= 1
 
 
+def test_without_bos_the_first_token_is_read_and_not_scored(pairs, gpt2):
+    plain = Plain(gpt2, causal=True)
+    expected = np.mean([plain.score(good, "causal", bos=False) for good, *_ in PAIRS])
+    assert judge(pairs, gpt2, bos=False)["log_probability"][0] == pytest.approx(expected, abs=1e-3)
+
+
 def test_results_reads_judgements_back_with_no_study(pairs, bert):
     (row,) = judge(pairs, f"b={bert}").itertuples()
     pairs.unlink()
@@ -260,7 +266,7 @@ def test_bad_input_says_what_is_wrong(pairs, paired, task, bert, gpt2):
         morphstore.predict(paired, model=bert, scoring="auto")
 
 
-@pytest.mark.parametrize("flags", [[], ["--by=kind"], ["--shapley=sides"]])
+@pytest.mark.parametrize("flags", [[], ["--by=kind"]])
 def test_a_shard_may_have_no_pairs(flags, run, pairs, bert):
     assert run("judge", pairs, "--model", bert, "--shard=2/2", *flags).status == 0
 

@@ -34,12 +34,12 @@ class Plain:
         self.network = kind.from_pretrained(folder).eval()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
-    def score(self, text, scoring, target=None):
+    def score(self, text, scoring, target=None, bos=True):
         """`target` is the range of its characters."""
         own = self.tokenizer(text, add_special_tokens=scoring != "causal")
         ids, words = own["input_ids"], own.word_ids()
         if scoring == "causal":
-            ids = [self.tokenizer.bos_token_id, *ids]
+            ids = [self.tokenizer.bos_token_id] * bos + ids
             table = self._table(ids)
             return sum(table[at - 1, ids[at]].item() for at in range(1, len(ids)))
         places = [at for at, word in enumerate(words) if word is not None]
