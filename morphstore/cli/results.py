@@ -59,8 +59,8 @@ def show_groups(table: pd.DataFrame) -> None:
     lines = lines.rename(columns={"low": "95% interval"}).drop(columns="high")
     show.conditions(lines, _CONDITION, ["score"])
     show.console.print(
-        "Scores are in percent, by each task's metric: accuracy, entity F1 for entities, or "
-        "Spearman's correlation within the group for numbers."
+        "Scores are in percent, by each task's metric: accuracy, entity F1 for entities, UUAS for "
+        "trees, or Spearman's correlation within the group for numbers."
     )
     show.meaning(table["low"][table["score"].notna()])
     for line in caveats.legend(table):

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from itertools import compress, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from morphstore.probes.weights import Floats, Weights
 from morphstore.progress import counted, log
 from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.rowset import RowSet
+from morphstore.tasks.columns import answer_column
 from morphstore.tasks.examples import Example, sentence_starts
 from morphstore.tasks.graphs import ROOT, fault_in
 from morphstore.tasks.heads import NO_HEAD, Attachment, Forest, are_head_tags, head_tag
@@ -60,18 +62,18 @@ def with_trees(
 ) -> pd.DataFrame:
     """The table has a row for each example."""
     pairs = list(zip(examples, heads.tolist(), strict=True))
-    table = table.assign(
-        prediction=[None if head == NO_HEAD else head_tag(head, False) for _, head in pairs],
-        head_word=[example.words[head] if head >= 0 else None for example, head in pairs],
-        depth=depths,
-    )
+    columns: dict[str, Any] = {
+        "prediction": [None if head == NO_HEAD else head_tag(head, False) for _, head in pairs],
+        "head_word": [example.words[head] if head >= 0 else None for example, head in pairs],
+    }
+    table = table.assign(**columns, depth=depths)
     if not (known := np.array([bool(example.label) for example in examples])).any():
         return table
     forest = Forest.of(list(compress(examples, known)))
     if edges := int(forest.edges.sum()):
         score = Attachment(forest).scores(heads[known])[Attachment.column]
         log.info(f"{Attachment.name} is {score:.1%} over the {counted(edges, 'given edge')}.")
-    return table.assign(label=[example.label or None for example in examples])
+    return table.assign(**answer_column(examples, False))
 
 
 def _is_tree(own: Sequence[Example]) -> bool:

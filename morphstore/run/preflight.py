@@ -61,7 +61,7 @@ def plan_table(plan: Sequence[Work], training: bool) -> pd.DataFrame:
             "task": work.task.name,
             "model": work.label,
             "examples": len(work.task.labels),
-            "classes": 0 if work.task.numeric else len(work.task.classes),
+            "classes": 0 if work.task.numeric or work.task.is_tree else len(work.task.classes),
             "views": work.views,
             "rows": work.rows,
             "rows_to_encode": work.encode,

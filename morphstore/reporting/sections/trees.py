@@ -89,8 +89,7 @@ def _with_chain(draw: Callable[[], Figure], score: float) -> Figure:
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, score - 2), max(high, score + 2))
     axes.axhline(score, color=GREY, lw=0.8, ls="--", zorder=1)
-    place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
-    axes.annotate("chain", (1, score), (3, 0), color=GREY, va="center", **place)
+    axes.text(1.01, score, "chain", color=GREY, va="center", transform=axes.get_yaxis_transform())
     return drawn
 
 
