@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from morphstore.behaviour.sites import sites_of
+from morphstore.behaviour.sites import Site, sites_of
 from morphstore.encoders.forward import Encoder
 from morphstore.encoders.packed import PackedPass
 from morphstore.errors import ModelError
@@ -52,28 +52,36 @@ def _in_plain_pass(
     sample: Tensor,
     name: str,
 ) -> Iterator[None]:
-    """The first site is where the vectors are made, so all that reads them gets the new ones."""
-    network, ids = encoder.layers.network, sample
+    """The first site that changes the layer is where it is made, so all that reads it follows.
+
+    An earlier one only looks at the vectors, as rotary embeddings do.
+    """
+    network = encoder.layers.network
+    ids: Tensor | None = None  # the head runs the network on a filler, perhaps by another door
+    refusal = ModelError(f"--layers: layer {layer} of {name} cannot be edited. Choose another.")
 
     def vectors() -> Tensor:
         return encoder.layers(sample, torch.ones_like(sample))[layer]
 
+    def changes_layer(site: Site) -> bool:
+        with site.replacing(network, torch.neg):
+            return torch.equal(vectors(), -intact)
+
     def note(_: Any, __: Any, named: dict[str, Any]) -> None:
         nonlocal ids
-        ids = named.get("input_ids", ids)
+        ids = named.get("input_ids")
 
     def edited(given: Tensor) -> Tensor:
-        # The head runs the network on a filler, perhaps by another door, and drops its vectors.
-        return changed(ids, given) if given.shape[:-1] == ids.shape else given
+        if ids is not None and given.shape[:-1] != ids.shape:  # Longformer adds padding of its own
+            raise refusal
+        return given if ids is None else changed(ids, given)
 
-    sites = sites_of(intact := vectors(), network, vectors)
-    if sites:
-        with sites[0].replacing(network, torch.neg):
-            negated = vectors()
-    if not sites or not torch.equal(negated, -intact):
-        raise ModelError(f"--layers: layer {layer} of {name} cannot be edited. Choose another.")
+    intact = vectors()
+    if not (site := next(filter(changes_layer, sites_of(intact, network, vectors)), None)):
+        raise refusal
     with (
         network.register_forward_pre_hook(note, with_kwargs=True),
-        sites[0].replacing(network, edited),
+        network.register_forward_hook(lambda *_: note(None, None, {})),
+        site.replacing(network, edited),
     ):
         yield

@@ -96,3 +96,32 @@ def test_a_model_with_no_head_is_refused(network, tmp_path):
 def test_an_encoder_decoder_is_refused(tmp_path):
     with pytest.raises(ModelError, match="neither a causal nor a masked language model"):
         scorer_of(saved("t5", tmp_path))
+
+
+def _saved_as(kind, folder, causal, **more):
+    """Another architecture, with the tokenizer and the shape of the model in the folder."""
+    names = ("vocab_size", "hidden_size", "intermediate_size", "initializer_range")
+    names += ("num_hidden_layers", "num_attention_heads", "max_position_embeddings")
+    old = transformers.AutoConfig.from_pretrained(folder)
+    config = transformers.AutoConfig.for_model(kind, **{n: getattr(old, n) for n in names}, **more)
+    auto = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
+    auto.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def test_embeddings_that_are_scaled_between_modules_are_edited(tmp_path):
+    folder = _saved_as("granite", saved("llama", tmp_path), True, embedding_multiplier=3.0)
+    plain = Plain(folder, causal=True)
+
+    def hook(_, given):
+        return torch.cat([given[0][:, :1], -given[0][:, 1:]], 1), *given[1:]
+
+    plain.network.model.layers[0].register_forward_pre_hook(hook)
+    edited = scores_of(scorer_of(folder), TEXTS, "causal", Edit(0, torch.neg))
+    assert_allclose(edited, [plain.score(text, "causal") for text in TEXTS], atol=1e-3)
+
+
+def test_a_sentence_that_the_model_pads_is_not_left_unedited(tmp_path):
+    folder = _saved_as("longformer", saved("bert", tmp_path), False, attention_window=4)
+    with pytest.raises(ModelError, match=r"layer 1 of .* cannot be edited"):
+        scores_of(scorer_of(folder), ["a b c"], "original", Edit(1, torch.neg))
