@@ -1,5 +1,6 @@
 """Minimal pairs as a task: test examples, each with a rival for its target, and no train set."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from morphstore.errors import InputError, UnsuitedError
-from morphstore.progress import counted
+from morphstore.progress import counted, log
 from morphstore.tasks.examples import Example
 from morphstore.tasks.forms import composed
 from morphstore.tasks.task import Columns, Pairs, Task
 
 ALTERNATIVE = "alternative"
-_NO_FORM = ("", "_", "-", "NA", "N/A", "#N/A", "<NA>", "NaN")  # as programs write an empty cell
+# As programs and people write an empty cell. None and null are words too.
+_NO_FORM = ("", *"_-\u2013\u2014", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL")
+_PERHAPS_NO_FORM = ("None", "null")
 
 Words = tuple[str, ...]
 
@@ -52,7 +55,7 @@ def of_alternatives(task: Task, all_splits: bool) -> Task:
             f"{task.name} has no minimal pairs. Give each target word another form in a column "
             f"named {ALTERNATIVE}, as `morphstore tasks` does, or give a table of good and bad."
         )
-    forms = table[column].to_numpy(object)
+    forms = np.array([re.sub(r"[ \t\r\n]+", " ", cell.strip()) for cell in table[column]], object)
     given = np.flatnonzero(~np.isin(forms, _NO_FORM))
     first = 0 if all_splits else len(forms) - len(task.test)
     rows, examples = given[given >= first], task.examples
@@ -66,6 +69,11 @@ def of_alternatives(task: Task, all_splits: bool) -> Task:
                 f"{table.index[row]}: the {ALTERNATIVE} is the target itself, {forms[row]!r}, so "
                 "the two sentences are equal. Give another form, or leave the cell empty."
             )
+    if len(doubtful := rows[np.isin(forms[rows], _PERHAPS_NO_FORM)]):
+        log.warning(
+            f"{table.index[doubtful[0]]}: the {ALTERNATIVE} {forms[doubtful[0]]!r} is judged as a "
+            f"word ({counted(len(doubtful), 'such cell')}). If there is none, leave the cell empty."
+        )
     own = table.iloc[rows].rename(columns={column: ALTERNATIVE})
     return replace(
         task,

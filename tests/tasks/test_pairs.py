@@ -150,3 +150,11 @@ def test_an_alternative_changes_the_pairs_digest_and_not_the_tasks():
     file.write_text(file.read_text().replace("x\n", "s\n"))
     with pytest.raises(InputError, match=r"columns\.tsv:121: the alternative is the target itself"):
         of_alternatives(read(folder), False)
+
+
+def test_an_empty_alternative_is_no_word_however_it_is_written(notices):
+    cells = ["is\xa0", "is  not", "nan", "n/a", "NULL", "\N{EM DASH}", "\xa0", "None"]
+    rows = [("They are", "are", cell) for cell in cells]
+    task = read(write_pairs(Path("t.tsv"), rows, ("sentence", "target", "alternative")))
+    assert task.pairs.alternatives == ("is", "is not", "None")
+    assert "t.tsv:9: the alternative 'None' is judged as a word" in notices.text
