@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -17,6 +17,7 @@ from morphstore.study.grid import Grid
 from morphstore.study.selection import tasks_by_grid
 from morphstore.study.settings import Study
 from morphstore.study.values import OWN
+from morphstore.tasks.examples import TASKS_AT_HAND, Example
 from morphstore.tasks.stored import PREFIX
 from morphstore.tasks.task import Task
 
@@ -86,6 +87,7 @@ class Erasable:
             else:
                 task, layers, poolings = source, layers_of(study, model), poolings_of(study)
             check_erasable(task)
+            _check_unseen(grid, task)
             for pooling, strength, layer, kind in product(
                 poolings, study.strength, layers, (ERASE, CONTROL)
             ):
@@ -136,6 +138,36 @@ def check_erasable(task: Task) -> None:
             f"--erase: {task.name} labels {kind}s, and an eraser edits each token by itself. "
             "Give a task that labels single words."
         )
+
+
+def _check_unseen(grid: Grid, task: Task) -> None:
+    """As for probes, a few sentences may be in both by chance."""
+    pairs = grid.task
+    # A task may have several targets in one sentence, and in different splits.
+    is_own = bool(pairs.pairs and pairs.pairs.source == task.digest)
+    fitted = _train_of(task, is_own)
+    if not (seen := sum(_asked(example, is_own) in fitted for example in pairs.test)):
+        return
+    fault = (
+        f"--erase: the train split of {task.name} has {seen:,} of the "
+        f"{progress.counted(len(pairs.test), 'pair')} of {pairs.name}, and an eraser removes more "
+        "from its own examples than from new ones."
+    )
+    if is_own and grid.study.all_splits:
+        raise InputError(f"{fault} Leave out --all-splits.")
+    if 2 * seen > len(pairs.test):
+        raise InputError(f"{fault} Fit it to other sentences, or judge other pairs.")
+    progress.log.warning(fault)
+
+
+@lru_cache(maxsize=TASKS_AT_HAND)
+def _train_of(task: Task, by_target: bool) -> set[object]:
+    return {_asked(example, by_target) for example in task.train}
+
+
+def _asked(example: Example, by_target: bool) -> object:
+    """A task has spaces round its punctuation, and text has none."""
+    return example[:2] if by_target else "".join(example.words).replace(" ", "")
 
 
 def _check_origin(eraser: TaskEraser, grid: Grid, model: Model) -> None:

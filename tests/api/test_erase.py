@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 from support import models
 from support.judging import Plain, save_bigrams, write_agreement, write_paired_task, write_pairs
+from support.tasks import toy_task
 
 import morphstore
 from morphstore import InputError, MorphstoreError
@@ -204,3 +205,17 @@ def test_the_command_shows_changes_in_points(run, pairs, task, bert):
     assert "erased case_noun/Toy, strength 1" in shown
     assert f"{100 * row.change:+.1f}  [{100 * row.change_low:.1f}, " in shown
     assert "control" in run("results").out
+
+
+def test_an_eraser_is_not_judged_on_its_own_examples(run, bert):
+    task = write_paired_task(Path("case_noun/Aa"))
+    with pytest.raises(InputError, match=r"has \d+ of the 80 pairs.*Leave out --all-splits"):
+        judge(task, bert, erase="own", all_splits=True)
+    texts = [" ".join(example.words) for example in toy_task(0).train[:2]]
+    copied = [(text, f"{text} so") for text in texts]
+    with pytest.raises(InputError, match=r"has 2 of the 3 pairs of seen.*other sentences"):
+        judge(write_pairs(Path("seen.tsv"), copied + PAIRS[:1]), bert, erase=task)
+    write_pairs(Path("few.tsv"), copied + PAIRS)
+    flags = "--model", bert, "--erase", task, "--dry-run"
+    assert "has 2 of the 5 pairs" in run("judge", "few.tsv", *flags).err
+    assert "train split" not in run("judge", task, *flags).err
