@@ -69,7 +69,7 @@ def train_probes(
 
     table = _conditions(chosen, metric, depth)
     is_small = small.applies(chosen.protocol, len(train.rows), len(dev.rows))
-    probes = [Probe(_spec(row, depth), len(classes), *splits) for row in table]
+    probes = [Probe(_spec(row, depth), len(classes), train, dev, test) for row in table]
     probes = [small.in_one_run(p) if is_small and p.spec.head in HEADS else p for p in probes]
     heads = dict.fromkeys(probe.spec.head for probe in probes)
     prepared = _pool(array, train, chosen) if heads.keys() & HEADS else Pool(array)
@@ -103,7 +103,7 @@ def train_probes(
 
 def _conditions(chosen: ProbeSettings, metric: Metric, depth: int) -> list[Row]:
     """Each probe's settings, with None for those that its head has no use for."""
-    asked = ("each" if own == BEST else own for own in chosen.values("layers"))
+    asked: list[Any] = ["each" if own == BEST else own for own in chosen.values("layers")]
     usual = {**Learner.defaults, **metric.defaults}
     lists = {
         "layers": chain(*(expand_layers(own, range(depth)) for own in asked)),
@@ -126,8 +126,8 @@ def _conditions(chosen: ProbeSettings, metric: Metric, depth: int) -> list[Row]:
 
 def _spec(row: Row, depth: int) -> ProbeSpec:
     given = {name: value for name, value in row.items() if value is not None}
-    layers = layers_read(row["layers"], range(depth))
-    return ProbeSpec(**given | {"layers": layers, "concat": row["layers"] == "concat"})
+    layers = given.pop("layers")
+    return ProbeSpec(layers_read(layers, range(depth)), layers == "concat", **given)
 
 
 def _best(trained: pd.DataFrame, score: str) -> pd.DataFrame:

@@ -95,8 +95,9 @@ def sweep(results: pd.DataFrame) -> None:
             summary[heading] = [percent_interval(low, high) for low, high in ends]
 
     # A main score is one with an interval. F1 follows its two parts, and the others come last.
-    scores = [name for name in results if name.startswith("test_") and results[name].notna().any()]
-    ends = [name for name in results if name.startswith("test_") and name.endswith("_low")]
+    tested = [name for name in results.columns if name.startswith("test_")]
+    scores = [name for name in tested if results[name].notna().any()]
+    ends = [name for name in tested if name.endswith("_low")]
     main = [name.removesuffix("_low") for name in ends if name.removesuffix("_low") in scores]
     for score in main:
         for part in _present(results, ["test_precision", "test_recall"] * (score == "test_f1")):

@@ -24,7 +24,7 @@ def estimates(probes: Probes) -> dict[str, Estimate]:
     found = {name: student.over_seeds([*own.values()]) for name, own in values.items()}
 
     def tallied(runs: Runs, seeds: list[int]) -> Tally:
-        outcomes = probes.series.results.predictions([runs[seed] for seed in seeds or [None]])
+        outcomes = probes.series.results.predictions([runs[s] for s in seeds] or [runs[None]])
         return tally(task, task.metric.plain, outcomes, seeds)
 
     if seeds := [*values["selectivity"]]:

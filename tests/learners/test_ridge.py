@@ -116,7 +116,7 @@ def test_numbers_are_compared_with_their_mean_and_between_layers(numbers, study)
     assert row["score_against"] == pytest.approx(100 * each["test_spearman"]["0"])
 
 
-@pytest.mark.parametrize("kind", ["task", "numbers"])
+@pytest.mark.parametrize("kind", [pytest.param("task", marks=pytest.mark.full), "numbers"])
 def test_controls_have_seeds_though_ridge_has_none(kind, request, study):
     task = request.getfixturevalue(kind)
     asked = study | {"head": "ridge", "selectivity": True, "shuffled": True, "seeds": 6}

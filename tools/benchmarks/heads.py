@@ -11,6 +11,6 @@ def measure(options: Options) -> None:
     for name in _TASKS:
         probes = morphstore.sweep(options.tasks / name, head="ridge,mlp50", **flags)
         means = probes.astype({"layers": int}).pivot_table("test_accuracy", "head", "layers") * 100
-        show(name, f"{(means.loc['ridge'] - means.loc['mlp50']).mean():+.1f}", "points for ridge")
+        show(name, f"{(means.loc['ridge'] - means.loc['mlp50']).mean():+z.1f}", "points for ridge")
         for head, own in means.iterrows():
             show(f"  {head}", f"{own.mean():.1f}", " ".join(f"{score:.1f}" for score in own))
