@@ -58,6 +58,8 @@ def study_wide(grid: Grid, setting: Condition) -> Row:
 def frame(rows: list[Row] | pd.DataFrame, unless_constant: Collection[str] = ()) -> pd.DataFrame:
     """A table whose counts stay integers beside nulls, without the settings that do not vary."""
     table = pd.DataFrame(rows)
+    if "intervention" in table and table["intervention"].notna().any():
+        unless_constant = {*unless_constant} - {"layers"}  # an erasure means nothing without it
     unused = [
         name
         for name in table.columns

@@ -144,6 +144,7 @@ def test_a_game_is_played_under_each_intervention(pairs, task, bert):
     flags = {"erase": task, "layers": 1}
     values = judge(pairs, bert, **flags, shapley="sides").query("player == 'left'")
     assert list(values["intervention"]) == ["none", "erase", "control"]
+    assert list(values["layers"][1:]) == ["1", "1"]
     assert_allclose(values["accuracy_all"], judge(pairs, bert, **flags)["accuracy"])
 
 
