@@ -99,15 +99,15 @@ def _binned(values: "pd.Series[Any]") -> "pd.Series[Any]":
     # Of a few different numbers, only the rare ones share a bin.
     many = len(counts) > _MOST_BINS
     share, bins = counts.sum() / (_MOST_BINS if many else _RARE), [list[float]()]
-    filled = 0
+    filled, least = 0, share / 4 if many else share
     for value, count in counts.items():
         # A value that fills a bin by itself gets one, unless that leaves the last nearly empty.
-        if filled >= share or (count >= share and filled >= share / 4):
+        if filled >= share or (count >= share and filled >= least):
             bins.append([])
             filled = 0
         bins[-1].append(float(value))  # type: ignore[arg-type]
         filled += count
-    if filled < (share / 4 if many else share):
+    if filled < least:
         bins[-2:] = [bins[-2] + bins[-1]]
     if len(bins) == len(counts):
         return values.convert_dtypes()

@@ -204,6 +204,8 @@ def test_numbers_are_binned_in_order_with_equal_counts(table, quick):
     assert set(bins["examples"]) == {5}
     rare = table.assign(depth=[1, 2, 3, 4] * 29 + [4, 4, 5, 9])
     assert morphstore.results(rare, by="depth")["depth"].tolist() == ["1", "2", "3", "4", "5 to 9"]
+    rare = table.assign(depth=[1, 2, 3, 4] * 29 + [4, 4, 4, 0])
+    assert morphstore.results(rare, by="depth")["depth"].tolist() == ["0 to 1", "2", "3", "4"]
     assert morphstore.results(by="position")["position"].tolist() == [1, 2, 3]
     with pytest.raises(InputError, match=r"no task has a column freq\. They have .*frequency"):
         morphstore.results(by="freq")
