@@ -31,10 +31,10 @@ _POINTS = 0.5  # how far an accuracy may be from the published one
 _NATS = 1e-3  # and a sentence's score from that of minicons
 # The last is how many pairs: a masked model reads a sentence once for each token.
 _RACES = (
-    ("openai-community/gpt2", "causal", 128),
-    ("google-bert/bert-base-cased", "word-l2r", 16),
+    ("openai-community/gpt2", "causal", 320),
+    ("google-bert/bert-base-cased", "word-l2r", 32),
 )
-_BATCHES = {"causal": (16, 32, 64, 128), "word-l2r": (2, 4, 8, 16)}
+_BATCHES = {"causal": (16, 64, 128), "word-l2r": (2, 4, 16)}
 
 
 def check_accuracies(blimp: Path, published: pd.DataFrame, store: Path) -> bool:
@@ -126,6 +126,7 @@ def main() -> None:
         help="a CSV file with paradigm, model, scoring and accuracy; default: time minicons",
     )
     parser.add_argument("--store", type=Path, help="keeps the accuracies, so that it can resume")
+    parser.add_argument("--only", choices=_BATCHES, help="time only the model of this scoring")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
@@ -139,6 +140,7 @@ def main() -> None:
             agree = [
                 race(some_pairs(arguments.blimp, n), model, scoring, Path(name), arguments.rounds)
                 for model, scoring, n in _RACES
+                if arguments.only in (None, scoring)
             ]
     sys.exit(not all(agree))
 
