@@ -22,6 +22,7 @@ from morphstore.tasks.read.records import some
 from morphstore.tasks.task import SAMPLE_SUFFIX, SPLITS, Columns, Pairs, Task
 
 PREFIX = "stored:"
+_MARKS = ("tagging", "numeric", "parsed")  # what the labels alone do not say
 
 
 def store_task(task: Task, catalog: Catalog) -> None:
@@ -40,8 +41,8 @@ def store_task(task: Task, catalog: Catalog) -> None:
         examples["masked"] = [example.masked for example in every]
     if task.kind != "word":
         examples["bounds"] = pa.array([e.bounds for e in every], pa.list_(pa.list_(pa.int32())))
-    names = ["name", *GROUPS, "tagging", *(n for n in ("between", "numeric") if getattr(task, n))]
-    record = {name: getattr(task, name) for name in names}
+    stated = (name for name in ("between", *_MARKS) if getattr(task, name))
+    record = {name: getattr(task, name) for name in ("name", *GROUPS, "tagging", *stated)}
     if task.pairs:
         examples["alternative"] = list(task.pairs.alternatives)
         record["pairs"] = {"source": task.pairs.source}
@@ -54,8 +55,7 @@ class StoredTask:
     digest: str
     name: str
     metadata: Metadata
-    tagging: bool
-    numeric: bool
+    marks: dict[str, Any]
     pairs: dict[str, Any] | None  # of minimal pairs, their source
     files: tuple[Path, ...] = ()
 
@@ -66,14 +66,13 @@ class StoredTask:
             raise StoreError(f"{self.name} left the store while it was in use. Run this again.")
         sizes = [pc.sum(pc.equal(table["split"], split)).as_py() for split in SPLITS]
         parts = map(table.slice, accumulate([0, *sizes]), sizes)
-        train, dev, test = (_examples(part, self.tagging) for part in parts)
+        train, dev, test = (_examples(part, self.marks["tagging"]) for part in parts)
         task: Task = Task(
             self.name,
             train,
             dev,
             test,
-            tagging=self.tagging,
-            numeric=self.numeric,
+            **self.marks,
             pairs=Pairs(tuple(table["alternative"].to_pylist()), **self.pairs)
             if self.pairs
             else None,
@@ -125,10 +124,8 @@ def find_stored(
     def task(digest: str) -> StoredTask:
         record, name = records[digest], names[digest]
         name = name if uses[name] == 1 else f"{name} ({digest[:8]})"
-        tagging, numeric = record.get("tagging", False), record.get("numeric", False)
-        return StoredTask(
-            store, digest, name, Metadata(**record), tagging, numeric, record.get("pairs")
-        )
+        marks = {mark: record.get(mark, False) for mark in _MARKS}
+        return StoredTask(store, digest, name, Metadata(**record), marks, record.get("pairs"))
 
     return [[task(digest) for digest in own] for own in found]
 

@@ -77,6 +77,7 @@ class Task:
     family: str | None = None
     tagging: bool = False  # the examples are the tagged words of whole sentences, in order
     numeric: bool = False  # each label spells a number, which is to be predicted
+    parsed: bool = False  # the tags are heads, and were checked to make a tree of each sentence
     trees: Path | pa.Table | None = None  # the task's folder, or the copy that a store keeps
     between: tuple[str, str] | None = None  # for transfer: the digests of the two that it is from
     pairs: Pairs | None = None  # then it is judged, and has no train or dev examples
@@ -96,10 +97,9 @@ class Task:
         """Whether many examples may share a sentence, which is then to be worked on once."""
         return self.tagging or self.kind != "word"
 
-    @cached_property
+    @property
     def is_tree(self) -> bool:
-        """Whether its tags are the words' heads."""
-        return self.tagging and heads.are_head_tags(self.classes)
+        return self.tagging and self.parsed
 
     @cached_property
     def forests(self) -> list[heads.Forest]:
@@ -112,7 +112,7 @@ class Task:
         splits = [self._digest(split) for split in (self.train, self.dev, self.test)]
         if self.pairs:
             return hashing.digest([*splits, self.pairs])
-        return hashing.digest([*splits, "numeric"] if self.numeric else splits)
+        return hashing.digest([*splits, *["numeric"] * self.numeric, *["tree"] * self.is_tree])
 
     def _digest(self, split: Sequence[Example]) -> str:
         if self.tagging:

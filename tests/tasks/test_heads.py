@@ -9,10 +9,13 @@ from scipy.stats import spearmanr
 from support.trees import random_heads
 
 from morphstore.errors import InputError
+from morphstore.store.root import Store
 from morphstore.tasks import graphs
 from morphstore.tasks.examples import Example
 from morphstore.tasks.heads import NO_HEAD, Attachment, Forest, head_tag
 from morphstore.tasks.read.folders import find_groups
+from morphstore.tasks.stored import find_stored, store_task
+from morphstore.tasks.task import Task
 
 TREES = [random_heads(size, random.Random(n)) for n, size in enumerate([1, 2, 5, 5, 9, 30, 60])]
 GOOD = "She\thead:2\nsees\thead:0\nit\thead:2\n.\thead:2:punct\n\n"
@@ -100,6 +103,19 @@ def read(test=GOOD, dev=GOOD):
 def test_a_faulty_tree_gets_its_file_line_and_cause(sentence, message):
     with pytest.raises(InputError, match=f"test.tsv{message}"):
         read(GOOD + sentence)
+
+
+def test_a_stored_task_is_one_of_trees_only_if_it_was_read_as_one():
+    """0.1.0 took any such tags for classes, even with a cycle."""
+    task, store = read(), Store(Path("store"))
+    store.create()
+    for own in (task, Task("tags", task.train, task.dev, task.test, tagging=True)):
+        store_task(own, store.catalog)
+    (found,) = find_stored([[Path("stored:")]], store, ())
+    assert {own.name: own.read().metric.name for own in found} == {
+        "own": "UUAS",
+        "tags": "accuracy",
+    }
 
 
 def test_a_split_must_have_an_edge_to_score():

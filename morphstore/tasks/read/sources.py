@@ -154,7 +154,7 @@ def _of_corpora(corpora: Mapping[str, Corpus], how: Reading) -> Task:
     if most(HEAD_TAG.fullmatch(example.label) for example in splits["train"]):
         for corpus, column in zip(own, tags, strict=True):
             check_trees(corpus, column)
-        task = _divided(*_end_to_end(splits), columns, place, tagging=True)
+        task = replace(_divided(*_end_to_end(splits), columns, place, tagging=True), parsed=True)
         check_edges(task, corpora)
         return task
     classes = {example.label for split in splits.values() for example in split}
