@@ -10,7 +10,7 @@ from morphstore.progress import log
 from morphstore.tasks.forms import form_key
 from morphstore.tasks.read.cells import Cell
 from morphstore.tasks.read.conll import Block, Corpus
-from morphstore.tasks.read.header import names_tags, recognised, token_columns
+from morphstore.tasks.read.header import SECOND, names_tags, recognised, token_columns
 from morphstore.tasks.read.labels import OUTSIDE, is_entity_tag, spellings
 from morphstore.tasks.read.tables import Table, items_of
 from morphstore.tasks.read.text import most
@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 def corpus_of(table: Table, labelled: bool = True) -> Corpus | None:
     """If a row holds a sentence and a tag for each of its words. Else its rows are examples."""
     named = recognised(table.header)
-    if "sentence" not in named or named.keys() & {"index2", "target2"}:
+    if "sentence" not in named or named.keys() & {*SECOND}:
         return None
     if "value" in named and named.keys() & {"index", "target"}:
         return None

@@ -29,8 +29,8 @@ _TOKENS = ("tokens", "words")
 # A column's own name wins over the others, so a table may also have a `text` or a `tag` of its own.
 _NAMES = {
     "sentence": ("sentence", "sentences", "text", *_TOKENS),
-    "target": ("target", "targetword", "targetform", "word", "form", "token", "target1"),
-    "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position", "index1"),
+    "target": ("target", "targetword", "targetform", "word", "form", "token"),
+    "index": ("index", "targetindex", "targetidx", "wordindex", "idx", "position"),
     "target2": (),
     "index2": (),
     "label": ("label", "labels", "class", "tag"),
@@ -38,21 +38,38 @@ _NAMES = {
     "mask": ("mask", "maskoffsets", "maskpositions"),
     "split": ("split", "set", "subset", "partition"),
 }
+SECOND = ("target2", "index2")
+_NAMES_IN_PAIR = _NAMES | {name: (*_NAMES[name], f"{name}1") for name in ("target", "index")}
 # Of a table of minimal pairs: ours, BLiMP's and MultiBLiMP's.
 _SIDES = {
     "good": ("sentencegood", "goodsentence", "sen", "grammatical", "acceptable", "correct"),
     "bad": ("sentencebad", "badsentence", "wrongsen", "ungrammatical", "unacceptable", "incorrect"),
 }
 # A column of such a name is likelier a misnamed index or target than a fact about a sentence.
-_POINTS_AT_WORDS = re.compile(r".*(index|indices|idx|target|span|position|offset).*|start|begin")
+_POINTS_AT_WORDS = re.compile(
+    r".*(index|indices|idx|target|span|position|offset).*|start|begin|(word|token)(\d|id|no|pos)"
+)
 
 
 def recognised(header: Sequence[str]) -> dict[str, list[int]]:
     """Each column that the header names, and the cells that do so."""
     found = _found(header, _NAMES)
+    if any(found[column] for column in SECOND):
+        found = _found(header, _NAMES_IN_PAIR)
     if found["label"]:  # beside which a value is one of the table's own columns
         del found["value"]
     return {column: cells for column, cells in found.items() if cells}
+
+
+def without(header: Sequence[str], *columns: str) -> list[str]:
+    """With no name for any cell that could be one of these columns."""
+    names = {name for column in columns for name in (column, *_NAMES[column])}
+    return ["" if _bare(cell) in names else cell for cell in header]
+
+
+def names_value(header: Sequence[str]) -> bool:
+    """Even beside a label."""
+    return "value" in map(_bare, header)
 
 
 def pair_columns(header: Sequence[str]) -> dict[str, list[int]]:
@@ -107,7 +124,7 @@ def named_columns(header: Sequence[str], place: str, labelled: bool = True) -> C
     if labelled:
         needed.append(("label", "value"))
     pointing = labelled and any(_POINTS_AT_WORDS.fullmatch(_bare(name)) for name in header)
-    if pointing or found.keys() & {"index2", "target2"}:
+    if pointing or found.keys() & {*SECOND}:
         needed.append(("index", "target"))
     for choices in needed:
         if found.keys().isdisjoint(choices):

@@ -14,7 +14,14 @@ from morphstore.tasks.examples import Example, Kind, kind_of_examples
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_column
 from morphstore.tasks.read.frames import FORMATS, frame_table
-from morphstore.tasks.read.header import NEEDED_TO_PREDICT, UNNAMED, recognised
+from morphstore.tasks.read.header import (
+    NEEDED_TO_PREDICT,
+    SECOND,
+    UNNAMED,
+    names_value,
+    recognised,
+    without,
+)
 from morphstore.tasks.read.kinds import (
     first_lines,
     has_tag_columns,
@@ -40,7 +47,7 @@ _TABLES = {".csv": ",", ".tsv": "\t"}
 # Two words with some space between them that does not separate words, such as a no-break one.
 _JOINED = re.compile(r"(?<!\S)\S+[^\S \t\r\n]+\S+")
 _TAKES = {
-    "word": "The probe labels single words: give one index for each, and no index2.",
+    "word": "The probe labels single words: give one index for each.",
     "span": "The probe labels spans: give a table with sentence and index, such as 2-4.",
     "pair": "The probe labels pairs: give a table with sentence, index and index2.",
 }
@@ -156,9 +163,7 @@ def _of_corpus(corpus: Corpus, classes: Collection[str]) -> tuple[Example, ...]:
 
 
 def _of_table(table: Table, classes: Collection[str], kind: Kind) -> tuple[Example, ...]:
-    if classes and table.numeric:  # to a probe of classes, that is one more of the table's columns
-        own = recognised(table.header)["value"]
-        table = replace(table, header=["" if n in own else h for n, h in enumerate(table.header)])
+    table = replace(table, header=without(table.header, *_unread(table, classes, kind)))
     if kind == "word" and (corpus := corpus_of(table, labelled=False)):
         return _of_corpus(corpus, classes)
     records = records_of(table, labelled=False)
@@ -175,6 +180,15 @@ def _of_table(table: Table, classes: Collection[str], kind: Kind) -> tuple[Examp
         if (found := kind_of_examples([example])) != kind and (found, kind) != ("word", "span"):
             raise InputError(f"{record.place}: this is a {found}. {_TAKES[kind]}")
     return examples
+
+
+def _unread(table: Table, classes: Collection[str], kind: Kind) -> list[str]:
+    """The columns that would make another kind of task. The probe has settled that."""
+    columns = ["value"] if classes else ["label"] * names_value(table.header)
+    if kind == "word" and (second := [c for c in SECOND if c in recognised(table.header)]):
+        log.info(f"{table.place}: the probe labels single words, so {second[0]} is not read.")
+        columns += second
+    return columns
 
 
 def _of_sentences(

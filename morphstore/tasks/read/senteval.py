@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphstore.errors import InputError
+from morphstore.tasks.read.layout import Layout, find_layout
 from morphstore.tasks.read.tables import Table
 from morphstore.tasks.read.text import Line, most
 
@@ -13,9 +14,9 @@ _LINE = re.compile(r'\ufeff?"?(tr|va|te)"?\t[^\t]*\t.*\S', re.IGNORECASE)
 
 
 def is_senteval(sample: Sequence[Line]) -> bool:
-    """The first line must fit too. Below a header, such lines are a table's."""
+    """Below a header, such lines are a table's."""
     fits = [_LINE.match(line) for _, line in sample]
-    return most(fits) and bool(fits[0])
+    return most(fits) and bool(fits[0] or not (find_layout(sample) or Layout()).header)
 
 
 def senteval_table(path: Path, lines: Sequence[tuple[int, list[str]]]) -> Table:

@@ -21,7 +21,7 @@ from morphstore.tasks.read.clean import read_clean
 from morphstore.tasks.read.conll import Corpus, read_conll
 from morphstore.tasks.read.corpora import corpus_of, tag_columns
 from morphstore.tasks.read.frames import frame_table
-from morphstore.tasks.read.header import recognised
+from morphstore.tasks.read.header import names_value, recognised
 from morphstore.tasks.read.heads import check_edges, check_trees
 from morphstore.tasks.read.kinds import kind_of
 from morphstore.tasks.read.labels import spellings
@@ -221,12 +221,23 @@ def _records(tables: Sequence[Table], how: Reading) -> list[list[Record]]:
                 f"{table.place}: its columns give {own}, and train's give {holds[0]}. Name the "
                 "columns of a task's files alike."
             )
-    if not splits[0][0].spans:
-        log.info(f"{tables[0].place}: with no index and no target, each line gives {holds[0]}.")
+    _note_kind(tables[0], splits[0][0], holds[0])
     if tables[0].numeric:
         return splits
     spelled = spellings({record.label.strip() for own in splits for record in own}, how.nfc)
     return [[replace(r, label=spelled[r.label.strip()]) for r in own] for own in splits]
+
+
+def _note_kind(table: Table, first: Record, holds: str) -> None:
+    """Where a column's name may have decided it by chance."""
+    if not first.spans:
+        log.info(f"{table.place}: with no index and no target, each line gives {holds}.")
+    elif bool(first.index2) != bool(first.target2):
+        log.info(f"{table.place}: a column names a second word, so each line gives {holds}.")
+    if not table.numeric and names_value(table.header):
+        name = table.header[recognised(table.header)["label"][0]]
+        if name.casefold() != "label":
+            log.info(f"{table.place}: {name} holds the labels. To predict value, rename {name}.")
 
 
 def _as_corpus(table: Table) -> Corpus:

@@ -112,6 +112,30 @@ def test_a_value_has_one_spelling_and_beside_a_label_is_a_column():
     assert "value" in columns_of(load(frame))
 
 
+@pytest.mark.parametrize("name", ["index1", "Target 1", "value"])
+def test_a_column_whose_name_only_other_kinds_use_leaves_a_task_of_words_alone(name):
+    frame = toy_frame("pair").drop(columns="index2").rename(columns={"index": "idx"})
+    assert load(frame.assign(**{name: 1})).digest == load(frame).digest
+
+
+@pytest.mark.parametrize("name", ["index1", "word1", "token_id", "span"])
+def test_a_misnamed_target_does_not_make_a_task_of_sentences(name):
+    with pytest.raises(InputError, match="no column is named index or target"):
+        load(toy_frame("sentence").assign(**{name: 0}))
+
+
+def test_a_name_that_decides_the_kind_is_pointed_out(notices):
+    load(toy_frame("pair").rename(columns={"label": "tag"}).assign(value=1))
+    assert "each line gives a label for a pair" in notices.text
+    assert "To predict value, rename tag" in notices.text
+
+
+@pytest.mark.parametrize(("classes", "label"), [(("X", "Y"), "X"), ((), "2.5")])
+def test_a_probe_on_words_reads_only_the_columns_of_its_kind(classes, label):
+    row = {"sentence": TEXT, "index": 2, "index2": "n/a", "label": "X", "tag": "N", "value": 2.5}
+    assert read_targets(pd.DataFrame([row]), classes) == (Example(WORDS, 2, label),)
+
+
 def test_jiant_s_ends_are_excluded():
     targets = [{"span1": [3, 4], "span2": [0, 3], "label": ["ARG0"]}]
     wanted = Example.over(WORDS, [range(3, 4), range(3)], "ARG0")
@@ -156,6 +180,8 @@ def test_senteval_s_file_is_the_task_of_its_table():
     assert load(written("".join(lines), "bigram_shift.txt")).digest == load(frame).digest
     with pytest.raises(InputError, match=r"^t\.tsv:221: as in SentEval"):
         load(written("".join(lines) + "xx\tDat\twe go\n"))
+    with pytest.raises(InputError, match=r"^t\.tsv:1: as in SentEval"):
+        load(written("Bigram shift\n" + "".join(lines)))
     with pytest.raises(InputError, match="field4 has more words than the last field"):
         load(written("".join(lines).replace("\n", "\tmy note\n")))
 
