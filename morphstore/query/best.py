@@ -11,8 +11,12 @@ from morphstore.store.root import Store
 from morphstore.study.grid import Asked, Grid, Point
 from morphstore.study.settings import PLAIN
 
-_POOLINGS = ("last", "first")  # the earlier wins a tie, as does the lower layer
 _FINE = 2**20  # dev scores are told apart to this fraction of an example
+
+
+def _poolings(grid: Grid) -> tuple[str, ...]:
+    """The task's default, and the paper's two. The earlier wins a tie, as does the lower layer."""
+    return tuple(dict.fromkeys((grid.task_defaults.get("pooling", "last"), "last", "first")))
 
 
 def trial(grid: Grid, setting: str) -> Grid:
@@ -29,7 +33,7 @@ def trial(grid: Grid, setting: str) -> Grid:
     varied += [n for n in (*SETTINGS, "seeds") if len({getattr(p, n) for p in grid.peers}) > 1]
     own = {name: (value,) for name, value in grid.task_defaults.items()}
     usual = {name: own.get(name, getattr(defaults, name)) for name in varied}
-    return plain.changed(**usual | {"pooling": _POOLINGS})
+    return plain.changed(**usual | {"pooling": _poolings(grid)})
 
 
 def trials(grids: Iterable[Grid], stages: int | None = None) -> list[Grid]:
@@ -67,7 +71,7 @@ def decide_from(grid: Grid, held: Held) -> Grid:
             break
         if setting == "pooling":
             sums = Counter({point.setting.pooling: count for point, count in hits.items()})
-            grid = replace(grid, best_pooling=max(_POOLINGS, key=sums.__getitem__))
+            grid = replace(grid, best_pooling=max(_poolings(grid), key=sums.__getitem__))
         else:
             layers: dict[Asked, Counter[int]] = defaultdict(Counter)
             for point, count in hits.items():
@@ -87,7 +91,7 @@ def either(grid: Grid) -> list[Grid]:
     """Grids with every row that this one may come to read."""
     if not grid.undecided:
         return [grid]
-    poolings = _POOLINGS if "pooling" in grid.undecided else [grid.best_pooling]
+    poolings = _poolings(grid) if "pooling" in grid.undecided else [grid.best_pooling]
     grids = [replace(grid, best_pooling=pooling) for pooling in poolings]
     if "layers" in grid.undecided:
         grids = [own.changed(layers=(*own.study.values("layers"), "each")) for own in grids]

@@ -11,7 +11,7 @@ from morphstore.query.tables import Row, settings_of
 from morphstore.query.tallies import tally
 from morphstore.tasks.metadata import GROUPS
 
-_POOLINGS = ("best", "last", "first", "mean", "")
+_POOLINGS = ("last", "first", "mean", "")
 _RANKED = ("pooling", "layers", "train_size")
 
 
@@ -39,7 +39,7 @@ def remoteness(series: Series, perturbation: str | None) -> tuple[float, ...]:
         -int(texts["layers"]) if texts["layers"].isdecimal() else 0,
         sum(getattr(setting, name) != usual[name] for name in others),
         -float("inf" if texts["size"] in ("", "all") else texts["size"]),
-        _POOLINGS.index(texts["pooling"]),
+        ("best", usual["pooling"], *_POOLINGS).index(texts["pooling"]),
     )
 
 

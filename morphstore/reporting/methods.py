@@ -50,7 +50,7 @@ _OF_SENTENCES = {
     "first": "its leading token (in a causal model, its first subword)",
     "last": "its last subword",
     "mean": "the mean over its subwords, without special tokens",
-    "best": "its leading token or its last subword, by dev score",
+    "best": "the mean over its subwords, its leading token or its last subword, by dev score",
     "": "the mean of its words' vectors",
 }
 _TEMPERED = (
@@ -288,6 +288,7 @@ def _ridge(rows: pd.DataFrame) -> str:
 
 def _tree(rows: pd.DataFrame) -> str:
     vector = _vector(rows, _UNMIXED).replace("the target's", "each word's")
+    vector = vector.replace("first or last", "mean, first or last")
     optimizer = f"Adam (learning rate {_either(rows, 'lr')}"
     return f"a structural probe read {vector}. {_trained(rows, optimizer, ' sentences')}"
 
@@ -339,7 +340,8 @@ def _about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
         schedule = (
             "10 seeds for the empty and the full one, 3 for those next to them and 1 for any other"
         )
-        seeds = [f"{span(counts.astype(int))} seeds for each"] if len(counts) else []
+        noun = "seed" if (counts == 1).all() else "seeds"
+        seeds = [f"{span(counts.astype(int))} {noun} for each"] if len(counts) else []
         seeds += [schedule] if own["seeds"].isna().any() else []
         tasks, played = counted(own["task"].nunique(), "task"), span(own["coalitions"])
         method = f"computed exactly on {tasks}, from all {played} coalitions"

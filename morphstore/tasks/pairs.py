@@ -48,9 +48,14 @@ def _alike(good: Words, bad: Words, most: int) -> int:
 
 def of_alternatives(task: Task, all_splits: bool) -> Task:
     """The test examples that have an alternative, or those of every split."""
+    if task.kind != "word":
+        raise UnsuitedError(
+            f"{task.name} labels {task.kind}s, and a minimal pair changes one target word. Give a "
+            "table of good and bad sentences."
+        )
     table = task.columns.table
     column = next((name for name in table if str(name).casefold() == ALTERNATIVE), None)
-    if column is None or task.kind != "word":
+    if column is None:
         raise UnsuitedError(
             f"{task.name} has no minimal pairs. Give each target word another form in a column "
             f"named {ALTERNATIVE}, as `morphstore tasks` does, or give a table of good and bad."

@@ -98,6 +98,16 @@ def test_a_column_of_words_plays_around_them(kind):
     assert morphstore.shapley(frame, **flags).set_index("player")["percent"]["cue"] > 90
 
 
+def test_a_sentence_s_default_pooling_may_be_the_best_and_stands_for_it(quick):
+    frame = toy_frame("sentence")
+    flags = quick | {"head": "ridge", "layers": 0}  # where only the mean holds every word
+    probes = morphstore.sweep(frame, **flags, pooling="last,mean").set_index("pooling")
+    assert probes["test_accuracy"]["mean"] > probes["test_accuracy"]["last"]
+    compared = morphstore.compare(frame, **flags, pooling="last,mean")
+    assert compared.equals(morphstore.compare(frame, **flags))
+    assert morphstore.sweep(frame, **flags, pooling="best")["best_pooling"].tolist() == ["mean"]
+
+
 def test_transfer_stays_within_a_kind():
     frames = [toy_frame(kind, SMALL, seed) for kind in KINDS for seed in (0, 1)]
     table = morphstore.transfer(frames, model=Bag(), head="ridge")
@@ -174,6 +184,12 @@ def test_the_baselines_that_train_end_to_end_learn_them(kind, tuned):
 def test_what_does_not_suit_a_kind_is_refused(kind, flags, cause):
     with pytest.raises(MorphstoreError, match=cause):
         morphstore.sweep(toy_frame(kind, SMALL), **{"model": "majority"} | flags)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_judge_says_why_they_make_no_minimal_pairs(kind, bert):
+    with pytest.raises(MorphstoreError, match=f"frame labels {kind}s, and a minimal pair"):
+        morphstore.judge(toy_frame(kind, SMALL).assign(alternative="so"), model=bert)
 
 
 def test_among_others_a_task_that_does_not_suit_is_skipped_with_a_notice(notices):

@@ -49,5 +49,6 @@ def test_the_page_lists_the_edges_that_a_probe_misses(swept, visit):
     errors = morphstore.predict("tasks/tree", model=Geometry(), **STUDY | {"layers": 1})
     assert page.locator("#errors .target").all_inner_texts() == errors["target"].tolist()
     assert "for the chain" in page.inner_text("#task")
+    assert "Scores" in page.inner_text("#accuracy h2")
     assert "Confusion" not in page.inner_text("#task")
     assert "a structural probe read each word's" in Path("report/methods.txt").read_text()

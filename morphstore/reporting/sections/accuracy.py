@@ -30,7 +30,7 @@ def accuracy_section(context: Context) -> Section:
         for text in dict.fromkeys(filter(None, settings.values()))
     ]
     about = f"Test {metric} on unperturbed sentences, averaged over seeds.{''.join(stated)}"
-    section = Section("accuracy", "Accuracy", about)
+    section = Section("accuracy", "Accuracy" if metric == "accuracy" else "Scores", about)
 
     for name, own in tasks.groupby("metric"):
         trivial = context.references.loc[context.references["metric"] == name, "trivial"].iloc[0]
