@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,7 +19,7 @@ from morphstore.run.launches import Launch
 from morphstore.run.plan import Work, room_of
 from morphstore.run.rows.supply import Supplier
 from morphstore.run.rows.waiting import WaitingRows
-from morphstore.run.units import Unit, by_view
+from morphstore.run.units import Unit, by_view, needs_of
 from morphstore.store.files import UnusableError
 from morphstore.store.ledger import Entry, Result
 from morphstore.store.root import Store
@@ -120,7 +121,7 @@ class Trainer:
                     return []
             if no_room:
                 log.info("The GPU's memory is short. Going on with fewer rows at a time.")
-            return smaller or [rest]
+            return [own for each in smaller or [rest] for own in _by_depth(each)]
         return []
 
     def _gather(self, part: _Part, later: Sequence[Unit]) -> None:
@@ -212,6 +213,14 @@ def _blaming(run: _Run, step: Callable[[], None]) -> None:
 def _halves(items: list[Item]) -> list[list[Item]]:
     middle = len(items) // 2
     return [items[:middle], items[middle:]] if middle else []
+
+
+def _by_depth(part: _Part) -> list[_Part]:
+    """A pool has one number of layers, and what is left of a unit may read fewer than it did."""
+    parts: dict[int, _Part] = defaultdict(list)
+    for run, unit in part:
+        parts[len(needs_of(unit.learner, unit.conditions)[1])].append((run, unit))
+    return list(parts.values())
 
 
 def _by_views(unit: Unit) -> list[Unit]:

@@ -8,6 +8,7 @@ from support import models, stores
 from support.tasks import ROWS, write_task
 
 import morphstore
+from morphstore.errors import NoRoomError
 from morphstore.learners.probe import ProbeLearner
 from morphstore.probes.backends import Choice
 from morphstore.probes.cpu import CpuBackend
@@ -102,6 +103,20 @@ def test_ctrl_c_keeps_what_each_task_has_finished(three, flags, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             morphstore.sweep(three, **flags)
     assert morphstore.sweep(three, **flags, dry_run=True)["probes_to_train"].tolist() == [0, 2, 1]
+    assert morphstore.sweep(three, **flags).equals(wanted)
+
+
+def test_a_task_with_fewer_layers_left_goes_on_after_memory_runs_out(three, flags, monkeypatch):
+    write_task(three / "case_noun" / "Dd", 3)  # so that the first half has two tasks
+    flags |= {"layers": "0,2", "seeds": 1}
+    wanted, train = alone(three, flags, monkeypatch), CpuBackend.train
+
+    def short(self, pool, probes, finished):
+        monkeypatch.setattr(CpuBackend, "train", train)
+        train(self, pool, probes[:1], finished)
+        raise NoRoomError
+
+    monkeypatch.setattr(CpuBackend, "train", short)
     assert morphstore.sweep(three, **flags).equals(wanted)
 
 
