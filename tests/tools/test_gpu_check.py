@@ -82,6 +82,17 @@ def test_every_test_of_hardware_is_in_a_step(plan):
             assert str(path.relative_to(wheels.ROOT)) in run
 
 
+def test_a_real_run_leaves_out_the_stand_ins_in_a_file_that_is_named_for_hardware(plan):
+    Path("test_hardware.py").write_text("def test_hardware(): pass\ndef test_simulated(): 1 / 0")
+    command = dict(plan)["tests"].command
+    options = ["-p", "no:cacheprovider", "-k", command[command.index("-k") + 1]]
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *options], env=alone, capture_output=True
+    )
+    assert b"1 passed, 1 deselected" in done.stdout
+
+
 def test_a_large_package_is_installed_only_if_its_wheel_was_carried():
     def named():
         return {wheels._name(word) for word in wheels.to_install(Path())}

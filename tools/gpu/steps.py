@@ -129,7 +129,9 @@ def _test_files() -> dict[str, list[str]]:
 
 def _testing(title: str, files: list[str], rehearsal: bool) -> Step:
     command = [str(_PYTHON), "-m", "pytest", "-v", "--tb=short", "-rfE", "-p", "no:cacheprovider"]
-    chosen = "(cuda-emulated and not asan) or simulated" if rehearsal else "hardware"
+    # -k matches a file's name too, and building the emulator would take a real run's time.
+    on_card = "hardware and not simulated"
+    chosen = "(cuda-emulated and not asan) or simulated" if rehearsal else on_card
     command += ["--continue-on-collection-errors", "-k", chosen, *files]
     every = {} if rehearsal else {"MORPHSTORE_TEST_GPU": "1", "MORPHSTORE_TEST_FULL": "1"}
     alone = {"OMP_NUM_THREADS": "1"}  # the tests' models are too small to share out
