@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from morphstore import machine
@@ -43,6 +43,26 @@ class _Queued(NamedTuple):
 
     rows: Tensor
     finite: Callable[[], list[Tensor]]  # waits for it
+
+
+class _Running(machine.DeviceMemory):
+    """Says what a model's errors mean. It is a class for the reason that its base is."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__("encoding a sentence")
+        self._name, self._unhindered = name, unhindered(device)
+
+    def __enter__(self) -> None:
+        self._unhindered.__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._unhindered.__exit__(None, None, None)
+        super().__exit__(kind, error, traceback)
+        if isinstance(error, (AttributeError, LookupError, RuntimeError, TypeError, ValueError)):
+            raise ModelError(
+                f"--model: {self._name} failed to run ({first_line(error)}). Check that its "
+                "tokenizer belongs to it, or try another --device or --precision."
+            ) from error
 
 
 class Encoder:
@@ -200,19 +220,8 @@ class Encoder:
         self.aligner.forget()
         return aligned
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        with machine.DeviceMemory("encoding a sentence"), unhindered(self.device):
-            try:
-                yield
-            except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-                if machine.is_out_of_memory(error):
-                    raise
-                raise ModelError(
-                    f"--model: {self._model.source.name} failed to run ({first_line(error)}). "
-                    "Check that its tokenizer belongs to it, or try another --device or "
-                    "--precision."
-                ) from error
+    def running(self) -> _Running:
+        return _Running(self._model.source.name, self.device)
 
 
 def _checked_traits(model: Model) -> Traits:

@@ -1,5 +1,7 @@
 """The encoder on a GPU: its calls and waits under fake tensors, and its rows on hardware."""
 
+import gc
+import weakref
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -72,6 +74,36 @@ def test_storing_the_rows_adds_one_wait_at_the_end(task, bert, flags, monkeypatc
     (own,), (wanted,) = (stores.segments(Path(name)) for name in ("cuda", "cpu"))
     own, wanted = (zarr.open_array(each / "activations")[:].astype(float) for each in (own, wanted))
     assert np.linalg.norm(own - wanted) < 1e-3 * np.linalg.norm(wanted)
+
+
+def test_a_batch_that_has_no_room_is_freed_before_its_halves_run(no_waits, monkeypatch, request):
+    """Python 3.12 ties an error's frames into a cycle if a `contextmanager` raises another."""
+    encoder = encoder_of(models.save_bert(Path("m")), device="cuda")
+    run, failed = PackedPass.__call__, []
+
+    def cramped(self, batch, depth):
+        if not failed:
+            activations = torch.empty(1, device="cuda")
+            failed.append(weakref.ref(activations))
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        assert failed[0]() is None
+        return run(self, batch, depth)
+
+    monkeypatch.setattr(PackedPass, "__call__", cramped)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with no_waits():
+        indices = [indices for indices, _ in encoder.encode(REQUESTS)]
+    assert sorted(np.concatenate(indices)) == list(range(len(REQUESTS)))
+
+
+def test_a_model_that_fails_is_named_and_leaves_torch_as_it_was(monkeypatch):
+    with fake_gpu():
+        encoder = encoder_of(models.save_bert(Path("m")), device="cuda")
+        monkeypatch.setattr(PackedPass, "__call__", lambda *call: [][0])
+        with pytest.raises(morphstore.ModelError, match=r"m failed to run \(list index"):
+            list(encoder.encode(REQUESTS))
+    assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @pytest.mark.parametrize(
