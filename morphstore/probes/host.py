@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from morphstore import machine
 from morphstore.probes.spec import Pool
-from morphstore.store.rows import Rows, TensorRows, aligned_bytes
+from morphstore.store.rows import Arrivals, Rows, TensorRows, aligned_bytes
 
 
 class HostBuffer:
@@ -24,6 +24,7 @@ class HostBuffer:
         """Take other rows in place of the pool. Fresh pages cost as much as reading the rows."""
         self._rows = Rows.empty(rows, layers, dim, storage, self._allocate)
         self._pool = Pool(self._rows.values, self._rows.scales)
+        self._arrivals = Arrivals(self._rows)
 
     def _allocate(self, size: int) -> NDArray[np.uint8]:
         if not size <= len(self._memory) <= 2 * size:
@@ -32,12 +33,16 @@ class HostBuffer:
 
     def put(self, start: int, rows: Rows | TensorRows) -> None:
         places = slice(start, start + len(rows.values))
-        self._rows[places] = rows if isinstance(rows, Rows) else rows.on_host()
+        if isinstance(rows, Rows):
+            self._rows[places] = rows
+        else:
+            self._arrivals.add(places, rows)
 
     def fill(self, start: int, count: int, write: Callable[[Rows], None]) -> None:
         write(self._rows[start : start + count])
 
     def pool(self) -> Pool:
+        self._arrivals.wait()
         return self._pool
 
 

@@ -1,5 +1,6 @@
 """Rows in their stored form, and sets of 128-bit keys."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -69,9 +70,6 @@ class TensorRows:
         scales = 2.0 ** excess.clamp(min=1).log2().ceil()
         return cls((activations / scales[:, :, None]).half(), scales)
 
-    def __getitem__(self, index: Any) -> "TensorRows":
-        return TensorRows(self.values[index], self.scales[index])
-
     def take(self, indices: Sequence[int] | Indices, axis: int = 0) -> "TensorRows":
         """These rows, or on axis 1 these layers. Indexing with them would wait for a GPU."""
         from morphstore.transfers import upload
@@ -90,6 +88,30 @@ class TensorRows:
 
     def on_host(self) -> Rows:
         return self.fetch()()
+
+
+class Arrivals:
+    """Copies of an encoder's batches into rows on the host, in order.
+
+    A copy queues behind the next batch. Waiting for it would leave a GPU idle, so a batch is put in
+    its place only when two more have come.
+    """
+
+    def __init__(self, target: Rows) -> None:
+        self._target = target
+        self._copies: deque[tuple[Indices | slice, Callable[[], Rows]]] = deque()
+
+    def add(self, places: Indices | slice, rows: TensorRows) -> None:
+        self.wait(leaving=1)
+        self._copies.append((places, rows.fetch()))
+
+    def wait(self, leaving: int = 0) -> Rows:
+        """The target, with all but the last `leaving` batches."""
+        while len(self._copies) > leaving:
+            places, fetched = self._copies[0]
+            self._target[places] = fetched()
+            self._copies.popleft()
+        return self._target
 
 
 def distinct(keys: Keys) -> tuple[Indices, Indices]:

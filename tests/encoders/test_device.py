@@ -23,6 +23,7 @@ from morphstore.encoders import forward
 from morphstore.encoders.names import parse_name
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.requests import Request
+from morphstore.run import plan
 from morphstore.store.root import Store
 from morphstore.transfers import download, upload
 
@@ -74,6 +75,31 @@ def test_storing_the_rows_adds_one_wait_at_the_end(task, bert, flags, monkeypatc
     (own,), (wanted,) = (stores.segments(Path(name)) for name in ("cuda", "cpu"))
     own, wanted = (zarr.open_array(each / "activations")[:].astype(float) for each in (own, wanted))
     assert np.linalg.norm(own - wanted) < 1e-3 * np.linalg.norm(wanted)
+
+
+def test_streamed_rows_reach_the_host_and_later_units_while_the_gpu_works(task, quick, monkeypatch):
+    flags = quick | {"backend": "cpu", "extract": "stream", "protocol": "paper", "seeds": 1}
+    flags |= {"perturb": "none,l2", "layers": "0,2"}
+    monkeypatch.setattr(plan, "_UNIT_BYTES_PER_WORKER", 1)
+    wanted = morphstore.sweep(task, **flags, device="cpu", store="cpu")
+    passes, encode = [], forward.Encoder.encode
+
+    def counted(*call):
+        card.forget()
+        batches = 0
+        for batch in encode(*call):
+            batches += 1
+            yield batch
+        passes.append((batches, list(card.waits), card.idle))
+
+    monkeypatch.setattr(forward.Encoder, "encode", counted)
+    with fake_gpu() as card:
+        table = morphstore.sweep(task, **flags, device="cuda", store="cuda")
+    stores.assert_alike(table, wanted)
+    assert len(passes) == 2
+    for batches, waits, idle in passes:
+        assert batches > 3
+        assert (waits, idle <= 1) == (["event"] * batches, True)
 
 
 def test_a_batch_that_has_no_room_is_freed_before_its_halves_run(no_waits, monkeypatch, request):

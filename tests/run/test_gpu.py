@@ -37,7 +37,7 @@ def test_an_emulated_sweep_agrees_with_the_cpu(task, flags, protocol):
 def test_emulated_streaming_keeps_rows_off_the_host(task, flags, gpu, monkeypatch):
     kept = morphstore.sweep(task, **flags, store="kept")
     gpu.log.clear()
-    monkeypatch.delattr(TensorRows, "on_host")
+    monkeypatch.delattr(TensorRows, "fetch")
     assert morphstore.sweep(task, **flags, extract="stream").equals(kept)
     assert gpu.logged("upload") == stores.segments() == []
 

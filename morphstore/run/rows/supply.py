@@ -112,11 +112,12 @@ class _Share:
         for places, rows in waiting.blocks(numbers[missing], self._layers):
             yield missing[places], rows
         if len(missing := self._missing()):
+            columns = [waiting.layers.index(layer) for layer in self._layers]
             for members, encoded in extractor.stream(
                 self._model, self._rowset, missing, waiting.layers
             ):
                 waiting.offer(numbers[members], encoded)
-                yield members, encoded[:, waiting.columns(self._layers)]
+                yield members, encoded.take(columns, axis=1)
 
     def _missing(self) -> Indices:
         return np.flatnonzero(self._places < 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.units import Unit, needs_of
-from morphstore.store.rows import Indices, Keys, Rows, TensorRows, find
+from morphstore.store.rows import Arrivals, Indices, Keys, Rows, TensorRows, find
 
 _BLOCK_ROWS = 256  # copied at a time
 
@@ -46,7 +46,7 @@ class WaitingRows:
         shared = np.flatnonzero(lifetimes.first < lifetimes.last)
         self._keys, self._last = rowset.keys[shared], lifetimes.last[shared]
         room, encoder = lifetimes.peak(streamed), rowset.encoder
-        self._rows = Rows.empty(room, len(layers), encoder.dim, encoder.storage)
+        self._arrivals = Arrivals(Rows.empty(room, len(layers), encoder.dim, encoder.storage))
         self._slots = np.full(len(shared), -1)
         self._free = np.arange(room)
         self._unit = 0
@@ -58,10 +58,11 @@ class WaitingRows:
     def blocks(self, numbers: Indices, layers: Sequence[int]) -> Iterator[tuple[Indices, Rows]]:
         """Blocks of (places in `numbers`, their rows), for those that it holds."""
         slots = np.append(self._slots, -1)[numbers]
-        held, columns = np.flatnonzero(slots >= 0), self.columns(layers)
+        held, columns = np.flatnonzero(slots >= 0), self._columns(layers)
+        rows = self._arrivals.wait()
         for start in range(0, len(held), _BLOCK_ROWS):
             places = held[start : start + _BLOCK_ROWS]
-            yield places, self._rows[slots[places]][:, columns]
+            yield places, rows[slots[places]][:, columns]
 
     def offer(self, numbers: Indices, rows: TensorRows) -> None:
         """Room runs out only if rows have left the store since the plan. Those run again."""
@@ -69,7 +70,7 @@ class WaitingRows:
         needed = shared[self._last[numbers[shared]] > self._unit][: len(self._free)]
         if len(needed):
             slots, self._free = np.split(self._free, [len(needed)])
-            self._rows[slots] = rows[needed].on_host()
+            self._arrivals.add(slots, rows.take(needed))
             self._slots[numbers[needed]] = slots
 
     def end_unit(self) -> None:
@@ -78,5 +79,5 @@ class WaitingRows:
         self._slots[done] = -1
         self._unit += 1
 
-    def columns(self, layers: Sequence[int]) -> list[int] | slice:
+    def _columns(self, layers: Sequence[int]) -> list[int] | slice:
         return slice(None) if layers == self.layers else [self.layers.index(n) for n in layers]
