@@ -117,7 +117,7 @@ def network(train: Split, dev: Split, test: Split) -> float:
     """The test accuracy of the epoch with the best dev accuracy."""
     model, scores = MLPClassifier((50,), batch_size=128, random_state=0), []
     for _ in range(_EPOCHS):
-        model.partial_fit(*train, np.unique(train[1]))
+        model.partial_fit(*train, classes=np.unique(train[1]))
         scores.append((model.score(*dev), model.score(*test)))
     return float(max(scores, key=lambda both: both[0])[1])
 
