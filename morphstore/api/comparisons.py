@@ -74,6 +74,7 @@ def compare(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     _state_settings(rows[rows["nearest"]], varied)
 
     kept = [varied] if varied else []
+    kept += ["metric"] * (pairs["metric"].nunique() > 1)  # no mean is over two
     if pairs["each"].any():
         pairs, kept = pairs.assign(layers=pairs["each"]), [*kept, "layers"]
     by_examples = {}

@@ -1,6 +1,6 @@
 """All that a report is made from, from the ledger alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -39,6 +39,21 @@ class Gathered:
     lacking_probes: int
     lacking_coalitions: int
     unknown: list[str]  # the models, or else the tasks, of which the store has nothing
+
+    def of_tasks(self, names: Collection[str]) -> "Gathered":
+        """With only these tasks' rows in the probes' tables."""
+
+        def own(table: pd.DataFrame, column: str = "task") -> pd.DataFrame:
+            return table[table[column].isin(names)].reset_index(drop=True) if len(table) else table
+
+        return replace(
+            self,
+            scores=own(self.scores),
+            values=own(self.values),
+            interactions=own(self.interactions),
+            crossings=own(self.crossings, "source"),
+            tokenizers=own(self.tokenizers),
+        )
 
 
 @dataclass

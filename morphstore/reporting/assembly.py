@@ -1,6 +1,8 @@
 """A study's report, before any of it is drawn or written."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
@@ -58,24 +60,40 @@ def build_report(gathered: Gathered) -> Report:
 
 
 def _parts(context: Context) -> list[Section | Missing]:
+    each = partial(_for_each_metric, context)
     return [
         accuracy.accuracy_section(context),
-        accuracy.comparison_section(context),
-        effects.effects_section(context),
-        effects.typology_section(context),
-        *shapley_sections(context),
+        *each(accuracy.comparison_section),
+        *each(effects.effects_section),
+        *each(effects.typology_section),
+        *each(shapley_sections),
         *usage_sections(context),
-        controls_section(context),
-        transfer_section(context),
+        *each(controls_section),
+        *each(transfer_section),
         *trees_sections(context),
-        ablations.layers_section(context),
+        *each(ablations.layers_section),
         ablations.weights_section(context),
-        ablations.pooling_section(context),
-        ablations.heads_section(context),
-        ablations.size_section(context),
-        ablations.tuning_section(context),
-        tokenizers_section(context),
+        *each(ablations.pooling_section),
+        *each(ablations.heads_section),
+        *each(ablations.size_section),
+        *each(ablations.tuning_section),
+        *each(tokenizers_section),
     ]
+
+
+def _for_each_metric(
+    context: Context, analysis: Callable[[Context], Section | Missing | list[Section | Missing]]
+) -> Sequence[Section | Missing]:
+    """The first metric's files have the plain names. An analysis is missing if all lack it."""
+    made = [own if isinstance(own, list) else [own] for own in map(analysis, context.by_metric)]
+    if len(made) == 1:
+        return made[0]
+    sections = []
+    for number, (own, parts) in enumerate(zip(context.by_metric, made, strict=True)):
+        suffix = "_" + own.metric.partition("'")[0].lower().replace(" ", "_") if number else ""
+        found = (part for part in parts if isinstance(part, Section))
+        sections += [part.renamed(f"{part.title} ({own.metric})", suffix) for part in found]
+    return sections or made[0]
 
 
 def _with_caveats(table: Table, counts: pd.DataFrame) -> Table:

@@ -1,7 +1,7 @@
 """What a report is made of. A name becomes a file's, so none comes from a user's text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -42,6 +42,12 @@ class Section:
     def table(self, name: str, caption: str, frame: pd.DataFrame) -> None:
         if len(frame):
             self.tables.append(Table(name, caption, frame))
+
+    def renamed(self, title: str, suffix: str) -> "Section":
+        """With the suffix on its own name, and on those of its figures and tables."""
+        plots = [replace(plot, name=plot.name + suffix) for plot in self.plots]
+        tables = [replace(table, name=table.name + suffix) for table in self.tables]
+        return replace(self, name=self.name + suffix, title=title, plots=plots, tables=tables)
 
 
 @dataclass(frozen=True)

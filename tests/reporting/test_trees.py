@@ -26,8 +26,16 @@ def test_the_report_has_the_scores_of_the_best_layer_and_draws_its_trees(swept):
     assert row["chain"] == pytest.approx(100 * chain["test_uuas"])
     assert tables["trees_by_layer"]["score"].tolist()[1] == pytest.approx(row["score"])
     assert own["shuffled_accuracy"].mean() + 0.1 < own["test_uuas"].mean()
-    rivals = tables["difference_by_task"].set_index("task")["against"].to_dict()
-    assert rivals == {"arc/German": "distance", "depth/German": "position", "tree/German": "chain"}
+    rivals = [tables[f"difference_by_task{suffix}"] for suffix in ("", "_spearman", "_uuas")]
+    assert [table[["task", "against"]].to_numpy().tolist() for table in rivals] == [
+        [["arc/German", "distance"]],
+        [["depth/German", "position"]],
+        [["tree/German", "chain"]],
+    ]
+    assert tables["layer_curves_uuas"]["score"].tolist()[1] == pytest.approx(row["score"])
+    compared = morphstore.compare("tasks", model=Geometry(), against="majority", **STUDY)
+    overall = compared.query("scope == 'all' and layers == '1'").set_index("metric")
+    assert overall["tasks"].to_dict() == {"accuracy": 1, "Spearman's correlation": 1}
 
     figures = morphstore.figures("tasks/tree")
     assert figures["trees_by_layer"].axes[0].lines[-1].get_ydata()[0] == pytest.approx(row["chain"])

@@ -36,12 +36,6 @@ def accuracy_section(context: Context) -> Section:
         trivial = context.references.loc[context.references["metric"] == name, "trivial"].iloc[0]
         section.findings.append(_means(str(name), trivial, own, groups[groups["metric"] == name]))
     section.findings += context.flawed
-    if tasks["metric"].nunique() > 1:
-        first, *others = sorted(tasks["metric"].unique(), key=str.lower)
-        section.findings.append(
-            f"Other sections average {first} with {series(others)}. A report on each kind of task "
-            "keeps them apart."
-        )
     # Baselines and random models say little of what is hard for the others.
     pretrained = tasks[(context.references["weights"] != "").to_numpy()]
     hardest = accuracy.hardest(pretrained if len(pretrained) else tasks)

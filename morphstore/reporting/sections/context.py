@@ -75,6 +75,16 @@ class Context:
     def metric(self) -> str:
         return " or ".join(sorted(self.scores["metric"].unique(), key=str.lower))
 
+    @cached_property
+    def by_metric(self) -> list["Context"]:
+        """One for the tasks of each metric, accuracy first. No mean is over two metrics."""
+        metrics = {grid.task.name: grid.task.metric.name for grid in self.gathered.grids}
+        names = sorted({metrics[task] for task in self.references["task"]}, key=str.lower)
+        if len(set(metrics.values())) == 1:
+            return [self]
+        each = ([task for task, own in metrics.items() if own == name] for name in names)
+        return [Context(self.gathered.of_tasks(tasks)) for tasks in each]
+
     @property
     def axis(self) -> str:
         return f"{self.metric[0].upper()}{self.metric[1:]} (%)"
