@@ -17,14 +17,18 @@ COLUMNS = 3  # at most, in one figure
 PANELS = 12  # at most, in all of its parts
 FEW = 3  # panels of one model, that each get a finding
 
-_DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+# A curve of one layer has no line, so its marker's filling tells it apart too.
+_WAYS: list[dict[str, Any]] = [
+    {"ls": dash, "fillstyle": fill, "mfcalt": "white", "mew": 0.7, "ms": 4.5}
+    for dash, fill in (("-", "full"), ("--", "left"), ("-.", "bottom"), ((0, (6, 2)), "right"))
+]
 
 
 @chart
 def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Palette) -> Figure:
     """`probes` have a `score` and a `majority`, and `effects` a `change` and their `way`."""
     drawn, columns = _stack(probes, effects)
-    dashes = dict(zip(effects["way"].unique(), cycle(_DASHES)))
+    ways = dict(zip(effects["way"].unique(), cycle(_WAYS)))
     for (above, scores), (below, changes) in columns:
         for model, own in scores.groupby("model", sort=False):
             _curve(above, own, "score", **palette.marks(str(model)))
@@ -32,7 +36,7 @@ def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Pa
             above.axhline(scores["majority"].iloc[0], color=GREY, lw=0.7)
         for (judge, way), own in changes.groupby(["model", "way"], sort=False):
             marks, own = palette.marks(str(judge)), own.sort_values("layer")
-            _curve(below, own, "change", ls=dashes[way], **marks)
+            _curve(below, own, "change", **ways[way], **marks)
             below.plot(own["layer"], own["control"], ls=":", mfc="white", mew=0.7, lw=0.8, **marks)
         below.axhline(0, color=GREY, lw=0.7, zorder=1)
         below.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
@@ -40,9 +44,9 @@ def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Pa
         below.grid()
     (above, _), (below, _) = columns[0]
     above.set_ylabel(axis)
-    below.set_ylabel("Change on the pairs (points)")
+    below.set_ylabel("Change (points)")
     drawn.supxlabel("Layer (0 is the embeddings)", fontsize=8)
-    lines = [(way, Line2D([], [], color=GREY, ls=dash)) for way, dash in dashes.items()]
+    lines = [(way, Line2D([], [], color=GREY, marker="o", **own)) for way, own in ways.items()]
     control = Line2D([], [], color=GREY, ls=":", lw=0.8, marker="o", mfc="white", mew=0.7)
     add_legend(drawn, [*palette.keys(effects["model"]), *lines, ("control", control)])
     return drawn
@@ -84,7 +88,8 @@ def _stack(
     columns = []
     for (above, below), panel in zip(grid.T, panels, strict=True):
         width = int(12 * drawn.get_figwidth() / len(panels))
-        above.set_title("\n".join(label(line, width) for line in panel.split("\n")))
+        lines = (label(line.replace("_", "_ "), width) for line in panel.split("\n"))
+        above.set_title("\n".join(lines).replace("_ ", "_"))  # a name may break after its _
         columns.append([(above, upper[upper["panel"] == panel])])
         columns[-1].append((below, lower[lower["panel"] == panel]))
         if columns[-1][0][1].empty:

@@ -5,7 +5,6 @@ import pandas as pd
 from morphstore.analysis.scores import described
 from morphstore.analysis.statistics import bonferroni
 from morphstore.intervals.student import LEVEL
-from morphstore.progress import counted
 from morphstore.query.usage import Usage
 from morphstore.reporting import stacks
 from morphstore.reporting.parts import Section
@@ -91,15 +90,12 @@ def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
         f"{estimate(row, 'change', ' points')} at layer {row['layer']}, against "
         f"{number(row['control'])} for the control (corrected {p_value(row['p_corrected'])})"
     )
-    tried = counted(len(curve), "layer")
-    if len(falls):
-        where = f" at {len(falls)} of {tried}" if len(curve) > 1 else ""
-        text = f"{subject} lowers accuracy on {row['task']}{where}. The largest change is {size}."
+    text = f"{subject} {'lowers' if len(falls) else 'does not clearly lower'} accuracy"
+    if len(curve) > 1:
+        where = f"at {len(falls) or 'any'} of {len(curve)} layers"
+        text += f" on {row['task']} {where}. The lowest change is {size}."
     else:
-        text = (
-            f"{subject} does not clearly lower accuracy on {row['task']}, in {tried}. The lowest "
-            f"change is {size}."
-        )
+        text += f" on {row['task']}: {size}."
     same = probes[["erased", "model", "layer"]] == [row["erased"], row["model"], row["layer"]]
     for probe in probes[same.all(axis=1)].to_dict("records"):
         text += f" A probe's {probe['metric']} there is {number(probe['score'])}%."
