@@ -43,7 +43,8 @@ class Head:
     def __call__(self, vectors: Tensor) -> Tensor:
         """(vectors, vocabulary): log-probabilities, in float32."""
         with self._site.replacing(self._network, lambda _: vectors[None].to(self._dtype)):
-            return self._logits(self._filler).log_softmax(1)
+            logits = self._logits(self._filler)
+        return torch.log_softmax(logits, 1, out=logits)  # they are the largest array of a run
 
     def _logits(self, ids: Tensor) -> Tensor:
         told = {name: torch.full_like(ids, value) for name, value in self._told.items()}

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from morphstore.behaviour.edits import Edit, editing
 from morphstore.behaviour.head import Head
@@ -19,6 +20,7 @@ from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import Model
 from morphstore.encoders.pieces import SAMPLE
 from morphstore.errors import ModelError
+from morphstore.store.rows import Indices
 from morphstore.transfers import download, upload
 from morphstore.views.sentences import Ragged
 
@@ -35,6 +37,7 @@ class Scorer:
         self._encoder = encoder = Encoder(model, device, threads, head=True)
         self._speller = Speller(encoder.aligner)
         self._mask = None if model.encoder.causal else encoder.aligner.mask[0]
+        self.pieces = encoder.aligner.pieces
         self.limit = encoder.aligner.limit  # of a sentence's tokens, with the special ones
         (sample,) = self.tokens([Stimulus(tuple(SAMPLE.split()[:3]))])
         self._sample = upload(sample.ids[None], encoder.device)
@@ -91,16 +94,33 @@ class Scorer:
         tokens = np.array([question.token for question in questions])
         device, most = self._encoder.device, _LOGITS_AT_ONCE // self._head.vocabulary
         queued = []
-        for rows, vectors in self._encoder.read(_aligned(reads, self._mask is None)):
-            for start in range(0, len(rows), most):
-                own = asking.take(rows[start : start + most])
-                lines = upload(np.repeat(np.arange(len(own.sizes)), own.sizes), device)
-                every = self._head(vectors[start : start + most, -1])
-                queued.append((own.values, every[lines, upload(tokens[own.values], device)]))
+        batches = self._encoder.read(_aligned(reads, self._mask is None))
+        for rows, vectors in _last_layers(batches, most):
+            own = asking.take(rows)
+            lines = upload(np.repeat(np.arange(len(own.sizes)), own.sizes), device)
+            wanted = upload(tokens[own.values], device)
+            queued.append((own.values, self._head(vectors)[lines, wanted]))
         numbers, values = zip(*queued, strict=True)
         answers = np.empty(len(questions))
         answers[np.concatenate(numbers)] = download(torch.cat(values))()[0].numpy()
         return list(answers.tolist())
+
+
+def _last_layers(
+    batches: Iterator[tuple[Indices, Tensor]], size: int
+) -> Iterator[tuple[Indices, Tensor]]:
+    """In batches of this size. Each call of the head reads all of the model's weights."""
+    held: tuple[Indices, Tensor] | None = None
+    for rows, layers in batches:
+        vectors = layers[:, -1]
+        if held:
+            rows, vectors = np.concatenate([held[0], rows]), torch.cat([held[1], vectors])
+        whole = len(rows) - len(rows) % size
+        for start in range(0, whole, size):
+            yield rows[start : start + size], vectors[start : start + size]
+        held = (rows[whole:], vectors[whole:]) if whole < len(rows) else None
+    if held:
+        yield held
 
 
 def _aligned(reads: list[tuple[bytes, int]], causal: bool) -> Alignment:

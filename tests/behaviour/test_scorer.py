@@ -29,6 +29,17 @@ def test_scores_are_those_of_transformers(family, tmp_path):
         assert_allclose(scores_of(scorer, TEXTS, scoring), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("logits", [1, 7])
+def test_the_head_s_batches_need_not_be_the_encoder_s(bert, logits, monkeypatch):
+    scorer = scorer_of(bert)
+    expected = scores_of(scorer, TEXTS, "original")
+    monkeypatch.setattr(scorer._encoder, "_batch_tokens", 48)
+    monkeypatch.setattr(
+        "morphstore.behaviour.scorer._LOGITS_AT_ONCE", logits * scorer._head.vocabulary
+    )
+    assert_allclose(scores_of(scorer, TEXTS, "original"), expected, atol=1e-4)
+
+
 def test_the_target_alone_is_scored_from_left_to_right(bert):
     scorer, words = scorer_of(bert), ("we", "saw", "x-ray", "there")
     given = scorer.scores(scorer.tokens([Stimulus(words, 2, text=False)]), "target")

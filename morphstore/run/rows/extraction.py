@@ -14,6 +14,7 @@ from morphstore.encoders.own import OwnRows
 from morphstore.encoders.pieces import Pieces
 from morphstore.encoders.requests import Requests
 from morphstore.errors import ModelError
+from morphstore.learners.judge import JudgeLearner
 from morphstore.learners.learner import Learner
 from morphstore.progress import Advance, log
 from morphstore.run.rows.rowset import RowSet
@@ -24,6 +25,7 @@ from morphstore.tasks.task import Task
 from morphstore.tokenization import pieces
 
 if TYPE_CHECKING:
+    from morphstore.behaviour.scorer import Scorer
     from morphstore.encoders.forward import Encoder
     from morphstore.encoders.vectors import WordVectors
 
@@ -86,6 +88,8 @@ class Extractor:
 
         if learner.model:
             return cast("Encoder", self._encoder(model)).aligner.pieces
+        if isinstance(learner, JudgeLearner):
+            return self.hold_scorer(model).pieces
         return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
@@ -143,11 +147,11 @@ class Extractor:
             yield indices, rows
             self._advance(len(indices))
 
-    def hold_scorer(self, model: Model) -> None:
+    def hold_scorer(self, model: Model) -> "Scorer":
         """Load the model with its head. While it is held, the judges of all tasks find it."""
         from morphstore.behaviour.scorer import Scorer
 
-        self._held(model, Scorer, lambda: Scorer.of(model, self._device, self._threads))
+        return self._held(model, Scorer, lambda: Scorer.of(model, self._device, self._threads))
 
     def _encoder(self, model: Model) -> "Encoder | WordVectors | OwnRows":
         return self._held(model, None, lambda: self._load(model))
