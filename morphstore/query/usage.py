@@ -184,6 +184,6 @@ def _probes_values(found: Found, pairs: Task, preferences: list[Row], games: Gam
         (value for own in each for value in own.values), key=lambda v: scores.remoteness(v[0], None)
     )
     nearest: dict[object, Row] = {}
-    for _, row in values:
-        nearest.setdefault((row["game"], row["player"]), row)
+    for series, row in values:
+        nearest.setdefault((row["game"], row["player"]), row | scores.texts_of(series, None))
     return list(nearest.values())

@@ -74,7 +74,8 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
         "Accuracy (%) with one layer edited. The change and the control's are in points. p tests "
         "the eraser against its control, and is corrected for each curve's layers."
     )
-    section.table("erasure", caption, table.reset_index(drop=True))
+    alike = [name for name in ("scoring", "pooling") if table[name].nunique() == 1]
+    section.table("erasure", caption, table.drop(columns=alike).reset_index(drop=True))
     caption = "The probes of single layers, in percent."
     section.table("erasure_probes", caption, layers[_PROBED].rename(columns={"erased": "task"}))
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from morphstore.query import tables
+from morphstore.analysis.scores import described
 from morphstore.query.usage import PREFERENCE, PROBE, Usage
 from morphstore.reporting import stacks
 from morphstore.reporting.parts import Section
@@ -47,13 +47,14 @@ def add_games(section: Section, context: Context, usage: Usage) -> None:
             f"Shapley values in {game!s}, with 95% intervals. Above, those of a probe, on its test "
             "examples that are among the pairs. Below, those of the model's own preference."
         )
+        if len(probes):
+            caption += f" The probe has {described(probes.assign(scoring=''))}."
         section.plot(f"preference{count}", caption, *draws)
-    settings = tables.frame(every[tables.COLUMNS], unless_constant=tables.COLUMNS).columns
-    columns = ["task", "model", "game", "of", *settings, "examples", "player", "points"]
+    columns = ["task", "model", "game", "of", "scoring", "examples", "player", "points"]
     ends = 100 * every[["accuracy_none", "accuracy_all"]]
     table = pd.concat([every[[*columns, "low", "high"]], ends], axis=1)
     caption = "Shapley values in points, with the accuracy (%) fully masked and unmasked."
-    section.table("preference", caption, tables.frame(table.reset_index(drop=True)))
+    section.table("preference", caption, table.reset_index(drop=True))
 
 
 def _leader(of: object, values: pd.DataFrame) -> str:
