@@ -79,7 +79,7 @@ def test_ctrl_c_between_batches_ends_the_lanes_though_its_traceback_is_kept(
 
     monkeypatch.setattr(forward, "_CPU_BATCH_TOKENS", 1)
     monkeypatch.setattr(PackedPass, "__call__", slow)
-    monkeypatch.setattr(HostBuffer, "append", interrupt)
+    monkeypatch.setattr(HostBuffer, "put", interrupt)
     with pytest.raises(KeyboardInterrupt) as kept:
         morphstore.sweep(task, **quick | {"extract": "stream", "threads": 4})
     assert kept.tb

@@ -30,7 +30,7 @@ def test_each_form(text, kind, place, seed, label):
 
 @pytest.mark.parametrize("text", ["randm:a/b", "random:", "fasttext", "finetune:random:a/b"])
 def test_what_is_no_form_is_refused_with_the_forms(text):
-    with pytest.raises(InputError, match=f"^--model: '{text}' is no model. Use majority, chlstm"):
+    with pytest.raises(InputError, match=f"^--model: '{text}' is no model. Use majority, dist"):
         load_study("t", {"model": text})
 
 

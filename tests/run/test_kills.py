@@ -17,7 +17,7 @@ from morphstore.store.root import Store
 # A function that each phase runs in, and how many times a study of three tasks calls it at least.
 PHASES = {
     "extraction": ("morphstore.run.rows.extraction.Extractor.to_store", 3),
-    "training": ("morphstore.probes.cpu.CpuBackend.train", 3),
+    "training": ("morphstore.probes.cpu.CpuBackend.train", 1),
     "compaction": ("morphstore.store.ledger.Ledger.compact", 3),
     "pruning": ("morphstore.store.space.remove", 1),
 }

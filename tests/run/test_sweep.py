@@ -120,16 +120,16 @@ def test_a_dry_run_changes_nothing_and_succeeds_where_a_sweep_would_not_fit(
 
 
 def test_a_reader_that_loses_a_segment_plans_again(task, quick, monkeypatch, encoded):
-    wanted, read = morphstore.sweep(task, **quick, store="other"), Lookup.read
+    wanted, read = morphstore.sweep(task, **quick, store="other"), Lookup.stretches
 
     def prune_then_read(lookup):
         if not lookup.segments:
             return read(lookup)
-        monkeypatch.setattr(Lookup, "read", read)
+        monkeypatch.setattr(Lookup, "stretches", read)
         lookup.segments[0].files.unpublish(lookup.segments[0].path)
         return read(lookup)
 
-    monkeypatch.setattr(Lookup, "read", prune_then_read)
+    monkeypatch.setattr(Lookup, "stretches", prune_then_read)
     assert morphstore.sweep(task, **quick).equals(wanted)
     assert len(encoded) == 3 * ROWS
 

@@ -42,7 +42,7 @@ def test_tagging_tasks():
     assert table["status"].tolist() == ["written", "written", "skipped"]
     assert "no train or dev sentences with XPOS tags" in table["reason"]["xpos/German"]
     assert Path("out/upos/German/dev.tsv").read_text() == "bis\tADP\nzum\t_\nRoten_Meer\tPROPN\n\n"
-    examples = read_targets(Path("out/upos/German/test.tsv"), ())
+    examples = read_targets(Path("out/upos/German/test.tsv"), ["ADP"])
     assert len(examples) == table["test"]["upos/German"] == 5
     assert (
         Path("out/ner/German/test.tsv").read_text() == "bis\tO\nzum\tB-LOC\nRoten_Meer\tE-LOC\n\n"
