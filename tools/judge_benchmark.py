@@ -32,7 +32,7 @@ _NATS = 1e-3  # and a sentence's score from that of minicons
 # The last is how many pairs: a masked model reads a sentence once for each token.
 _RACES = (
     ("openai-community/gpt2", "causal", 320),
-    ("google-bert/bert-base-cased", "word-l2r", 32),
+    ("google-bert/bert-base-cased", "word-l2r", 64),
 )
 _BATCHES = {"causal": (16, 64, 128), "word-l2r": (2, 4, 16)}
 

@@ -10,7 +10,7 @@ from morphstore.errors import StoreError
 from morphstore.progress import counted
 from morphstore.query import caveats, gaps
 from morphstore.query.gathering import Gathered
-from morphstore.reporting.methods import methods_section
+from morphstore.reporting.methods.section import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
 from morphstore.reporting.sections import ablations, accuracy, effects
 from morphstore.reporting.sections.context import Context

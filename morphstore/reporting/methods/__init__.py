@@ -1,0 +1,1 @@
+"""The methods paragraph, which a paper can take as it is."""
