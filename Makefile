@@ -8,8 +8,9 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # Two processes of one thread each: the tests' models are too small to share out. Each takes half
-# of the tests in order, so that few fixtures are built twice, and then helps the other.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
+# of the tests in order, so that few fixtures are built twice, and then helps the other. Where a test
+# asks for more threads, they must not spin on the other process's core.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 NATIVE := $(shell find csrc -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 NATIVE_TESTS := $(shell find tests/native -name '*.h' -o -name '*.cpp')
 export PATH := $(CURDIR)/$(BIN):$(PATH)

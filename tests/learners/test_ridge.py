@@ -173,7 +173,8 @@ def test_each_task_of_a_study_takes_the_heads_that_suit_it(task, numbers, study,
     page = Path("page/index.html").read_text()
     assert "The mean value gives 0.0%" in page
     assert "on a tie; for numbers, the mean value" in page
-    assert "average accuracy with Spearman" in page
+    assert "Differences between models (accuracy)" in page
+    assert Path("page/tables/difference_by_task_spearman.csv").read_text().count("\n") == 2
 
 
 @pytest.mark.covering
