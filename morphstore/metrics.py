@@ -28,6 +28,7 @@ class Metric(ABC):
     """How outcomes on a task's test examples are scored. A score is at most 1, which is best."""
 
     name: ClassVar[str]
+    slug: ClassVar[str]  # its name within a file's
     column: ClassVar[str]  # the main score's name among `scores`
     dev_column: ClassVar[str | None] = "dev_accuracy"  # what `best` goes by
     further: ClassVar[tuple[str, ...]] = ()  # a result's other scores that a report reads
@@ -70,7 +71,7 @@ class Metric(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Accuracy(Metric):
-    name = "accuracy"
+    name = slug = "accuracy"
     column = "test_accuracy"
 
     labels: NDArray[np.int32]
@@ -99,6 +100,7 @@ class EntityF1(Metric):
     """Of words that are tagged with entities."""
 
     name = "entity F1"
+    slug = "entity_f1"
     column = "test_f1"
 
     labels: NDArray[np.int32]
@@ -151,6 +153,7 @@ class Correlation(Metric):
     """Of predicted numbers with the true ones. Predictions that are all alike have none: 0."""
 
     name = "Spearman's correlation"
+    slug = "spearman"
     column = "test_spearman"
     dev_column = "dev_spearman"
     floor = -1
@@ -197,7 +200,7 @@ class Preference(Metric):
     The classes weigh the same, or the more frequent form would win with no context.
     """
 
-    name = "accuracy"
+    name = slug = "accuracy"
     column = "test_accuracy"
     dev_column = None
     trivial = "chance"

@@ -89,10 +89,11 @@ def _for_each_metric(
     if len(made) == 1:
         return made[0]
     sections = []
+    slugs = {grid.task.metric.name: grid.task.metric.slug for grid in context.gathered.grids}
     for number, (own, parts) in enumerate(zip(context.by_metric, made, strict=True)):
-        suffix = "_" + own.metric.partition("'")[0].lower().replace(" ", "_") if number else ""
+        suffix = f"_{slugs[own.metric]}" if number else ""
         found = (part for part in parts if isinstance(part, Section))
-        sections += [part.renamed(f"{part.title} ({own.metric})", suffix) for part in found]
+        sections += [part.of_metric(own.metric, suffix) for part in found]
     return sections or made[0]
 
 

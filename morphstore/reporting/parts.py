@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
@@ -17,11 +17,23 @@ class Plot:
     draw: Callable[[], "Figure"]
 
 
+class Spread(NamedTuple):
+    """The columns of a long table that a reader sees as the rows, columns and cells of a wide one.
+
+    A cell is bold where the table's column `best` is true, and has a dagger where `clear` is.
+    """
+
+    rows: str
+    columns: str
+    values: str
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
     caption: str
     frame: pd.DataFrame
+    spread: Spread | None = None
 
 
 @dataclass
@@ -33,21 +45,43 @@ class Section:
     notes: list[str] = field(default_factory=list)  # these stand only in the section
     plots: list[Plot] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    evidence: dict[str, str] = field(default_factory=dict)  # by finding, as `find` was told
+
+    def find(self, see: str, *findings: str) -> None:
+        """Their numbers are in the figure of that name, or else the table, or in `table:NAME`."""
+        self.findings += findings
+        self.evidence |= dict.fromkeys(findings, see)
+
+    def shown_in(self, finding: str) -> Plot | Table | None:
+        kind, _, name = self.evidence.get(finding, "").rpartition(":")
+        parts: list[Plot | Table] = [*([] if kind else self.plots), *self.tables]
+        return next((part for part in parts if part.name == name), None)
 
     def plot(self, name: str, caption: str, *draws: Callable[[], "Figure"]) -> None:
         """Further parts of one figure are numbered from 2."""
         for number, draw in enumerate(draws, 1):
-            self.plots.append(Plot(name if number == 1 else f"{name}_{number}", caption, draw))
+            own = f"{caption} Part {number} of {len(draws)}." if draws[1:] else caption
+            self.plots.append(Plot(name if number == 1 else f"{name}_{number}", own, draw))
 
-    def table(self, name: str, caption: str, frame: pd.DataFrame) -> None:
+    def table(
+        self, name: str, caption: str, frame: pd.DataFrame, spread: Spread | None = None
+    ) -> None:
         if len(frame):
-            self.tables.append(Table(name, caption, frame))
+            self.tables.append(Table(name, caption, frame, spread))
 
-    def renamed(self, title: str, suffix: str) -> "Section":
-        """With the suffix on its own name, and on those of its figures and tables."""
-        plots = [replace(plot, name=plot.name + suffix) for plot in self.plots]
-        tables = [replace(table, name=table.name + suffix) for table in self.tables]
-        return replace(self, name=self.name + suffix, title=title, plots=plots, tables=tables)
+    def of_metric(self, metric: str, suffix: str) -> "Section":
+        """With the metric in its title and captions, and the suffix on every name."""
+        note = f" For the tasks scored by {metric}."
+        return replace(
+            self,
+            name=self.name + suffix,
+            title=f"{self.title} ({metric})",
+            plots=[replace(p, name=p.name + suffix, caption=p.caption + note) for p in self.plots],
+            tables=[
+                replace(t, name=t.name + suffix, caption=t.caption + note) for t in self.tables
+            ],
+            evidence={finding: see + suffix for finding, see in self.evidence.items()},
+        )
 
 
 @dataclass(frozen=True)

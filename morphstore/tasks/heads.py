@@ -131,6 +131,7 @@ class Attachment(Metric):
     """Of predicted heads. The score is the share of the edges that they have, in any direction."""
 
     name = "UUAS"
+    slug = "uuas"
     column = "test_uuas"
     dev_column = "dev_uuas"
     further = ("dev_uuas", "test_spearman", "test_root")
