@@ -4,14 +4,13 @@ Tokens lie end to end with no padding. The last layer runs for the wanted tokens
 nobody asks for never runs, and on a CPU the weights are laid out for its matrix kernels only once.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
-from torch.nn import functional
 
 from morphstore.encoders.attention import Sentences
+from morphstore.encoders.linear import Linear
 from morphstore.encoders.plain import Batch
 from morphstore.transfers import upload
 
@@ -61,44 +60,24 @@ _FAMILIES = {
 }
 
 
-class _Linear:
-    """Several linear layers on one input, side by side."""
-
-    def __init__(self, parts: Sequence[Any], onednn_tokens: int | None) -> None:
-        """With `onednn_tokens`, oneDNN lays out the weights for a batch of about so many."""
-        self._bias = torch.cat([part.bias for part in parts])
-        self._weight = torch.cat([part.weight for part in parts]) if parts[1:] else parts[0].weight
-        self._laid_out = onednn_tokens is not None
-        if self._laid_out:
-            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, onednn_tokens)
-
-    def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
-        if self._laid_out:
-            then, variant = ("gelu", "none") if gelu else ("none", "")
-            linear = torch.ops.mkldnn._linear_pointwise
-            result: Tensor = linear(x, self._weight, self._bias, then, [], variant)
-            return result
-        result = functional.linear(x, self._weight, self._bias)
-        return functional.gelu(result) if gelu else result
-
-
 class _Layer:
     def __init__(self, layer: Any, paths: _Paths, onednn_tokens: int | None) -> None:
-        def linear(*names: str) -> _Linear:
-            return _Linear([layer.get_submodule(name) for name in names], onednn_tokens)
+        def linear(*names: str) -> Linear:
+            return Linear.joined([layer.get_submodule(name) for name in names], onednn_tokens)
 
         self.query = linear(paths.query)
         self.key_value = linear(paths.key, paths.value)
         self.attended = linear(paths.attended)
         self.first_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.first_norm)
         self.up = linear(paths.up)
+        self.up.then = "gelu"
         self.down = linear(paths.down)
         self.second_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.second_norm)
 
     def finish(self, x: Tensor, context: Tensor) -> Tensor:
         """All that follows attention, which treats each token alone."""
         x = self.first_norm(self.attended(context).add_(x))
-        return self.second_norm(self.down(self.up(x, gelu=True)).add_(x))
+        return self.second_norm(self.down(self.up(x)).add_(x))
 
 
 class PackedPass:
