@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,10 @@ _LONGEST_LIST = 6
 
 
 def number(value: float, form: str = ".1f") -> str:
-    return format(value, form.replace(".", "z.")).replace("-", "\N{MINUS SIGN}")
+    """A half goes away from zero, whichever way the error of floats has nudged it."""
+    with localcontext(rounding=ROUND_HALF_UP):
+        shown = Decimal(f"{value:.9f}") if math.isfinite(value) else value
+        return format(shown, form.replace(".", "z.")).replace("-", "\N{MINUS SIGN}")
 
 
 def estimate(row: Row, name: str, unit: str = "%", form: str = ".1f") -> str:
