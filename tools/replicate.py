@@ -11,8 +11,8 @@ from pathlib import Path
 from replication import page, running, scores
 from replication.scales import SCALES, SHAPLEY
 
-from morphstore import InputError, MorphstoreError, interrupts
-from morphstore.progress import log
+from morphstore import InputError, MorphstoreError, interrupts, store_export
+from morphstore.progress import counted, log
 
 _PASSED_ON = ("store", "device", "precision", "threads", "workers", "disk_budget")
 _OF_THE_GAME: tuple[str, ...] = ("coalitions", "train_size")
@@ -31,6 +31,7 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--published", type=Path, help="the authors' scores, as CSV")
     parser.add_argument("--out", type=Path, default=Path("replication"), help="a folder")
     parser.add_argument("--only", nargs="+", default=[], metavar="MODEL", help="such as mBERT")
+    parser.add_argument("--sample", type=int, metavar="N", help="of each study's tasks, seeded")
     parser.add_argument("--coalitions", type=int, help="for the Shapley study")
     parser.add_argument("--train-size", type=int, help="for the Shapley study")
     for name in _PASSED_ON:
@@ -45,6 +46,8 @@ def replicate(arguments: argparse.Namespace) -> list[running.Outcome]:
             f"{arguments.data or 'The cache'} has none of the authors' tasks. Give a folder with "
             "probes/ or hungarian/, or run `morphstore fetch morphology-probes hubert_eval`."
         )
+    if arguments.sample is not None and arguments.sample < 1:
+        raise InputError(f"--sample: got {arguments.sample}. Give a number of tasks, from 1.")
     path = arguments.published
     if not path and arguments.data and (arguments.data / "published").exists():
         path = arguments.data / "published" / "results.csv"
@@ -63,15 +66,19 @@ def replicate(arguments: argparse.Namespace) -> list[running.Outcome]:
     ]
     for run in runs:
         running.grids(run, flags)  # a wrong flag must not wait hours for its study
-    outcomes = []
-    for run in runs:
-        for outcome in running.outcomes(run, at_hand, arguments.only, flags):
-            log.info(f"{run.study}, {outcome.model}: {outcome.obstacle or 'done.'}")
-            outcomes.append(outcome)
-            page.write(arguments.out, outcomes, published)
+    outcomes = {}
+    for number, run in enumerate(runs):
+        for key, outcome in running.outcomes(run, at_hand, arguments.only, flags, arguments.sample):
+            done = f"{counted(outcome.tasks, 'task')} done."
+            log.info(f"{run.study}, {outcome.model}: {outcome.obstacle or done}")
+            outcomes[number, key] = outcome
+            page.write(arguments.out, list(outcomes.values()), published)
+            if run.stepwise and outcome.study:
+                export = arguments.out / f"{Path(run.study).stem}-{outcome.model}.zip"
+                store_export(outcome.study, out=export)
     if not outcomes:
         raise InputError("--only: this scale has no such model. Give a label, such as mBERT.")
-    return outcomes
+    return list(outcomes.values())
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from replication.running import Outcome
 from replication.scales import Run
 from support.tasks import write_task
 
+import morphstore
 from morphstore import InputError
 
 MBERT = "google-bert/bert-base-multilingual-cased"
@@ -70,9 +71,41 @@ def test_it_writes_our_figures_beside_theirs_and_resumes(authors, encoded):
     assert Path("replication/replication.md").read_text() == page
 
 
+def test_masking_goes_a_task_at_a_time_and_keeps_what_it_has(authors, monkeypatch):
+    write_task(Path("data/probes/case_noun/Hindi"), 5)
+    (run,) = scales.SCALES["masking"]
+    brief = replace(run, flags={**run.flags, "max_epochs": 2, "seeds": 3})
+    monkeypatch.setitem(scales.SCALES, "masking", [brief])
+    exported = []
+
+    def export(study, out):
+        exported.append(len(morphstore.store_export(study, out=out)))
+
+    monkeypatch.setattr(replicate, "store_export", export)
+    (outcome,) = replicate.replicate(replicate.parse([*authors, "--scale=masking", "--sample=2"]))
+    assert exported == [1, 2]
+    drawn = running.shuffled([GERMAN, "probes/case_noun/Hindi", "probes/number_noun/German"])[:2]
+    assert set(pd.read_csv("replication/effects.csv")["task"]) == set(drawn)
+
+    scores = outcome.probes.pivot_table("test_accuracy", "task", "perturbation")
+    lost = 100 - 100 * scores.div(scores["none"], axis=0)
+    groups = outcome.groups.set_index("Group")
+    assert groups["Tasks"].to_dict() == {
+        "All": 2,
+        "Case: Germanic, Semitic, Slavic": 1,
+    }
+    assert groups.loc["All", "`targ`"].startswith(f"{lost['targ'].mean():z.1f} [")
+    difference = lost.loc[GERMAN, "l2"] - lost.loc[GERMAN, "r2"]
+    assert groups["`l2` less `r2`"].iloc[1].startswith(f"{difference:z.1f} [")
+    assert "| All | mBERT | 2 | " in Path("replication/replication.md").read_text()
+    morphstore.store_import("replication/perturbations-mBERT.zip", store="elsewhere")
+    assert len(morphstore.results(store="elsewhere").query("perturbation == 'targ'")) >= 2
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
+        (["--sample=0"], "--sample"),
         (["--coalitions=3"], "needs at least 26"),
         (["--only", "BERT"], "no such model"),
         (["--published=data/probes/case_noun/German/dev.tsv"], "with the columns task, model"),

@@ -1,6 +1,6 @@
 """The replication's results, as Markdown and CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -18,17 +18,23 @@ _HEADINGS = {"distance": "mean absolute difference", "noise": "expected from see
 def write(folder: Path, outcomes: Sequence[Outcome], published: pd.DataFrame | None) -> None:
     cells = pd.DataFrame() if published is None else scores.paired(outcomes, published)
     cells.to_csv(folder / "scores.csv", index=False)
+    _joined(o.effects for o in outcomes).to_csv(folder / "effects.csv", index=False)
     absent = "--published was not given." if published is None else "None matches a published one."
     left_out = [name for name in shipped() if all(o.run.study != name for o in outcomes)]
     sections = {
         "Scores by layer, in percent": _scores(cells) if len(cells) else absent,
         "The first paper's figures": _markdown(claims_table(outcomes)),
+        "Effects of masking, in percent": _markdown(_joined(o.groups for o in outcomes)),
         "Shapley values, in points": _values(outcomes),
         "What ran": _markdown(pd.DataFrame(map(_record, outcomes))),
         "Studies that did not run": ", ".join(f"`{name}`" for name in left_out),
     }
     text = "".join(f"\n## {title}\n\n{body}\n" for title, body in sections.items() if body)
     (folder / PAGE).write_text(f"# Replication\n{text}", "utf-8")
+
+
+def _joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([table for table in tables if len(table)] or [pd.DataFrame()])
 
 
 def _scores(cells: pd.DataFrame) -> str:

@@ -22,6 +22,7 @@ class Run:
     tasks: tuple[str, ...] = ()  # none stands for all of the study's own
     models: tuple[str, ...] = ()  # labels, and likewise
     flags: Mapping[str, Any] = field(default_factory=dict)
+    stepwise: bool = False  # a task at a time, with the page and an export written after each
 
 
 def shipped() -> list[str]:
@@ -47,6 +48,9 @@ SCALES = {
         # A streamed sweep of the embeddings runs no layer above them, so every task is affordable.
         Run(LAYERS, models=_BOTH, flags={"layers": 0, "seeds": 1, "extract": "stream"}),
         Run(SHAPLEY, (_GERMAN, *_HINDI), ("XLM-R",), {"coalitions": 64, "train_size": 300}),
+    ],
+    "masking": [
+        Run(PERTURBATIONS, (), ("mBERT",), {"perturb": "none,targ,l2,r2"}, stepwise=True),
     ],
     "full": [_BY_LAYER, *map(Run, shipped())],
 }
