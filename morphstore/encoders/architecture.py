@@ -42,6 +42,19 @@ class Architecture(NamedTuple):
     uneven: bool  # its layers differ widely in scale
 
 
+class Blocks(NamedTuple):
+    total: int
+    running: list[int]  # those that attend to an image are passed over when there is none
+
+
+def blocks_of(config: Any) -> Blocks:
+    text = text_config(config)
+    halved = config.is_encoder_decoder or text.is_encoder_decoder
+    total = (halved and getattr(text, "encoder_layers", None)) or text.num_hidden_layers
+    idle = getattr(text, "cross_attention_layers", None) or ()
+    return Blocks(total, [block for block in range(total) if block not in idle])
+
+
 def architecture_of(config: Any, name: str) -> Architecture:
     text = text_config(config)
     kinds = config.model_type, text.model_type
@@ -54,9 +67,7 @@ def architecture_of(config: Any, name: str) -> Architecture:
     masked = knows_mask and "MASKED_LM" in tasks and "SEQ_TO_SEQ_CAUSAL_LM" not in tasks
     generates = bool(tasks & {"CAUSAL_LM", "IMAGE_TEXT_TO_TEXT"})
     causal = not (knows_mask or halved) and _is_causal(config, generates)
-    blocks = (halved and getattr(text, "encoder_layers", None)) or text.num_hidden_layers
-    # Blocks that attend to an image are passed over when there is none.
-    layers = 1 + len(set(range(blocks)) - set(getattr(text, "cross_attention_layers", None) or ()))
+    layers = 1 + len(blocks_of(config).running)
     uneven = not masked or text.model_type in _RAW_RESIDUALS
     return Architecture(layers, text.hidden_size, masked, knows_mask, causal, uneven)
 

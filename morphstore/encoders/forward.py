@@ -13,19 +13,16 @@ from torch import Tensor
 from morphstore import machine
 from morphstore.encoders import checkpoint, passes
 from morphstore.encoders.alignment import Aligner, Alignment
-from morphstore.encoders.architecture import text_half
 from morphstore.encoders.device import unhindered
 from morphstore.encoders.examination import examine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import side_by_side
-from morphstore.encoders.languages import tell
-from morphstore.encoders.layers import Layers
+from morphstore.encoders.network import load_layers
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.pieces import SAMPLE
 from morphstore.encoders.plain import Batch, PlainPass
-from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.requests import Request, Requests
-from morphstore.encoders.tokenizer import check_belongs, has_embedding, load_tokenizer
+from morphstore.encoders.tokenizer import has_embedding, load_tokenizer
 from morphstore.encoders.traits import Traits
 from morphstore.errors import ModelError, NoRoomError, first_line
 from morphstore.store.rows import Indices
@@ -75,10 +72,12 @@ class Encoder:
         threads: int | None = None,
         plain: bool = False,
         head: bool = False,
+        depth: int | None = None,
     ) -> None:
         """`plain` rules out the packed pass, through which the weights cannot be trained.
 
         With `head`, it keeps the `whole` network, which must be able to predict tokens.
+        With `depth`, it need hold only the weights of so many layers.
         """
         self._model = model
         self.device = machine.torch_device(device, threads)
@@ -86,18 +85,8 @@ class Encoder:
         self._batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
         identity, source, traits = model.encoder.identity, model.source, _checked_traits(model)
         tokenizer = load_tokenizer(source, traits.repairs)
-        whole = checkpoint.load_network(model, head)
-        network = text_half(whole)
-        check_belongs(tokenizer, network, source)
-        self.told = tell(model.language, network, tokenizer)
-        self.layers = layers = Layers(network, self.told, corrected=traits.basis != "as exported")
-        if identity["randomisation"]:
-            with self.running():
-                randomise(whole, layers, identity["randomisation"])
-        self.whole = whole if head else network
-        del whole
-        with machine.DeviceMemory(source.name):
-            self.whole.to(self.device).requires_grad_(False)
+        self.whole, layers = load_layers(model, tokenizer, head, depth, self.device, self.running)
+        self.layers, self.told, network = layers, layers.told, layers.network
         self.aligner = _aligner(model, traits, tokenizer, network)
         self.mask: str = identity["mask_token"] or tokenizer.mask_token
         aligned = self._aligned_sample()
@@ -108,7 +97,7 @@ class Encoder:
         slow = PlainPass(layers, pad if has_embedding(network, pad) else 0)
         self.forward: PlainPass | PackedPass = slow
         # A precision that overflows fails now.
-        self._checked(self._run(aligned, [[0]], model.encoder.layers))
+        self._checked(self._run(aligned, [[0]], layers.depth))
         with self.running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
             if layers.corrected:
@@ -143,7 +132,7 @@ class Encoder:
         batches = list(self._batches(longest_first, sizes))
         order = sorted(range(len(batches)), key=lambda i: i * _GOLDEN_RATIO % 1)
         waiting = deque(batches[i] for i in order)
-        run = partial(self._run, aligned, depth=depth or self._model.encoder.layers)
+        run = partial(self._run, aligned, depth=depth or self.layers.depth)
         # The plain pass is a model's own code, which need not be safe for several threads.
         laned = self.device.type == "cpu" and isinstance(self.forward, PackedPass)
         # A GPU has the next batch to work on while the host waits for this one and passes it on.

@@ -7,34 +7,64 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from morphstore import machine
+from morphstore.encoders import blocks
+
 
 class Layers:
-    def __init__(self, network: Any, told: Mapping[str, int], corrected: bool = True) -> None:
-        """`told` has further inputs, each with one value for every token.
+    def __init__(
+        self, network: Any, told: Mapping[str, int], count: int, depth: int, corrected: bool = True
+    ) -> None:
+        """It has `count` layers, and only the first `depth` will be read.
 
+        `told` has further inputs, each with one value for every token.
         Unless `corrected`, the layers are just those that transformers lists.
         """
         self.network, self.corrected = network, corrected
-        self._told = told
-        lists = [m for m in network.modules() if isinstance(m, torch.nn.ModuleList) and len(m)]
-        # The largest list of modules is that of the blocks.
-        self._blocks = max(lists, key=_size) if lists and corrected else None
+        self.told, self._count, self.depth = told, count, depth
+        self._stacks = blocks.stacks_of(network)
+        self._blocks = self._stacks[0] if self._stacks and corrected else None
+        self._stops = {count: True}
 
-    def __call__(self, ids: Tensor, mask: Tensor) -> list[Tensor]:
+    def __call__(self, ids: Tensor, mask: Tensor, depth: int | None = None) -> list[Tensor]:
+        """The first `depth` layers. Without it, or if that is all, as many as it gives."""
+        depth = depth or self.depth
+        states = self._run(ids, mask, depth if self.stops_at(depth) else self.depth)
+        return states[:depth] if depth < self._count else states
+
+    def stops_at(self, depth: int) -> bool:
+        """Whether the first `depth` layers can do without the blocks above them."""
+        if depth not in self._stops:
+            ids = self._sample()
+            try:
+                states = self._run(ids, torch.ones_like(ids), depth)
+                shape = *ids.shape, states[0].shape[-1]
+                sound = (s.shape == shape and s.isfinite().all() for s in states[:depth])
+                self._stops[depth] = len(states) == self._count and all(sound)
+            except Exception as error:  # a model's own code may trip on NaN in any way
+                if machine.is_out_of_memory(error):
+                    raise
+                self._stops[depth] = False
+        return self._stops[depth]
+
+    def _sample(self) -> Tensor:
+        return torch.arange(4, device=next(self.network.parameters()).device)[None]
+
+    def _run(self, ids: Tensor, mask: Tensor, depth: int) -> list[Tensor]:
         seen: dict[str, Any] = {}
 
         def first(_: Any, given: tuple[Any, ...], result: Any) -> None:
             seen.update(embeddings=given[0] if given else None, first=_state(result))
 
         with ExitStack() as hooks:
-            if blocks := self._blocks:
-                hooks.enter_context(blocks[0].register_forward_hook(first))
+            if depth < self._count:
+                hooks.enter_context(blocks.stopping(self._stacks, depth))
+            if own := self._blocks:
+                hooks.enter_context(own[0].register_forward_hook(first))
                 hooks.enter_context(
-                    blocks[-1].register_forward_hook(
-                        lambda *call: seen.update(last=_state(call[2]))
-                    )
+                    own[-1].register_forward_hook(lambda *call: seen.update(last=_state(call[2])))
                 )
-            told = {name: torch.full_like(ids, value) for name, value in self._told.items()}
+            told = {name: torch.full_like(ids, value) for name, value in self.told.items()}
             output = self.network(
                 input_ids=ids,
                 attention_mask=mask,
@@ -55,19 +85,15 @@ class Layers:
 
     def embedding_weights(self) -> set[Tensor]:
         """All that layer 0 is computed from, of the weights that can be trained."""
-        ids = torch.arange(4, device=next(self.network.parameters()).device)[None]
+        ids = self._sample()
         with torch.enable_grad():
-            waiting: list[Any] = [self(ids, torch.ones_like(ids))[0].grad_fn]
+            waiting: list[Any] = [self._run(ids, torch.ones_like(ids), self._count)[0].grad_fn]
         steps = set()
         while waiting:
             if (step := waiting.pop()) is not None and step not in steps:
                 steps.add(step)
                 waiting += [earlier for earlier, _ in step.next_functions]
         return {step.variable for step in steps if hasattr(step, "variable")}
-
-
-def _size(module: Any) -> int:
-    return sum(weights.numel() for weights in module.parameters())
 
 
 def _state(result: Any) -> Any:

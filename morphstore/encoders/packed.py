@@ -83,7 +83,7 @@ class _Layer:
 class PackedPass:
     mixes_lengths = True
 
-    def __init__(self, network: Any, onednn_tokens: int | None) -> None:
+    def __init__(self, network: Any, onednn_tokens: int | None, depth: int) -> None:
         paths = _FAMILIES[network.config.model_type]
         self._embeddings = network.embeddings
         weights = next(network.parameters())
@@ -91,9 +91,8 @@ class PackedPass:
         self._heads = network.config.num_attention_heads
         # By layer: from the tokens' ids and its vectors, to the vectors that replace those.
         self.edits: dict[int, Callable[[Tensor, Tensor], Tensor]] = {}
-        self._layers = [
-            _Layer(layer, paths, onednn_tokens) for layer in network.get_submodule(paths.layers)
-        ]
+        held = network.get_submodule(paths.layers)[: depth - 1]
+        self._layers = [_Layer(layer, paths, onednn_tokens) for layer in held]
 
     @staticmethod
     def suits(network: Any) -> bool:

@@ -28,12 +28,12 @@ def hidden_states(
         return torch.stack(list(forward(batch, depth)), dim=1).float()
     record = model.encoder
     try:
-        states = list(forward(batch))
+        states = list(forward(batch, depth))
     except ShapeError:
         states = []
     widths = {state.shape[-1] for state in states}
-    if widths == {record.dim} and len(states) == record.layers:
-        return torch.stack(states[:depth], dim=1).float()
+    if widths == {record.dim} and len(states) == depth:
+        return torch.stack(states, dim=1).float()
     cause = f"the layers of {model.source.name} do not each give one vector of {record.dim} values"
     if widths == {record.dim}:
         cause = f"{model.source.name} gives {len(states)} vectors, not one for each of its layers,"
@@ -49,10 +49,10 @@ def ignores_padding(model: Model, plain: PlainPass, sample: Batch, other: int) -
     Convolutions and Fourier transforms see past the attention mask, so padding with an `other`
     token must change nothing. Some models go by the padded length, so nor must leaving it out.
     """
-    layers, sentences = model.encoder.layers, sample.sentences
+    layers, sentences = plain.depth, sample.sentences
     every = Batch(sentences, np.arange(len(sentences.values)))
     padded = hidden_states(model, plain, every, layers)
-    if not torch.equal(padded, torch.stack(list(plain(every, other)), dim=1).float()):
+    if not torch.equal(padded, torch.stack(list(plain(every, layers, other)), dim=1).float()):
         return False
     alone = _alone(model, plain, shortest := sentences.line(-1))
     return not _differ(model, alone, padded[-len(shortest) :])
@@ -68,7 +68,8 @@ def check_context(model: Model, plain: PlainPass, sample: Batch) -> None:
     others = np.concatenate([ids[: middle + 2], np.full_like(ids[middle + 2 :], ids[middle])])
     others[: middle - 1] = ids[middle]
     own, changed = (_alone(model, plain, each)[middle : middle + 1] for each in (ids, others))
-    if model.encoder.layers > 1 and model.kind == PRETRAINED and torch.equal(own, changed):
+    whole = plain.depth == model.encoder.layers > 1
+    if whole and model.kind == PRETRAINED and torch.equal(own, changed):
         log.warning(
             f"No layer of {model.source.name} depends on the other words. Its attention may need "
             "a kernel that is not installed."
@@ -98,11 +99,11 @@ def checked_packed_pass(
 
     torch's oneDNN operators are not on every CPU, so the second try is without them.
     """
-    layers = model.encoder.layers
+    layers = plain.depth
     expected = hidden_states(model, plain, sample, layers)
     for tokens in (onednn_tokens, None) if onednn_tokens else (None,):
         try:
-            packed = PackedPass(plain.network, tokens)
+            packed = PackedPass(plain.network, tokens, layers)
             states = [hidden_states(model, packed, sample, layers)]
             with threads_limited(1):  # as in a lane, whose attention may be another
                 states.append(hidden_states(model, packed, sample, layers))
@@ -117,7 +118,7 @@ def checked_packed_pass(
 
 def _alone(model: Model, plain: PlainPass, ids: Indices) -> Tensor:
     batch = Batch(Ragged.of([ids.tolist()]), np.arange(len(ids)))
-    return hidden_states(model, plain, batch, model.encoder.layers)
+    return hidden_states(model, plain, batch, plain.depth)
 
 
 def _differ(model: Model, states: Tensor, others: Tensor) -> bool:

@@ -23,18 +23,18 @@ class ShapeError(Exception):
 
 class PlainPass:
     def __init__(self, layers: Layers, pad: int) -> None:
-        self._layers, self.network = layers, layers.network
+        self._layers, self.network, self.depth = layers, layers.network, layers.depth
         self._device = next(self.network.parameters()).device
         self._pad = pad
         self.mixes_lengths = False  # until padding is shown to change nothing
 
-    def __call__(self, batch: Batch, pad: int | None = None) -> Iterator[Tensor]:
-        """For each layer, the wanted tokens' vectors."""
+    def __call__(self, batch: Batch, depth: int, pad: int | None = None) -> Iterator[Tensor]:
+        """For each of the first `depth` layers, the wanted tokens' vectors."""
         sizes = batch.sentences.sizes
         real = np.arange(sizes[0]) < sizes[:, None]
         ids = np.full(real.shape, self._pad if pad is None else pad)
         ids[real] = batch.sentences.values
-        states = self._layers(upload(ids, self._device), upload(real, self._device).long())
+        states = self._layers(upload(ids, self._device), upload(real, self._device).long(), depth)
         wanted = upload(np.flatnonzero(real)[batch.wanted], self._device)
         trained = any(weights.requires_grad for weights in self.network.parameters())
         for state in states:
