@@ -6,7 +6,7 @@ Each of an adapter's weights must find its place. peft itself passes over those 
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,8 +60,8 @@ def hidden(source: Source, place: str) -> Iterator[str]:
         yield scratch
 
 
-def merge(network: Any, source: Source, head: bool = False) -> None:
-    """Into the layers, and into the `head` if that is to be used."""
+def merge(network: Any, source: Source, head: bool, spare: Container[Any]) -> None:
+    """Into the layers but for their `spare` modules, and into the `head` if that is to be used."""
     settings = read_json(source, ADAPTER)
     if settings.get("peft_type") != "LORA":
         raise _refusal(source, f"is of the type {settings.get('peft_type')}, and not LoRA")
@@ -82,14 +82,14 @@ def merge(network: Any, source: Source, head: bool = False) -> None:
         # A head has no numbered layers, and a decoder may not have been loaded.
         if module is None and re.search(r"\.\d+\.", name) and not name.startswith("decoder."):
             raise _refusal(source, f"changes {name}, which the model does not have")
-        if module in read:
+        merged += module in read
+        if module in read and module not in spare:
             try:
                 if _is_trained_apart(name, own, settings):
                     module.weight = torch.nn.Parameter(module.weight.detach().clone())
                 _change(module, own, _alpha(name, settings), bool(settings.get("use_rslora")))
             except _MISFITS as error:
                 raise _refusal(source, f"does not fit the model at {name}") from error
-            merged += 1
     if not merged:
         raise _refusal(source, "changes no weight of the model's layers")
 

@@ -1,12 +1,15 @@
 """Loading a model's weights, and proving that they are those of the checkpoint and no others."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
 import torch
+from torch.nn import Module, ModuleList
 
-from morphstore.encoders import adapters
+from morphstore.encoders import adapters, blocks
 from morphstore.encoders.architecture import (
     head_class,
     network_classes,
@@ -30,10 +33,11 @@ _LEFTOVER = re.compile(
 )
 
 
-def load_network(model: Model, head: bool = False) -> Any:
+def load_network(model: Model, head: bool, depth: int) -> Any:
     """The whole of it, on the CPU and in evaluation mode. A random one is yet to be filled.
 
-    With `head`, it must have the weights that predict tokens too.
+    With `head`, it must have the weights that predict tokens too. The weights of the blocks above
+    the first `depth` layers are not read, and have shapes but no values.
     """
     source, dtype = model.source, getattr(torch, model.encoder.identity["precision"])
     config = load_config(source)
@@ -43,9 +47,9 @@ def load_network(model: Model, head: bool = False) -> Any:
     else:
         strict = not (model.lenient or (model.traits and model.traits.basis == "as exported"))
         headed = head_class(config, model.encoder.causal, source.name) if head else None
-        network = _pretrained(source.base or source, config, dtype, strict, headed)
+        network = _pretrained(source.base or source, config, dtype, strict, headed, depth)
         if model.traits and model.traits.adapter:
-            adapters.merge(network, source, head)
+            adapters.merge(network, source, head, blocks.spare_modules(text_half(network), depth))
         source.point_cache()
     if getattr(text_half(network), "main_input_name", "input_ids") != "input_ids":
         raise not_for_text(config, source.name)
@@ -67,13 +71,22 @@ def token_limit(network: Any, tokenizer: Any) -> int:
 
 
 def _pretrained(
-    source: Source, config: Any, dtype: torch.dtype, strict: bool, headed: Any = None
+    source: Source,
+    config: Any,
+    dtype: torch.dtype,
+    strict: bool,
+    headed: Any = None,
+    depth: int | None = None,
 ) -> Any:
     """transformers fills missing weights with random ones, and drops those that it cannot place."""
     faults = []
     for network_class in [headed] if headed else network_classes(config):
-        with loading(source) as (name, options), adapters.hidden(source, name) as place:
-            network, report = network_class.from_pretrained(
+        with (
+            loading(source) as (name, options),
+            adapters.hidden(source, name) as place,
+            _sparing(network_class, depth) as (loader, unread),
+        ):
+            network, report = loader.from_pretrained(
                 place,
                 config=deepcopy(config),
                 dtype=dtype,
@@ -81,6 +94,7 @@ def _pretrained(
                 ignore_mismatched_sizes=True,
                 **options,
             )
+        _account_for(network, unread, report)
         half = text_half(network)
         path = next(f"{n}.".lstrip(".") for n, part in network.named_modules() if part is half)
         missing = _within(path, report["missing_keys"])
@@ -103,6 +117,43 @@ def _pretrained(
         f"--model: {source.name} {faults[0]}. Check that config.json and the weights belong "
         "together."
     )
+
+
+@contextmanager
+def _sparing(network_class: Any, depth: int | None) -> Iterator[tuple[Any, list[Module]]]:
+    """A class to load with, whose networks lack their spare blocks meanwhile; and those blocks.
+
+    transformers builds a network with no values, and reads only the weights that have a place.
+    """
+    stacks: list[ModuleList] = []  # where each of them belongs
+    unread: list[Module] = []
+
+    def build(_: type, *given: Any, **named: Any) -> Any:
+        network = network_class(*given, **named)
+        for stack, needed in blocks.spare(text_half(network), depth) if depth else ():
+            while len(stack) > needed:
+                stacks.append(stack)
+                unread.append(stack.pop(needed))
+        return network
+
+    own = {"__new__": build, "__module__": network_class.__module__}
+    try:
+        yield type(network_class.__name__, (network_class,), own), unread
+    finally:
+        for stack, block in zip(stacks, unread, strict=True):
+            stack.append(block)
+        stacks.clear()  # the class lives until it is collected, and must hold no weights so long
+
+
+def _account_for(network: Any, unread: list[Module], report: dict[str, Any]) -> None:
+    """The checkpoint must have each block that was not read, and those weights have their place."""
+    prefix = f"{network.base_model_prefix}."
+    for name in (name for name, module in network.named_modules() if module in unread):
+        start, keys = f"{name.removeprefix(prefix)}.", report["unexpected_keys"]
+        others = [key for key in keys if not key.removeprefix(prefix).startswith(start)]
+        if len(others) == len(keys):
+            report["missing_keys"] = [*report["missing_keys"], name]
+        report["unexpected_keys"] = others
 
 
 def _within(path: str, keys: list[str]) -> list[str]:

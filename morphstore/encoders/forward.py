@@ -153,6 +153,11 @@ class Encoder:
         for indices, last in queued:
             yield indices, self._checked(last)
 
+    @property
+    def depth(self) -> int:
+        """How many layers it can give."""
+        return self.layers.depth
+
     def report(self, task: str) -> None:
         self.aligner.report(task)
 

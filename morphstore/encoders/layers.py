@@ -87,7 +87,7 @@ class Layers:
         """All that layer 0 is computed from, of the weights that can be trained."""
         ids = self._sample()
         with torch.enable_grad():
-            waiting: list[Any] = [self._run(ids, torch.ones_like(ids), self._count)[0].grad_fn]
+            waiting: list[Any] = [self._run(ids, torch.ones_like(ids), self.depth)[0].grad_fn]
         steps = set()
         while waiting:
             if (step := waiting.pop()) is not None and step not in steps:

@@ -1,7 +1,7 @@
 """Bringing a model's network to its device, with no more weights than its wanted layers need."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ from morphstore.encoders.languages import tell
 from morphstore.encoders.layers import Layers
 from morphstore.encoders.randomisation import randomise
 from morphstore.encoders.tokenizer import check_belongs
+from morphstore.errors import ModelError
+from morphstore.progress import log
 
 
 def load_layers(
@@ -26,26 +28,33 @@ def load_layers(
 ) -> tuple[Any, Layers]:
     """What is held, which has a head only if asked, and at least the first `depth` of its layers.
 
-    A network that cannot stop there is loaded again, with all of them.
+    A network that cannot do without the rest is loaded whole, and that decides what is at fault.
     """
-    count = model.encoder.layers
-    depth = depth or count
-    whole = checkpoint.load_network(model, head)
-    network = text_half(whole)
-    check_belongs(tokenizer, network, model.source)
-    told = tell(model.language, network, tokenizer)
-    corrected = not model.traits or model.traits.basis != "as exported"
-    layers = Layers(network, told, count, depth, corrected)
-    if settings := model.encoder.identity["randomisation"]:
+
+    def load(depth: int) -> tuple[Any, Layers] | None:
+        whole = checkpoint.load_network(model, head, depth)
+        network = text_half(whole)
+        check_belongs(tokenizer, network, model.source)
+        told = tell(model.language, network, tokenizer)
+        corrected = not model.traits or model.traits.basis != "as exported"
+        layers = Layers(network, told, model.encoder.layers, depth, corrected)
+        if settings := model.encoder.identity["randomisation"]:
+            with running():
+                randomise(whole, layers, settings)
+        for module in blocks.spare_modules(network, depth):
+            blocks.hollow(module)
+        whole = whole if head else network
+        with machine.DeviceMemory(model.source.name):
+            whole.to(device).requires_grad_(False)
         with running():
-            randomise(whole, layers, settings)
-    for module in blocks.spare_modules(network, depth):
-        blocks.hollow(module)
-    whole = whole if head else network
-    with machine.DeviceMemory(model.source.name):
-        whole.to(device).requires_grad_(False)
-    with running():
-        if layers.stops_at(depth):
-            return whole, layers
-    del whole, network, layers
-    return load_layers(model, tokenizer, head, None, device, running)
+            return (whole, layers) if layers.stops_at(depth) else None
+
+    if part := depth if depth and depth < model.encoder.layers else None:
+        with suppress(ModelError):
+            if loaded := load(part):
+                return loaded
+    loaded = load(model.encoder.layers)
+    assert loaded
+    if part:
+        log.info(f"{model.source.name} cannot stop at layer {part - 1}, so all of it is loaded.")
+    return loaded

@@ -18,6 +18,7 @@ from transformers import initialization
 
 from morphstore import hashing, rng
 from morphstore.encoders.architecture import skeleton, text_config, text_half
+from morphstore.encoders.blocks import spare_modules
 from morphstore.encoders.layers import Layers
 
 _CHUNK = 1 << 20  # draws at a time: an embedding table has hundreds of millions
@@ -48,7 +49,9 @@ def recipe_of(config: Any, kind: str) -> str | None:
 def randomise(network: Any, layers: Layers, settings: dict[str, Any]) -> None:
     """Of the whole network, the part that `layers` runs. `settings` are the identity's."""
     half, key = layers.network, rng.stream_key(settings["seed"], rng.Stream.RANDOM_MODEL)
-    names = dict(half.named_parameters())
+    spare = spare_modules(half, layers.depth)
+    held = {w for part in half.modules() if part not in spare for w in part.parameters(False)}
+    names = {name: weights for name, weights in half.named_parameters() if weights in held}
     if settings["kind"] == "random-layers":
         kept = layers.embedding_weights() if layers.corrected else set()
         names = {n: w for n, w in names.items() if not (w in kept or _EMBEDDINGS.match(n))}

@@ -25,12 +25,13 @@ def resolve_model(name, precision, device, catalog, language=None):
     )
 
 
-def encoder_of(name, precision="float32", plain=False, language=None, device="cpu"):
+def encoder_of(name, precision="float32", plain=False, language=None, device="cpu", depth=None):
     catalog = Store(stores.DEFAULT).catalog
     return Encoder(
         resolve_model(parse_name(str(name)), precision, "cpu", catalog, language),
         device,
         plain=plain,
+        depth=depth,
     )
 
 

@@ -55,7 +55,8 @@ def _begin(work: Work, study: Study, store: Store, extractor: Extractor) -> Wait
     if work.task.pairs and work.units and (judge := work.learner.origin):
         extractor.hold_scorer(judge)
     runs_model = bool(work.encode if work.learner.model else work.units)
-    extractor.record_pieces(work.task, work.learner, runs_model)
+    read = needs_of(work.learner, work.pending)[1] if work.encode and not work.disk else ()
+    extractor.record_pieces(work.task, work.learner, runs_model, read)
     if work.encode and not work.units:
         _store_rows(work, work.conditions, store, extractor)
     # Two poolings of a large tagging task are two units, and each would encode its sentences.

@@ -69,25 +69,30 @@ class Extractor:
         self._broken: dict[object, ModelError] = {}  # so that each task does not load it again
         self._cutters: dict[str, pieces.Cutter | None] = {}
 
-    def record_pieces(self, task: Task, learner: Learner, runs_model: bool) -> None:
-        """The tokenizer is asked only if the work loads it anyway."""
+    def record_pieces(
+        self, task: Task, learner: Learner, runs_model: bool, layers: Sequence[int] = ()
+    ) -> None:
+        """The tokenizer is asked only if the work loads it anyway.
+
+        `layers` are those that the work encodes, if it stores none.
+        """
         store, model = self._store, learner.origin
         key = pieces.pieces_key(model)
         if not model or not key or store.statistics.tables(task.digest, key):
             return
         if runs_model:
             self._cutters.pop(key, None)  # the store is about to know more words
-            pieces.record(store, task, model, self._tokenizer(model, learner).cuts)
+            pieces.record(store, task, model, self._tokenizer(model, learner, layers).cuts)
             return
         if key not in self._cutters:
             self._cutters[key] = pieces.without_loading(store, model)
         pieces.record(store, task, model, self._cutters[key])
 
-    def _tokenizer(self, model: Model, learner: Learner) -> Pieces:
+    def _tokenizer(self, model: Model, learner: Learner, layers: Sequence[int]) -> Pieces:
         from morphstore.encoders.tokenizer import proved_tokenizer
 
         if learner.model:
-            return cast("Encoder", self._encoder(model)).aligner.pieces
+            return cast("Encoder", self._encoder(model, layers or model.layers)).aligner.pieces
         if isinstance(learner, JudgeLearner):
             return self.hold_scorer(model).pieces
         return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
@@ -95,7 +100,7 @@ class Extractor:
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
         if not len(missing):
             return
-        encoder, record = self._encoder(model), model.encoder
+        encoder, record = self._encoder(model, model.layers), model.encoder
         with (
             self._store.features.writer(record, rowset.sentences, model.layers) as writer,
             _in_background() as submit,
@@ -113,7 +118,7 @@ class Extractor:
                 ]
                 writer.append(keys[done], slab, origins)
 
-            for members, requests in self._slabs(model, rowset, missing):
+            for members, requests in self._slabs(model, rowset, missing, model.layers):
                 parts: _Parts = []
                 try:
                     for indices, rows in self._encode(model, requests, model.layers):
@@ -126,21 +131,21 @@ class Extractor:
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
     ) -> Generator[tuple[Indices, TensorRows], None, None]:
         """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
-        for members, requests in self._slabs(model, rowset, missing):
+        for members, requests in self._slabs(model, rowset, missing, layers):
             for indices, rows in self._encode(model, requests, layers):
                 yield members[indices], rows
 
     def _slabs(
-        self, model: Model, rowset: RowSet, missing: Indices
+        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
     ) -> Iterator[tuple[Indices, Requests]]:
         yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.row_bytes))
-        self._encoder(model).report(rowset.task.name)
+        self._encoder(model, layers).report(rowset.task.name)
 
     def _encode(
         self, model: Model, requests: Requests, layers: Sequence[int]
     ) -> Iterator[tuple[Indices, TensorRows]]:
         first = min(layers)
-        for indices, activations in self._encoder(model).encode(requests, max(layers) + 1):
+        for indices, activations in self._encoder(model, layers).encode(requests, max(layers) + 1):
             with machine.DeviceMemory("a batch of rows"):
                 rows = TensorRows.of(activations[:, first:], model.encoder.storage)
                 rows = rows.take([layer - first for layer in layers], axis=1)
@@ -153,8 +158,12 @@ class Extractor:
 
         return self._held(model, Scorer, lambda: Scorer.of(model, self._device, self._threads))
 
-    def _encoder(self, model: Model) -> "Encoder | WordVectors | OwnRows":
-        return self._held(model, None, lambda: self._load(model))
+    def _encoder(self, model: Model, layers: Sequence[int]) -> "Encoder | WordVectors | OwnRows":
+        """It has at least these layers. One that lacks any gives way to a deeper one."""
+        depth, key = max(layers) + 1, (model.encoder.fingerprint, None)
+        if getattr(self._loaded.get(key), "depth", depth) < depth:
+            self._loaded.clear()
+        return self._held(model, None, lambda: self._load(model, depth))
 
     def _held(self, model: Model, use: object, load: Callable[[], Loaded]) -> Loaded:
         fingerprint = model.encoder.fingerprint
@@ -174,7 +183,7 @@ class Extractor:
             self._registered |= {model.source, fingerprint}
         return cast("Loaded", self._loaded[key])
 
-    def _load(self, model: Model) -> "Encoder | WordVectors | OwnRows":
+    def _load(self, model: Model, depth: int) -> "Encoder | WordVectors | OwnRows":
         if "encoder" in model.encoder.identity:
             return OwnRows(model)
         if "vectors" in model.encoder.identity:
@@ -183,4 +192,4 @@ class Extractor:
             return WordVectors(model)
         from morphstore.encoders.forward import Encoder
 
-        return Encoder(model, self._device, self._threads)
+        return Encoder(model, self._device, self._threads, depth=depth)

@@ -88,7 +88,7 @@ def _streamed(
     parts = zip(plan, missing, array.selections, np.split(values, ends[:-1]), strict=True)
     for work, count, own, out in parts:
         register(work, store)
-        extractor.record_pieces(work.task, work.learner, runs_model=count > 0)
+        extractor.record_pieces(work.task, work.learner, count > 0, own.layers)
         own.fill(out, own.rows, own.layers, Reader(own.model, store, extractor))
     progress.log.info(f"Encoded {progress.counted(sum(missing), 'row')} into memory.")
     return values

@@ -21,7 +21,7 @@ class Crew:
     def __init__(self, monkeypatch, fate=lambda job, run: run()):
         self.jobs, self.loads, self._fate, self._news = [], [], fate, []
         load = Extractor._load
-        monkeypatch.setattr(Extractor, "_load", lambda e, m: self.loads.append(e) or load(e, m))
+        monkeypatch.setattr(Extractor, "_load", lambda e, *m: self.loads.append(e) or load(e, *m))
         monkeypatch.setattr(execute, "Cluster", self._open)
 
     def _open(self, study):
