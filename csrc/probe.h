@@ -16,7 +16,8 @@
 
 namespace morphstore {
 
-constexpr int32_t kMaxClasses = 256;
+// Up to this many classes, the output layer is a small part of a probe's work and memory.
+constexpr int32_t kFewClasses = 256;
 
 // Each value is its size in bytes.
 enum class Element : uint8_t { kUnset = 0, kInt8 = 1, kFloat16 = 2, kFloat32 = 4 };

@@ -3,7 +3,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-MAX_CLASSES: int
 WHY_NO_CUDA: str  # empty if `_cuda` was built
 
 def builds() -> dict[str, bool]:

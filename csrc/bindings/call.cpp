@@ -63,7 +63,6 @@ Probe HeldCall::probe(const py::handle& source) {
   probe.seed = spec.attr("seed").cast<uint32_t>();
   probe.dropout = spec.attr("dropout").cast<float>();
   probe.lr = spec.attr("lr").cast<float>();
-  require(probe.classes <= kMaxClasses, "at most " + std::to_string(kMaxClasses) + " classes");
   require(probe.hidden >= 0 && probe.batch_size > 0 && probe.max_epochs > 0,
           "a positive size for the head, the batch and the epoch limit");
   require(probe.dropout >= 0 && probe.dropout < 1, "a dropout rate in [0, 1)");

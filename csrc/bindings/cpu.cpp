@@ -49,7 +49,6 @@ py::dict builds() {
 }  // namespace
 
 void bind_cpu(py::module_& module) {
-  module.attr("MAX_CLASSES") = kMaxClasses;
   module.def("builds", &builds);
   module.def("train", &train, py::arg("pool"), py::arg("probes"), py::arg("build"),
              py::arg("threads"), py::arg("finished"));

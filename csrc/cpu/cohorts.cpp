@@ -14,9 +14,11 @@ constexpr int32_t kLargest = 4;
 // Probes stop at different epochs, so a thread needs several cohorts for all to finish together.
 constexpr int32_t kCohortsPerThread = 3;
 
-// One layer's rows stay in cache anyway, and concatenated layers have more weights than a batch has
-// values. There the turns would only evict weights.
-bool can_share(const Probe& probe) { return probe.layer_count > 1 && !probe.concat; }
+// One layer's rows stay in cache anyway, and concatenated layers or many classes can have more
+// weights than a batch has values. There the turns would only evict weights.
+bool can_share(const Probe& probe) {
+  return probe.layer_count > 1 && !probe.concat && probe.classes <= kFewClasses;
+}
 
 std::string_view bytes_of(const int32_t* values, int32_t count) {
   return {reinterpret_cast<const char*>(values), sizeof(int32_t) * count};

@@ -1,7 +1,6 @@
 #include "cpu/trainee.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 
 #include "protocol.h"
@@ -21,35 +20,33 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-struct Scores {
-  std::vector<float> logits;
-  std::vector<float> losses;
-  std::vector<int32_t> predictions;
+struct Score {
   float mean_loss = 0;
   int32_t correct = 0;
 };
 
-Scores score(Kernel& kernel, const Split& split, int32_t classes) {
-  Scores scores;
-  scores.logits.resize(static_cast<size_t>(split.size) * classes);
-  kernel.predict(split, scores.logits.data());
-  std::array<float, kMaxClasses> shares{};
+// A large split's logits could outweigh its rows, so it goes in pieces. Each example's results go
+// to those arrays of `each` that are not null.
+Score score(Kernel& kernel, const Split& split, int32_t classes, const Outcome& each = {}) {
+  constexpr int64_t kPiece = 256;
+  std::vector<float> piece(std::min<int64_t>(kPiece, split.size) * classes);
+  std::vector<float> shares(classes);
   double total = 0;
-  for (int64_t i = 0; i < split.size; ++i) {
-    const float* logits = &scores.logits[i * classes];
-    const auto best = static_cast<int32_t>(std::max_element(logits, logits + classes) - logits);
-    scores.predictions.push_back(best);
-    scores.losses.push_back(softmax(logits, classes, shares.data()) - logits[split.labels[i]]);
-    scores.correct += best == split.labels[i] ? 1 : 0;
-    total += scores.losses.back();
+  int32_t correct = 0;
+  for (int64_t start = 0; start < split.size; start += kPiece) {
+    const auto count = static_cast<int32_t>(std::min(kPiece, split.size - start));
+    float* logits = each.test_logits != nullptr ? each.test_logits + start * classes : piece.data();
+    kernel.predict({split.rows + start, nullptr, count}, logits);
+    for (int64_t i = start; i < start + count; ++i, logits += classes) {
+      const auto best = static_cast<int32_t>(std::max_element(logits, logits + classes) - logits);
+      const float loss = softmax(logits, classes, shares.data()) - logits[split.labels[i]];
+      correct += best == split.labels[i] ? 1 : 0;
+      total += loss;
+      if (each.predictions != nullptr) each.predictions[i] = best;
+      if (each.test_loss != nullptr) each.test_loss[i] = loss;
+    }
   }
-  scores.mean_loss = static_cast<float>(total / split.size);
-  return scores;
-}
-
-template <typename T>
-void deliver(const std::vector<T>& values, T* wanted) {
-  if (wanted != nullptr) std::copy(values.begin(), values.end(), wanted);
+  return {static_cast<float>(total / split.size), correct};
 }
 
 }  // namespace
@@ -83,7 +80,7 @@ void Trainee::step(int32_t start) {
 
 bool Trainee::end_epoch() {
   const Stopwatch watch(out_.seconds);
-  const Scores dev = score(*kernel_, probe_.dev, probe_.classes);
+  const Score dev = score(*kernel_, probe_.dev, probe_.classes);
   out_.dev_loss[out_.epochs] = dev.mean_loss;
   out_.dev_correct[out_.epochs] = dev.correct;
   ++out_.epochs;
@@ -99,11 +96,8 @@ void Trainee::finish() {
   const Stopwatch watch(out_.seconds);
   if (out_.moments != nullptr) kernel_->get_moments(out_.moments);
   kernel_->set_weights(best_.data());
-  const Scores test = score(*kernel_, probe_.test, probe_.classes);
-  deliver(test.predictions, out_.predictions);
-  deliver(test.losses, out_.test_loss);
-  deliver(test.logits, out_.test_logits);
-  deliver(best_, out_.weights);
+  score(*kernel_, probe_.test, probe_.classes, out_);
+  if (out_.weights != nullptr) std::copy(best_.begin(), best_.end(), out_.weights);
   softmax(best_.data(), probe_.layer_count, out_.layer_weights);
 }
 

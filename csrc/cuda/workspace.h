@@ -48,6 +48,7 @@ struct Workspace {
   float* shares;     // (layer)
   float* projected;  // (slot, term, unit): Z, the first layer's product, of the rows under way
   float* partial;    // (warp, column): the mix so far, when layers take several passes
+  float* logits;     // (warp, class): if they are too many for shared memory
   int32_t* order;    // (train)
   int64_t bytes;
 };
@@ -82,6 +83,7 @@ MORPHSTORE_SHARED void visit_workspace(Workspace& own, const Probe& probe, const
   visit("projected", own.projected,
         padded_units * own.terms * (mixes(probe) ? kWarps : kRoundRows));
   visit("partial", own.partial, int64_t{own.chunks} * kChunk * kWarps);
+  visit("logits", own.logits, int64_t{probe.classes} * kWarps);
   visit("order", own.order, probe.train.size);
 }
 

@@ -73,7 +73,7 @@ def train_probes(
     probes = [small.in_one_run(p) if is_small and p.spec.head in HEADS else p for p in probes]
     heads = dict.fromkeys(probe.spec.head for probe in probes)
     prepared = _pool(array, train, chosen) if heads.keys() & HEADS else Pool(array)
-    choices = {head: _choice(chosen, head, len(classes), prepared) for head in heads}
+    choices = {head: _choice(chosen, head, prepared) for head in heads}
 
     with progress.bar("Training probes", len(probes)) as advance:
 
@@ -153,8 +153,8 @@ def _pool(array: Floats, train: Split, chosen: ProbeSettings) -> Pool:
     return Pool(scores)
 
 
-def _choice(chosen: ProbeSettings, head: str, classes: int, pool: Pool) -> Choice:
-    choice = choose_backend(chosen.backend, classes, chosen.device, chosen.threads, head)
+def _choice(chosen: ProbeSettings, head: str, pool: Pool) -> Choice:
+    choice = choose_backend(chosen.backend, chosen.device, chosen.threads, head)
     backend = choice.backend
     # A GPU holds the whole array in float16, and the kernel needs some room beside it.
     too_large = backend.name == "cuda" and 2.5 * pool.values.size > backend.free_memory()

@@ -23,7 +23,7 @@ def doctor(store: Location | None = None) -> pd.DataFrame:
 
     builds = _core.builds()
     device = machine.torch_device("auto")
-    backend = choose_backend("auto", 2, "auto", None).backend
+    backend = choose_backend("auto", "auto", None).backend
     kernel, gpu = discovery.load_kernel(), discovery.find_gpu("auto")
     items = {
         **{package: metadata.version(package) for package in _PACKAGES},

@@ -130,11 +130,11 @@ class Learner(ABC):
         """The rows that the condition reads, if any."""
         return None
 
-    def choice(self, task: Task, head: str | None) -> Choice | None:
+    def choice(self, head: str | None) -> Choice | None:
         """The backend that trains on the rows, if it reads any."""
         return None
 
-    def required_backend(self, task: Task, head: str | None) -> str | None:
+    def required_backend(self, head: str | None) -> str | None:
         """The backend that a stored result must come from, if only one will do."""
         return None
 

@@ -64,14 +64,14 @@ class ProbeLearner(Learner):
     def need(self, condition: Condition) -> Need:
         return Need(self.as_run(condition).view, layers_read(condition.layers, self.model.layers))
 
-    def choice(self, task: Task, head: str | None) -> Choice:
-        return choose_backend(self.backend, len(task.classes), self.device, self.threads, str(head))
+    def choice(self, head: str | None) -> Choice:
+        return choose_backend(self.backend, self.device, self.threads, str(head))
 
-    def required_backend(self, task: Task, head: str | None) -> str | None:
+    def required_backend(self, head: str | None) -> str | None:
         if self.backend == "auto":
             return None
         try:
-            return self.choice(task, head).backend.name
+            return self.choice(head).backend.name
         except InputError:  # it cannot train here, but its results can still be read
             return self.backend
 
@@ -80,7 +80,7 @@ class ProbeLearner(Learner):
     ) -> None:
         """The conditions' heads must have one backend."""
         assert supply is not None
-        backend = self.choice(task, conditions[0].head).backend
+        backend = self.choice(conditions[0].head).backend
         if task.is_tree:
             needs = {condition: self.need(condition) for condition in conditions}
             with closing(train_trees(task, needs, supply, backend.workers)) as trained:

@@ -89,7 +89,7 @@ def results(grids: Sequence[Grid], seed: int, study: Study, store: Store) -> lis
         task, learner, held = grid.task, grid.learner, store.ledger.results(grid.task.digest)
         for condition in grid.conditions:
             key = key_of(task, learner, condition)
-            if not (result := held.of(learner.required_backend(task, condition.head)).get(key)):
+            if not (result := held.of(learner.required_backend(condition.head)).get(key)):
                 raise StoreError(f"Results of {task.name} left the store. Run this again.")
             chosen.setdefault((task, grid.label, condition, key), Chosen(grid, condition, result))
     return list(chosen.values())

@@ -103,19 +103,19 @@ def _train(chosen: Chosen, study: Study, reader: Reader) -> tuple[Weights, Resul
 def _as_recorded(chosen: Chosen) -> tuple[ProbeLearner, Backend]:
     """The result's backend and build if they run here, and else what a sweep would choose."""
     learner, result = chosen.grid.learner, chosen.result
-    task, head = chosen.grid.task, chosen.condition.head
+    head = chosen.condition.head
     assert isinstance(learner, ProbeLearner)
     with suppress(InputError):
         same = replace(learner, backend=str(result.backend))
-        if result.backend == "torch" and same.choice(task, head).backend.build != result.build:
+        if result.backend == "torch" and same.choice(head).backend.build != result.build:
             machine.torch_device(str(result.build))
             same = replace(same, device=str(result.build))
-        backend = same.choice(task, head).backend
+        backend = same.choice(head).backend
         if isinstance(backend, CpuBackend) and _core.builds().get(str(result.build)):
             backend = replace(backend, build=str(result.build))
         return same, backend
     learner = replace(learner, backend="auto")
-    return learner, learner.choice(task, head).backend
+    return learner, learner.choice(head).backend
 
 
 def _differing(predictions: Outcomes, recorded: Result) -> int:

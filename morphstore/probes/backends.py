@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from morphstore import _core, machine
+from morphstore import machine
 from morphstore.errors import InputError
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.cuda import discovery
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 
 
 def choose_backend(
-    name: str, classes: int, device: str, threads: int | None, head: str = ProbeSpec.head
+    name: str, device: str, threads: int | None, head: str = ProbeSpec.head
 ) -> Choice:
     if head == RIDGE:
         return _for_ridge(name, device, threads)
@@ -49,9 +49,6 @@ def choose_backend(
     torch_backend = TorchBackend(threads, device)
     if name == "torch":
         return Choice(torch_backend)
-    if classes > _core.MAX_CLASSES:
-        why = f"the kernels take up to {_core.MAX_CLASSES} classes, not {classes}"
-        return Choice(torch_backend, f"Using the slower torch backend: {why}.")
     if HEADS[head].deep:
         why = "the kernels take one hidden layer at most"
         return Choice(torch_backend, f"Using the slower torch backend for {head}: {why}.")
@@ -73,7 +70,7 @@ def _for_ridge(name: str, device: str, threads: int | None) -> Choice:
     """It needs no kernel. So it takes torch wherever the networks would leave the CPU's."""
     if name == "auto" and device.startswith("cuda"):
         name = "torch"
-    backend, notice = choose_backend(name, 2, device, threads)
+    backend, notice = choose_backend(name, device, threads)
     if isinstance(backend, CpuBackend):
         return Choice(RidgeBackend(threads), notice)
     return Choice(TorchRidgeBackend(threads, device))

@@ -7,6 +7,9 @@ from morphstore import _core, machine
 from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Finished, Outcome, Pool, Probe
 
+# In float32: the weight, its best value, Adam's two moments, and at most two packed copies.
+_WEIGHT_BYTES = 6 * 4
+
 
 @dataclass(frozen=True)
 class CpuBackend(HostBackend):
@@ -14,10 +17,13 @@ class CpuBackend(HostBackend):
     name = "cpu"
 
     def train(self, pool: Pool, probes: Sequence[Probe], finished: Finished) -> None:
+        """Fewer threads take longer, and give the same results."""
+        dim = pool.values.shape[-1]
+        largest = _WEIGHT_BYTES * max([1, *(probe.weight_count(dim) for probe in probes)])
         _core.train(
             pool,
             list(probes),
             self.build,
-            self.workers,
+            min(self.workers, max(1, self.free_memory() // 2 // largest)),
             lambda index, fields: finished(index, Outcome(**fields)),
         )

@@ -89,6 +89,14 @@ class Probe:
     details: bool = False  # also return weights, moments and logits
     joined_epochs: int = 1  # how many one pass over `train` stands for
 
+    def inputs(self, dim: int) -> int:
+        return dim * (len(self.spec.layers) if self.spec.concat else 1)
+
+    def weight_count(self, dim: int) -> int:
+        """In its first and last matrices."""
+        inputs, hidden = self.inputs(dim), self.spec.hidden
+        return (inputs + self.classes) * hidden if hidden else inputs * self.classes
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -188,5 +188,5 @@ def _reads_kept(setting: Condition, grid: Grid) -> bool:
 
 
 def _on_backend(grid: Grid, setting: Condition, held: Held, places: Indices) -> Indices:
-    backend = grid.learner.required_backend(grid.task, setting.head)
+    backend = grid.learner.required_backend(setting.head)
     return places[held.results.column("backend")[places] == backend] if backend else places

@@ -171,7 +171,7 @@ def _asked(group: Sequence[Grid]) -> dict[str, Condition]:
 
 def _lacking(work: Work, asked: Mapping[str, Condition], store: Store) -> dict[str, Condition]:
     results, heads = store.ledger.results(work.task.digest), {c.head for c in asked.values()}
-    held = {head: results.of(work.learner.required_backend(work.task, head)) for head in heads}
+    held = {head: results.of(work.learner.required_backend(head)) for head in heads}
     return {key: condition for key, condition in asked.items() if key not in held[condition.head]}
 
 
@@ -217,7 +217,7 @@ def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) ->
     if study.has_workers:  # whose backends and memory may not be this machine's
         return work
 
-    choices = {head: learner.choice(task, head) for head in dict.fromkeys(c.head for c in pending)}
+    choices = {head: learner.choice(head) for head in dict.fromkeys(c.head for c in pending)}
     readout, form = Readout(rowset), Shape.of(task, encoder)
     units: list[Unit] = []
     memory: dict[Choice, int] = {}

@@ -30,7 +30,7 @@ class Unit:
 
     @property
     def choice(self) -> Choice | None:
-        return self.learner.choice(self.task, self.conditions[0].head)
+        return self.learner.choice(self.conditions[0].head)
 
 
 def needs_of(

@@ -13,7 +13,6 @@ from support.problems import Shape, problem
 from support.trainers import outcomes_of
 
 from morphstore import InputError, _core
-from morphstore.probes.backends import choose_backend
 from morphstore.probes.cpu import CpuBackend
 from morphstore.probes.spec import Pool, Split
 
@@ -36,7 +35,6 @@ def test_a_strided_pool_is_read_in_place():
         ({"train": Split(np.int32([]), np.int32([]))}, "non-empty"),
         ({"train": Split(np.int32([0, 1]), np.int32([0]))}, "one label for each row"),
         ({"layer_scales": np.float32([1])}, "3 scales"),
-        ({"classes": 257}, "at most 256 classes"),
     ],
 )
 def test_the_binding_refuses_what_would_read_out_of_bounds(change, message):
@@ -92,11 +90,28 @@ def test_the_environment_can_name_a_build(monkeypatch):
         CpuBackend()
 
 
-def test_too_many_classes_go_to_torch_with_a_notice():
-    backend, notice = choose_backend("auto", 257, "cpu", None)
-    assert backend.name == "torch"
-    assert "256 classes" in notice
-    assert choose_backend("auto", 256, "cpu", None) == (CpuBackend(), None)
+def test_a_split_is_scored_in_pieces_as_it_would_be_whole():
+    pool, probe = problem(Shape(), train=30, test=600, max_epochs=1)
+    probe = replace(probe, dev=probe.test)
+    last = replace(probe, test=Split(probe.test.rows[250:], probe.test.labels[250:]))
+    whole, end, plain = outcomes_of(
+        CpuBackend(), pool, [probe, last, replace(probe, details=False)]
+    )
+    assert np.array_equal(whole.test_logits[250:], end.test_logits)
+    assert np.array_equal(whole.test_logits.argmax(axis=1), plain.predictions)
+    assert np.array_equal(whole.test_loss[250:], end.test_loss)
+    assert plain.dev_loss[0] == pytest.approx(plain.test_loss.mean())
+    assert plain.dev_correct[0] == np.sum(plain.predictions == probe.test.labels) > 0
+
+
+@pytest.mark.parametrize(("free", "threads"), [(1 << 30, 8), (15 << 20, 3), (0, 1)])
+def test_large_probes_get_no_more_threads_than_fit_in_memory(monkeypatch, free, threads):
+    pool, probe = problem(Shape(classes=1500), train=30, head="linear")  # 2.3 MB for a thread
+    asked = []
+    monkeypatch.setattr("morphstore.machine.free_memory", lambda: free)
+    monkeypatch.setattr(_core, "train", lambda *arguments: asked.append(arguments[3]))
+    CpuBackend(8).train(pool, [replace(probe, classes=2), probe], print)
+    assert asked == [threads]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ELF symbols")

@@ -119,7 +119,7 @@ def test_a_fit_that_memory_cannot_hold_is_refused(monkeypatch):
 
 def test_it_goes_to_a_gpu_where_the_networks_do(gpu):
     def chosen(backend, device="auto"):
-        return type(choose_backend(backend, 500, device, None, "ridge").backend)
+        return type(choose_backend(backend, device, None, "ridge").backend)
 
     assert chosen("auto") is chosen("cuda") is chosen("torch", "cpu") is TorchRidgeBackend
     assert chosen("cpu") is chosen("auto", "cpu") is RidgeBackend

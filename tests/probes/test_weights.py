@@ -43,6 +43,6 @@ def test_torch(head):
 
 @pytest.mark.parametrize(("head", "concat"), [("mlp50", False), ("linear", True)])
 def test_emulated_cuda(gpu, head, concat):
-    backend = choose_backend("cuda", 3, "auto", None).backend
+    backend = choose_backend("cuda", "auto", None).backend
     assert backend.name == "cuda"
     check(backend, head, concat)

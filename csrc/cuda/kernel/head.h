@@ -10,12 +10,16 @@ namespace morphstore::cuda {
 // A warp's shared memory. Each array holds values, and then their gradient.
 struct Scratch {
   float hidden[kMaxHidden];
-  float logits[kMaxClasses];
+  float few_logits[kFewClasses];
+  float* logits;   // those, or the warp's part of `Workspace::logits`
+  float* outputs;  // of the first layer, which are the logits if there is no hidden layer
 };
 
-// The first layer's outputs, which are the logits if there is no hidden layer.
-MORPHSTORE_DEVICE float* outputs_of(const State& s, Scratch& scratch) {
-  return s.probe.hidden > 0 ? scratch.hidden : scratch.logits;
+// For a new probe. Choosing the places where they are used would spill registers.
+MORPHSTORE_DEVICE void place_scratch(const State& s, int64_t warp, Scratch& scratch) {
+  const int32_t classes = s.probe.classes;
+  scratch.logits = classes <= kFewClasses ? scratch.few_logits : s.own.logits + warp * classes;
+  scratch.outputs = s.probe.hidden > 0 ? scratch.hidden : scratch.logits;
 }
 
 // The row's Z is in `slot`.
@@ -33,7 +37,7 @@ MORPHSTORE_DEVICE void warp_forward(const State& s, const Batch& batch, int32_t 
     if (s.probe.hidden > 0) {
       h = dropout.keeps(u) && (!s.probe.relu || h > 0) ? h * gain : 0;
     }
-    outputs_of(s, scratch)[u] = h;
+    scratch.outputs[u] = h;
   }
   if (s.probe.hidden == 0) return;
   for (int32_t c = 0; c < s.probe.classes; ++c) {
@@ -111,7 +115,7 @@ MORPHSTORE_DEVICE void warp_backward(const State& s, const Batch& batch, int32_t
       scratch.hidden[u] = active ? total * gain : 0;
     }
   }
-  const float* dh = outputs_of(s, scratch);
+  const float* dh = scratch.outputs;
   for (int32_t u = lane_index(); u < units; u += kLanes) {
     record[s.record.dh + u] = dh[u];
     s.own.dh[int64_t{u} * s.own.rows + row] = to_bf16(dh[u]);

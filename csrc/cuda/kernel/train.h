@@ -216,6 +216,7 @@ MORPHSTORE_DEVICE void block_train_probes(const Launch& launch, Shared& shared) 
         s.at = layout_of(s.pool, s.probe);
         s.own = workspace_of(s.pool, s.probe, launch.memory + block_index() * launch.block_bytes);
         s.record = record_of(s.probe, s.own.units);
+        for (int32_t warp = 0; warp < kWarps; ++warp) place_scratch(s, warp, shared.scratch[warp]);
         shared.progress = {nanoseconds(), 1, 1, {}, {}, 0, 0, false};
       }
     }

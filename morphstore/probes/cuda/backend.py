@@ -22,6 +22,11 @@ _BLOCK_WORK = 16 * 2000 * 768
 _UPLOAD_ROWS = 256
 
 
+def _work(probe: Probe, dim: int) -> int:
+    """A head of many classes counts as wider rows. The default has about 50 weights an input."""
+    return len(probe.train.rows) * max(probe.inputs(dim), probe.weight_count(dim) // 64)
+
+
 @dataclass(frozen=True)
 class _Launch:
     indices: range
@@ -88,8 +93,8 @@ class CudaBackend:
 
     def _cut(self, pool: Pool, probes: Sequence[Probe]) -> Iterator[range]:
         """The probes of each launch: about _BLOCK_WORK for each block, and at least one probe."""
-        inputs = [len(p.train.rows) * (len(p.spec.layers) if p.spec.concat else 1) for p in probes]
-        before = np.cumsum([0, *inputs]) * pool.values.shape[2]
+        dim = pool.values.shape[2]
+        before = np.cumsum([0, *(_work(probe, dim) for probe in probes)])
         start = 0
         while start < len(probes):
             end = int(np.searchsorted(before, before[start] + self.workers * _BLOCK_WORK))

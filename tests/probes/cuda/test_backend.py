@@ -38,6 +38,8 @@ def test_emulated_launches_are_cut_by_their_work(backend, monkeypatch):
     assert [len(part) for part in backend._cut(pool, probes)] == [6, 3]
     joined = [replace(probe, spec=replace(probe.spec, concat=True)) for probe in probes]
     assert [len(part) for part in backend._cut(pool, joined)] == [2, 2, 2, 3]
+    tags = [replace(probe, classes=1500) for probe in probes]
+    assert [len(part) for part in backend._cut(pool, tags)] == [2, 2, 2, 3]
 
 
 def test_an_emulated_launch_is_queued_before_the_last_is_reported(backend):

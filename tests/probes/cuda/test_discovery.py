@@ -19,10 +19,10 @@ from morphstore.probes.cuda.discovery import open_gpu
 without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="a driver is installed")
 
 
-def chosen(name="auto", device="auto", classes=4):
+def chosen(name="auto", device="auto"):
     """As in a new process."""
     discovery.find_gpu.cache_clear()
-    backend, notice = choose_backend(name, classes, device, None)
+    backend, notice = choose_backend(name, device, None)
     return backend.name, notice
 
 
@@ -36,7 +36,6 @@ def raising(message):
 def test_an_emulated_gpu_is_the_default_unless_the_flags_say_otherwise(gpu):
     assert chosen() == chosen("cuda") == ("cuda", None)
     assert chosen("cpu") == chosen(device="cpu") == ("cpu", None)
-    assert chosen(classes=257)[0] == "torch"
     with pytest.raises(InputError, match="--backend: cuda cannot run here: --device is cpu"):
         chosen("cuda", "cpu")
 
@@ -162,7 +161,7 @@ def test_the_module_imports_without_a_driver_and_the_choice_imports_no_torch():
     script = """
 import sys, morphstore._cuda
 from morphstore.probes.backends import choose_backend
-print(morphstore._cuda.driver_version(), choose_backend("auto", 2, "auto", 1).backend.name)
+print(morphstore._cuda.driver_version(), choose_backend("auto", "auto", 1).backend.name)
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [

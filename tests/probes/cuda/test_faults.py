@@ -29,10 +29,11 @@ def train_with(monkeypatch):
     pool, single = problem(shape, train=33, dev=129, max_epochs=1, layers=(0,), head="linear")
     spec = replace(single.spec, layers=tuple(range(17)), head="mlp100", max_epochs=2)
     mix = replace(single, spec=spec, dev=single.test)
+    tags = replace(single, classes=257, dev=single.test, spec=replace(single.spec, batch_size=16))
 
     def train(fault):
         monkeypatch.setenv("MORPHSTORE_FAULT", fault)
-        return outcomes_of(backend, pool, [single, mix, single])
+        return outcomes_of(backend, pool, [single, mix, tags])
 
     return train
 
