@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from morphstore.encoders.identity import Model
 from morphstore.learners.conditions import SETTINGS, Condition
@@ -23,8 +23,7 @@ from morphstore.views.perturbations import Perturbation
 HEAD_SETTINGS = ("head", "train_size", "dropout", "lr", "batch_size", "max_epochs")
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
     """The rows that one condition reads."""
 
     view: View

@@ -192,7 +192,7 @@ def _with_rows(work: Work, needs: _Needs | None, store: Store, study: Study) -> 
 def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
     return replace(
         work,
-        views=len(rowset.rows),
+        views=len(rowset.views),
         rows=len(rowset),
         encode=len(missing),
         disk=len(missing) * work.row_bytes,

@@ -127,30 +127,44 @@ def numbered(firsts: Indices) -> tuple[Indices, Indices]:
     return first, numbers.take(firsts)
 
 
-def find(keys: Keys, among: Keys) -> Indices:
-    """Where each key first occurs among others, or -1."""
-    # Hashing all of a task's rows for each unit would be slow, and low bits rule out most of them.
-    wanted = np.zeros(8 << len(keys).bit_length(), bool)
-    wanted[_slots(keys[:, 0], len(wanted))] = True
-    near = np.flatnonzero(wanted.take(_slots(among[:, 0], len(wanted))))
-    firsts = first_equal(np.concatenate([among.take(near, axis=0), keys]))[len(near) :]
-    return np.append(near, -1).take(firsts, mode="clip")
-
-
-def first_equal(keys: Keys, lane: int = 0) -> Indices:
-    """For each key, where it first occurs.
+def find(keys: Keys, among: Keys, lane: int = 0) -> Indices:
+    """Where each key first occurs among others, or -1.
 
     Keys are random, so their low bits are a hash, and this is several times as fast as Arrow's or
     pandas' table. Those that find another key in their slot try again with their other half.
     """
-    table = np.full(2 << len(keys).bit_length(), len(keys), np.min_scalar_type(len(keys)))
-    slots = _slots(keys[:, lane], len(table))
-    np.minimum.at(table, slots, np.arange(len(keys), dtype=table.dtype))
-    firsts = table.take(slots).astype(np.intp)
-    differs = keys.take(firsts, axis=0) != keys
-    if len(lost := np.flatnonzero(differs[:, 0] | differs[:, 1])):
-        firsts[lost] = lost[first_equal(keys.take(lost, axis=0), 1 - lane)]
-    return firsts
+    if len(among) <= 4 * len(keys):
+        return _in_table(keys, among, lane)
+    # Hashing all of a task's rows for each unit would be slow, and low bits rule out most of them.
+    wanted = np.zeros(8 << len(keys).bit_length(), bool)
+    wanted[_slots(keys[:, lane], len(wanted))] = True
+    near = np.flatnonzero(wanted.take(_slots(among[:, lane], len(wanted))))
+    return np.append(near, -1)[_in_table(keys, among.take(near, axis=0), lane)]
+
+
+def first_equal(keys: Keys) -> Indices:
+    """For each key, where it first occurs."""
+    return find(keys, keys)
+
+
+def _in_table(keys: Keys, among: Keys, lane: int) -> Indices:
+    if not len(among):
+        return np.full(len(keys), -1)
+    places = np.arange(len(among), dtype=np.min_scalar_type(len(among)))
+    table = np.full(2 << len(among).bit_length(), len(among), places.dtype)
+    slots = _slots(among[:, lane], len(table))
+    np.minimum.at(table, slots, places)
+    found = table.take(slots if keys is among else _slots(keys[:, lane], len(table))).astype(
+        np.intp
+    )
+    found[found == len(among)] = -1
+    differs = among.take(found, axis=0) != keys
+    if len(lost := np.flatnonzero((differs[:, 0] | differs[:, 1]) & (found >= 0))):
+        left = keys.take(lost, axis=0)
+        rest = lost if keys is among else np.flatnonzero(table.take(slots) != places)
+        others = left if keys is among else among.take(rest, axis=0)
+        found[lost] = np.append(rest, -1)[find(left, others, 1 - lane)]
+    return found
 
 
 def _slots(halves: NDArray[np.uint64], size: int) -> Indices:

@@ -8,6 +8,7 @@ target are summed once per way of masking them, and a coalition's keys cost one 
 import hashlib
 import re
 from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +93,7 @@ class _Terms:
         self._after = sums[self._ends] - middle
         self._left: dict[tuple[str, str], Keys] = {}
         self._right: dict[str, Keys] = {}
+        self._marks: dict[float, Keys] = {}
         self._players: dict[tuple[Roles, int], Keys] = {}
 
     def of_reads(self, view: View, reads: Reads) -> Keys:
@@ -143,11 +145,11 @@ class _Terms:
 
     def _up_to(self, digit: int, digits: int) -> Keys:
         """The running sum of masking, at the first word that a digit of `keep` stands for."""
-        place = self._ends if digit else self._starts
-        if 0 < digit < digits:
-            place = self._targets + (digit - digits // 2)
-            place = np.minimum(np.maximum(place, self._starts), self._ends)
-        return self._masking.take(place, axis=0)
+        offset = -inf if digit == 0 else inf if digit == digits else digit - digits // 2
+        if offset not in self._marks:
+            places = (self._targets + offset).clip(self._starts, self._ends)
+            self._marks[offset] = self._masking.take(places.astype(np.intp), axis=0)
+        return self._marks[offset]
 
 
 def _running_sums(terms: Keys) -> Keys:

@@ -15,7 +15,7 @@ from morphstore.tasks.examples import Example, PlainExamples
 from morphstore.tasks.task import Task
 from morphstore.views.keys import RowKeys, View
 from morphstore.views.perturbations import masking, parse
-from morphstore.views.sharing import distinct_rows
+from morphstore.views.sharing import sharing_of
 
 WINDOW = [masking(kept) for kept in product([False, True], repeat=5)]
 OTHERS = list(map(parse, ["permute", "shuffle", "l3"]))
@@ -73,5 +73,11 @@ def test_comparing_sides_finds_the_rows_that_comparing_every_key_does(causal):
         views = chance.sample(VIEWS, len(VIEWS) - 3)
         wanted = distinct(np.concatenate([keys.of(view)[order] for view in views]))
         keys.of = None  # which only the slow way calls
-        found = distinct_rows(keys, dict.fromkeys(views, order))
-        assert all(map(np.array_equal, found, wanted))
+        lots, sizes, numbered = sharing_of(keys, dict.fromkeys(views, order))
+        assert all(map(np.array_equal, numbered(), wanted))
+        rows = dict(zip(views, wanted[1].reshape(len(views), count), strict=True))
+        assert all(sizes[lots[view]].sum() == count for view in views)
+        for some in (chance.sample(views, n) for n in (1, 2, 9, len(views))):
+            read = np.unique(np.concatenate([lots[view] for view in some]))
+            assert sizes[read].sum() == len(np.unique([rows[view] for view in some]))
+        assert sizes.sum() == len(wanted[0])

@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from morphstore.store.rows import distinct, find
@@ -12,6 +12,7 @@ def keys(pairs):
 
 
 @given(PAIRS, PAIRS)
+@example([(1, 0), (5, 1)], [(n % 7, n % 3) for n in range(30)])  # few among many
 def test_keys_that_share_either_half_stay_apart(pairs, among):
     each = list(dict.fromkeys(pairs))
     first, numbers = distinct(keys(pairs))

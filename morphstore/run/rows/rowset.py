@@ -1,6 +1,6 @@
 """The distinct rows behind some views of a task, in the order in which they are stored."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -19,13 +19,13 @@ from morphstore.views.keys import RowKeys, View, sentence_hashes
 from morphstore.views.perturbations import Perturbation
 from morphstore.views.reads import reads_of
 from morphstore.views.sentences import masked_sentences, sentences_of
-from morphstore.views.sharing import distinct_rows
+from morphstore.views.sharing import sharing_of
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
 # coalitions. Keeping them together makes a view a few long runs of a segment.
 _REACH = 4
 
-Packings = dict[tuple[tuple[View, ...], int, int], list[tuple[list[View], int]]]
+Runs = list[tuple[list[View], int]]  # each with its number of distinct rows
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,33 @@ class RowSet:
     task: Task
     encoder: EncoderRecord
     key_of: Callable[[View], Keys]
-    sentences: NDArray[np.uint64]
-    rows: dict[View, Indices]  # for each read, its row; -1 if the train size leaves it out
-    firsts: dict[View, Indices]  # the reads that are the first to need their rows
-    packings: Packings  # those that have been worked out, which the task's other models share
+    layout: "_Layout"
 
     @classmethod
     def of(cls, task: Task, encoder: EncoderRecord, train_sizes: Mapping[View, int]) -> "RowSet":
-        rows = _rows(task, encoder.causal, tuple(train_sizes.items()))
-        return cls(task, encoder, _row_keys(task, encoder.causal).of, *rows)
+        layout = _layout(task, encoder.causal, tuple(train_sizes.items()))
+        return cls(task, encoder, _row_keys(task, encoder.causal).of, layout)
 
     def __len__(self) -> int:
-        return sum(map(len, self.firsts.values()))
+        return self.layout.count
+
+    @property
+    def views(self) -> Collection[View]:
+        return self.layout.reads.keys()
+
+    @property
+    def sentences(self) -> NDArray[np.uint64]:
+        return self.layout.sentences
+
+    @property
+    def rows(self) -> dict[View, Indices]:
+        """For each read, its row; -1 if the train size leaves it out."""
+        return self.layout.numbered[0]
+
+    @property
+    def firsts(self) -> dict[View, Indices]:
+        """The reads that are the first to need their rows."""
+        return self.layout.numbered[1]
 
     @cached_property
     def keys(self) -> Keys:
@@ -64,27 +79,26 @@ class RowSet:
         rows = self.rows[view]
         return rows if rows.min() >= 0 else rows[rows >= 0]
 
-    def packed(
-        self, views: tuple[View, ...], limit: int, extra: int = 0
-    ) -> list[tuple[list[View], int]]:
-        """Runs of views with at most `limit` distinct rows, and how many. A view is never cut.
+    def packed(self, views: tuple[View, ...], limit: int, extra: int = 0) -> Runs:
+        """Runs of views with at most `limit` distinct rows. A view is never cut.
 
         Each view also takes the room of `extra` rows.
         """
-        if (key := (views, limit, extra)) not in self.packings:
-            runs: list[tuple[list[View], int]] = []
+        (lots, sizes, _), known = self.layout.sharing, self.layout.packings
+        if (key := (views, limit, extra)) not in known:
+            runs: Runs = []
             run: list[View] = []
-            held, most = np.zeros(len(self), bool), 0  # a row that a view repeats counts each time
+            free, most = sizes.copy(), 0  # a row that a view repeats counts each time
             for view in views:
-                rows = self.rows_of(view)
-                most += extra + len(rows) - int(np.count_nonzero(held.take(rows)))
+                own = lots[view]
+                most += extra + int(free.take(own).sum())
                 if run and most > limit:
-                    runs.append((run, int(np.count_nonzero(held))))
-                    run, held, most = [], np.zeros_like(held), extra + len(rows)
+                    runs.append((run, len(self) - int(free.sum())))
+                    run, free, most = [], sizes.copy(), extra + int(sizes.take(own).sum())
                 run.append(view)
-                held[rows] = True
-            self.packings[key] = [*runs, (run, int(np.count_nonzero(held)))]
-        return self.packings[key]
+                free[own] = 0
+            known[key] = [*runs, (run, len(self) - int(free.sum()))]
+        return known[key]
 
     def missing(self, store: Store, layers: Sequence[int]) -> Indices:
         """The rows that the store lacks. A task that is new to it needs no keys for that."""
@@ -123,34 +137,38 @@ class RowSet:
             yield members, _requests(self.task, perturbation, self.first_read[members], poolings)
 
 
+class _Layout:
+    """What a task's models have in common. Rows are numbered only if they are wanted."""
+
+    def __init__(self, task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]) -> None:
+        order = _storage_order(task)
+        owners = order if task.kind == "word" else reads_of(task).owners[order]
+        subsets = {
+            size: order[np.isin(owners, np.concatenate(task.splits(size)))]
+            for size in {size for _, size in train_sizes}
+        }
+        self.reads = {view: subsets[size] for view, size in train_sizes}
+        self.sharing = sharing_of(_row_keys(task, causal), self.reads)
+        self.count = int(self.sharing.sizes.sum())
+        self.sentences = sentence_hashes(task)
+        self.packings: dict[tuple[tuple[View, ...], int, int], Runs] = {}
+        self._every = len(order)
+
+    @cached_property
+    def numbered(self) -> tuple[dict[View, Indices], dict[View, Indices]]:
+        first, numbers = self.sharing.numbered()
+        rows, firsts, start = {}, {}, 0
+        for view, own in self.reads.items():
+            end = start + len(own)
+            rows[view] = np.full(self._every, -1)
+            rows[view][own] = numbers[start:end]
+            firsts[view] = own.take(first[slice(*first.searchsorted([start, end]))] - start)
+            start = end
+        return rows, firsts
+
+
 _row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
-
-
-@lru_cache(maxsize=1)  # a task's models have the same rows
-def _rows(
-    task: Task, causal: bool, train_sizes: tuple[tuple[View, int], ...]
-) -> tuple[NDArray[np.uint64], dict[View, Indices], dict[View, Indices], Packings]:
-    order = _storage_order(task)
-    owners = order if task.kind == "word" else reads_of(task).owners[order]
-    subsets = {
-        size: order[np.isin(owners, np.concatenate(task.splits(size)))]
-        for size in {size for _, size in train_sizes}
-    }
-    examples = {view: subsets[size] for view, size in train_sizes}
-    first, numbers = distinct_rows(_row_keys(task, causal), examples)
-    places = {size: np.full(len(order), -1) for size in subsets}  # of each read in its subset
-    for size, own in subsets.items():
-        places[size][own] = np.arange(len(own))
-    rows, firsts, start = {}, {}, 0
-    for view, size in train_sizes:
-        own = subsets[size]
-        end = start + len(own)
-        rows[view] = numbers[start:end].take(places[size])
-        if len(own) < len(order):
-            rows[view][places[size] < 0] = -1
-        firsts[view] = own.take(first[slice(*first.searchsorted([start, end]))] - start)
-        start = end
-    return sentence_hashes(task), rows, firsts, {}
+_layout = lru_cache(maxsize=1)(_Layout)
 
 
 def _requests(

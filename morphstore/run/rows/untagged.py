@@ -23,7 +23,7 @@ def widened(
     rowset: RowSet, missing: Indices, store: Store, layers: Sequence[int]
 ) -> tuple[RowSet, Indices]:
     """The rows to store in place of the missing ones, and their rowset."""
-    whole = (v.perturbation == Perturbation() and r.min() >= 0 for v, r in rowset.rows.items())
+    whole = (v.perturbation == Perturbation() and rowset.rows[v].min() >= 0 for v in rowset.views)
     if len(missing) and rowset.task.tagging and all(whole) and (task := _every_word(rowset.task)):
         wide = RowSet.of(task, rowset.encoder, dict.fromkeys(rowset.rows, len(task.train)))
         return wide, wide.missing(store, layers)
