@@ -10,7 +10,6 @@ from torch import Tensor
 
 from morphstore.behaviour.sites import Site, sites_of
 from morphstore.encoders.forward import Encoder
-from morphstore.encoders.packed import PackedPass
 from morphstore.errors import ModelError
 from morphstore.transfers import upload
 
@@ -25,7 +24,7 @@ class Edit(NamedTuple):
 @contextmanager
 def editing(encoder: Encoder, edit: Edit, sample: Tensor, name: str) -> Iterator[None]:
     """`sample` has the ids of one sentence, as (1, tokens)."""
-    aligner, forward = encoder.aligner, encoder.forward
+    aligner, fast = encoder.aligner, encoder.fast
     frame = upload(np.array(aligner.prefix + aligner.suffix, np.int64), sample.device)
 
     def changed(ids: Tensor, vectors: Tensor) -> Tensor:
@@ -33,12 +32,12 @@ def editing(encoder: Encoder, edit: Edit, sample: Tensor, name: str) -> Iterator
         new = edit.change(flat).to(vectors.dtype)
         return torch.where(torch.isin(ids, frame)[..., None], vectors, new.view(vectors.shape))
 
-    if isinstance(forward, PackedPass):
-        forward.edits[edit.layer] = changed
+    if fast:
+        fast.edits[edit.layer] = changed
         try:
             yield
         finally:
-            forward.edits.clear()
+            fast.edits.clear()
     else:
         with _in_plain_pass(encoder, edit.layer, changed, sample, name):
             yield

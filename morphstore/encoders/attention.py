@@ -15,7 +15,7 @@ from morphstore.transfers import upload
 # How each precision that the native kernel takes reaches it. NumPy has no bfloat16.
 _CARRIERS = {torch.float32: torch.float32, torch.bfloat16: torch.int16}
 # It runs on one thread, where it is at least twice as fast as torch.
-_NATIVE_THREADS = 2
+NATIVE_THREADS = 2
 
 
 class Grid:
@@ -56,7 +56,7 @@ class Sentences:
     def attend(self, queries: Tensor, key_values: Tensor) -> Tensor:
         """A context for each query. There is one for each token, or for each wanted token."""
         asking = self.tokens if len(queries) == len(key_values) else self._asking
-        few = torch.get_num_threads() <= _NATIVE_THREADS
+        few = torch.get_num_threads() <= NATIVE_THREADS
         if few and queries.device.type == "cpu" and queries.dtype in _CARRIERS:
             return self._natively(queries, key_values, asking.sizes)
         return self._in_torch(queries, key_values, asking)

@@ -18,7 +18,7 @@ from morphstore.encoders.examination import examine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import side_by_side
 from morphstore.encoders.network import load_layers
-from morphstore.encoders.packed import PackedPass
+from morphstore.encoders.passes import FastPass, Pass
 from morphstore.encoders.pieces import SAMPLE
 from morphstore.encoders.plain import Batch, PlainPass
 from morphstore.encoders.requests import Request, Requests
@@ -33,6 +33,8 @@ from morphstore.views.sentences import Ragged
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 16384
 _GOLDEN_RATIO = 0.618034
+
+_Readers = list[list[int]]  # distinct sentences, each as the rows that read it
 
 
 class _Queued(NamedTuple):
@@ -74,7 +76,7 @@ class Encoder:
         head: bool = False,
         depth: int | None = None,
     ) -> None:
-        """`plain` rules out the packed pass, through which the weights cannot be trained.
+        """`plain` rules out a fast pass, through which the weights cannot be trained.
 
         With `head`, it keeps the `whole` network, which must be able to predict tokens.
         With `depth`, it need hold only the weights of so many layers.
@@ -85,29 +87,38 @@ class Encoder:
         self._batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
         identity, source, traits = model.encoder.identity, model.source, _checked_traits(model)
         tokenizer = load_tokenizer(source, traits.repairs)
-        self.whole, layers = load_layers(model, tokenizer, head, depth, self.device, self.running)
-        self.layers, self.told, network = layers, layers.told, layers.network
-        self.aligner = _aligner(model, traits, tokenizer, network)
+        load = partial(load_layers, model, tokenizer, head, depth, self.device, self.running)
+        self.whole, self.layers = load()
+        self.told = self.layers.told
+        self.aligner = _aligner(model, traits, tokenizer, self.layers.network)
         self.mask: str = identity["mask_token"] or tokenizer.mask_token
         aligned = self._aligned_sample()
         ids = aligned.ids.take(np.argsort(-aligned.ids.sizes))
         # Every other token, ending on the last.
         sample = Batch(ids, np.arange(1 - len(ids.values) % 2, len(ids.values), 2))
         pad = tokenizer.pad_token_id or 0
-        slow = PlainPass(layers, pad if has_embedding(network, pad) else 0)
-        self.forward: PlainPass | PackedPass = slow
+        pad = pad if has_embedding(self.layers.network, pad) else 0
+        self.forward: Pass = (slow := PlainPass(self.layers, pad))
+        self.fast: FastPass | None = None
         # A precision that overflows fails now.
-        self._checked(self._run(aligned, [[0]], layers.depth))
+        self._checked(self._run(aligned, [[0]], slow.depth))
+        if not plain and (kind := passes.fast_pass_for(model, slow.network)):
+            # torch's oneDNN operators are not on every CPU, so the second try is without them.
+            for tokens in (self._batch_tokens, None) if on_cpu else (None,):
+                with self.running():
+                    self.fast = passes.checked(kind, model, slow, sample, tokens)
+                if self.fast:  # then the checks below hold too
+                    self.forward = self.fast
+                    return
+                del slow, self.forward, self.whole, self.layers
+                self.whole, self.layers = load()
+                self.forward = slow = PlainPass(self.layers, pad)
         with self.running():
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
-            if layers.corrected:
+            if self.layers.corrected:
                 passes.check_context(model, slow, sample)
             if model.encoder.causal:
                 passes.check_causal(model, slow, sample)
-            elif not plain and PackedPass.suits(network):
-                onednn_tokens = self._batch_tokens if on_cpu else None
-                packed = passes.checked_packed_pass(model, slow, sample, onednn_tokens)
-                self.forward = packed or slow
 
     def encode(
         self, requests: Sequence[Request], depth: int | None = None
@@ -126,15 +137,14 @@ class Encoder:
             for readers in sentences:
                 sizes[readers] = sizes[readers].max()
             aligned = aligned._replace(ids=aligned.ids._replace(sizes=sizes))
-        # The longest goes first, to run out of memory at once if at all. Golden-ratio steps then
+        # Where the longest goes first, memory runs out at once if at all. Golden-ratio steps then
         # mix long and short, so that the rate so far predicts the rest.
-        longest_first = sorted(sentences, key=lambda readers: -sizes[readers[0]])
-        batches = list(self._batches(longest_first, sizes))
+        batches = self._batches(aligned, sentences, self._batch_tokens)
         order = sorted(range(len(batches)), key=lambda i: i * _GOLDEN_RATIO % 1)
         waiting = deque(batches[i] for i in order)
         run = partial(self._run, aligned, depth=depth or self.layers.depth)
         # The plain pass is a model's own code, which need not be safe for several threads.
-        laned = self.device.type == "cpu" and isinstance(self.forward, PackedPass)
+        laned = self.device.type == "cpu" and self.fast
         # A GPU has the next batch to work on while the host waits for this one and passes it on.
         ahead = int(self.device.type == "cuda")
         queued: deque[tuple[Indices, _Queued]] = deque()
@@ -146,10 +156,13 @@ class Encoder:
                         indices, oldest = queued.popleft()
                         yield indices, self._checked(oldest)
             except NoRoomError:
-                if len(batch := waiting[0]) == 1:
-                    raise
-                self._batch_tokens = len(batch) * int(sizes[batch[0][0]]) // 2
-                waiting = deque(part for each in waiting for part in self._batches(each, sizes))
+                tokens = self._batch_tokens
+                while len(self._batches(aligned, waiting[0], tokens)) == 1:
+                    if not tokens:
+                        raise
+                    tokens //= 2
+                self._batch_tokens = tokens
+                waiting = deque(b for each in waiting for b in self._batches(aligned, each, tokens))
         for indices, last in queued:
             yield indices, self._checked(last)
 
@@ -161,18 +174,12 @@ class Encoder:
     def report(self, task: str) -> None:
         self.aligner.report(task)
 
-    def _batches(self, longest_first: list[list[int]], sizes: Indices) -> Iterator[list[list[int]]]:
-        """A sentence is given as the rows that read it."""
-        lengths = sizes[[rows[0] for rows in longest_first]]
-        start = 0
-        while start < len(lengths):
-            end = start + max(1, self._batch_tokens // lengths[start])
-            if not self.forward.mixes_lengths:
-                end = start + int(np.count_nonzero(lengths[start:end] == lengths[start]))
-            yield longest_first[start:end]
-            start = end
+    def _batches(self, aligned: Alignment, sentences: _Readers, tokens: int) -> list[_Readers]:
+        first = np.array([readers[0] for readers in sentences])
+        ids = Ragged(aligned.ids.values, aligned.ids.starts[first], aligned.ids.sizes[first])
+        return [[sentences[n] for n in own.tolist()] for own in self.forward.batches(ids, tokens)]
 
-    def _run(self, aligned: Alignment, batch: list[list[int]], depth: int) -> _Queued:
+    def _run(self, aligned: Alignment, batch: _Readers, depth: int) -> _Queued:
         """(rows, depth, dim), in float32. Pieces add up in order, whatever else is in the batch."""
         sentences = aligned.ids.take(np.array([readers[0] for readers in batch]))
         rows = np.concatenate(batch)
@@ -207,9 +214,9 @@ class Encoder:
         return batch.rows
 
     def _aligned_sample(self) -> Alignment:
-        """Sentences of two lengths, and masks."""
+        """Sentences of two lengths, two that begin alike, and masks."""
         words = tuple(SAMPLE.split())
-        sentences = words, words[::-1], (None, words[0], None)
+        sentences = words, words[:3] + words[:2:-1], (None, words[0], None)
         aligned = self.aligner.align(Requests.of([Request(s, 0, "first") for s in sentences]))
         self.aligner.forget()
         return aligned
@@ -259,8 +266,7 @@ def _aligner(model: Model, traits: Traits, tokenizer: Any, network: Any) -> Alig
     return aligner
 
 
-def _rows_by_sentence(ids: Ragged) -> list[list[int]]:
-    """For each distinct sentence, the rows that read it."""
+def _rows_by_sentence(ids: Ragged) -> _Readers:
     readers: dict[bytes, list[int]] = {}
     values, starts, ends = ids.values, ids.starts.tolist(), (ids.starts + ids.sizes).tolist()
     for row, (start, end) in enumerate(zip(starts, ends, strict=True)):

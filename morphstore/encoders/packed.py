@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from morphstore.encoders.attention import Sentences
+from morphstore.encoders.batches import by_length
 from morphstore.encoders.linear import Linear
-from morphstore.encoders.plain import Batch
+from morphstore.encoders.plain import Batch, Edits
 from morphstore.transfers import upload
 
 
@@ -81,7 +82,8 @@ class _Layer:
 
 
 class PackedPass:
-    mixes_lengths = True
+    causal = False
+    batches = staticmethod(by_length)
 
     def __init__(self, network: Any, onednn_tokens: int | None, depth: int) -> None:
         paths = _FAMILIES[network.config.model_type]
@@ -89,8 +91,7 @@ class PackedPass:
         weights = next(network.parameters())
         self._device, self._dtype = weights.device, weights.dtype
         self._heads = network.config.num_attention_heads
-        # By layer: from the tokens' ids and its vectors, to the vectors that replace those.
-        self.edits: dict[int, Callable[[Tensor, Tensor], Tensor]] = {}
+        self.edits: Edits = {}
         held = network.get_submodule(paths.layers)[: depth - 1]
         self._layers = [_Layer(layer, paths, onednn_tokens) for layer in held]
 

@@ -1,15 +1,21 @@
-"""Calling either forward pass, and checking on a sample what a model's configuration promises."""
+"""Calling a forward pass, and checking on a sample what a model's configuration promises."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from morphstore import machine
+from morphstore.encoders.attention import NATIVE_THREADS
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.names import PRETRAINED
 from morphstore.encoders.packed import PackedPass
-from morphstore.encoders.plain import Batch, PlainPass, ShapeError
+from morphstore.encoders.plain import Batch, Edits, PlainPass, ShapeError
+from morphstore.encoders.tree import TreePass
 from morphstore.errors import ModelError
 from morphstore.progress import log
 from morphstore.store.rows import Indices
@@ -18,14 +24,35 @@ from morphstore.views.sentences import Ragged
 # How far two passes may be apart, relative to each layer's size. Each rounds on its own, which
 # moves mBERT's last layer by a quarter of this or less.
 _TOLERANCE = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06}
+_SAMPLE_WINDOW = 3  # tokens
 
 
-def hidden_states(
-    model: Model, forward: PlainPass | PackedPass, batch: Batch, depth: int
-) -> Tensor:
+class Pass(Protocol):
+    def batches(self, sentences: Ragged, tokens: int, /) -> Iterator[Indices]:
+        """Their indices, for batches that each run about so many tokens."""
+
+    def __call__(self, batch: Batch, depth: int, /) -> Iterable[Tensor]:
+        """For each of the first `depth` layers, the wanted tokens' vectors."""
+
+
+class FastPass(Pass, Protocol):
+    """Gives what the plain pass does, for some families. Several threads may call it at once."""
+
+    causal: bool  # whether it is for causal models, or for the others
+    edits: Edits
+
+    def __init__(self, network: Any, onednn_tokens: int | None, depth: int) -> None:
+        """It may change the network for good."""
+
+    @staticmethod
+    def suits(network: Any) -> bool: ...
+
+
+_FAST: tuple[type[FastPass], ...] = PackedPass, TreePass
+
+
+def hidden_states(model: Model, forward: Pass, batch: Batch, depth: int) -> Tensor:
     """(wanted tokens, depth, dim), in float32."""
-    if isinstance(forward, PackedPass):
-        return torch.stack(list(forward(batch, depth)), dim=1).float()
     record = model.encoder
     try:
         states = list(forward(batch, depth))
@@ -92,28 +119,41 @@ def check_causal(model: Model, plain: PlainPass, sample: Batch) -> None:
         )
 
 
-def checked_packed_pass(
-    model: Model, plain: PlainPass, sample: Batch, onednn_tokens: int | None
-) -> PackedPass | None:
-    """None unless it runs and gives what the plain pass does.
+def fast_pass_for(model: Model, network: Any) -> type[FastPass] | None:
+    suited = (own for own in _FAST if own.causal == model.encoder.causal and own.suits(network))
+    return next(suited, None)
 
-    torch's oneDNN operators are not on every CPU, so the second try is without them.
-    """
-    layers = plain.depth
-    expected = hidden_states(model, plain, sample, layers)
-    for tokens in (onednn_tokens, None) if onednn_tokens else (None,):
+
+def checked(
+    kind: type[FastPass], model: Model, plain: PlainPass, sample: Batch, onednn_tokens: int | None
+) -> FastPass | None:
+    """None unless it runs and gives what the plain pass does. The network may then be spoilt."""
+    depth, threads = plain.depth, torch.get_num_threads()
+    with _narrow_window(plain.network.config):
+        expected = hidden_states(model, plain, sample, depth)
         try:
-            packed = PackedPass(plain.network, tokens, layers)
-            states = [hidden_states(model, packed, sample, layers)]
-            with threads_limited(1):  # as in a lane, whose attention may be another
-                states.append(hidden_states(model, packed, sample, layers))
-        except (AttributeError, RuntimeError, TypeError) as error:
+            fast = kind(plain.network, onednn_tokens, depth)
+            states = [hidden_states(model, fast, sample, depth)]
+            if threads > NATIVE_THREADS:
+                with threads_limited(1):  # as in a lane, whose attention may be another
+                    states.append(hidden_states(model, fast, sample, depth))
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             if machine.is_out_of_memory(error):
                 raise
-        else:
-            if not any(_differ(model, expected, own) for own in states):
-                return packed
-    return None
+            return None
+    return None if any(_differ(model, expected, own) for own in states) else fast
+
+
+@contextmanager
+def _narrow_window(config: Any) -> Iterator[None]:
+    """A model's own sliding window would hide nothing of so short a sample."""
+    if window := getattr(config, "sliding_window", None):
+        config.sliding_window = _SAMPLE_WINDOW
+    try:
+        yield
+    finally:
+        if window:
+            config.sliding_window = window
 
 
 def _alone(model: Model, plain: PlainPass, ids: Indices) -> Tensor:

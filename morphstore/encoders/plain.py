@@ -1,19 +1,23 @@
 """The forward pass as transformers runs it. It suits any architecture, and defines every row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
+from morphstore.encoders.batches import by_length
 from morphstore.encoders.layers import Layers
 from morphstore.store.rows import Indices
 from morphstore.transfers import upload
 from morphstore.views.sentences import Ragged
 
+# By layer: from the tokens' ids and its vectors, to the vectors that replace those.
+Edits = dict[int, Callable[[Tensor, Tensor], Tensor]]
+
 
 class Batch(NamedTuple):
-    sentences: Ragged  # of ids, end to end, and the longest first
+    sentences: Ragged  # of ids, end to end, in the order of their pass's `batches`
     wanted: Indices  # ascending places in `sentences.values`, whose vectors are read
 
 
@@ -27,6 +31,9 @@ class PlainPass:
         self._device = next(self.network.parameters()).device
         self._pad = pad
         self.mixes_lengths = False  # until padding is shown to change nothing
+
+    def batches(self, sentences: Ragged, tokens: int) -> Iterator[Indices]:
+        return by_length(sentences, tokens, self.mixes_lengths)
 
     def __call__(self, batch: Batch, depth: int, pad: int | None = None) -> Iterator[Tensor]:
         """For each of the first `depth` layers, the wanted tokens' vectors."""

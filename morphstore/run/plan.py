@@ -60,6 +60,11 @@ class Work:
         return self.learner.model.row_bytes if self.learner.model else 1
 
     @property
+    def causal(self) -> bool:
+        """Whether it reads rows of a causal model, whose views share the work on their prefixes."""
+        return bool(self.learner.model and self.learner.model.encoder.causal)
+
+    @property
     def probes(self) -> int:
         return len(self.pending)
 
@@ -105,7 +110,7 @@ def halves(work: Work) -> tuple[Work, Work] | None:
     groups: dict[object, list[Condition]] = defaultdict(list)
     if work.encode:  # all poolings of a sentence come from one pass
         views = by_view(work.learner, conditions)
-        for view in _sharing_order(views):
+        for view in _sharing_order(views, work.causal):
             groups[view.perturbation] += views[view]
     else:
         groups.update((condition, [condition]) for condition in conditions)
@@ -223,10 +228,12 @@ def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) ->
     memory: dict[Choice, int] = {}
     for choice in filter(None, dict.fromkeys(choices.values())):
         room, on_host = room_of(choice.backend), isinstance(choice.backend, HostBackend)
+        if work.causal and study.missing_rows == "stream" and len(missing):
+            room = choice.backend.free_memory() // 4  # only a unit's views share their prefixes
         if form.spans:  # whose rows gather on the host, whatever the backend
             room = min(room, machine.free_memory() // 4)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
-        ordered = tuple(_sharing_order(conditions))
+        ordered = tuple(_sharing_order(conditions, work.causal))
         for views, rows in rowset.packed(ordered, room // row_bytes, readout.room):
             own = tuple(c for view in views for c in conditions[view])
             count, depth = readout.count(views, rows), len(needs_of(learner, own)[1])
@@ -239,14 +246,16 @@ def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) ->
     return replace(work, waiting=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
 
 
-def _sharing_order(views: Iterable[View]) -> list[View]:
-    return sorted(views, key=lambda view: _sharing_place(view.perturbation))
+def _sharing_order(views: Iterable[View], causal: bool) -> list[View]:
+    return sorted(views, key=lambda view: _sharing_place(view.perturbation, causal))
 
 
 @lru_cache(maxsize=4096)
-def _sharing_place(perturbation: Perturbation) -> tuple[str, list[bool], str]:
-    """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows."""
-    masked = [
-        not perturbation.keeps(n) for n in sorted(range(-MAX_RADIUS, MAX_RADIUS + 1), key=abs)
-    ]
+def _sharing_place(perturbation: Perturbation, causal: bool) -> tuple[str, list[bool], str]:
+    """The outermost offsets vary fastest. Many sentences lack them, so neighbours share rows.
+
+    For a causal model the rightmost do, so neighbours share prefixes.
+    """
+    offsets = range(-MAX_RADIUS, MAX_RADIUS + 1)
+    masked = [not perturbation.keeps(n) for n in (offsets if causal else sorted(offsets, key=abs))]
     return perturbation.order or "", masked, perturbation.keep

@@ -30,10 +30,12 @@ from morphstore.transfers import download, upload
 WORDS = ("Rome", *("so", "we", "go", "to") * 2)
 # Each sentence has a length of its own.
 REQUESTS = [
-    Request(WORDS[:size], 0, pooling) for size in range(1, 10) for pooling in ("last", "mean")
+    Request(WORDS[:size][::-1], size - 1, pooling)
+    for size in range(1, 10)
+    for pooling in ("last", "mean")
 ]
-PACKED = [models.save_bert, models.save_roberta]
-PLAIN = [models.save_data2vec, models.save_gpt2, models.save_llama, models.save_t5]
+FAST = [models.save_bert, models.save_roberta, models.save_gpt2, models.save_llama]
+PLAIN = [models.save_data2vec, models.save_t5]
 
 
 @pytest.fixture(autouse=True)
@@ -41,13 +43,13 @@ def _several_batches(monkeypatch):
     monkeypatch.setattr(forward, "_GPU_BATCH_TOKENS", 40)
 
 
-@pytest.mark.parametrize("save", PACKED + PLAIN)
+@pytest.mark.parametrize("save", FAST + PLAIN)
 def test_a_batch_has_one_wait_and_one_attention_call_for_each_layer(save):
     folder = save(Path("m"))
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
     with fake_gpu() as card:
         encoder = encoder_of(folder, device="cuda")
-        assert isinstance(encoder.forward, PackedPass) == (save in PACKED)
+        assert bool(encoder.fast) == (save in FAST)
         card.forget()
         batches = list(encoder.encode(REQUESTS))
         assert card.waits == ["event"] * len(batches)
@@ -176,7 +178,7 @@ def test_a_gpu_gives_the_cpus_rows(no_waits, save, precision):
     folder = save(Path("m"))
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
     encoder = encoder_of(folder, precision, device="cuda")
-    assert isinstance(encoder.forward, PackedPass) == (save in PACKED)
+    assert bool(encoder.fast) == (save in FAST)
     with no_waits():
         indices, batches = zip(*encoder.encode(REQUESTS), strict=True)
     error = torch.cat(batches).cpu().numpy() - expected[np.concatenate(indices)]

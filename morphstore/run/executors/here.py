@@ -60,7 +60,8 @@ def _begin(work: Work, study: Study, store: Store, extractor: Extractor) -> Wait
     if work.encode and not work.units:
         _store_rows(work, work.conditions, store, extractor)
     # Two poolings of a large tagging task are two units, and each would encode its sentences.
-    elif work.encode and (work.task.in_runs or study.missing_rows == "stream"):
+    # So would the views of a causal model, which begin alike.
+    elif work.encode and (work.task.in_runs or work.causal or study.missing_rows == "stream"):
         rowset, layers, streamed = _store_rows(work, work.pending, store, extractor)
         if len(streamed) and work.waiting:
             return WaitingRows(rowset, work.units, layers, streamed)
@@ -78,6 +79,12 @@ def _store_rows(
     missing = rowset.missing(store, layers)
     room = work.disk // model.row_bytes
     kept = budget.best(rowset, missing, room)
+    # Those that begin like the streamed ones run with them, unless that would take more layers.
+    deep = max(layers) == max(model.layers)
+    later = work.units and work.causal and len(kept) < len(missing) and deep
+    extractor.store_when_streamed(model, work.task, rowset.keys[kept if later else kept[:0]])
+    if later:
+        return rowset, layers, missing
     wide, more = widened(rowset, kept, store, layers)
     extractor.to_store(model, *((wide, more) if len(more) <= room else (rowset, kept)))
     return rowset, layers, np.setdiff1d(missing, kept, assume_unique=True)

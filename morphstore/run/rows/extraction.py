@@ -1,12 +1,14 @@
 """Encoding the rows that the store lacks, into the store or straight into memory."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from morphstore import machine
 from morphstore.encoders.identity import Model
@@ -19,7 +21,7 @@ from morphstore.learners.learner import Learner
 from morphstore.progress import Advance, log
 from morphstore.run.rows.rowset import RowSet
 from morphstore.store.root import Store
-from morphstore.store.rows import Indices, Keys, Rows, TensorRows
+from morphstore.store.rows import Indices, Keys, Rows, TensorRows, find
 from morphstore.store.segment import Origin
 from morphstore.tasks.task import Task
 from morphstore.tokenization import pieces
@@ -36,6 +38,7 @@ _SLAB_BYTES = 256 << 20
 
 Loaded = TypeVar("Loaded")
 
+_Blocks = Generator[tuple[Indices, TensorRows], None, None]
 _Parts = list[tuple[Indices, Callable[[], Rows]]]  # of a slab, on their way to the host
 
 
@@ -67,6 +70,7 @@ class Extractor:
         self._loaded: dict[object, Any] = {}
         self._registered: set[object] = set()
         self._broken: dict[object, ModelError] = {}  # so that each task does not load it again
+        self._to_keep: dict[tuple[str, str], Keys] = {}
         self._cutters: dict[str, pieces.Cutter | None] = {}
 
     def record_pieces(
@@ -98,8 +102,32 @@ class Extractor:
         return Pieces(proved_tokenizer(model.source)[0])  # fine-tuning loads its own
 
     def to_store(self, model: Model, rowset: RowSet, missing: Indices) -> None:
-        if not len(missing):
+        if len(missing):
+            deque(self._storing(model, rowset, missing, np.ones(len(rowset), bool)), maxlen=0)
+
+    def store_when_streamed(self, model: Model, task: Task, keys: Keys) -> None:
+        """These rows, and no longer those that were named before."""
+        self._to_keep[model.encoder.fingerprint, task.digest] = keys
+
+    def stream(
+        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
+    ) -> _Blocks:
+        """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
+        keys = self._to_keep.get((model.encoder.fingerprint, rowset.task.digest), ())
+        if len(keys) and (kept := find(rowset.keys, keys) >= 0)[missing].any():
+            columns = [model.layers.index(layer) for layer in layers]
+            with closing(self._storing(model, rowset, missing, kept)) as blocks:
+                for members, rows in blocks:
+                    yield members, rows.take(columns, axis=1)
             return
+        for members, requests in self._slabs(model, rowset, missing, layers):
+            for indices, rows in self._encode(model, requests, layers):
+                yield members[indices], rows
+
+    def _storing(
+        self, model: Model, rowset: RowSet, missing: Indices, kept: NDArray[np.bool_]
+    ) -> _Blocks:
+        """With all the model's layers. `kept` says of each row of the set whether it is stored."""
         encoder, record = self._encoder(model, model.layers), model.encoder
         with (
             self._store.features.writer(record, rowset.sentences, model.layers) as writer,
@@ -122,23 +150,19 @@ class Extractor:
                 parts: _Parts = []
                 try:
                     for indices, rows in self._encode(model, requests, model.layers):
-                        parts.append((indices, rows.fetch()))
+                        if len(own := np.flatnonzero(kept[members[indices]])):
+                            parts.append((indices[own], rows.take(own).fetch()))
+                        yield members[indices], rows
                 finally:  # after Ctrl-C, keep the part of the slab that is done
                     if parts:
                         submit(partial(write, rowset.keys[members], requests, parts))
 
-    def stream(
-        self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
-    ) -> Generator[tuple[Indices, TensorRows], None, None]:
-        """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
-        for members, requests in self._slabs(model, rowset, missing, layers):
-            for indices, rows in self._encode(model, requests, layers):
-                yield members[indices], rows
-
     def _slabs(
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
     ) -> Iterator[tuple[Indices, Requests]]:
-        yield from rowset.slabs(missing, min(_SLAB_ROWS, _SLAB_BYTES // model.row_bytes))
+        # A causal model's slab has some rows of every view, and those of one are read together.
+        rows = _SLAB_ROWS * (len(rowset.rows) if model.encoder.causal else 1)
+        yield from rowset.slabs(missing, min(rows, _SLAB_BYTES // model.row_bytes))
         self._encoder(model, layers).report(rowset.task.name)
 
     def _encode(

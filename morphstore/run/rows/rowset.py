@@ -1,6 +1,6 @@
 """The distinct rows behind some views of a task, in the order in which they are stored."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -16,9 +16,8 @@ from morphstore.store.rows import Indices, Keys, Rows
 from morphstore.tasks.examples import sentence_numbers, sentence_starts
 from morphstore.tasks.task import Task
 from morphstore.views.keys import RowKeys, View, sentence_hashes
-from morphstore.views.perturbations import Perturbation
 from morphstore.views.reads import reads_of
-from morphstore.views.sentences import masked_sentences, sentences_of
+from morphstore.views.sentences import Ragged, masked_sentences, sentences_of
 from morphstore.views.sharing import sharing_of
 
 # Examples with as many words on each side, up to the paper's four, share rows between the same
@@ -121,20 +120,34 @@ class RowSet:
                 return
 
     def slabs(self, rows: Indices, limit: int) -> Iterator[tuple[Indices, Requests]]:
-        """Cut rows into slabs of at most about `limit`. A sentence's rows stay together."""
-        views = list(self.rows)
-        number = {p: i for i, p in enumerate(dict.fromkeys(view.perturbation for view in views))}
-        per_slab = max(1, limit // len({view.pooling for view in views}))
-        group = np.array([number[view.perturbation] for view in views])[self.first_view[rows]]
-        plain = np.array([p.keep == "1" and p.order != "permute" for p in number])[group]
+        """Cut rows into slabs of at most about `limit`. A sentence's rows stay together.
+
+        For a causal model so do all the ways of masking it, which begin alike.
+        """
+        views, own = list(self.rows), self.first_view[rows]
+        perturbations = [view.perturbation for view in views]
+        groups = _numbered([p.order if self.encoder.causal else p for p in perturbations])
+        plain = np.array([p.keep == "1" and p.order != "permute" for p in perturbations])[own]
         reads, (by_sentence, by_example) = self.first_read[rows], _ranks(self.task)
         rank = np.where(plain, by_sentence[reads], by_example[reads])
-        slab = group * len(by_example) + rank // per_slab
+        widths = np.bincount(groups[np.unique(own)])[groups[own]]  # the most rows of one read
+        slab = groups[own] * len(by_example) + rank // np.maximum(1, limit // widths)
         order = np.argsort(slab, kind="stable")
         for members in np.split(rows[order], np.flatnonzero(np.diff(slab[order])) + 1):
-            poolings = np.array([view.pooling for view in views])[self.first_view[members]]
-            perturbation = views[self.first_view[members[0]]].perturbation
-            yield members, _requests(self.task, perturbation, self.first_read[members], poolings)
+            yield members, self._requests(members)
+
+    def _requests(self, rows: Indices) -> Requests:
+        """Their views have the words in one order."""
+        views, own, reads = list(self.rows), self.first_view[rows], self.first_read[rows]
+        vocabulary, _, targets = sentences_of(self.task, views[own[0]].perturbation.order)
+        starts = np.flatnonzero(np.diff(own, prepend=-1))
+        parts = [
+            masked_sentences(self.task, views[number].perturbation, some)
+            for number, some in zip(own[starts], np.split(reads, starts[1:]), strict=True)
+        ]
+        values, _, sizes = map(np.concatenate, zip(*parts, strict=True))
+        poolings = np.array([view.pooling for view in views])[own]
+        return Requests(vocabulary, Ragged.joined(values, sizes), targets[reads], poolings)
 
 
 class _Layout:
@@ -171,12 +184,10 @@ _row_keys = lru_cache(maxsize=1)(RowKeys)  # a task's units share their terms
 _layout = lru_cache(maxsize=1)(_Layout)
 
 
-def _requests(
-    task: Task, perturbation: Perturbation, reads: Indices, poolings: NDArray[np.str_]
-) -> Requests:
-    vocabulary, _, targets = sentences_of(task, perturbation.order)
-    sentences = masked_sentences(task, perturbation, reads)
-    return Requests(vocabulary, sentences, targets[reads], poolings)
+def _numbered(items: Sequence[Hashable]) -> Indices:
+    """Equal ones get the same number."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items])
 
 
 def _ranks(task: Task) -> tuple[Indices, Indices]:
