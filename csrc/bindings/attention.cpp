@@ -16,7 +16,7 @@ bool sum_to(const Array<int32_t>& counts, int32_t least, py::ssize_t total) {
 template <typename Value>
 using Lines = py::array_t<Value, py::array::c_style>;
 
-template <typename Value>
+template <typename Value, bool kWide = false>
 Lines<Value> attend(const Lines<Value>& queries, const Lines<Value>& key_values,
                     const Array<int32_t>& asking, const Array<int32_t>& tokens, int32_t heads,
                     const std::string& build) {
@@ -35,7 +35,8 @@ Lines<Value> attend(const Lines<Value>& queries, const Lines<Value>& key_values,
                             static_cast<int32_t>(tokens.size()),
                             heads,
                             static_cast<int32_t>(queries.shape(1) / heads),
-                            sizeof(Value) == 2};
+                            sizeof(Value) == 2,
+                            kWide};
   const cpu::Build& chosen = cpu::find_build(build);
   {
     const py::gil_scoped_release unlocked;
@@ -49,6 +50,7 @@ Lines<Value> attend(const Lines<Value>& queries, const Lines<Value>& key_values,
 void bind_attention(py::module_& module) {
   module.def("attend", &attend<int16_t>);
   module.def("attend", &attend<float>);
+  module.def("attend_in_float64", &attend<float, true>);
 }
 
 }  // namespace morphstore::bindings

@@ -36,5 +36,6 @@ inline void check_signals() {
 void bind_attention(py::module_& module);
 void bind_cpu(py::module_& module);
 void bind_examples(py::module_& module);
+void bind_int8(py::module_& module);
 
 }  // namespace morphstore::bindings

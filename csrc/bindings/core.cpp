@@ -6,4 +6,5 @@ PYBIND11_MODULE(_core, module) {
   morphstore::bindings::bind_attention(module);
   morphstore::bindings::bind_cpu(module);
   morphstore::bindings::bind_examples(module);
+  morphstore::bindings::bind_int8(module);
 }

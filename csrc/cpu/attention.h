@@ -17,6 +17,7 @@ struct Attention {
   int32_t heads;
   int32_t width;
   bool bfloat16;
+  bool wide;  // float32 values are computed in float64
 };
 
 void portable_attend(const Attention& call);

@@ -45,7 +45,11 @@ class Grid:
 
 
 class Sentences:
-    def __init__(self, batch: Batch, heads: int, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, batch: Batch, heads: int, device: torch.device, dtype: torch.dtype, wide: bool = False
+    ) -> None:
+        """If `wide`, the native kernel computes in float64, as torch does for int8."""
+        self._kernel = _core.attend_in_float64 if wide else _core.attend
         self._heads, self._device, self._dtype = heads, device, dtype
         sizes = batch.sentences.sizes
         self.tokens = Grid(sizes, device)
@@ -64,7 +68,7 @@ class Sentences:
     def _natively(self, queries: Tensor, key_values: Tensor, asking: Indices) -> Tensor:
         own, others = (x.view(_CARRIERS[x.dtype]).numpy() for x in (queries, key_values))
         sizes = self.tokens.sizes
-        contexts = _core.attend(own, others, asking, sizes, self._heads, machine.kernel_build())
+        contexts = self._kernel(own, others, asking, sizes, self._heads, machine.kernel_build())
         return torch.from_numpy(contexts).view(queries.dtype)
 
     def _in_torch(self, queries: Tensor, key_values: Tensor, asking: Grid) -> Tensor:

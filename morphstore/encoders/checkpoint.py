@@ -18,10 +18,12 @@ from morphstore.encoders.architecture import (
     text_half,
 )
 from morphstore.encoders.files import load_config, loading
-from morphstore.encoders.identity import Model
+from morphstore.encoders.identity import INT8, PRECISIONS, Model
 from morphstore.encoders.sources import Source
 from morphstore.errors import ModelError
 
+# int8 is made from float32, once that is loaded.
+_DTYPES = {name: getattr(torch, name) for name in PRECISIONS} | {INT8: torch.float32}
 # For a model with relative positions whose tokenizer states no limit.
 _DEFAULT_LIMIT = 512
 # What published checkpoints hold and no layer has a use for: constants that older code saved, and
@@ -39,7 +41,7 @@ def load_network(model: Model, head: bool, depth: int) -> Any:
     With `head`, it must have the weights that predict tokens too. The weights of the blocks above
     the first `depth` layers are not read, and have shapes but no values.
     """
-    source, dtype = model.source, getattr(torch, model.encoder.identity["precision"])
+    source, dtype = model.source, _DTYPES[model.encoder.identity["precision"]]
     config = load_config(source)
     if model.kind == "random":
         with loading(source), torch.random.fork_rng([]):

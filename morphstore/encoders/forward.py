@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from morphstore import machine
-from morphstore.encoders import checkpoint, passes
+from morphstore.encoders import checkpoint, int8, passes
 from morphstore.encoders.alignment import Aligner, Alignment
 from morphstore.encoders.device import unhindered
 from morphstore.encoders.examination import examine
@@ -114,6 +114,8 @@ class Encoder:
                 self.whole, self.layers = load()
                 self.forward = slow = PlainPass(self.layers, pad)
         with self.running():
+            if int8.is_int8(model):
+                passes.check_int8(model, slow, sample)
             slow.mixes_lengths = passes.ignores_padding(model, slow, sample, self.aligner.mask[-1])
             if self.layers.corrected:
                 passes.check_context(model, slow, sample)

@@ -13,7 +13,8 @@ from morphstore.encoders.sources import Source
 from morphstore.encoders.traits import Traits
 from morphstore.store.catalog import Catalog, EncoderRecord
 
-PRECISIONS = ("float32", "bfloat16", "float16")
+PRECISIONS = ("float32", "bfloat16", "float16")  # that `auto` may mean
+INT8 = "int8"
 # For a model with no mask token: a blank, as in a gap-filling exercise. An end-of-text token would
 # tell a decoder to forget all that came before it.
 SUBSTITUTE = "_"
@@ -22,6 +23,8 @@ SUBSTITUTE = "_"
 ALIGNMENT_VERSION = 1
 # Raise it when randomisation.py would give the same seed and recipe other weights.
 RANDOMISATION_VERSION = 1
+# Raise it when int8.py or csrc/cpu/int8 would give the same model other rows.
+INT8_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ class Examined:
             "corrections": list(traits.corrections),
             # Sharing the frozen model's record would settle what its `--precision auto` means.
             "finetune": name.kind == "finetune",
+            INT8: choices.precision == INT8 and INT8_VERSION,
         }
         identity |= {key: value for key, value in optional.items() if value}
         precisions = PRECISIONS if choices.precision == "auto" else (choices.precision,)

@@ -35,7 +35,7 @@ class Layers:
     def stops_at(self, depth: int) -> bool:
         """Whether the first `depth` layers can do without the blocks above them."""
         if depth not in self._stops:
-            ids = self._sample()
+            ids = self.sample()
             try:
                 states = self._run(ids, torch.ones_like(ids), depth)
                 shape = *ids.shape, states[0].shape[-1]
@@ -47,7 +47,7 @@ class Layers:
                 self._stops[depth] = False
         return self._stops[depth]
 
-    def _sample(self) -> Tensor:
+    def sample(self) -> Tensor:
         return torch.arange(4, device=next(self.network.parameters()).device)[None]
 
     def _run(self, ids: Tensor, mask: Tensor, depth: int) -> list[Tensor]:
@@ -85,7 +85,7 @@ class Layers:
 
     def embedding_weights(self) -> set[Tensor]:
         """All that layer 0 is computed from, of the weights that can be trained."""
-        ids = self._sample()
+        ids = self.sample()
         with torch.enable_grad():
             waiting: list[Any] = [self._run(ids, torch.ones_like(ids), self.depth)[0].grad_fn]
         steps = set()

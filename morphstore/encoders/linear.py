@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn import Module, functional
 from transformers.pytorch_utils import Conv1D
+
+from morphstore import _core
 
 # What may follow the product: as torch computes it, and by oneDNN's two names for it.
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
@@ -18,11 +20,13 @@ ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
 }
 
 
-class Linear(torch.nn.Module):
+class Linear(Module):
     """Its weights are no parameters, so they cannot be trained or moved to another device."""
 
     then = ""  # one of ACTIVATIONS
 
+
+class FloatLinear(Linear):
     def __init__(self, weight: Tensor, bias: Tensor | None, onednn_tokens: int | None) -> None:
         """With `onednn_tokens`, oneDNN lays out the weights for a batch of about so many."""
         super().__init__()
@@ -31,19 +35,6 @@ class Linear(torch.nn.Module):
         if onednn_tokens is not None:
             lay = torch.ops.mkldnn._reorder_linear_weight
             self._weight = lay(self._weight.contiguous(), onednn_tokens)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Any], onednn_tokens: int | None) -> "Linear":
-        """Several linear modules on one input, side by side."""
-        weights, biases = zip(*map(weights_of, parts), strict=True)
-        if not parts[1:]:
-            return cls(weights[0], biases[0], onednn_tokens)
-        return cls(torch.cat(weights), torch.cat(biases), onednn_tokens)
-
-    @property
-    def weight(self) -> Tensor:
-        """(outputs, inputs), for the few models that read it. It may be a copy."""
-        return self._weight.to_dense()
 
     def forward(self, x: Tensor) -> Tensor:
         activation, kind, variant = ACTIVATIONS[self.then]
@@ -54,32 +45,66 @@ class Linear(torch.nn.Module):
         return result
 
 
-def weights_of(module: Any) -> tuple[Tensor, Any]:
-    """Its matrix as (outputs, inputs), and its bias or None."""
-    return module.weight.T if isinstance(module, Conv1D) else module.weight, module.bias
+class Int8Linear(Linear):
+    """From float32 to float32, on a CPU. csrc/cpu/int8/matrix.h has the method."""
+
+    weight = None  # T5 asks whether it is a tensor
+
+    def __init__(self, parts: Sequence["_core.Int8Layer"]) -> None:
+        """Their outputs lie side by side."""
+        super().__init__()
+        self.parts = parts
+
+    @classmethod
+    def of(cls, module: Module) -> "Int8Linear":
+        weight, bias = (x if x is None else x.detach().numpy() for x in _weights(module))
+        return cls([_core.Int8Layer(weight, bias, _core.int8_builds()[0])])
+
+    def forward(self, x: Tensor) -> Tensor:
+        lines, threads = x.reshape(-1, x.shape[-1]).numpy(), torch.get_num_threads()
+        results = [torch.from_numpy(p.multiply(lines, self.then, threads)) for p in self.parts]
+        result = torch.cat(results, 1) if results[1:] else results[0]
+        return torch.unflatten(result, 0, x.shape[:-1])
 
 
-def linear_modules(network: torch.nn.Module) -> list[str]:
+def joined(parts: Sequence[Any], onednn_tokens: int | None) -> Linear:
+    """A new module that does what several do to one input, side by side."""
+    if isinstance(parts[0], Int8Linear):
+        return Int8Linear([own for part in parts for own in part.parts])
+    weights, biases = zip(*map(_weights, parts), strict=True)
+    if not parts[1:]:
+        return FloatLinear(weights[0], biases[0], onednn_tokens)
+    return FloatLinear(torch.cat(weights), torch.cat(biases), onednn_tokens)
+
+
+def activation_of(function: Callable[[Tensor], Tensor]) -> str:
+    """Which of ACTIVATIONS it is, or "". They go by many names. The two GELUs are 5e-4 apart."""
+    given = function((x := torch.linspace(-8, 8, 161)).clone())
+    alike = (name for name, (own, *_) in ACTIVATIONS.items() if own(x).allclose(given, atol=1e-5))
+    return next(alike, "")
+
+
+def linear_modules(network: Module) -> list[str]:
     """Their paths. A subclass is left out, since it may compute something else."""
     return [path for path, own in network.named_modules() if type(own) in (torch.nn.Linear, Conv1D)]
 
 
-def swap(
-    network: torch.nn.Module, paths: Sequence[str], new: Callable[[str, Any], torch.nn.Module]
-) -> None:
-    """`new` takes a path and its module. Each module is dropped before the next is made."""
-    for path in paths:
-        network.set_submodule(path, new(path, network.get_submodule(path)))
-
-
-def lay_out(network: torch.nn.Module, tokens: int) -> None:
+def lay_out(network: Module, tokens: int) -> None:
     """Makes a network on the CPU faster for batches of about so many tokens, and untrainable.
 
-    torch's oneDNN operators are not on every CPU. Without them, the network stays as it is.
+    Each module is dropped before the next is made. torch's oneDNN operators are not on every CPU,
+    and without them the network stays as it is.
     """
-    dtype = next(network.parameters()).dtype
-    try:
-        Linear(torch.ones(8, 8, dtype=dtype), None, tokens)(torch.ones(1, 8, dtype=dtype))
-    except (AttributeError, RuntimeError, TypeError):
-        return
-    swap(network, linear_modules(network), lambda _, own: Linear.joined([own], tokens))
+    for path in linear_modules(network):
+        module = network.get_submodule(path)
+        small = torch.ones(8, 8, dtype=_weights(module)[0].dtype)
+        try:
+            FloatLinear(small, None, tokens)(small)
+        except (AttributeError, RuntimeError, TypeError):
+            return
+        network.set_submodule(path, joined([module], tokens))
+
+
+def _weights(module: Any) -> tuple[Any, Any]:
+    """Its matrix as (outputs, inputs), and its bias or None."""
+    return module.weight.T if isinstance(module, Conv1D) else module.weight, module.bias

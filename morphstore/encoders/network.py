@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from morphstore import machine
-from morphstore.encoders import blocks, checkpoint
+from morphstore.encoders import blocks, checkpoint, int8
 from morphstore.encoders.architecture import text_half
 from morphstore.encoders.identity import Model
 from morphstore.encoders.languages import tell
@@ -32,7 +32,8 @@ def load_layers(
     """
 
     def load(depth: int) -> tuple[Any, Layers] | None:
-        whole = checkpoint.load_network(model, head, depth)
+        with int8.exactly(model):  # rotary frequencies are computed, and adapters merged
+            whole = checkpoint.load_network(model, head, depth)
         network = text_half(whole)
         check_belongs(tokenizer, network, model.source)
         told = tell(model.language, network, tokenizer)
@@ -46,9 +47,12 @@ def load_layers(
         whole = whole if head else network
         with machine.DeviceMemory(model.source.name):
             whole.to(device).requires_grad_(False)
+        if int8.is_int8(model):
+            int8.quantise(model, layers)
         with running():
             return (whole, layers) if layers.stops_at(depth) else None
 
+    int8.check_device(model, device)
     if part := depth if depth and depth < model.encoder.layers else None:
         with suppress(ModelError):
             if loaded := load(part):

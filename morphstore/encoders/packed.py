@@ -11,7 +11,7 @@ from torch import Tensor
 
 from morphstore.encoders.attention import Sentences
 from morphstore.encoders.batches import by_length
-from morphstore.encoders.linear import Linear
+from morphstore.encoders.linear import Int8Linear, Linear, joined
 from morphstore.encoders.plain import Batch, Edits
 from morphstore.transfers import upload
 
@@ -64,7 +64,7 @@ _FAMILIES = {
 class _Layer:
     def __init__(self, layer: Any, paths: _Paths, onednn_tokens: int | None) -> None:
         def linear(*names: str) -> Linear:
-            return Linear.joined([layer.get_submodule(name) for name in names], onednn_tokens)
+            return joined([layer.get_submodule(name) for name in names], onednn_tokens)
 
         self.query = linear(paths.query)
         self.key_value = linear(paths.key, paths.value)
@@ -94,6 +94,7 @@ class PackedPass:
         self.edits: Edits = {}
         held = network.get_submodule(paths.layers)[: depth - 1]
         self._layers = [_Layer(layer, paths, onednn_tokens) for layer in held]
+        self._int8 = any(isinstance(layer.query, Int8Linear) for layer in self._layers)
 
     @staticmethod
     def suits(network: Any) -> bool:
@@ -103,7 +104,7 @@ class PackedPass:
 
     def __call__(self, batch: Batch, depth: int) -> Iterator[Tensor]:
         """For each of the first `depth` layers, from the embeddings, the wanted tokens' vectors."""
-        sentences = Sentences(batch, self._heads, self._device, self._dtype)
+        sentences = Sentences(batch, self._heads, self._device, self._dtype, self._int8)
         ids = upload(batch.sentences.values, self._device)
         x = sentences.tokens.packed(self._embeddings(input_ids=sentences.tokens.spread(ids)))
         x = self.edits[0](ids, x) if 0 in self.edits else x

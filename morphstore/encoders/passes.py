@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from morphstore import machine
+from morphstore.encoders import int8
 from morphstore.encoders.attention import NATIVE_THREADS
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import threads_limited
@@ -22,8 +23,8 @@ from morphstore.store.rows import Indices
 from morphstore.views.sentences import Ragged
 
 # How far two passes may be apart, relative to each layer's size. Each rounds on its own, which
-# moves mBERT's last layer by a quarter of this or less.
-_TOLERANCE = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06}
+# moves mBERT's last layer by a quarter of this or less. In int8 all passes give the same bits.
+_TOLERANCE = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06, "int8": 0}
 _SAMPLE_WINDOW = 3  # tokens
 
 
@@ -55,7 +56,8 @@ def hidden_states(model: Model, forward: Pass, batch: Batch, depth: int) -> Tens
     """(wanted tokens, depth, dim), in float32."""
     record = model.encoder
     try:
-        states = list(forward(batch, depth))
+        with int8.exactly(model):
+            states = list(forward(batch, depth))
     except ShapeError:
         states = []
     widths = {state.shape[-1] for state in states}
@@ -79,10 +81,20 @@ def ignores_padding(model: Model, plain: PlainPass, sample: Batch, other: int) -
     layers, sentences = plain.depth, sample.sentences
     every = Batch(sentences, np.arange(len(sentences.values)))
     padded = hidden_states(model, plain, every, layers)
-    if not torch.equal(padded, torch.stack(list(plain(every, layers, other)), dim=1).float()):
-        return False
+    with int8.exactly(model):
+        if not torch.equal(padded, torch.stack(list(plain(every, layers, other)), dim=1).float()):
+            return False
     alone = _alone(model, plain, shortest := sentences.line(-1))
     return not _differ(model, alone, padded[-len(shortest) :])
+
+
+def check_int8(model: Model, plain: PlainPass, sample: Batch) -> None:
+    """Neither other sentences, nor where a causal model's sentence is cut, may change a bit."""
+    ids = sample.sentences.line(0)
+    own = ids[: len(ids) // 2] if model.encoder.causal else ids
+    batch = Batch(Ragged.of([ids[::-1].tolist(), ids.tolist()]), len(ids) + np.arange(len(own)))
+    if _differ(model, _alone(model, plain, own), hidden_states(model, plain, batch, plain.depth)):
+        raise int8.refusal(model, "its rows would depend on the other sentences of their batch")
 
 
 def check_context(model: Model, plain: PlainPass, sample: Batch) -> None:

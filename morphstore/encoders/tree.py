@@ -19,7 +19,7 @@ from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS, AttentionMa
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS, AttentionInterface
 
 from morphstore.encoders import batches, blocks
-from morphstore.encoders.linear import ACTIVATIONS, Linear, lay_out
+from morphstore.encoders.linear import Linear, activation_of, lay_out
 from morphstore.encoders.plain import Batch, Edits
 from morphstore.encoders.prefixes import Tree
 from morphstore.transfers import upload
@@ -144,12 +144,9 @@ def _speed_up(block: Any, onednn_tokens: int | None) -> None:
         lay_out(block, onednn_tokens)
     for activation, product in _ACTIVATED:
         if isinstance(linear := getattr(mlp, product, None), Linear):
-            # Activations go by many names. The two GELUs are up to 5e-4 apart.
-            given = getattr(mlp, activation)((x := torch.linspace(-8, 8, 161)).clone())
-            for name, (function, *_) in ACTIVATIONS.items():
-                if torch.allclose(function(x), given, atol=1e-5):
-                    linear.then = name
-                    setattr(mlp, activation, torch.nn.Identity())
+            linear.then = activation_of(getattr(mlp, activation))
+            if linear.then:
+                setattr(mlp, activation, torch.nn.Identity())
 
 
 def _before_block(_: Any, given: tuple[Any, ...]) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from morphstore.encoders import own
-from morphstore.encoders.identity import Choices, Examined, Model
+from morphstore.encoders.identity import INT8, Choices, Examined, Model
 from morphstore.encoders.names import PRETRAINED, STORED, Name, is_language, parse_name
 from morphstore.encoders.resolution import (
     fastest_here,
@@ -141,6 +141,11 @@ class Learners:
     def _transformer(self, name: Name, task: Task) -> Learner | None:
         """One for each language, if it must be told the language."""
         study, catalog, tuned = self._study, self._catalog, name.kind == "finetune"
+        if tuned and study.precision == INT8 and not self._offline:
+            raise InputError(
+                f"--precision: {name.label} is trained, which cannot be done in int8. Leave the "
+                "flag out, or give that model a sweep of its own."
+            )
         # A step of 2e-5 is lost in the rounding of a 16-bit weight.
         precision, storage = ("float32", "float16") if tuned else (study.precision, study.storage)
         choices = Choices(precision, storage, study.substitute, study.bos)

@@ -179,8 +179,8 @@ class Study(ProbeSettings):
     keep_layers: LayerNumbers = _about(
         "Store and read only these layers, such as 0,6,10-12. Default: all.", ()
     )
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = _about(
-        "For encoding: auto, float32, bfloat16 or float16.", "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = _about(
+        "For encoding: auto, float32, bfloat16, float16, or int8 on a CPU.", "auto"
     )
     storage: Literal["float16", "int8"] = _about(
         "For rows: float16, or int8, which takes half the disk and has results of its own.",

@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from morphstore.encoders.linear import ACTIVATIONS, Linear, lay_out, linear_modules
+from morphstore.encoders.linear import ACTIVATIONS, joined, lay_out, linear_modules
 
 
 def small_network():
@@ -17,10 +17,8 @@ def small_network():
 def test_laying_out_keeps_the_function_and_drops_the_old_weights():
     network, x = small_network(), torch.randn(2, 3, 6)
     expected, old = network(x).detach(), weakref.ref(network[1].weight)
-    matrix = network[1].weight.detach().T.clone()
     lay_out(network, 16)
     torch.testing.assert_close(network(x), expected)
-    assert torch.equal(network[1].weight, matrix)
     assert old() is None or not torch.backends.mkldnn.is_available()
 
 
@@ -34,6 +32,6 @@ def test_without_onednn_the_network_stays_as_it_is(monkeypatch):
 @pytest.mark.parametrize("then", ACTIVATIONS)
 def test_onednn_s_activations_are_torch_s(then):
     part, x = small_network()[0], 3 * torch.randn(50, 6)
-    fused, plain = Linear.joined([part], 16), Linear.joined([part], None)
+    fused, plain = joined([part], 16), joined([part], None)
     fused.then = plain.then = then
     torch.testing.assert_close(fused(x), plain(x))

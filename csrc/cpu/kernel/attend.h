@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cpu/attention.h"
-#include "cpu/kernel/vector.h"
+#include "cpu/kernel/exponential.h"
 
 namespace morphstore::cpu::MORPHSTORE_ISA {
 
@@ -25,33 +25,18 @@ inline void from_float(float x, uint16_t& out) {
   out = static_cast<uint16_t>((bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U);
 }
 
-// 2^x for x <= 0, or NaN. The nearest integer becomes the exponent. What is left is at most 1/2,
-// where seven terms of the Taylor series are within float32's rounding.
-inline Vec power_of_two(Vec x) {
-  constexpr float kLowest = -100;            // still normal after its products
-  constexpr float kShift = 0x1.8p23F + 127;  // the sum's low bits are the biased exponent
-  constexpr float kLn2 = 0.69314718F;
-  x = x < kLowest ? Vec{} + kLowest : x;
-  const Vec shifted = x + kShift;
-  const Vec rest = (x - (shifted - kShift)) * kLn2;
-  Vec series = Vec{} + 1.0F;
-  MORPHSTORE_UNROLL for (int n = 6; n > 0; --n) {
-    series = series * (rest * (1.0F / static_cast<float>(n))) + 1.0F;
-  }
-  return series * reinterpret_cast<Vec>(reinterpret_cast<Bits>(shifted) << 23U);
-}
-
-template <typename Value>
+// It computes in Real, and rounds each result once.
+template <typename Value, typename Real>
 class Attender {
  public:
   Attender(const Attention& call, Index longest)
       : width_(call.width),
-        padded_(round_up(width_, kLanes)),
+        padded_(round_up(width_, kWidth)),
         dim_(call.heads * width_),
         keys_(round_up(longest, kLines) * padded_),
         values_(longest * padded_),
-        queries_(width_ * kLanes),
-        scores_(round_up(longest, kLines) * kLanes + kLines),
+        queries_(width_ * kWidth),
+        scores_(round_up(longest, kLines) * kWidth + kLines),
         contexts_(kLines * padded_) {}
 
   // Each pointer is to the head's part of the sentence's first line.
@@ -61,68 +46,75 @@ class Attender {
       convert(key_values, keys_.at(token * padded_));
       convert(key_values + dim_, values_.at(token * padded_));
     }
-    for (Index first = 0; first < asking; first += kLanes) {
-      const Index count = smaller(kLanes, asking - first);
+    for (Index first = 0; first < asking; first += kWidth) {
+      const Index count = smaller(kWidth, asking - first);
       score(queries + first * dim_, count, tokens);
-      const Vec factors = 1.0F / exponentiate(tokens);
+      const Vector factors = 1 / exponentiate(tokens);
       for (Index lane = 0; lane < count; lane += kLines) {
-        for (Index i = 0; i < padded_; i += kLanes) {
-          multiply(scores_.at(lane), 1, kLanes, values_.at(i), padded_, tokens, contexts_.at(i));
+        for (Index i = 0; i < padded_; i += kWidth) {
+          multiply(scores_.at(lane), 1, kWidth, values_.at(i), padded_, tokens, contexts_.at(i));
         }
         for (Index r = lane; r < smaller(lane + kLines, count); ++r) {
-          const float* context = contexts_.at((r - lane) * padded_);
+          const Real* context = contexts_.at((r - lane) * padded_);
           Value* out = contexts + (first + r) * dim_;
-          for (Index i = 0; i < width_; ++i) from_float(context[i] * factors[r], out[i]);
+          for (Index i = 0; i < width_; ++i) {
+            from_float(static_cast<float>(context[i] * factors[r]), out[i]);
+          }
         }
       }
     }
   }
 
  private:
+  using Vector = typename Format<Real>::Vector;
+  static constexpr Index kWidth = sizeof(Vector) / sizeof(Real);  // lanes
+
   // Two multiply-adds a cycle, of four cycles each, need eight independent sums.
   static constexpr Index kLines = 8;
 
+  // Every line of the buffers is aligned.
+  static Vector load(const Real* values) { return *reinterpret_cast<const Vector*>(values); }
+  static void store(Real* values, Vector x) { *reinterpret_cast<Vector*>(values) = x; }
+
   // Line r of `out` is the sum over k of a[r * line + k * step] times line k of `b`. Lines of both
   // are one vector long, and `stride` apart.
-  static void multiply(const float* a, Index line, Index step, const float* b, Index stride,
-                       Index terms, float* out) {
-    Vec total[kLines] = {};
+  static void multiply(const Real* a, Index line, Index step, const Real* b, Index stride,
+                       Index terms, Real* out) {
+    Vector total[kLines] = {};
     for (Index k = 0; k < terms; ++k, a += step, b += stride) {
-      const Vec operand = load(b);
-      MORPHSTORE_UNROLL for (Index r = 0; r < kLines; ++r) {
-        total[r] += broadcast(a + r * line) * operand;
-      }
+      const Vector operand = load(b);
+      MORPHSTORE_UNROLL for (Index r = 0; r < kLines; ++r) { total[r] += a[r * line] * operand; }
     }
     MORPHSTORE_UNROLL for (Index r = 0; r < kLines; ++r) store(out + r * stride, total[r]);
   }
 
-  void convert(const Value* from, float* to) const {
+  void convert(const Value* from, Real* to) const {
     for (Index i = 0; i < width_; ++i) to[i] = to_float(from[i]);
   }
 
   // Lanes past `count`, and lines past `tokens`, come from stale values and reach no output.
   void score(const Value* queries, Index count, Index tokens) const {
     for (Index lane = 0; lane < count; ++lane, queries += dim_) {
-      for (Index i = 0; i < width_; ++i) queries_[i * kLanes + lane] = to_float(queries[i]);
+      for (Index i = 0; i < width_; ++i) queries_[i * kWidth + lane] = to_float(queries[i]);
     }
     for (Index token = 0; token < tokens; token += kLines) {
-      multiply(keys_.at(token * padded_), padded_, 1, queries_.at(), kLanes, width_,
-               scores_.at(token * kLanes));
+      multiply(keys_.at(token * padded_), padded_, 1, queries_.at(), kWidth, width_,
+               scores_.at(token * kWidth));
     }
   }
 
   // Turns the scores into the softmax's numerators, and returns their sums.
-  [[nodiscard]] Vec exponentiate(Index tokens) const {
-    constexpr float kLog2E = 1.44269504F;
-    const float scale = kLog2E / __builtin_sqrtf(static_cast<float>(width_));
-    const float* end = scores_.at(tokens * kLanes);
-    Vec top = load(scores_.at());
-    for (const float* at = scores_.at(); at < end; at += kLanes) {
+  [[nodiscard]] Vector exponentiate(Index tokens) const {
+    const Real scale =
+        kLog2E<Real> / static_cast<Real>(__builtin_sqrt(static_cast<double>(width_)));
+    const Real* end = scores_.at(tokens * kWidth);
+    Vector top = load(scores_.at());
+    for (const Real* at = scores_.at(); at < end; at += kWidth) {
       top = load(at) > top ? load(at) : top;
     }
-    Vec total{};
-    for (float* at = scores_.at(); at < end; at += kLanes) {
-      store(at, power_of_two((load(at) - top) * scale));
+    Vector total{};
+    for (Real* at = scores_.at(); at < end; at += kWidth) {
+      store(at, power_of_two<Real>((load(at) - top) * scale));
       total += load(at);
     }
     return total;
@@ -131,20 +123,20 @@ class Attender {
   Index width_;
   Index padded_;
   Index dim_;
-  Buffer<float> keys_;      // (token, column)
-  Buffer<float> values_;    // (token, column)
-  Buffer<float> queries_;   // (column, lane)
-  Buffer<float> scores_;    // (token, lane), with room for kLines where that exceeds kLanes
-  Buffer<float> contexts_;  // (line, column)
+  Buffer<Real> keys_;      // (token, column)
+  Buffer<Real> values_;    // (token, column)
+  Buffer<Real> queries_;   // (column, lane)
+  Buffer<Real> scores_;    // (token, lane), with room for kLines where that exceeds kWidth
+  Buffer<Real> contexts_;  // (line, column)
 };
 
-template <typename Value>
+template <typename Value, typename Real>
 void attend_as(const Attention& call) {
   Index longest = 0;
   for (Index s = 0; s < call.sentences; ++s) {
     if (call.tokens[s] > longest) longest = call.tokens[s];
   }
-  const Attender<Value> attender(call, longest);
+  const Attender<Value, Real> attender(call, longest);
   const Index dim = Index{call.heads} * call.width;
   const auto* queries = static_cast<const Value*>(call.queries);
   const auto* key_values = static_cast<const Value*>(call.key_values);
@@ -160,7 +152,8 @@ void attend_as(const Attention& call) {
 }
 
 inline void attend(const Attention& call) {
-  call.bfloat16 ? attend_as<uint16_t>(call) : attend_as<float>(call);
+  if (call.bfloat16) return attend_as<uint16_t, float>(call);
+  call.wide ? attend_as<float, double>(call) : attend_as<float, float>(call);
 }
 
 }  // namespace morphstore::cpu::MORPHSTORE_ISA
