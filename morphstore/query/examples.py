@@ -8,7 +8,7 @@ import pandas as pd
 
 from morphstore.intervals import within
 from morphstore.query import caveats, tables
-from morphstore.query.grouping import Grouping, example_columns
+from morphstore.query.grouping import Group, Grouping, example_columns
 from morphstore.query.probes import Probes, probes_of
 from morphstore.query.query import Query
 from morphstore.query.series import Found
@@ -41,13 +41,17 @@ def groups_table(query: Query, by: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame()
     grouping = Grouping(by, held, query.store)
     grouping.warn_of_lacking()
-    table = _table(query, lambda each: [_by_group(probes, grouping) for probes in each])
+    table = _table(query, partial(_by_groups, grouping))
     return table if table.empty else grouping.typed(table)
 
 
-def _by_group(probes: Probes, grouping: Grouping) -> pd.DataFrame:
-    grid = probes.series.grid
+def _by_groups(grouping: Grouping, each: Sequence[Probes]) -> list[pd.DataFrame]:
+    grid = each[0].series.grid
     groups = list(grouping.groups(grid.task.name, grid.label))
+    return [_by_group(probes, groups) for probes in each]
+
+
+def _by_group(probes: Probes, groups: Sequence[Group]) -> pd.DataFrame:
     tallies = probes.tallies([among for _, among in groups])
     rows = [
         values

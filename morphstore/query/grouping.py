@@ -17,6 +17,8 @@ from morphstore.tasks.examples import target_columns
 from morphstore.tasks.read.records import some
 from morphstore.tokenization.pieces import target_pieces
 
+Group = tuple[Row, NDArray[np.bool_]]  # some values, and which test examples have them
+
 _MOST_BINS = 8
 _RARE = 25  # a number that under one example in so many has
 
@@ -67,8 +69,8 @@ class Grouping:
         if self._lacking:
             log.warning(f"Leaving out some results: {self._cause()}.")
 
-    def groups(self, task: str, model: str) -> Iterator[tuple[Row, NDArray[np.bool_]]]:
-        """The values, and which test examples have them. Examples with no value are a group too."""
+    def groups(self, task: str, model: str) -> Iterator[Group]:
+        """Examples with no value are a group too."""
         if not self.has(task, model):
             return
         table = self._values.loc[self._places[task, model]]

@@ -80,19 +80,20 @@ def _part(query: Query, listed: list[Probes]) -> _Part:
     metric = listed[0].series.metric
     places = np.fromiter(chain.from_iterable(probes.runs.values() for probes in listed), np.intp)
     owners = np.repeat(np.arange(len(listed)), [len(probes.runs) for probes in listed])
+    cells = _cells(results, {*SCORES, "seconds", *results.metrics}, places)
     columns = {
         "series": np.array([numbers[probes.series] for probes in listed])[owners],
         "perturbation": pa.array([p.perturbation for p in listed], pa.string()).take(owners),
         "seed": pa.array(chain.from_iterable(probes.runs for probes in listed), pa.int64()),
-        **{name: _cells(results, name, places) for name in (*SCORES, "seconds")},
+        **{name: cells[name] for name in (*SCORES, "seconds")},
     }
     extra: list[Row] = []
     if any(probes.controls for probes in listed):
         extra = [p.measures(seed) if p.controls else {} for p in listed for seed in p.runs]
     columns |= {n: [row.get(n) for row in extra] for n in dict.fromkeys(chain(*extra))}
     for name in (name for name in results.metrics if name not in (*SCORES, "codelength")):
-        if (cells := _cells(results, name, places)).null_count < len(places):
-            columns[name] = cells
+        if cells[name].null_count < len(places):
+            columns[name] = cells[name]
     if metric is not metric.plain:  # a result of an earlier release may lack some of its columns
         each = [metric.scores(line) for line in results.predictions(places)]
         columns |= {name: [own[name] for own in each] for name in each[0] if name not in SCORES}
@@ -100,10 +101,10 @@ def _part(query: Query, listed: list[Probes]) -> _Part:
     return _Part([_about(query, series) for series in numbers], pa.table(columns))
 
 
-def _cells(results: Results, name: str, places: Indices) -> pa.Array:
-    if name in results.table.column_names:
-        return results.table[name].take(places)
-    return pa.nulls(len(places), pa.float64())
+def _cells(results: Results, names: set[str], places: Indices) -> dict[str, pa.Array]:
+    held = results.table.select(list(names.intersection(results.table.column_names))).take(places)
+    lacking = dict.fromkeys(names, pa.nulls(len(places), pa.float64()))
+    return lacking | dict(zip(held.column_names, held.columns, strict=True))
 
 
 def _about(query: Query, series: Series) -> Row:

@@ -12,11 +12,9 @@ from morphstore.learners import controls
 from morphstore.metrics import Among, Outcomes
 from morphstore.query import best
 from morphstore.query.query import Query, Scope
-from morphstore.query.series import NONE, Found, Runs, Series
+from morphstore.query.series import NONE, Found, Runs, Series, is_coalition
 from morphstore.query.tallies import tallies, tally
 from morphstore.views.perturbations import PAPER, Perturbation
-
-_COALITIONS = ("keep:", "roles:")  # how the names begin that mostly only a game has
 
 
 class Probes(NamedTuple):
@@ -64,7 +62,7 @@ class Probes(NamedTuple):
 def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterator[Probes]:
     """Those that it has. A game's `coalitions` are left out unless they are wanted."""
     grid, seeds = series.grid, query.seeds(series.grid)
-    controlled = {name for _, name in series.conditions if name}
+    controlled = set(series.results.column("control")[series.places].tolist()) - {None}
     controlled &= set(grid.controls) if query.exact else controlled
     asked: dict[Perturbation | str | None, int | None]
     if not grid.learner.mask:
@@ -77,13 +75,11 @@ def probes_of(query: Query, series: Series, coalitions: bool = False) -> Iterato
         counts = grid.perturbations if coalitions else _named(query, series)
         asked = {perturbation: seeds and count for perturbation, count in counts.items()}
     else:
-        names = [name for name, control in series.conditions if name and not control]
+        held = series.conditions if coalitions else series.named
+        names = [name for name, control in held if name and not control]
         if not coalitions:  # one with a name of its own, such as l2, has fewer seeds than `none`
-            enough, named = (
-                len(series.runs(NONE, seeds)),
-                (n for n in names if not n.startswith(_COALITIONS)),
-            )
-            names = [name for name in named if len(series.runs(name, seeds)) >= enough]
+            enough = len(series.runs(NONE, seeds))
+            names = [name for name in names if len(series.runs(name, seeds)) >= enough]
         asked = dict.fromkeys(sorted(names, key=_rank), seeds)
     for perturbation, count in asked.items():
         if runs := series.runs(perturbation, count):
@@ -124,4 +120,4 @@ def _named(query: Query, series: Series) -> dict[Perturbation, int]:
 
 @cache
 def _rank(name: str) -> tuple[int, str]:
-    return PAPER.index(name) if name in PAPER else len(PAPER) + name.startswith(_COALITIONS), name
+    return PAPER.index(name) if name in PAPER else len(PAPER) + is_coalition(name), name

@@ -18,6 +18,7 @@ from morphstore.study.grid import Grid, Point
 from morphstore.views.perturbations import Perturbation
 
 Runs = dict[int | None, int]  # by seed, the places of a condition's results
+_Conditions = dict[tuple[str | None, str | None], Runs]  # by perturbation and control
 Cells = Mapping[str, Any]
 
 NONE = Perturbation()
@@ -63,13 +64,22 @@ class Series:
         return any(name in self.grid.undecided for name in self.setting.best)
 
     @cached_property
-    def conditions(self) -> dict[tuple[str | None, str | None], Runs]:
-        """By perturbation and control. Of the results of several backends, the oldest counts."""
-        found: dict[tuple[str | None, str | None], Runs] = defaultdict(dict)
-        seeds = self.results.column("seed")[self.places]
+    def conditions(self) -> _Conditions:
+        return self._conditions(self.places)
+
+    @cached_property
+    def named(self) -> _Conditions:
+        """Without those that mostly only a game has, which are hundreds."""
+        names = self.results.column("perturbation")[self.places].tolist()
+        return self._conditions(self.places[[not is_coalition(name) for name in names]])
+
+    def _conditions(self, places: Indices) -> _Conditions:
+        """Of the results of several backends, the oldest counts."""
+        found: _Conditions = defaultdict(dict)
+        seeds = self.results.column("seed")[places]
         if seeds.dtype == object:  # some have none
             seeds = np.array([seed or 0 for seed in seeds])
-        places = self.places[np.argsort(seeds, kind="stable")]
+        places = places[np.argsort(seeds, kind="stable")]
         cells = (self.results.column(name)[places].tolist() for name in VARYING)
         for perturbation, seed, control, place in zip(*cells, places.tolist(), strict=True):
             found[perturbation, control].setdefault(seed, place)
@@ -82,7 +92,8 @@ class Series:
         learner = self.grid.learner
         if isinstance(perturbation, Perturbation):
             perturbation = learner.seen(perturbation).name if learner.mask else None
-        runs = self.conditions.get((perturbation, control), {})
+        held = self.conditions if is_coalition(perturbation) else self.named
+        runs = held.get((perturbation, control), {})
         if seeds is None or None in runs:
             return runs
         return {seed: runs[seed] for seed in range(seeds) if seed in runs}
@@ -115,6 +126,11 @@ class Found(NamedTuple):
     @property
     def is_held(self) -> bool:
         return any(series.is_held for series in self.series)
+
+
+def is_coalition(perturbation: str | None) -> bool:
+    """Whether it has no name of its own, as l2 has."""
+    return perturbation is not None and perturbation.startswith(("keep:", "roles:"))
 
 
 def series_of(grid: Grid, held: Held, exact: bool) -> list[Series]:

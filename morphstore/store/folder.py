@@ -48,7 +48,7 @@ class Folder:
 
     def names(self, folder: PurePath) -> list[str]:
         with suppress(FileNotFoundError), _gone_as_missing():
-            return [path.name for path in Path(folder).iterdir()]
+            return os.listdir(folder)  # noqa: PTH208 (a Path for each name would take longer)
         return []
 
     def walk(self, folder: PurePath) -> Iterator[Stat]:

@@ -120,7 +120,9 @@ class Results(Mapping[str, Result]):
             flat, starts = self._lists(name)
             if size := starts[own[0] + 1] - starts[own[0]]:
                 break
-        lines = np.lib.stride_tricks.sliding_window_view(flat, size)[starts[own]]
+        # Every window of that size, as a view. NumPy's own function for it is ten times as slow.
+        windows = np.ndarray((len(flat) - size + 1, size), flat.dtype, flat, 0, flat.strides * 2)
+        lines = windows[starts[own]]
         width = self.column("outcome_width")[own[0]]
         return np.asarray(lines.reshape(len(own), -1, width) if width else lines)
 

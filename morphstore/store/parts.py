@@ -47,4 +47,4 @@ def _read_part(files: Files, path: PurePath) -> pa.Table:
     if record is None:
         raise files.vanished(path)
     data = files.read(path, record, path.with_suffix(".parquet").name)
-    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from morphstore import machine
 from morphstore.downloads.cache import fetched_folder, is_fetched
 from morphstore.errors import InputError, UnsuitedError
 from morphstore.prefetch import ahead
@@ -151,9 +152,11 @@ def _read_all(
                 raise
             raise InputError(f"{error} For minimal pairs, name two columns good and bad.") from None
 
-    # One thread reads, so notices keep their order. Meanwhile this one hashes and checks.
+    # One thread reads files, so notices keep their order. Meanwhile this one hashes and checks.
+    all_stored = all(isinstance(source, StoredTask) for source in sources)
+    threads = (study.threads or machine.cores()) if all_stored else 1
     for (key, source), written in zip(
-        distinct.items(), ahead(as_written, distinct.values(), 1), strict=True
+        distinct.items(), ahead(as_written, distinct.values(), threads), strict=True
     ):
         if isinstance(source, StoredTask):
             # Results belong to the text that they were computed on. Only --nfc itself parts them.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import combinations, pairwise, repeat
+from itertools import pairwise, repeat
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -110,6 +110,10 @@ class PlainExamples(Sequence[Example]):
             [self.labels[n] for n in rows],
         )
 
+    def questions(self, rows: NDArray[np.intp]) -> list[Question]:
+        texts = (form_key(self.sentences[n].as_py()) for n in rows.tolist())
+        return list(zip(texts, self.anchors[rows].tolist(), repeat(())))
+
     def canonical(self) -> memoryview:
         """What `hashing.canonical` makes of each example's words, target and label."""
         labels = pa.array(self.labels, pa.string())
@@ -185,17 +189,12 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
     """With words and labels composed. If they all are already, this is the same object."""
     labels = {label: composed(label) for label in set(labels_of(examples))}
     if isinstance(examples, PlainExamples):
-        text, doubtful = (
-            np.frombuffer(examples.sentences.buffers()[2], np.uint8),
-            examples.sentences[:0],
-        )
-        if (
-            (text >= 0xCC) & (text != 0xD0) & (text != 0xD1)
-        ).any():  # beyond Latin and plain Cyrillic
-            doubtful = examples.sentences.filter(
-                pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
-            )
-        if all(map(is_composed, [_joined(doubtful), *labels])):
+        text, doubtful = _arrays(examples.sentences)[1], ""
+        # Only beyond Latin and plain Cyrillic can there be anything to compose.
+        if ((text >= 0xCC) & (text != 0xD0) & (text != 0xD1)).any():
+            found = pc.match_substring_regex(examples.sentences, _MAY_COMPOSE)
+            doubtful = _joined(examples.sentences.filter(found))
+        if all(map(is_composed, [doubtful, *labels])):
             return examples
         return replace(
             examples,
@@ -212,9 +211,9 @@ def in_nfc(examples: Sequence[Example]) -> Sequence[Example]:
 
 def questions_of(examples: Sequence[Example]) -> list[Question]:
     """What each example asks. Letter case and Unicode normalisation make no difference."""
-    texts = list(map(cache(form_key), sentence_texts(examples)))
     if isinstance(examples, PlainExamples):
-        return list(zip(texts, examples.anchors.tolist(), repeat(())))
+        return examples.questions(np.arange(len(examples)))
+    texts = map(cache(form_key), sentence_texts(examples))
     return [(t, e.bounds or e.anchor, e.masked) for t, e in zip(texts, examples, strict=True)]
 
 
@@ -235,22 +234,28 @@ def shared_questions(splits: Sequence[Sequence[Example]]) -> list[list[Question]
     """Each split's questions, less some that no other split can have."""
     plain = [split for split in splits if isinstance(split, PlainExamples)]
     if len(plain) == len(splits):
-        outlines = list(map(_outlines, plain))
-        shared = {outline for a, b in combinations(map(set, outlines), 2) for outline in a & b}
-        rows = ([n for n, outline in enumerate(own) if outline in shared] for own in outlines)
-        splits = list(map(PlainExamples.take, plain, rows))
+        outlines, sizes = _outlines(plain), list(map(len, plain))
+        order = outlines.argsort()
+        owners = np.arange(len(plain)).repeat(sizes)[order]
+        ranked = outlines[order]
+        met = ranked[1:][(ranked[1:] == ranked[:-1]) & (owners[1:] != owners[:-1])]
+        shared = np.split(np.isin(outlines, met), np.cumsum(sizes[:-1]))
+        return [s.questions(np.flatnonzero(own)) for s, own in zip(plain, shared, strict=True)]
     return list(map(questions_of, splits))
 
 
-def _outlines(split: PlainExamples) -> list[tuple[str, int, int]]:
-    """Each target's form and place, and its sentence's length, which two splits seldom share."""
-    forms = form_key(_joined(split.forms)).split("\t")
-    return list(zip(forms, split.anchors.tolist(), split.lengths.tolist(), strict=True))
+def _outlines(splits: Sequence[PlainExamples]) -> NDArray[np.int64]:
+    """Hashes of the targets' forms, places and sentence lengths, which two splits seldom share."""
+    forms = form_key(_joined(pa.concat_arrays([split.forms for split in splits]))).split("\t")
+    places = np.concatenate([s.anchors + (s.lengths.astype(np.int64) << 32) for s in splits])
+    return np.asarray(np.fromiter(map(hash, forms), np.int64, len(places)) + places)
 
 
 def _joined(texts: pa.StringArray) -> str:
     """With tabs between them, which no word holds."""
-    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\t")[0].as_py())
+    offsets, data = _arrays(texts)
+    own = data[offsets[0] : offsets[-1]]
+    return np.insert(own, offsets[1:-1] - offsets[0], ord("\t")).tobytes().decode()
 
 
 def _distinct(examples: Sequence[Example]) -> dict[int, tuple[str, ...]]:

@@ -64,7 +64,10 @@ class StoredTask:
         table, statistics = self.store.catalog.examples(self.digest), self.store.statistics
         if table is None:
             raise StoreError(f"{self.name} left the store while it was in use. Run this again.")
-        sizes = [pc.sum(pc.equal(table["split"], split)).as_py() for split in SPLITS]
+        counts = dict(
+            zip(*(own.to_pylist() for own in table["split"].value_counts().flatten()), strict=True)
+        )
+        sizes = [counts.get(split, 0) for split in SPLITS]
         parts = map(table.slice, accumulate([0, *sizes]), sizes)
         train, dev, test = (_examples(part, self.marks["tagging"]) for part in parts)
         task: Task = Task(
