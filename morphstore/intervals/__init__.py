@@ -1,5 +1,5 @@
 """Every interval and p-value.
 
 They have one meaning: with other test sentences and other seeds, the expected value lies inside an
-interval 95 times in 100. docs/analyses.md has the method, and tools/calibration.py measures it.
+interval 95 times in 100. docs/method.md has the method, and tools/calibration.py measures it.
 """

@@ -35,5 +35,5 @@ def test_blimp_gives_its_folder_of_pairs(server, run):
 
 
 def test_the_manual_gives_the_pinned_revisions():
-    manual = (Path(__file__).parents[2] / "docs" / "fetch.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "install.md").read_text("utf-8")
     assert [pin for pin in (*PAPERS.values(), UD_RELEASE) if f"`{pin}`" not in manual] == []

@@ -24,5 +24,13 @@ def blocks(language, pages=PAGES):
 
 def commands(code):
     """The words after `morphstore` on each line that starts with it."""
-    lines = re.findall(r"^(?:exec )?morphstore (.*)", code.replace("\\\n", ""), re.MULTILINE)
+    lines = re.findall(r"^(?:exec |\$ )?morphstore (.*)", code.replace("\\\n", ""), re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
+
+
+def sessions(name):
+    """Each command that a page shows after a prompt, with the lines of output under it."""
+    for step in re.split(r"^(?=\$ )", "".join(blocks("console", [name])), flags=re.MULTILINE)[1:]:
+        command, *output = step.splitlines()
+        (words,) = commands(command)
+        yield words, [line for line in output if line]
