@@ -21,7 +21,7 @@ from morphstore.upkeep.exporting import export_study
 def store_export(
     study: StudySource | None = None, /, *, out: Location, **flags: Any
 ) -> pd.DataFrame:
-    """Write results, without features, to the zip file `out`, and return a row for each task.
+    """Write results, without vectors, to the zip file `out`, and return a row for each task.
 
     With a study, as for `sweep`, these are all the results of its tasks and models. Without one,
     they are the whole store's, and `store=` is the only other keyword.
@@ -51,7 +51,7 @@ def store_export(
 def store_import(source: Location, /, *, store: Location | None = None) -> pd.DataFrame:
     """Merge an export, or another store, into a store, and return a row for each task.
 
-    Features are not copied, and nothing is added unless all of the source passes its checksums.
+    Vectors are not copied, and nothing is added unless all of the source passes its checksums.
     """
     target = store_at(store)
     with bundles.unpacked(_source(source)) as bundle:

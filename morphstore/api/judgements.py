@@ -20,7 +20,7 @@ from morphstore.study.settings import ERASING, JUDGING, Study
 
 
 def judge(pairs: StudySource, /, **flags: Any) -> pd.DataFrame:
-    """Score the minimal pairs that the ledger lacks, and return a row per task, model and scoring.
+    """Score the minimal pairs that the store lacks, and return a row per task, model and scoring.
 
     `pairs` is a table with the columns `good` and `bad`, a file of BLiMP or MultiBLiMP, a task
     whose targets have an `alternative`, a folder or a list of those, or a TOML file.

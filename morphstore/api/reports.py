@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def report(study: StudySource | None = None, /, *, out: Location = "report", **flags: Any) -> Path:
-    """Write a report from the ledger alone into the folder `out`, and return its page's path.
+    """Write a report from the store alone into the folder `out`, and return its page's path.
 
     With no study, it is of all that the store holds. The flags of `sweep` only filter, and
     `against=` names models as for `compare`.

@@ -1,4 +1,4 @@
-"""The verb that lists what the ledger holds."""
+"""The verb that lists what the store holds."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,7 +28,7 @@ class _Options(By, frozen=True):
 
 
 def results(study: StudySource | None = None, /, **flags: Any) -> pd.DataFrame:
-    """Return what the ledger holds, a row per probe, with no model and no training.
+    """Return what the store holds, a row per probe, with no model and no training.
 
     With no study, these are all the store's tasks. The flags of `sweep` only filter, and:
 
@@ -57,5 +57,5 @@ def table_of(
     if table.empty:
         raise gaps.error(query, "has no such results")
     if bare := gaps.without_results(query, table):
-        log.warning(f"The ledger has no such results for {bare}.{gaps.hints(query)}")
+        log.warning(f"The store has no such results for {bare}.{gaps.hints(query)}")
     return table

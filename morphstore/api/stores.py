@@ -16,9 +16,9 @@ from morphstore.upkeep import pruning
 
 
 def store_ls(store: Location | None = None, *, by_task: bool = False) -> pd.DataFrame:
-    """Return a row for each encoder's features and for each task's results, with their bytes.
+    """Return a row for each model's vectors and for each task's results, with their bytes.
 
-    With `by_task`, return a row for the features of each model and task, the largest first.
+    With `by_task`, return a row for the vectors of each model and task, the largest first.
     """
     if by_task:
         shelves = pruning.Shelves(existing_store(store))
@@ -35,10 +35,10 @@ def store_prune(
     max_size: str | None = None,
     dry_run: bool = False,
 ) -> pd.DataFrame:
-    """Remove features, and never a result. Return a row for each model and task that lost some.
+    """Remove vectors, and never a result. Return a row for each model and task that lost some.
 
     A segment goes if it matches all of `model`, `task` and `older_than` (such as "30d") that are
-    given. With `max_size` (such as "100GB"), the oldest of those go until the features fit.
+    given. With `max_size` (such as "100GB"), the oldest of those go until the rest fit.
     """
     flags = {"model": model, "task": task, "older_than": older_than, "max_size": max_size}
     given = given_flags(flags)
@@ -48,7 +48,7 @@ def store_prune(
     blank = not all(name.strip("/ ") for name in names)
     if not given or blank or any(getattr(criteria, name) == () for name in given):
         raise InputError(
-            "Say which features to remove, with a value for --model, --task, --older-than or "
+            "Say which rows to remove, with a value for --model, --task, --older-than or "
             "--max-size. For all of them, give --max-size 0."
         )
     shelves = pruning.Shelves(opened := existing_store(store))

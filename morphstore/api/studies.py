@@ -40,7 +40,7 @@ def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
 
 
 def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
-    """Train the probes that the ledger lacks, and return a row per probe.
+    """Train the probes that the store lacks, and return a row per probe.
 
     `test_accuracy_low` and `_high` are the 95% interval of the mean over a condition's seeds.
     The arguments are those of `extract`. With `dry_run=True`, return the plan instead.
@@ -55,7 +55,7 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
 
 
 def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) -> pd.DataFrame:
-    """Return Shapley values from the ledger alone, a row per player.
+    """Return Shapley values from the store alone, a row per player.
 
     The arguments are those of `extract`, and the game is `positions` unless `shapley=` names one.
     With `interactions=True`, return the interaction values instead, a row per pair of players.

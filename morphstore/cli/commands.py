@@ -45,13 +45,13 @@ COMMANDS = (
     Command(
         "extract",
         "studies:extract",
-        "Encode the rows that the store lacks.",
+        "Run the model, and store its vectors. A row is one word's, at every layer.",
         ("tasks --perturb paper --dry-run", "tasks --model FacebookAI/xlm-roberta-base"),
     ),
     Command(
         "sweep",
         "studies:sweep",
-        "Train the probes that the ledger lacks. Prints their mean scores.",
+        "Train probes, and print their scores. Whatever the store has is reused.",
         (
             "tasks --layers mix,each --out probes.csv",
             "tasks --model FacebookAI/xlm-roberta-base,chlstm",
@@ -70,13 +70,13 @@ COMMANDS = (
     Command(
         "results",
         "results:results",
-        "List what the ledger holds. Flags only filter.",
+        "List the stored results. Flags only filter.",
         ("--out probes.csv", "tasks/case_noun --by pieces", "--language German --examples"),
     ),
     Command(
         "shapley",
         "studies:shapley",
-        "Print Shapley values, from the ledger alone. The default game is positions.",
+        "Print the Shapley values of a sweep. The default game is positions.",
         ("tasks --shapley sides",),
     ),
     Command(
@@ -88,7 +88,7 @@ COMMANDS = (
     Command(
         "compare",
         "comparisons:compare",
-        "Test the differences between models or settings. Reads the ledger alone.",
+        "Test the differences between models or settings. Reads stored results alone.",
         (
             "tasks --model FacebookAI/xlm-roberta-base --against chlstm",
             "tasks --layers each --against layers=mix",
@@ -97,7 +97,7 @@ COMMANDS = (
     Command(
         "report",
         "reports:report",
-        "Write an HTML report with figures and tables. Reads the ledger alone.",
+        "Write an HTML report with figures and tables. Reads stored results alone.",
         ("--out report", "tasks --language German"),
     ),
     Command(
@@ -122,20 +122,20 @@ STORE_COMMANDS = (
     Command(
         "ls",
         "stores:ls",
-        "Show what takes the space. Lists each encoder's features and each task's results.",
+        "Show what takes the space. Lists each model's rows and each task's results.",
         ("--by-task",),
     ),
     Command("verify", "stores:verify", "Check every checksum.", ("--repair",)),
     Command(
         "prune",
         "stores:prune",
-        "Remove the features that match every flag. Results always stay.",
+        "Remove the rows that match every flag. Results always stay.",
         ("--older-than 30d --dry-run", "--max-size 100GB"),
     ),
     Command(
         "export",
         "stores:export",
-        "Write a study's results, without features, to one file.",
+        "Write a study's results, without rows, to one file.",
         ("tasks --out results.zip",),
     ),
     Command(

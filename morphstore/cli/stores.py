@@ -21,7 +21,7 @@ from morphstore.upkeep.pruning import Criteria
 def ls(
     store: StoreOption = None,
     by_task: Annotated[
-        bool, typer.Option("--by-task", help="List the features of each model and task instead.")
+        bool, typer.Option("--by-task", help="List the rows of each model and task instead.")
     ] = False,
 ) -> None:
     holdings = stores.store_ls(store, by_task=by_task)

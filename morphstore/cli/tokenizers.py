@@ -12,11 +12,11 @@ from morphstore.cli.flags import STUDY, Values, text_option, with_flags
 
 _HEADINGS = {"all": "All words", "targets": "Targets"}
 _LEGEND = """\
-fertility: pieces per word. split, unknown: words with several pieces, and with an unknown one.
-first, last: characters in a word's first and last piece. ± gives the standard deviation.
-entropy: of the first / last piece, in bits."""
-_RANK = "rank r: the correlation of a word's pieces with the logarithm of its frequency rank."
-_AGREEMENT = "agreement: of all / first / last pieces with the morphemes, in the segmented words."
+fertility: subwords per word. split, unknown: words with several subwords, and with an unknown one.
+first, last: characters in a word's first and last subword. ± gives the standard deviation.
+entropy: of the first / last subword, in bits."""
+_RANK = "rank r: the correlation of a word's subwords with the logarithm of its frequency rank."
+_AGREEMENT = "agreement: of all / first / last subwords with the morphemes, in the segmented words."
 _MODEL = f"A hub name, NAME@REVISION, a folder or LABEL=MODEL. Default: {STUDY['model'].default}."
 _OF_A_STUDY = ("language", "pos", "feature", "tag_column", "nfc", "store", "out")
 

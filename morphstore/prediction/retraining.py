@@ -131,7 +131,7 @@ def _report(recorded: Result, result: Result, predictions: Outcomes) -> None:
     differing = _differing(predictions, recorded)
     total = counted(len(predictions), "test prediction")
     if theirs != ours:
-        why = f"The ledger's was trained on {theirs}, which cannot run here, and this on {ours}."
+        why = f"The sweep's was trained on {theirs}, which cannot run here, and this on {ours}."
     elif _differing(result.predictions, recorded):
         why = (
             f"Training on {ours} took another course. Rows that were encoded again, or torch with "
@@ -139,12 +139,12 @@ def _report(recorded: Result, result: Result, predictions: Outcomes) -> None:
         )
     else:
         why = (
-            "The weights gave the ledger's in training. Between classes that nearly tie, the "
+            "The weights gave the sweep's in training. Between classes that nearly tie, the "
             "order of a sum decides, and so do the last bits of a row that is encoded again."
         )
     if differing:
-        log.warning(f"The probe differs from the ledger in {differing:,} of {total}. {why}")
+        log.warning(f"The probe differs from the sweep's in {differing:,} of {total}. {why}")
     elif theirs != ours:
-        log.warning(f"The probe gives the ledger's {total}, but its weights may differ. {why}")
+        log.warning(f"The probe gives the sweep's {total}, but its weights may differ. {why}")
     else:
-        log.info(f"The probe gives the ledger's {total}.")
+        log.info(f"The probe gives the sweep's {total}.")

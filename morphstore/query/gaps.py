@@ -28,16 +28,16 @@ from morphstore.tasks.stored import is_stored
 
 
 def error(query: Query, cause: str) -> StoreError:
-    """The cause follows the words "the ledger"."""
+    """The cause follows the words "the store"."""
     advice = " There is no such store yet."
     if query.store.exists:
         unknown = ", ".join(unknown_models(query.grids, query.unknown))
         advice = f" It has nothing of the model {unknown}." if unknown else ""
         advice += f"{hints(query)} `morphstore results` lists what it has."
         if any(own.wanted is None for own in query.open):  # there is no telling which model to run
-            return StoreError(f"The ledger of {query.study.store} {cause}.{advice}")
+            return StoreError(f"The store {query.study.store} {cause}.{advice}")
     return StoreError(
-        f"The ledger of {query.study.store} {cause}.{advice} Give the flags that the sweep had, or "
+        f"The store {query.study.store} {cause}.{advice} Give the flags that the sweep had, or "
         "compute them with:\n  " + "\n  ".join(sweeps(query, query.study))
     )
 

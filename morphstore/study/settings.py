@@ -87,7 +87,7 @@ def _with_lists(names: Iterable[str]) -> Callable[[type[Fields]], type[Fields]]:
 class ProbeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
-    seeds: Bounded | None = _about("Probes per condition. Default: 10; coalitions get 1 to 10.")
+    seeds: Bounded | None = _about("Probes for each setting. Default: 10; coalitions get 1 to 10.")
     protocol: Literal["auto", "paper"] = _about(
         "paper trains as the papers did, at any size. auto does so at their sizes, and suits the "
         "training to a smaller task.",
@@ -133,11 +133,13 @@ class Study(ProbeSettings):
     pos: Filter[str] = _about("Only tasks on these parts of speech.", ())
     feature: Filter[str] = _about("Only tasks on these features.", ())
     perturb: Perturbations = _about(
-        "none, targ, lN, rN, bN, permute, shuffle, or paper for the paper's six.", "none"
+        "What to mask or reorder: none; targ, the target; lN, rN or bN, N words on its left, its "
+        "right or both; keep:DIGITS; permute; shuffle; or paper for the paper's six.",
+        "none",
     )
     shapley: Filter[GameName] = _about(
         "Add a game's coalitions: positions, sides, window:N, pair, syntax, or "
-        "syntax:PLAYER/PLAYER/... with players such as head, det+nummod or subject=nsubj.",
+        "syntax:PLAYER/PLAYER/... with players such as head, det+nummod, subject=nsubj or @COLUMN.",
         (),
     )
     coalitions: Count | None = _about(

@@ -52,7 +52,7 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
         exported.append(merging.Merged(task.name, task.digest, count, count))
     if not any(each.results for each in exported):
         raise StoreError(
-            f"The ledger of {study.store} has no results for these tasks and models. Give the "
+            f"The store {study.store} has no results for these tasks and models. Give the "
             f"flags that the sweep had, or compute them with:\n  {command('sweep', study)}"
         )
     if labels := unknown_models(grids, unknown):

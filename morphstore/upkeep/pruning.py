@@ -46,7 +46,7 @@ class Criteria(BaseModel, frozen=True, extra="forbid"):
         None, description="Written this long ago, such as 30d.", title="AGE"
     )
     max_size: Size | None = Field(
-        None, description="Remove the oldest until all features fit, such as 100GB.", title="SIZE"
+        None, description="Remove the oldest until all rows fit, such as 100GB.", title="SIZE"
     )
 
 

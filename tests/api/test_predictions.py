@@ -178,7 +178,7 @@ def test_a_difference_from_the_ledger_is_counted_and_explained(task, flags, monk
         patch.setattr(probe, "result_of", elsewhere)
         predict(task, **flags)
     assert predict(task, export="probe", **flags)["differing_predictions"][0] == 3
-    assert "differs from the ledger in 3 of 40" in notices.text
+    assert "differs from the sweep's in 3 of 40" in notices.text
     assert "trained on cuda (sm_90), which cannot run here" in notices.text
     assert described()["training"]["build"] in _core.builds()
 

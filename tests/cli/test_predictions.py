@@ -8,7 +8,7 @@ import pytest
 def probe(run, study):
     done = run("predict", *study, "--export", "probe")
     assert done.status == 0
-    assert "The probe gives the ledger's 40 test predictions." in done.err
+    assert "The probe gives the sweep's 40 test predictions." in done.err
     return "probe"
 
 
