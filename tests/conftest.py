@@ -4,15 +4,14 @@ import os
 import secrets
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib
 import pytest
 from hypothesis import settings
-from matplotlib.figure import Figure
-from support import buckets, models, tasks
-from support.suite import FULL
+from support import buckets, models, pictures, tasks
 
 from morphstore.cli.main import main
 from morphstore.probes.cuda import discovery, selfcheck
@@ -47,11 +46,9 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _blank_pictures(request, monkeypatch):
-    """Rendering is most of a report's time. Figures are still built, and are saved as blanks."""
-    if not (FULL or request.node.get_closest_marker("renders")):
-        blank = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
-        monkeypatch.setattr(Figure, "savefig", lambda figure, file, **options: file.write(blank))
+def _blank_pictures(request):
+    with nullcontext() if request.node.get_closest_marker("renders") else pictures.rendering():
+        yield
 
 
 @pytest.fixture(scope="session")

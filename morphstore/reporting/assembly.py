@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from morphstore.errors import StoreError
 from morphstore.progress import counted
 from morphstore.query import caveats, gaps
 from morphstore.query.gathering import Gathered
+from morphstore.reporting.cells import legend
 from morphstore.reporting.methods.section import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
 from morphstore.reporting.sections import ablations, accuracy, effects
@@ -39,6 +40,12 @@ class Report:
     @property
     def tables(self) -> list[Table]:
         return [table for section in (*self.sections, self.methods) for table in section.tables]
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        """Such as `Figure 3`, by anchor."""
+        figures = {plot.anchor: f"Figure {n}" for n, plot in enumerate(self.plots, 1)}
+        return figures | {table.anchor: f"Table {n}" for n, table in enumerate(self.tables, 1)}
 
 
 def build_report(gathered: Gathered) -> Report:
@@ -98,8 +105,8 @@ def _for_each_metric(
 
 
 def _with_caveats(table: Table, counts: pd.DataFrame) -> Table:
-    frame = caveats.added(table.frame, counts)
-    return replace(table, frame=frame, caption=" ".join([table.caption, *caveats.legend(frame)]))
+    table = replace(table, frame=caveats.added(table.frame, counts))
+    return replace(table, caption=" ".join([table.caption, *legend(table)]))
 
 
 def _check_enough(context: Context) -> None:

@@ -94,7 +94,7 @@ def _sentences(
 
 
 def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, Data]) -> Data:
-    predictions, seed = row["predictions"], next(iter(row["seed_scores"]))
+    predictions = row["predictions"]
     listed = [n for n in wrong[:_MOST_ERRORS].tolist() if n in sentences]
     answers = task.metric.shown(predictions[None])["prediction"][listed]
     return {
@@ -103,12 +103,23 @@ def _result(task: Task, row: Row, wrong: NDArray[np.intp], sentences: dict[int, 
         "summary": f"Test {row['metric']} {estimate(row, 'score')}, against "
         f"{number(row['majority'])}% for {row['trivial']}."
         + (f" It includes {text}." if (text := caveats.phrase(row)) else ""),
-        "seed": seed,
+        "whose": _whose(row),
         "size": len(predictions),
         "wrong": len(wrong),
         "errors": list(zip(listed, map(_spelled, answers), strict=True)),
         **({} if task.is_tree else (_scatter if task.numeric else _confusion)(task, predictions)),
     }
+
+
+def _whose(row: Row) -> str:
+    """Of the predictions, if they are not all that the score is made from."""
+    (seed, score), *others = row["seed_scores"].items()
+    if not others:
+        return ""
+    return (
+        f" This is the probe of seed {seed} alone, whose {row['metric']} is {number(score)}%. The "
+        f"{number(row['score'])}% above is the mean of {len(others) + 1} seeds."
+    )
 
 
 def _spelled(answer: Any) -> str:
@@ -173,9 +184,12 @@ def _game(values: pd.DataFrame) -> Data:
                 for name in ("points", "points_low", "points_high")
             ],
             "cells": [
-                *("" if pd.isna(row[n]) else estimate(row, n, "") for n in ("points", "percent")),
+                *(
+                    "" if pd.isna(row[n]) else _unbroken(estimate(row, n, ""))
+                    for n in ("points", "percent")
+                ),
                 "" if pd.isna(row["seed_error"]) else number(row["seed_error"]),
-                f"{row['exists']:.0%}",
+                f"{number(100 * row['exists'], '.0f')}%",
             ],
         }
         for row in rows
@@ -185,3 +199,8 @@ def _game(values: pd.DataFrame) -> Data:
         f"({described(values)})."
     )
     return {"name": rows[0]["game"], "about": about, "players": players}
+
+
+def _unbroken(text: str) -> str:
+    """A narrow table may break a line before an interval, but not inside it."""
+    return text.replace(", ", ",\N{NO-BREAK SPACE}")

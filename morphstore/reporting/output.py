@@ -42,16 +42,16 @@ def _files(report: Report) -> dict[str, bytes]:
     for plot in progress.tracked("Drawing figures", report.plots):
         pictures[plot.name], formats = _drawn(plot)
         files |= {f"figures/{plot.name}.{suffix}": data for suffix, data in formats.items()}
-    sources = {"methods": latex.escape(report.methods.about) + "\n"}
+    sources = {"methods": latex.paragraph(report.methods.about)}
     sources |= {f"tables/{table.name}": latex.table_source(table) for table in report.tables}
     texts = {
         **{f"tables/{table.name}.csv": csv_text(table.frame) for table in report.tables},
         **{f"{name}.tex": source for name, source in sources.items()},
         "tables.tex": latex.document(sources),
         "methods.txt": report.methods.about + "\n",
-        PAGE: page_source(report, pictures),
     }
-    return files | {name: text.encode() for name, text in texts.items()}
+    files |= {name: text.encode() for name, text in texts.items()}
+    return files | {PAGE: page_source(report, pictures, files).encode()}
 
 
 def _drawn(plot: Plot) -> tuple[Picture, dict[str, bytes]]:

@@ -16,6 +16,10 @@ class Plot:
     caption: str
     draw: Callable[[], "Figure"]
 
+    @property
+    def anchor(self) -> str:
+        return f"figure-{self.name}"
+
 
 class Spread(NamedTuple):
     """The columns of a long table that a reader sees as the rows, columns and cells of a wide one.
@@ -34,6 +38,10 @@ class Table:
     caption: str
     frame: pd.DataFrame
     spread: Spread | None = None
+
+    @property
+    def anchor(self) -> str:
+        return f"table-{self.name}"
 
 
 @dataclass

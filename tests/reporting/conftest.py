@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 from support import studies
+from support.pictures import rendering
 from support.runner import need
 
 from morphstore.api import reports
@@ -21,7 +22,8 @@ def analysed(everything):
 
 @pytest.fixture(scope="session")
 def full_report(analysed, tmp_path_factory):
-    return reports.write(analysed, tmp_path_factory.mktemp("report"))
+    with rendering():
+        return reports.write(analysed, tmp_path_factory.mktemp("report"))
 
 
 @pytest.fixture(scope="session")
@@ -43,14 +45,14 @@ def visit(chromium):
     """Open a page. Anything in its console, any dialog and any other request fails the test."""
     events = []
 
-    def visit(path, width=1280):
+    def visit(path, width=1280, state=""):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, events.append)
         address = path.absolute().as_uri()
         page.on("request", lambda r: r.url.startswith(("data:", address)) or events.append(r.url))
-        page.goto(address)
+        page.goto(address + state)
         return page
 
     with contextlib.closing(chromium.new_context()) as context:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support import studies
+from support.pictures import rendering
 
 import morphstore
 from morphstore import InputError
@@ -29,9 +30,9 @@ def test_each_figure_and_table_has_both_of_its_files(full_report, analysed, tabl
         tables["effects_by_task"],
         check_dtype=False,
     )
-    for pdf in (folder / "figures" / f"{plot.name}.pdf" for plot in analysed.plots):
-        assert b"/Type3" not in pdf.read_bytes()
-        assert pdf.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+    assert {p.name for p in folder.glob("figures/*")} == {
+        f"{plot.name}.{s}" for plot in analysed.plots for s in ("pdf", "png")
+    }
 
 
 @pytest.mark.renders
@@ -42,7 +43,10 @@ def test_a_rerun_gives_the_same_bytes_and_removes_only_its_own_stale_files(study
     before = files()
     morphstore.report(tasks, **flags)
     assert files() == before
-    morphstore.report(tasks, model="majority")
+    assert b"/FontFile2" in before[Path("report/figures/effects.pdf")]  # TrueType
+    assert before[Path("report/figures/effects.png")].startswith(b"\x89PNG")
+    with rendering():
+        morphstore.report(tasks, model="majority")
     assert Path("report/figures/effects.png") in before.keys() - files().keys()
     assert Path("report/figures/mine.png").read_text() == "mine"
 

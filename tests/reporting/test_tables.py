@@ -9,6 +9,7 @@ from support import studies
 
 import morphstore
 from morphstore.reporting.cells import columns_of
+from morphstore.reporting.parts import Table
 
 
 def covers(rows, expected):
@@ -46,7 +47,7 @@ def test_shapley_values_are_those_of_the_command(everything, tables):
 
 def test_a_reader_sees_in_percent_what_a_file_has_as_a_fraction(tables):
     distances = tables["shapley_sides_distances"].assign(distance=0.125, split=0.5, fertility=1.5)
-    shown = {column.heading: column.cells[0] for column in columns_of(distances)}
+    shown = {column.heading: column.cells[0] for column in columns_of(Table("", "", distances))}
     expected = {"distance (%)": "12.5", "split (%)": "50.00", "fertility": "1.50"}
     assert expected.items() <= shown.items()
 

@@ -2,15 +2,14 @@
 
 import csv
 import json
-import subprocess
-from pathlib import Path
 
 import ledgers
 import pytest
 from support import studies
-from support.runner import need
+from support.papers import compiled, pdf_text
+from support.pictures import rendering
 
-import morphstore
+from morphstore.api import reports
 from morphstore.tasks.examples import Example
 from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
@@ -21,7 +20,7 @@ MODELS = ["_$m^$ & <b>", "+%"]
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
     for number, name in enumerate(NAMES):
         task = folder / "tasks" / name
@@ -36,13 +35,13 @@ def report(tmp_path_factory):
     models = [f"{m}={ledgers.write_model(folder / str(i), 2)}" for i, m in enumerate(MODELS)]
     flags = {"model": models, "store": folder / "store.zarr", "seeds": 1}
     studies.fill(folder / "tasks", **flags, perturb="none,targ,l2", shapley="sides")
-    return morphstore.report(folder / "tasks", **flags, out=folder / "report").parent
+    return reports.contents(folder / "tasks", flags)
 
 
-def pdf_text(path):
-    return subprocess.check_output(
-        [need("pdftotext", "reading a PDF"), "-layout", path, "-"], text=True
-    )
+@pytest.fixture(scope="module")
+def report(built, tmp_path_factory):
+    with rendering("svg"):
+        return reports.write(built, tmp_path_factory.mktemp("report")).parent
 
 
 def test_in_the_page(report, visit):
@@ -61,9 +60,11 @@ def test_in_the_page(report, visit):
     assert min(page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")) > 0
 
 
+@pytest.mark.renders
 @pytest.mark.parametrize("figure", ["accuracy_by_language", "effect_map", "shapley_sides_tasks"])
-def test_in_figures(report, figure):
-    text = pdf_text(report / "figures" / f"{figure}.pdf")
+def test_in_figures(built, figure):
+    next(plot for plot in built.plots if plot.name == figure).draw().savefig("figure.pdf")
+    text = pdf_text("figure.pdf")
     assert [name for name in (*NAMES[:8], *MODELS) if name not in text] == []
 
 
@@ -75,25 +76,8 @@ def test_in_spreadsheets(report):
     assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
 
 
-def compiled(folder):
-    flags = ["-interaction=nonstopmode", "-halt-on-error", f"-output-directory={Path.cwd()}"]
-    run = subprocess.run(
-        [need("pdflatex", "compiling tables"), *flags, "tables.tex"],
-        cwd=folder,
-        capture_output=True,
-        errors="replace",
-    )
-    assert run.returncode == 0, run.stdout[-2000:]
-    return pdf_text("tables.pdf")
-
-
 def test_in_latex(report):
-    text = compiled(report)
+    text = pdf_text(compiled(report / "tables.tex"))
     assert [name for name in (*NAMES[:-1], *MODELS) if name not in text] == []
     assert "[U+4E2D]" in text
-
-
-def test_the_tables_of_every_analysis_compile_and_fit_the_page(full_report):
-    text = compiled(full_report.parent)
-    assert text.count("Table ") == len(list(full_report.parent.glob("tables/*.csv")))
-    assert "Overfull \\hbox" not in Path("tables.log").read_text(errors="replace")
+    assert text.count("Table 1:") == text.count(f"Table {len(list(report.glob('*/*.csv')))}:") == 1

@@ -1,5 +1,5 @@
 // The task browser. Its data comes from browser.py, and reaches the page only as text nodes.
-"use strict";
+// It runs after page.js.
 
 // The ends of the figures' scale for signed values.
 const POSITIVE = "53, 151, 143";
@@ -7,12 +7,12 @@ const NEGATIVE = "191, 129, 45";
 // By the number of spans.
 const MARKED = { 1: "The target is underlined.", 2: "The target is underlined, and target2 doubly." };
 
-const byId = (id) => document.getElementById(id);
 const results = JSON.parse(byId("data").textContent).flatMap((task) =>
   task.models.map((model) => ({ ...task, ...model })),
 );
-const filters = ["language", "pos", "feature", "model"].map((name) => [name, byId(`filter-${name}`)]);
-let current = null;
+const FILTERS = ["name", "language", "pos", "feature", "model"];
+const [[, search], ...menus] = FILTERS.map((key) => [key, byId(`filter-${key}`)]);
+let matches = results;
 
 function element(tag, properties, ...children) {
   const { style, ...rest } = properties;
@@ -30,7 +30,7 @@ const heading = (text) => element("h4", {}, text);
 function table(className, head, rows) {
   const body = element("tbody", {}, ...rows.map((cells) => element("tr", {}, ...cells)));
   const grid = element("table", { className }, element("thead", {}, element("tr", {}, ...head)), body);
-  return element("div", { className: "scroll", tabIndex: 0 }, grid);
+  return watched(element("div", { className: "scroll" }, grid));
 }
 
 function confusion({ labels, confusion }) {
@@ -54,13 +54,14 @@ function scatter({ points, ends: [least, most] }) {
   return element("div", { className: "scatter" }, axis("upward", "predicted"), plot, axis("across", "true"));
 }
 
-function overview(result, whose) {
+function overview(result) {
   if (result.points) {
     const which = result.points.length < result.size ? `each of ${result.points.length} test examples` : "a test example";
-    return [heading("Predictions"), aside(`A dot is ${which}. On the diagonal, its prediction is right.`), scatter(result)];
+    const about = aside(`A dot is ${which}. On the diagonal, its prediction is right.${result.whose}`);
+    return [heading("Predictions"), about, scatter(result)];
   }
   if (!result.confusion) return [];
-  const about = aside(`A row is the true label, and a column the predicted one.${whose}`);
+  const about = aside(`A row is the true label, and a column the predicted one.${result.whose}`);
   return [heading("Confusion matrix"), about, confusion(result)];
 }
 
@@ -127,56 +128,134 @@ function example(sentences, place, game, prediction) {
 }
 
 function show(result) {
-  current = result;
-  for (const each of results) each.button.ariaPressed = String(each === result);
   if (!result) return byId("task").replaceChildren();
-  const { games, sentences, errors, wrong, size, seed } = result;
+  const { games, sentences, errors, wrong, size, whose } = result;
   const [game] = games;
   const { spans } = sentences[result.examples[0]];
-  const whose = seed === null ? "" : ` From the probe of seed ${seed}.`;
   const shading = game
     ? `Each word has the shade of its player in ${game.name}: teal helps and brown hurts. A player's value is for all of its words together.`
     : "With Shapley values for this task and model, each word would be shaded by its position's.";
   const listed = errors.length < wrong ? `, of which ${errors.length} are listed` : "";
   byId("task").replaceChildren(
     element("h3", {}, named(result.task), ", ", named(result.model)),
-    element("p", {}, result.summary),
+    element("p", {}, result.summary, " ", element("a", { className: "see", href: result.link.href }, "Link to this task")),
     ...games.flatMap((each) => [heading(`Shapley values: ${each.name}`), aside(each.about), bars(each)]),
     heading("Example sentences"),
     aside(spans.length ? `${MARKED[spans.length]} ${shading}` : "A label is its whole sentence's."),
     element("div", { id: "examples" }, ...result.examples.map((n) => example(sentences, n, game))),
-    ...overview(result, whose),
+    ...overview(result),
     heading("Errors"),
     aside(`${wrong} of ${size} test examples${listed}${result.points ? ", the largest first" : ""}.${whose}`),
     element("div", { id: "errors", tabIndex: 0 }, ...errors.map(([n, answer]) => example(sentences, n, game, answer))),
   );
 }
 
-function update() {
-  const matches = results.filter((result) =>
-    filters.every(([name, select]) => select.selectedIndex === 0 || result[name] === select.value),
-  );
+// The address holds the state: the filters, and the result that is open as `task` and `of`.
+function addressOf(changes, hash) {
+  const address = new URL(location);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
+  address.hash = hash;
+  return address;
+}
+
+function go(address, how = "pushState") {
+  try {
+    history[how](null, "", address);
+  } catch {
+    // A sandboxed frame cannot change its address, and the browser works without.
+  }
+  update(address.searchParams);
+}
+
+function passes(result, state, but) {
+  const name = (state.get("name") ?? "").normalize().toLowerCase();
+  const chosen = ([key]) => key === but || !state.get(key) || result[key] === state.get(key);
+  return result.task.toLowerCase().includes(name) && menus.every(chosen);
+}
+
+function update(state) {
+  for (const [key, menu] of menus) {
+    const left = results.filter((result) => passes(result, state, key)).map((result) => result[key]);
+    const values = [...new Set([...left, ...state.getAll(key).filter(Boolean)])];
+    if (key !== "model") values.sort();
+    menu.replaceChildren(new Option("All", ""), ...values.map((value) => new Option(value, value)));
+    menu.value = state.get(key) ?? "";
+  }
+  search.value = state.get("name") ?? "";
+  byId("clear").hidden = !FILTERS.some((key) => state.get(key));
+  matches = results.filter((result) => passes(result, state));
   byId("matches").textContent = matches.length
-    ? `${matches.length} of ${results.length} results. Choose one.`
+    ? `${matches.length} of ${results.length} results. Choose one, or use the arrow keys.`
     : "No task matches these filters.";
-  byId("results").replaceChildren(...matches.map((result) => result.button));
-  show(matches.includes(current) ? current : (matches.find((result) => result.games.length) ?? matches[0]));
+  const ofTask = matches.filter((result) => result.task === state.get("task"));
+  const open =
+    ofTask.find((result) => result.model === state.get("of")) ??
+    ofTask[0] ??
+    matches.find((result) => result.games.length) ??
+    matches[0];
+  for (const result of results) {
+    // The list is one stop for the Tab key, however long it is.
+    Object.assign(result.link, { hidden: !passes(result, state), tabIndex: result === open ? 0 : -1 });
+    result.link.ariaCurrent = String(result === open);
+  }
+  show(open);
+  if (!open) return;
+  const list = byId("results");
+  const below = open.link.offsetTop + open.link.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(open.link.offsetTop, Math.max(list.scrollTop, below));
+}
+
+const opening = (result) => addressOf({ task: result.task, of: result.model }, "task");
+
+function filter(how) {
+  const chosen = Object.fromEntries(menus.map(([key, menu]) => [key, menu.value]));
+  go(addressOf({ ...chosen, name: search.value }, "browser"), how);
+}
+
+function choose(event, result) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return; // for a tab of its own
+  event.preventDefault();
+  go(opening(result));
+  byId("task").focus({ preventScroll: true });
+  byId("task").firstChild.scrollIntoView({ block: "nearest" });
+}
+
+function step(event, result) {
+  const by = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity }[event.key];
+  if (!by) return;
+  event.preventDefault();
+  const next = matches[Math.max(0, Math.min(matches.indexOf(result) + by, matches.length - 1))];
+  go(opening(next), "replaceState");
+  next.link.focus();
 }
 
 for (const result of results) {
   const swatch = element("span", { className: "swatch", style: { background: result.colour } });
-  result.button = element(
-    "button",
-    { type: "button", onclick: () => show(result) },
+  result.link = element(
+    "a",
+    {
+      href: `?${new URLSearchParams({ task: result.task, of: result.model })}#task`,
+      onclick: (event) => choose(event, result),
+      onkeydown: (event) => step(event, result),
+    },
     named(result.task),
     element("span", {}, swatch, named(result.model)),
     element("span", { className: "n" }, result.score),
   );
 }
-for (const [name, select] of filters) {
-  const values = [...new Set(results.map((result) => result[name]))];
-  if (name !== "model") values.sort();
-  select.append(new Option("All", ""), ...values.map((value) => new Option(value, value)));
-  select.onchange = update;
+byId("results").append(...results.map((result) => result.link));
+byId("chooser").hidden = results.length === 1;
+for (const [key, menu] of menus) {
+  menu.parentNode.hidden = results.every((result) => result[key] === results[0][key]);
+  menu.onchange = () => filter();
 }
-update();
+search.oninput = () => filter("replaceState");
+byId("clear").onclick = () => {
+  go(addressOf(Object.fromEntries(FILTERS.map((key) => [key, ""])), "browser"));
+  search.focus();
+};
+addEventListener("popstate", () => update(new URLSearchParams(location.search)));
+update(new URLSearchParams(location.search));
