@@ -77,14 +77,16 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
 
     task, labels = grid.task, grid.task.test_labels
     hardness = _chance(task.digest).normal(size=len(labels))
+    dev_hardness = _chance([task.digest, "dev"]).normal(size=len(task.dev))
     entries = []
     for key, condition in grid.keys.items():
         chance = _chance(key)
         if isinstance(grid.learner, MajorityLearner):
             result = majority_result(task, condition.train_size)
         else:
-            luck = chance.normal(size=len(labels))
-            right = 0.8 * hardness + 0.6 * luck < ndtri(accuracy(grid, condition))
+            skill = ndtri(accuracy(grid, condition))
+            right = _is_right(hardness, skill, chance)
+            dev = _is_right(dev_hardness, skill, _chance([key, "dev"]))
             wrong = (labels + chance.integers(1, len(task.classes), len(labels))) % len(
                 task.classes
             )
@@ -98,9 +100,13 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
                 "build": "avx2",
             }
             facts |= {"layer_weights": weights, "seconds": 300.0 if condition.optimizer else 0.1}
-            result = scored(task.metric, float(right.mean()), predictions, **facts)
+            result = scored(task.metric, float(dev.mean()), predictions, **facts)
         entries.append(entry_of(task, grid.learner, condition, result))
     store.ledger.add(task.digest, entries)
+
+
+def _is_right(hardness: np.ndarray, skill: float, chance: np.random.Generator) -> np.ndarray:
+    return 0.8 * hardness + 0.6 * chance.normal(size=len(hardness)) < skill
 
 
 def _weights(layers: int, chance: np.random.Generator) -> list[float]:

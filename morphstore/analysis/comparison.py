@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from morphstore.analysis.scores import ABOUT, SETTINGS
 from morphstore.analysis.statistics import bonferroni, grouped, means, with_estimates
@@ -56,6 +58,36 @@ def setting_pairs(rows: pd.DataFrame, setting: str, value: str, title: str) -> p
 
 def between_models(rows: pd.DataFrame, against: Sequence[str]) -> pd.DataFrame:
     return corrected(model_pairs(rows, against))
+
+
+def standings(rows: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
+    """Each task's scores, and then their means over the tasks that all of these models have.
+
+    `best` marks the highest of a line, and `clear` each that is clearly below that. The test scores
+    choose the best, so the correction is for every two models: of all tasks, or of the means.
+    """
+    rows = rows.sort_values("model", key=lambda own: own.map(models.index), kind="stable")
+    sizes = rows.groupby("task")["model"].transform("size")
+    tops = rows.loc[rows.groupby("task")["score"].idxmax()]
+    tasks = _standings(differences(beside(rows, tops.drop(columns=ABOUT[1:]), ["task"]), []), sizes)
+    tasks = tasks.sort_values("task", kind="stable")
+    shared = rows[sizes == len(models)]
+    if (count := shared["task"].nunique()) < 2:
+        return tasks.reset_index(drop=True)
+    top = shared[shared["model"] == shared.groupby("model")["score"].mean().idxmax()]
+    gaps = differences(beside(shared, top.drop(columns=ABOUT[1:]), ["task"]), [])
+    mean = overall(gaps, ["model"]).assign(task=f"mean of {count} tasks")
+    return pd.concat([tasks, _standings(mean, [len(models)] * len(models))], ignore_index=True)
+
+
+def _standings(gaps: pd.DataFrame, sizes: ArrayLike) -> pd.DataFrame:
+    """`gaps` are from the best of each line, and `sizes` say how many models its line has."""
+    pairs = (np.asarray(sizes) - 1).sum() / 2
+    best = gaps["difference"] > -ZERO
+    p = (gaps["p"] * pairs).clip(upper=1).mask(best)
+    table = gaps[["task", "model", "score", "difference", "low", "high"]].copy()
+    table.loc[best, ["low", "high"]] = np.nan
+    return table.assign(p_corrected=p, best=best, clear=p < LEVEL)
 
 
 def corrected(
@@ -115,6 +147,11 @@ def across_tasks(
     return pd.concat(parts, ignore_index=True)
 
 
+def overall(tasks: pd.DataFrame, pair: Sequence[str]) -> pd.DataFrame:
+    """As `across_tasks`, with no groups."""
+    return across_tasks(tasks, (), pair).drop(columns=["by", "group"])
+
+
 def listed(
     tasks: pd.DataFrame,
     groupings: Sequence[str],
@@ -133,8 +170,8 @@ def listed(
         for name, own in by_examples.items()
     ]
     own = tasks.rename(columns={"task": "group"}).assign(by="task", tasks=1, languages=1)
-    overall = pooled["by"] == "all"
-    table = pd.concat([own, pooled[~overall], *parts, pooled[overall]], ignore_index=True)
+    is_all = pooled["by"] == "all"
+    table = pd.concat([own, pooled[~is_all], *parts, pooled[is_all]], ignore_index=True)
     more = [*own.filter(like="p_seeds").columns, *(["examples"] if parts else [])]
     order = table.groupby(pair, sort=False).ngroup().argsort(kind="stable")
     table = table.iloc[order][[*pair, *pooled.columns.drop(pair), *more]]

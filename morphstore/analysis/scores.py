@@ -4,6 +4,7 @@ It has a row for each task, model and condition, averaged over seeds.
 Its columns are `ABOUT`, `SETTINGS` and:
 
     score, majority   on the test split, in percent; `metric` and `trivial` say of what
+    dev               the score on the dev split, by which a layer is chosen
     tally             what its interval is made from
     seed_scores       each seed's score, by seed
     reference         whether it is the one condition that stands for its task and model

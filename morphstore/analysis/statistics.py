@@ -4,14 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from morphstore.intervals import across
+from morphstore.intervals import across, student
 from morphstore.intervals.student import Estimate
 
 
 def bonferroni(p: "pd.Series[float]") -> "pd.Series[float]":
     """The family is every test in the series that could be made."""
     return (p * p.count()).clip(upper=1)
+
+
+def implied_p(table: pd.DataFrame, value: str, null: ArrayLike = 0) -> "pd.Series[float]":
+    """From the interval alone, so it is below the level just where that leaves out `null`."""
+    gap = table[value] - np.asarray(null)
+    margin = (table[value] - table["low"]).where(gap > 0, table["high"] - table[value])
+    return pd.Series(student.p_value(gap, margin / student.factor(np.inf), np.inf), table.index)
+
+
+def corrected_means(
+    table: pd.DataFrame, by: Sequence[str], value: str, null: float = 0
+) -> pd.DataFrame:
+    """The `means` with their tests against `null`, as one family for Bonferroni's correction."""
+    own = table.assign(p=table["p"] if "p" in table else implied_p(table, value, null))
+    ends = [value, "low", "high"]
+    own[ends] -= null
+    found = means(own, by, value, p=True)
+    found[ends] += null
+    return found.assign(p_corrected=bonferroni(found["p"]))
 
 
 def means(table: pd.DataFrame, by: Sequence[str], value: str, p: bool = False) -> pd.DataFrame:

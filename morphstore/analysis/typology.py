@@ -5,6 +5,7 @@ import pandas as pd
 
 from morphstore import rng
 from morphstore.analysis.scores import UNKNOWN
+from morphstore.analysis.statistics import bonferroni
 from morphstore.intervals import across
 from morphstore.intervals.student import ZERO, Floats
 
@@ -101,6 +102,7 @@ def family_agreement(together: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFr
         rows.append(
             (model, len(features), related.sum(), runs[related].mean(), runs[~related].mean(), p)
         )
-    return pd.DataFrame(
+    table = pd.DataFrame(
         rows, columns=["model", "languages", "related_pairs", "within", "between", "p"]
     )
+    return table.assign(p_corrected=bonferroni(table["p"]))

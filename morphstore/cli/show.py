@@ -85,7 +85,9 @@ def sweep(results: pd.DataFrame) -> None:
     results = results.drop(columns=unvaried)
     columns = _present(results, ["task", "model", "perturbation", *COLUMNS, *STUDY_WIDE])
     groups = results.groupby(columns, dropna=False, sort=False)
-    summary = groups.size().reset_index(name="seeds")
+    summary = groups["seed"].count().astype("Int64").replace(0, None).reset_index(name="seeds")
+    if summary["seeds"].isna().all():  # ridge and most baselines have none
+        summary = summary.drop(columns="seeds")
 
     def add(score: str, heading: str | None = None) -> None:
         form = "{:.2f}".format if score in _NO_FRACTIONS else percent

@@ -64,6 +64,7 @@ def row_of(probes: Probes) -> Row:
     )
     runs = runs.take(list(probes.runs.values()))
     weights = [own for own in runs["layer_weights"].to_pylist() if own]
+    dev = series.results.column(str(series.metric.dev_column))[list(probes.runs.values())]
     identity = model.encoder.identity if model else {}
     majority = tally(task, task.metric, tied_answers(task, setting.train_size or len(task.train)))
     return {
@@ -76,6 +77,7 @@ def row_of(probes: Probes) -> Row:
         "trivial": task.metric.trivial,
         "score": scores.mean(),
         **{name: 100 * np.mean(runs[name].to_numpy()) for name in series.metric.further},
+        "dev": 100 * np.mean(dev.astype(float)),
         "majority": majority.scores.mean(),
         "tally": tallied,
         "seed_scores": dict(zip(probes.seeds, scores, strict=False)) or {None: scores.mean()},

@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
 
 from morphstore.reporting.phrases import is_right_to_left
-from morphstore.reporting.style import GREY, WIDTH, Figure, add_legend, chart, label
+from morphstore.reporting.style import GREY, PAGE, Figure, add_legend, chart, width_of
+from morphstore.tasks.read.text import visible
 
 Edge = tuple[int, int]  # the earlier word first
 
@@ -37,7 +36,7 @@ def trees(parses: Sequence[Parse], colour: str) -> Figure:
         [_CLEAR + _LEVEL * (max(own.values(), default=0) + 1) for own in two] for two in levels
     ]
     heights = list(map(sum, reaches))
-    drawn = Figure(WIDTH, sum(heights) / 72 + 0.15 * len(parses))
+    drawn = Figure(PAGE, sum(heights) / 72 + 0.15 * len(parses))
     grid = drawn.subplots(len(parses), squeeze=False, height_ratios=heights)[:, 0]
     for axes, parse, (above, below), (top, bottom) in zip(
         grid, parses, levels, reaches, strict=True
@@ -75,13 +74,12 @@ def _levels(heads: Sequence[int]) -> dict[Edge, int]:
 
 def _write(axes: Axes, parse: Parse) -> NDArray[np.float64]:
     """Return the middle of each word, as a share of the width. Long words get a smaller font."""
-    words, font = list(map(label, parse.words)), FontProperties(size=_FONT)
-    sizes = [text_to_path.get_text_width_height_descent(word, font, False)[0] for word in words]
-    widths = np.add(sizes, _GAP)
+    words = list(map(visible, parse.words))
+    widths = np.array([72 * width_of([word], _FONT) + _GAP for word in words])
     places = (widths.cumsum() - widths / 2) / widths.sum()
     if is_right_to_left(" ".join(words)):
         places = 1 - places
-    size = _FONT * min(1, 70 * WIDTH / widths.sum())
+    size = _FONT * min(1, 70 * PAGE / widths.sum())
     for word, place, head in zip(words, places, parse.predicted, strict=True):
         colour = "black" if head >= -1 else GREY
         axes.text(place, 0, word, size=size, color=colour, ha="center", va="center_baseline")

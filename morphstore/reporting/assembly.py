@@ -13,7 +13,7 @@ from morphstore.query.gathering import Gathered
 from morphstore.reporting.cells import legend
 from morphstore.reporting.methods.section import methods_section
 from morphstore.reporting.parts import Missing, Plot, Section, Table
-from morphstore.reporting.sections import ablations, accuracy, effects
+from morphstore.reporting.sections import ablations, accuracy, effects, layers, typology
 from morphstore.reporting.sections.context import Context
 from morphstore.reporting.sections.controls import controls_section
 from morphstore.reporting.sections.shapley import shapley_sections
@@ -72,14 +72,14 @@ def _parts(context: Context) -> list[Section | Missing]:
         accuracy.accuracy_section(context),
         *each(accuracy.comparison_section),
         *each(effects.effects_section),
-        *each(effects.typology_section),
+        *each(typology.typology_section),
         *each(shapley_sections),
         *usage_sections(context),
         *each(controls_section),
         *each(transfer_section),
         *trees_sections(context),
-        *each(ablations.layers_section),
-        ablations.weights_section(context),
+        *each(layers.layers_section),
+        layers.weights_section(context),
         *each(ablations.pooling_section),
         *each(ablations.heads_section),
         *each(ablations.size_section),

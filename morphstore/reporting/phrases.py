@@ -35,18 +35,39 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def contrast(row: Row, subject: str, other: str) -> str:
-    """From a tested `difference`. It claims no direction that the corrected test doubts."""
+def is_clear(row: Row) -> bool:
+    return bool(row["p_corrected"] < LEVEL)
+
+
+def grounds(row: Row) -> str:
+    """Such as `12 tasks in 3 languages; corrected p = 0.01`."""
     p = row["p_corrected"]
     test = "too few seeds for a test" if math.isnan(p) else f"corrected {p_value(p)}"
-    test = f"{scope(row)}; {test}"
-    if p >= LEVEL or (math.isnan(p) and not round(row["difference"], 1)):
-        size = estimate(row, "difference", " points")
-        return f"{subject} does not clearly differ from {other}: {size} ({test})"
+    return f"{scope(row)}; {test}"
+
+
+def contrast(row: Row, subject: str, other: str) -> str:
+    """From a tested `difference`. It claims no direction that the corrected test doubts."""
+    size = estimate(row, "difference", " points")
+    if math.isnan(row["p_corrected"]):
+        return f"{subject} less {other} is {size}, which may be chance ({grounds(row)})"
+    if not is_clear(row):
+        return f"{subject} does not clearly differ from {other}: {size} ({grounds(row)})"
+    return f"{subject} is {distance(row)} {other} ({grounds(row)})"
+
+
+def distance(row: Row) -> str:
+    """Such as `3.0 points [1.0, 5.0] below`, of a clear `difference`."""
     if row["difference"] > 0:
-        return f"{subject} is {estimate(row, 'difference', ' points')} above {other} ({test})"
+        return f"{estimate(row, 'difference', ' points')} above"
     flipped = {"difference": -row["difference"], "low": -row["high"], "high": -row["low"]}
-    return f"{subject} is {estimate(flipped, 'difference', ' points')} below {other} ({test})"
+    return f"{estimate(flipped, 'difference', ' points')} below"
+
+
+def signed(player: str) -> str:
+    """A position gets its sign. Any other player's name is the user's."""
+    is_position = player.removeprefix("-").isdecimal() and player != "0"
+    return number(int(player), "+.0f") if is_position else player
 
 
 def scope(row: Row) -> str:

@@ -27,7 +27,7 @@ def study(bag):
     return {"model": f"bag={bag}", "precision": "float32"}
 
 
-def test_ridge_runs_once_for_all_seeds_and_rates_beside_a_network(task, study):
+def test_ridge_runs_once_for_all_seeds_and_rates_beside_a_network(task, study, run):
     asked = study | {"head": "mlp50,ridge", "seeds": 2, "lr": "0.01,0.02", "max_epochs": 2}
     table = morphstore.sweep(task, **asked)
     assert table["head"].value_counts().to_dict() == {"mlp50": 4, "ridge": 1}
@@ -40,6 +40,9 @@ def test_ridge_runs_once_for_all_seeds_and_rates_beside_a_network(task, study):
     assert morphstore.sweep(task, dry_run=True, **study, **other)["probes_to_train"].item() == 0
     assert len(morphstore.results(head="ridge")) == 1
     assert len(morphstore.results()) == 5
+    assert (
+        "seeds" not in run("sweep", task, "--model", study["model"], "--head", "ridge").out.split()
+    )
 
 
 @pytest.fixture

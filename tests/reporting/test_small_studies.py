@@ -45,7 +45,7 @@ def one():
 
 def test_an_untested_tie_has_no_direction():
     row = {"difference": 0.0, "tasks": 1} | dict.fromkeys(["low", "high", "p_corrected"], math.nan)
-    assert contrast(row, "B", "A").startswith("B does not clearly differ from A: 0.0 points")
+    assert contrast(row, "B", "A").startswith("B less A is 0.0 points, which may be chance")
 
 
 def test_one_task_and_one_seed(one):
@@ -53,7 +53,7 @@ def test_one_task_and_one_seed(one):
     studies.fill(tasks, **flags, perturb="paper", shapley="sides")
     text = prose(morphstore.report(tasks, **flags))
     assert re.search(r"On case_noun/German, accuracy is \S+% for base", text)
-    assert re.search(r"base is \S+ points above majority \(1 task; too few seeds", text)
+    assert re.search(r"base less majority is \S+ points, which may be chance \(1 task", text)
     assert "In base, one seed gives no test" in text
     assert "result from one seed has neither" in text
     assert "scores are from one seed" in text
@@ -78,7 +78,7 @@ def test_missing_coalitions_leave_out_only_their_own_games(notices):
     studies.fill(tasks, **flags, language="German")
     studies.fill(tasks, model=flags["model"], perturb="none,targ", seeds=3)
     text = prose(morphstore.report(tasks, **flags))
-    assert "The ledger lacks 7 coalitions" in text
+    assert "The store lacks 7 coalitions" in text
     assert "lacks 7 coalitions" in notices.text
     assert "(sides, case_noun/German)" in text
     assert "averaged over 3 to 10 seeds" in text
@@ -87,8 +87,9 @@ def test_missing_coalitions_leave_out_only_their_own_games(notices):
 
 def test_a_game_with_no_clear_gain_has_no_percentages(one):
     tasks, flags = one
+    flags |= {"seeds": 2}
     ledgers.fill(tasks, lambda grid, condition: 1.0, **flags, shapley="sides", perturb="paper")
-    assert "the values are in points only" in prose(morphstore.report(tasks, **flags))
+    assert "shares of the gain are too uncertain" in prose(morphstore.report(tasks, **flags))
 
 
 def test_probes_that_are_always_wrong(one):
@@ -100,11 +101,12 @@ def test_probes_that_are_always_wrong(one):
 
 def test_a_game_of_more_than_three_positions_names_the_largest(one):
     tasks, flags = one
+    flags |= {"seeds": 3}
     ledgers.fill(
         tasks, lambda _, c: 0.9 if c.perturbation.keeps(1) else 0.3, **flags, shapley="window:2"
     )
     text = prose(morphstore.report(tasks, **flags, shapley="window:2"))
-    assert "Of the context, position +1 supplies most" in text
+    assert "Of the context, position +1 clearly adds most" in text
 
 
 def test_a_game_s_coalitions_are_not_taken_for_perturbations(one):

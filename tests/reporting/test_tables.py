@@ -42,7 +42,7 @@ def test_shapley_values_are_those_of_the_command(everything, tables):
     assert tables["shapley_sides_by_task"][columns].equals(values[columns])
     flags = flags | {"language": "German,Dutch,Polish"}
     dominant = morphstore.tables(tasks, **flags)["shapley_sides_dominant"]
-    assert dominant["tasks"].tolist() == [4, 0, 2] * 2
+    assert dominant["tasks"].tolist() == dominant["clearly"].tolist() == [4, 0, 2] * 2
 
 
 def test_a_reader_sees_in_percent_what_a_file_has_as_a_fraction(tables):

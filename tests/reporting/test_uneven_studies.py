@@ -1,6 +1,5 @@
 """Where settings or tasks differ, the report compares like with like, or says that it does not."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -73,9 +72,10 @@ def test_unequal_training_is_pointed_out(models):
 
 def test_a_pilot_on_one_task_does_not_lead_the_effects(models):
     grids = {"perturb": "none,targ,l2"}, {"perturb": "r2", "language": "Czech"}
-    _, findings, _ = read(study(*grids, model=models[0]))
-    assert re.search(r"largest mean effect is (l2|targ) in base \(.*? on 4 tasks\)", findings)
-    assert "; 1 task)" in findings
+    _, findings, tables = read(study(*grids, model=models[0]))
+    assert tables["effects"].set_index("perturbation")["tasks"].to_dict() == {"targ": 4, "l2": 4}
+    assert "In base (4 tasks in 4 languages)" in findings
+    assert "; 1 task;" in findings
 
 
 def test_a_task_with_settings_of_its_own_stays_in(models):

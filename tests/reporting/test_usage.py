@@ -7,6 +7,7 @@ from support.judging import save_bigrams, write_agreement, write_paired_task
 
 import morphstore
 from morphstore.api.reports import contents
+from morphstore.reporting.phrases import number
 
 _OWN = {"Encoded and used", "Erasure", "Probes beside erasure", "The preference's game"}
 _OWN |= {"The probe's game beside the preference's", "Judgements"}
@@ -68,6 +69,17 @@ def test_its_commands_complete_both_figures(run, quick):
     first = values.get_group("probe").iloc[0]
     assert first["examples"] == len(same) < len(examples)
     assert first["accuracy_all"] == pytest.approx(100 * same.mean())
+
+
+def test_the_mean_over_sets_counts_a_task_s_pairs_once(bert):
+    for seed in range(4):
+        write_paired_task(Path(f"tasks/case_noun/Toy{seed}"), seed)
+    morphstore.judge("tasks/case_noun/Toy0", model=bert)
+    every = morphstore.judge("tasks", model=bert, all_splits=True)
+    section, tables = usage_of(contents(None, {}))
+    assert len(tables["judgements"]) == 5
+    assert section.findings[0].startswith("On 4 sets of pairs")
+    assert f"is {number(100 * every['accuracy'].mean())}% [" in section.findings[0]
 
 
 @pytest.mark.full

@@ -1,12 +1,15 @@
 """Scores, and differences between models."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from morphstore.analysis import accuracy, comparison
 from morphstore.analysis.scores import UNKNOWN, described, groupings, references
+from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
-from morphstore.reporting.parts import Missing, Section
+from morphstore.reporting.parts import Missing, Section, Spread
 from morphstore.reporting.phrases import (
     contrast,
     estimate,
@@ -16,9 +19,12 @@ from morphstore.reporting.phrases import (
     series,
     unequal_training,
 )
-from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
+from morphstore.reporting.sections.context import Context, by_language, named
+from morphstore.reporting.style import Draw, Palette
 
 _MAP = "Languages are ordered by family. A cell is the mean of its tasks, and empty if it has none."
+_LISTED = 42  # tasks, at most, that get a line each in a figure
+_NAMED = 3  # of the hardest tasks
 
 
 def accuracy_section(context: Context) -> Section:
@@ -29,37 +35,41 @@ def accuracy_section(context: Context) -> Section:
         f" {series(m for m in settings if settings[m] == text)}: {text}."
         for text in dict.fromkeys(filter(None, settings.values()))
     ]
-    about = f"Test {metric} on unperturbed sentences, averaged over seeds.{''.join(stated)}"
+    seeded = ", averaged over seeds" if tasks["seeds"].notna().any() else ""
+    about = f"Test {metric} on unperturbed sentences{seeded}.{''.join(stated)}"
     section = Section("accuracy", "Accuracy" if metric == "accuracy" else "Scores", about)
 
+    trivial = context.references.groupby("metric")["trivial"].first()
     for name, own in tasks.groupby("metric"):
-        trivial = context.references.loc[context.references["metric"] == name, "trivial"].iloc[0]
-        section.findings.append(_means(str(name), trivial, own, groups[groups["metric"] == name]))
-    section.findings += context.flawed
+        sentence = _means(str(name), trivial[name], own, groups[groups["metric"] == name])
+        section.find("accuracy_by_group", sentence)
+    section.find("table:accuracy_by_task", *context.flawed)
     # Baselines and random models say little of what is hard for the others.
     pretrained = tasks[(context.references["weights"] != "").to_numpy()]
     hardest = accuracy.hardest(pretrained if len(pretrained) else tasks)
-    if len(ranked := hardest[hardest["metric"] == hardest["metric"][0]]) > 3:
-        worst = (f"{r['task']} ({number(r['score'])}%)" for r in ranked[:3].to_dict("records"))
-        mean = f", on average over {ranked['models'][0]} models," if ranked["models"][0] > 1 else ""
-        section.findings.append(f"The hardest tasks{mean} are {series(worst)}.")
+    section.find("hardest_tasks", *_hardest(hardest[hardest["metric"] == hardest["metric"][0]]))
 
+    if count <= _LISTED:
+        caption = f"Test {metric} by task. Lines are 95% intervals over test sentences and seeds."
+        shown = tasks.assign(by="task", group=tasks["task"], tasks=1)
+        name = "accuracy_by_task" if count > 1 else "accuracy_by_group"  # which one task is too
+        section.plot(name, caption, *_dots(shown, palette, trivial))
     if count > 1:
-        cells = by_language(tasks, "score", tasks["model"].map(palette.name))
+        cells = by_language(tasks, "score", tasks["model"])
         caption = f"Test {metric} by language and task. {_MAP}"
         section.plot("accuracy_map", caption, *maps.heat_maps(cells, context.axis, signed=False))
-    for name, rows in _by_language_and_not(groups):
-        draws = (
-            charts.dots(own, "score", f"{str(kind)[0].upper()}{str(kind)[1:]} (%)", palette)
-            for kind, own in rows.groupby("metric")
-        )
-        section.plot(f"accuracy_by_{name}", f"Mean {metric} by {name}. {MEAN_INTERVALS}", *draws)
+        # Languages are many, and get a figure of their own.
+        for is_language, rows in named(groups, tasks).groupby(groups["by"] == "language"):
+            name = "language" if is_language else "group"
+            caption = f"Mean {metric} by {name}. {context.lines(rows)}"
+            section.plot(f"accuracy_by_{name}", caption, *_dots(rows, palette))
     section.table("accuracy_by_task", f"Test {metric} (%) by task.", tasks)
     section.table("accuracy_by_group", f"Mean {metric} (%) by group.", groups)
     if count > 1:
         section.table(
             "hardest_tasks",
-            "The tasks with the lowest mean score (%) over pretrained models.",
+            "The tasks with the lowest mean score (%) over pretrained models. Each is tested "
+            "against the mean of the others.",
             hardest,
         )
     if (tasks["language"] != UNKNOWN).any():
@@ -83,16 +93,32 @@ def _means(metric: str, trivial: str, tasks: pd.DataFrame, groups: pd.DataFrame)
     return f"{subject} is {series(each, None)}. {trivial.capitalize()} gives {majority}%."
 
 
-def _by_language_and_not(groups: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Languages are many, and get a figure of their own."""
-    languages = groups["by"] == "language"
-    parts = [("group", groups[~languages]), ("language", groups[languages])]
-    return [(name, rows) for name, rows in parts if len(rows)]
+def _hardest(ranked: pd.DataFrame) -> list[str]:
+    clear = ranked[(ranked["p_corrected"] < LEVEL) & (ranked["score"] < ranked["others"])]
+    if len(ranked) <= _NAMED or clear.empty:
+        return []
+    models = ranked["models"].iloc[0]
+    mean = f", in the mean of {models} models" if models > 1 else ""
+    each = (
+        f"{row['task']} ({estimate(row, 'score')})" for row in clear[:_NAMED].to_dict("records")
+    )
+    more = ", among others" if len(clear) > _NAMED else ""
+    return [f"Clearly harder than the average task{mean}: {series(each)}{more}."]
+
+
+def _dots(
+    table: pd.DataFrame, palette: Palette, trivial: "pd.Series[str] | None" = None
+) -> Iterator[Draw]:
+    for metric, own in table.groupby("metric"):
+        axis = f"{str(metric)[0].upper()}{str(metric)[1:]} (%)"
+        name = None if trivial is None else trivial[str(metric)]
+        yield from charts.dots(own, "score", axis, palette, trivial=name)
 
 
 def comparison_section(context: Context) -> Section | Missing:
     title, palette = "Differences between models", context.palette
-    tasks = comparison.between_models(references(context.gathered.scores), context.rivals.labels)
+    rows = references(context.gathered.scores)
+    tasks = comparison.between_models(rows, context.rivals.labels)
     if tasks.empty:
         cause = f"No task has results for both {series(context.rivals.labels)} and another model."
         return Missing(title, f"{cause} --against can name another, or majority.")
@@ -107,27 +133,27 @@ def comparison_section(context: Context) -> Section | Missing:
     for row in overall.to_dict("records"):
         own = tasks[(tasks["model"] == row["model"]) & (tasks["against"] == row["against"])]
         finding = f"{contrast(row, row['model'], row['against'])}.{unequal_training(own)}"
-        if row["tasks"] > 1:
-            finding += (
-                f" It wins {counted(row['won'], 'task')} ({row['clearly_won']} clearly) and loses "
-                f"{row['lost']} ({row['clearly_lost']} clearly)."
-            )
-        section.findings.append(finding)
+        counts = {"ahead": row["clearly_won"], "behind": row["clearly_lost"]}
+        if row["tasks"] > 1 and any(counts.values()):
+            each = (f"{side} on {counted(n, 'task')}" for side, n in counts.items() if n)
+            finding += f" It is clearly {series(each)}."
+        section.find("difference_by_group", finding)
 
     if tasks["task"].nunique() > 1:
-        pairs = (
-            tasks["model"].map(palette.name)
-            + " \N{MINUS SIGN} "
-            + tasks["against"].map(palette.name)
-        )
+        pairs = tasks["model"] + " \N{MINUS SIGN} " + tasks["against"]
         drawn = maps.heat_maps(by_language(tasks, "difference", pairs), "Difference (points)", True)
         section.plot("difference_map", f"Differences in {context.metric}. {_MAP}", *drawn)
-    shown = groups[groups["by"] != "language"]
-    shown = shown.assign(panel="against " + shown["against"].map(palette.name))
-    one = shown["panel"].nunique() == 1
-    axis = f"Difference{' ' + shown['panel'].iloc[0] if one else ''} (points)"
-    drawn = [charts.dots(shown, "difference", axis, palette, None if one else "panel", zero=True)]
-    section.plot("difference_by_group", f"Mean differences. {MEAN_INTERVALS}", *drawn)
+    shown, axis = named(groups[groups["by"] != "language"], tasks), "Difference (points)"
+    shown = shown.assign(panel="against " + shown["against"])
+    drawn = charts.dots(shown, "difference", axis, palette, zero=True)
+    section.plot("difference_by_group", f"Mean differences. {context.lines(shown)}", *drawn)
+    caption = (
+        f"Test {context.metric} (%) of each model. The best of a line is bold. \N{DAGGER} marks "
+        "a score that is clearly below it: paired p < 0.05, with Bonferroni's correction for every "
+        "two models on every task, or in the mean."
+    )
+    standings = comparison.standings(rows, palette.ordered(rows["model"]))
+    section.table("tasks_by_models", caption, standings, Spread("task", "model", "score"))
     section.table("difference_by_task", "Differences in points, by task.", tasks)
     caption = "Mean differences in points. Each grouping is one family for the correction."
     section.table("difference_by_group", caption, groups)

@@ -11,16 +11,24 @@ from morphstore.analysis.scores import UNKNOWN, departures, kinds, references
 from morphstore.query import caveats
 from morphstore.query.gathering import Gathered
 from morphstore.query.rivals import Rivals
-from morphstore.reporting.parts import Missing
+from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import series
 from morphstore.reporting.style import Palette
 from morphstore.study.loading import command, flag, load_study
 from morphstore.study.settings import UNPERTURBED
 
-MEAN_INTERVALS = (
-    "Lines are 95% intervals with the language as the unit: over few they may run off the axis, "
-    "and over one they hold for it alone. Parentheses count tasks, and one task's mark is hollow."
-)
+
+def state(section: Section, see: str, is_supported: bool, sentence: str) -> None:
+    """What its test supports opens the report. That nothing was found stands in the section."""
+    if is_supported:
+        section.find(see, sentence)
+    else:
+        section.notes.append(sentence)
+
+
+def qualify(section: Section, sentences: list[str]) -> None:
+    """Caveats follow the section's findings, if it has any."""
+    (section.findings if section.findings else section.notes).extend(sentences)
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,18 @@ class Context:
             return "test sentences and seeds"
         return "languages" if table["languages"].max() > 1 else "the tasks of one language"
 
+    def lines(self, table: pd.DataFrame) -> str:
+        """For the caption of its dots."""
+        if table["tasks"].max() == 1:
+            return f"Lines are 95% intervals over {self.over(table)}."
+        return (
+            "Lines are 95% intervals with the language as the unit, so one within a language holds "
+            "for it alone. Parentheses count tasks, and one task's mark is hollow."
+        )
+
+    def bands(self, table: pd.DataFrame) -> str:
+        return f"Bands are 95% intervals over {self.over(table)}."
+
     @cached_property
     def meaning(self) -> str:
         """Of the intervals, for a study of this many tasks, languages and seeds."""
@@ -145,10 +165,16 @@ class Context:
         if (self.scores[needs] == "").all():
             return Missing(title, "It does not apply to the study's models.")
         grids = self.gathered.query.study.grids
-        if named := [flag(name) for name in flags if all(grid.names(name) for grid in grids)]:
-            cause += f" The report's own {series(named)} leaves out any other values."
+        if given := [flag(name) for name in flags if all(grid.names(name) for grid in grids)]:
+            cause += f" The report's own {series(given)} leaves out any other values."
         study = load_study(self.gathered.study, UNPERTURBED | flags)
         return Missing(title, cause, command("sweep", study))
+
+
+def named(groups: pd.DataFrame, tasks: pd.DataFrame) -> pd.DataFrame:
+    """For dots, with a name for the group of all these tasks."""
+    name = "All tasks" if tasks["task"].nunique() > 1 else tasks["task"].iloc[0]
+    return groups.assign(group=groups["group"].mask(groups["by"] == "all", name))
 
 
 def by_language(table: pd.DataFrame, value: str, panel: "pd.Series[str]") -> pd.DataFrame:
@@ -156,14 +182,14 @@ def by_language(table: pd.DataFrame, value: str, panel: "pd.Series[str]") -> pd.
 
     With one kind of task the panels become the columns, and a task with no language is a row.
     """
-    named, kind = table["language"] != UNKNOWN, kinds(table)
+    known, kind = table["language"] != UNKNOWN, kinds(table)
     cells = table.assign(
         panel=panel,
-        row=table["language"].where(named, table["task"]),
+        row=table["language"].where(known, table["task"]),
         column=kind.where(kind != "", "other"),
         value=table[value],
     )
-    if cells["column"].nunique() == 1 or not named.any():
+    if cells["column"].nunique() == 1 or not known.any():
         only = kind.iloc[0] if kind.nunique() == 1 else ""
         cells = cells.assign(column=pd.Categorical(panel, panel.unique()), panel=only)
     else:

@@ -10,8 +10,8 @@ from morphstore.metrics import Correlation
 from morphstore.progress import counted
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import estimate, number
-from morphstore.reporting.sections.context import MEAN_INTERVALS, Context
+from morphstore.reporting.phrases import estimate
+from morphstore.reporting.sections.context import Context, qualify
 
 _TITLE = "Controls"
 _ABOUT = (
@@ -45,25 +45,26 @@ def controls_section(context: Context) -> Section | Missing:
     tasks = controls.comparable(every)
     section, overall = Section("controls", _TITLE, _ABOUT), controls.overall(tasks)
     for model, own in overall.groupby("model", sort=False):
-        section.findings.append(f"In {model}, {'; '.join(_clauses(own))}.")
+        section.find("controls", f"In {model}, {'; '.join(_clauses(own))}.")
     seen = tasks[tasks["measure"] == "seen_forms"].groupby("task")["value"].max()
     if unseen := int((seen < _UNSEEN).sum()):
-        section.findings.append(
+        section.find(
+            "controls_by_task",
             f"In {unseen} of {counted(len(seen), 'task')}, under {_UNSEEN}% of the test targets "
             "have a train target's form. The control's test accuracy is then chance by "
             "construction, so selectivity says nothing of the probe: compare the fits on the train "
-            "split."
+            "split.",
         )
-    section.findings += context.departures(tasks)
+    qualify(section, context.departures(tasks))
     if (tasks["metric"] == Correlation.name).any():
         section.about += f" For numbers, each accuracy and fit is {Correlation.name}."
 
     for name, (axis, groups) in _FIGURES.items():
         if len(shown := overall[overall["measure"].isin(groups)]):
             shown = shown.assign(by="labels", group=shown["measure"].map(groups))
-            caption = f"{axis}. {MEAN_INTERVALS}"
+            caption = f"{axis}. {context.lines(shown)}"
             drawn = charts.dots(shown, "value", axis, context.palette, zero=name != "fit")
-            section.plot(f"controls_{name}", caption, drawn)
+            section.plot(f"controls_{name}", caption, *drawn)
     units = "Accuracies and shares are in percent, selectivity in points and codelength in bits."
     section.table("controls", f"Means over tasks. {units}", overall)
     section.table("controls_by_task", f"Means over seeds. {units}", controls.by_task(every))
@@ -73,15 +74,15 @@ def controls_section(context: Context) -> Section | Missing:
 def _clauses(overall: pd.DataFrame) -> Iterator[str]:
     rows = {row["measure"]: row for row in overall.to_dict("records")}
     if "selectivity" in rows:
-        true, control = (number(rows[f"{own}train_accuracy"]["value"]) for own in ("", "control_"))
+        true, control = (estimate(rows[f"{n}train_accuracy"], "value") for n in ("", "control_"))
         yield (
             f"selectivity is {estimate(rows['selectivity'], 'value', ' points')}, and a probe can "
-            f"fit {true}% of the true train labels and {control}% of the control's"
+            f"fit {true} of the true train labels and {control} of the control's"
         )
     if "compression" in rows:
         yield f"compression is {estimate(rows['compression'], 'value', '', '.2f')}"
     if "shuffled_accuracy" in rows:
         code = rows.get("shuffled_compression")
         yield f"shuffled labels give {estimate(rows['shuffled_accuracy'], 'value')}" + (
-            f" and a compression of {number(code['value'], '.2f')}" if code else ""
+            f" and a compression of {estimate(code, 'value', '', '.2f')}" if code else ""
         )

@@ -1,78 +1,73 @@
-"""Perturbations' effects, and the typology that follows from them."""
+"""Perturbations' effects."""
 
 import math
+import re
+from collections.abc import Iterator
 
 import pandas as pd
 
-from morphstore.analysis import effects, typology
-from morphstore.analysis.scores import UNKNOWN, varying
+from morphstore.analysis import effects
+from morphstore.analysis.scores import varying
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.reporting import charts, maps
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import Row, estimate, family, number, p_value, series
-from morphstore.reporting.sections.context import MEAN_INTERVALS, Context, by_language
+from morphstore.reporting.phrases import Row, estimate, grounds, is_clear, number, scope, series
+from morphstore.reporting.sections.context import Context, by_language, qualify
 
 _AXIS = "Effect (% of the unperturbed score lost)"
 _ABOUT = (
     "An effect is 1 \N{MINUS SIGN} perturbed / unperturbed score, in percent, with a probe trained "
     "on each perturbation. targ masks the target; lN, rN and bN mask the N words before it, after "
-    "it, or both; permute shuffles the other words, and shuffle all of them."
+    "it, or both; permute shuffles the other words, and shuffle all of them. The findings' p has "
+    "Bonferroni's correction for the rows of its table."
 )
-_UNPERTURBED = "No task has both perturbed and unperturbed results."
-_SHARED = "Two languages are as far apart as the effects that both have."
-_FILLED = (
-    "As in the first paper, it has the mean where it has no such task, so languages that have the "
-    "same tasks, or few, look alike for that reason too."
+_RISE = (
+    "An effect below zero is a rise. Each perturbation has a probe of its own, which does better "
+    "if what was taken away misled the unperturbed one: word forms, for example, that are in the "
+    "train split and not in the test split."
 )
-_PANELS = 6  # across a page
+_VERBS = {"targ": "masking the target", "permute": "shuffling the context", "shuffle": "shuffling"}
+_SIDES = {"l": "before", "r": "after", "b": "on each side of"}
 
 
 def effects_section(context: Context) -> Section | Missing:
     title, tasks, palette = "Perturbation effects", context.effects, context.palette
     if tasks.empty:
-        return context.missing(title, _UNPERTURBED, "head", perturb="paper")
+        cause = "No task has both perturbed and unperturbed results."
+        return context.missing(title, cause, "head", perturb="paper")
     section = Section("effects", title, _ABOUT)
     groups, sides = effects.by_group(tasks), effects.left_against_right(context.scores)
     overall = effects.overall(tasks)
-    largest = overall.loc[overall.groupby("model", sort=False)["effect"].idxmax()]
-    each = (
-        f"{r['perturbation']} in {r['model']} ({estimate(r, 'effect')} on "
-        f"{counted(r['tasks'], 'task')})"
-        for r in largest.to_dict("records")
-    )
-    section.findings.append(
-        f"The perturbation with the largest mean effect is {series(each, None)}."
-    )
-    section.findings += context.departures(varying(context.scores, "perturbation"), "perturbation")
-    section.findings += context.caveats(context.effects)
-    if len(sides):
-        section.about += f" {family(sides['p'])}"
-    section.findings += map(_sides, sides.to_dict("records"))
+    _add_rises(section, context, overall, tasks)
+    leaders = effects.leaders(context.scores)
+    for model, own in overall.groupby("model", sort=False):
+        rows, each = own.to_dict("records"), tasks[tasks["model"] == model]
+        section.find("effects", *_falls(rows, leaders.get(str(model)), context.metric))
+        if not any(map(is_clear, rows)):
+            section.find("effects_by_task", *_falls_by_task(each, context.metric))
+    section.find("left_against_right", *map(_sides, sides.to_dict("records")))
+    qualify(section, context.departures(varying(context.scores, "perturbation"), "perturbation"))
+    qualify(section, context.caveats(tasks))
 
     drawn = charts.bars(overall, "perturbation", "effect", ("Perturbation", "Effect (%)"), palette)
-    section.plot(
-        "effects",
-        "Each model's mean effects on the same tasks, with 95% intervals over "
-        f"{context.over(overall)}.",
-        drawn,
+    caption = (
+        "Each model's mean effects on the same tasks: the share of the unperturbed score that is "
+        f"lost, so that a rise is below zero. Lines are 95% intervals over {context.over(overall)}."
     )
-    names = list(tasks["perturbation"].unique())
+    section.plot("effects", caption, *drawn)
     if len(shown := groups[~groups["by"].isin(["all", "language"])]):
-        parts = (names[start : start + _PANELS] for start in range(0, len(names), _PANELS))
-        draws = (
-            charts.dots(rows, "effect", _AXIS, palette, "perturbation", zero=True, one_scale=False)
-            for part in parts
-            if len(rows := shown[shown["perturbation"].isin(part)])
-        )
-        caption = f"Mean effects by group, each panel on its own scale. {MEAN_INTERVALS}"
-        section.plot("effects_by_group", caption, *draws)
+        shown = shown.assign(panel=shown["perturbation"])
+        drawn = charts.dots(shown, "effect", _AXIS, palette, zero=True, one_scale=False)
+        caption = f"Mean effects by group, each panel on its own scale. {context.lines(shown)}"
+        section.plot("effects_by_group", caption, *drawn)
     if tasks["task"].nunique() > 1:
         cells = _cells(context, tasks)
         caption = (
             "Effects by language, ordered by family. A cell is the mean of the language's tasks."
         )
         section.plot("effect_map", caption, *maps.heat_maps(cells, _AXIS, signed=True))
+    section.table("effects", "Mean scores and effects (%), on the same tasks.", overall)
     section.table("effects_by_group", "Mean effects (%) by group.", groups)
     section.table("effects_by_task", "Effects (%) by task.", tasks)
     section.table(
@@ -86,39 +81,97 @@ def effects_section(context: Context) -> Section | Missing:
 
 def _cells(context: Context, tasks: pd.DataFrame) -> pd.DataFrame:
     cells = by_language(tasks, "effect", tasks["model"])
-    names = [context.palette.name(model) for model in context.palette.ordered(tasks["model"])]
     return cells.assign(
-        panel=pd.Categorical(cells["model"].map(context.palette.name), names),
+        panel=pd.Categorical(cells["model"], context.palette.ordered(tasks["model"])),
         column=pd.Categorical(cells["perturbation"], tasks["perturbation"].unique()),
     )
 
 
+def _doing(perturbation: str) -> str:
+    """Such as `masking 2 words before the target (l2)`."""
+    if match := re.fullmatch("([lrb])([0-9]+)", perturbation):
+        words = counted(int(match[2]), "word")
+        return f"masking {words} {_SIDES[match[1]]} the target ({perturbation})"
+    return f"{_VERBS[perturbation]} ({perturbation})" if perturbation in _VERBS else perturbation
+
+
+def _add_rises(
+    section: Section, context: Context, overall: pd.DataFrame, tasks: pd.DataFrame
+) -> None:
+    """These come first, since nobody expects them. One task's may be lost in the mean."""
+
+    def rises(table: pd.DataFrame) -> list[Row]:
+        rows = table.sort_values("effect").to_dict("records")
+        return [row for row in rows if is_clear(row) and row["effect"] < 0]
+
+    def told(row: Row) -> str:
+        return (
+            f"{_doing(row['perturbation'])} raises {context.metric} from "
+            f"{number(row['unperturbed'])}% to {number(row['score'])}%, an effect of "
+            f"{estimate(row, 'effect')}"
+        )
+
+    means = rises(overall)
+    said = [("effects", f"In {row['model']}, {told(row)} ({grounds(row)}).") for row in means]
+    known = {(row["model"], row["perturbation"]) for row in means}
+    for model, own in tasks.groupby("model", sort=False):
+        if rows := [row for row in rises(own) if (model, row["perturbation"]) not in known]:
+            others = len({row["task"] for row in rows}) - 1
+            more = f" There are clear rises on {counted(others, 'other task')}." if others else ""
+            sentence = f"In {model}, on {rows[0]['task']}, {told(rows[0])}.{more}"
+            said.append(("effects_by_task", sentence))
+    for count, (see, sentence) in enumerate(said):
+        section.find(see, sentence if count else f"{sentence} {_RISE}")
+
+
+def _falls(rows: list[Row], leader: str | None, metric: str) -> Iterator[str]:
+    """Of one model's means. They are ranked only as far as a test ranks them."""
+    subject = f"In {rows[0]['model']} ({scope(rows[0])})"
+    if falls := {row["perturbation"]: row for row in rows if is_clear(row) and row["effect"] > 0}:
+        each = series(f"{name} ({estimate(row, 'effect')})" for name, row in falls.items())
+        first = (
+            f" The largest effect is clearly that of {_doing(leader)}." if leader in falls else ""
+        )
+        yield f"{subject}, {metric} clearly falls, with these effects: {each}.{first}"
+    elif all(math.isnan(row["p_corrected"]) for row in rows):
+        yield f"{subject}, the effects have no test, since that needs more than one seed."
+    elif not any(map(is_clear, rows)):
+        yield f"{subject}, no perturbation has a clear mean effect on {metric}."
+
+
+def _falls_by_task(tasks: pd.DataFrame, metric: str) -> Iterator[str]:
+    """Tasks that differ widely have no clear mean, however clear each of them is."""
+    falls = tasks[(tasks["p_corrected"] < LEVEL) & (tasks["effect"] > 0)]
+    if len(falls):
+        counts = falls.groupby("perturbation", sort=False).size().items()
+        each = series(f"under {name} on {counted(count, 'task')}" for name, count in counts)
+        yield f"Task by task, the {metric} of {tasks['model'].iloc[0]} clearly falls {each}."
+
+
 def _sides(row: Row) -> str:
-    words, verdict = row["words"], "neither side clearly matters more"
+    words, side = row["words"], "left" if row["difference"] > 0 else "right"
     if math.isnan(row["p_corrected"]):
-        verdict = "one seed gives no test"
-    elif row["p_corrected"] < LEVEL:
-        verdict = f"the {'left' if row['difference'] > 0 else 'right'} context matters more"
-    facts = [f"difference {estimate(row, 'difference', '')}"]
-    facts += [] if math.isnan(row["p_corrected"]) else [f"corrected {p_value(row['p_corrected'])}"]
-    many = f"left larger in {row['left_larger']} of {row['tasks']} tasks"
-    facts.append(many if row["tasks"] > 1 else "1 task")
+        verdict = "one seed gives no test of left against right"
+    elif not is_clear(row):
+        verdict = "neither side clearly matters more"
+    elif row["left"] + row["right"] > 0:
+        verdict = f"the {side} context matters more"
+    else:  # the difference comes from a rise on the other side
+        verdict = f"masking on the {side} leaves the lower score"
     return (
-        f"In {row['model']}, {verdict}: masking {counted(words, 'word')} before the target "
-        f"(l{words}) costs {number(row['left'])}%, and {words} after it (r{words}) "
-        f"{number(row['right'])}% ({'; '.join(facts)})."
+        f"In {row['model']}, {verdict}: {_doing(f'l{words}')} has an effect of "
+        f"{number(row['left'])}%, and {words} after it (r{words}) {number(row['right'])}% "
+        f"(difference {estimate(row, 'difference', '')}; {grounds(row)})."
     )
 
 
 def _add_correlations(section: Section, context: Context) -> None:
-    pairs, palette = effects.correlations(context.effects), context.palette
+    pairs = effects.correlations(context.effects)
     if pairs.empty:
         section.notes.append("Correlations of effects need two effects that vary over 4 tasks.")
         return
-    first = list(zip(pairs["model"].map(palette.name), pairs["perturbation"], strict=True))
-    second = list(
-        zip(pairs["other_model"].map(palette.name), pairs["other_perturbation"], strict=True)
-    )
+    first = list(zip(pairs["model"], pairs["perturbation"], strict=True))
+    second = list(zip(pairs["other_model"], pairs["other_perturbation"], strict=True))
     index = pd.MultiIndex.from_tuples(list(dict.fromkeys([*first, *second])))
     square = pd.DataFrame(float("nan"), index, index)
     for a, b, r in zip(first, second, pairs["r"], strict=True):
@@ -128,75 +181,14 @@ def _add_correlations(section: Section, context: Context) -> None:
     section.plot(
         "effect_correlations",
         caption + shared,
-        maps.square_map(square, "Pearson's r", (-1, 1), "z.2f"),
+        maps.square_map(square, "Pearson's r", (-1, 1), ".2f"),
     )
     section.table("effect_correlations", caption, pairs)
     alike = pairs[pairs["perturbation"] == pairs["other_perturbation"]]
-    if len(alike):
-        low, high = (number(r, ".2f") for r in (alike["r"].min(), alike["r"].max()))
-        span = f"r = {low}" if low == high else f"r from {low} to {high}"
-        section.notes.append(f"Between models, a perturbation's effects correlate with {span}.")
-
-
-def typology_section(context: Context) -> Section | Missing:
-    title, languages = "Typology", set(context.scores["language"]) - {UNKNOWN}
-    if len(languages) < typology.FEWEST_LANGUAGES:
-        cause = (
-            f"Clustering needs perturbed tasks in {typology.FEWEST_LANGUAGES} languages, and the "
-            f"study has {counted(len(languages), 'known language')}. The first paper's cover 42:"
+    if clear := [row["r"] for row in alike.to_dict("records") if is_clear(row)]:
+        low, high = (number(r, ".2f") for r in (min(clear), max(clear)))
+        section.notes.append(
+            f"Two models' effects of one perturbation clearly correlate in {len(clear)} of "
+            f"{counted(len(alike), 'case')}, with "
+            + (f"r = {low}." if low == high else f"r from {low} to {high}.")
         )
-        return Missing(title, cause, "morphstore fetch morphology-probes")
-    filled = context.gathered.study.protocol == "paper"
-    together = typology.co_occurrence(context.effects, filled)
-    if together.empty:
-        cause = (
-            f"Fewer than {typology.FEWEST_LANGUAGES} languages have effects that differ"
-            f"{'' if filled else ', on a kind of task that each two of them share'}."
-        )
-        return context.missing(title, cause, "head", perturb="paper")
-    about = (
-        "A language is described by its effect for each part of speech, feature and perturbation. "
-        f"{_FILLED if filled else _SHARED} k-means is run {typology.RUNS} times, with "
-        f"{typology.FEWEST_CLUSTERS} to {typology.MOST_CLUSTERS} clusters, but always fewer than "
-        "languages. The test of families is on the effects that two languages share."
-    )
-    section = Section("typology", title, about)
-    agreement = typology.family_agreement(together, context.effects)
-    for row in agreement.to_dict("records"):
-        verdict = "follow" if row["p"] < LEVEL else "do not clearly follow"
-        section.findings.append(
-            f"The effects in {row['model']} {verdict} language families "
-            f"({counted(row['related_pairs'], 'related pair')}; {p_value(row['p'])}). Two related "
-            f"languages share a cluster in {row['within']:.0f}% of runs, and two unrelated ones in "
-            f"{row['between']:.0f}%."
-        )
-    for model, own in together.groupby("model", sort=False):
-        known = context.effects.loc[context.effects["model"] == model, "language"]
-        if apart := sorted(set(known) - {UNKNOWN, *own["language"]}):
-            section.notes.append(
-                f"For {model}, this leaves out {series(apart, None)}: each shares no kind of task "
-                "with some other language."
-            )
-    draws = [
-        maps.square_map(
-            _square(own),
-            f"Runs in one cluster (%), {context.palette.name(str(model))}",
-            (0, 100),
-            ".0f",
-        )
-        for model, own in together.groupby("model", sort=False)
-    ]
-    section.plot("co_occurrence", "How often two languages share a cluster, by family.", *draws)
-    section.table(
-        "family_agreement", "Runs (of 100) in one cluster, within and between families.", agreement
-    )
-    section.table(
-        "co_occurrence", "Runs (of 100) in which two languages share a cluster.", together
-    )
-    return section
-
-
-def _square(together: pd.DataFrame) -> pd.DataFrame:
-    languages = together.drop_duplicates("language")
-    index = pd.MultiIndex.from_arrays([languages["family"], languages["language"]])
-    return pd.DataFrame(together["runs"].to_numpy().reshape(len(index), -1), index, index)

@@ -1,15 +1,18 @@
 """The interaction values of a game's pairs of players, within that game's section."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import ABOUT, SETTINGS
 from morphstore.reporting import maps
 from morphstore.reporting.parts import Section
-from morphstore.reporting.phrases import estimate
+from morphstore.reporting.phrases import Row, estimate, is_clear, series, signed
 from morphstore.reporting.sections.context import Context
 
 _MEANING = "Below zero, two players carry the same information; above, each needs the other."
+_NAMED = 3  # pairs in a sentence
 
 
 def add_interactions(section: Section, context: Context, values: pd.DataFrame) -> None:
@@ -19,27 +22,38 @@ def add_interactions(section: Section, context: Context, values: pd.DataFrame) -
     if tasks.empty:
         section.notes.append("Interaction values need all of a game's coalitions.")
         return
-    name, pairs = section.name, profiles.mean_interactions(tasks)
-    for model, own in pairs.groupby("model", sort=False):
-        row = own.nsmallest(1, "points").to_dict("records")[0]
-        if row["points_high"] < 0:
-            section.notes.append(
-                f"In {model}, the players {row['player']} and {row['other']} overlap most: their "
-                f"interaction is {estimate(row, 'points', ' points')}, uncorrected for the choice "
-                f"among {len(own)} pairs."
-            )
-    shown = {own: own.replace("-", "\N{MINUS SIGN}") for own in values["player"].unique()}
-    players = list(shown.values())
+    name, game = section.name, values["game"].iloc[0]
+    pairs = profiles.contributions(tasks, ["player", "other"])
+    section.notes += overlaps(pairs)
+    players = list(map(signed, values["player"].unique()))
     cells = pairs.assign(
-        panel=pairs["model"].map(context.palette.name),
-        row=pd.Categorical(pairs["other"].map(shown), players[1:]),
-        column=pd.Categorical(pairs["player"].map(shown), players[:-1]),
+        panel=pairs["model"],
+        row=pd.Categorical(pairs["other"].map(signed), players[1:]),
+        column=pd.Categorical(pairs["player"].map(signed), players[:-1]),
         value=pairs["points"],
     )
     drawn = maps.heat_maps(cells, "Interaction (points)", signed=True)
-    section.plot(f"{name}_interactions", f"Mean interaction values. {_MEANING}", *drawn)
-    section.table(f"{name}_interactions", f"Mean interaction values in points. {_MEANING}", pairs)
+    section.plot(f"{name}_interactions", f"Mean interactions in {game}. {_MEANING}", *drawn)
+    pairs = pairs.rename(columns={"low": "points_low", "high": "points_high"})
+    caption = f"Mean interactions in {game}, in points. {_MEANING}"
+    section.table(f"{name}_interactions", caption, pairs)
     if tasks["task"].nunique() > 1:
         columns = [*ABOUT, "player", "other", "points", "points_low", "points_high"]
-        caption = "Interaction values in points, by task."
+        caption = f"Interactions in {game} by task, in points."
         section.table(f"{name}_interactions_by_task", caption, tasks[columns])
+
+
+def overlaps(pairs: pd.DataFrame) -> Iterator[str]:
+    for model, own in pairs.groupby("model", sort=False):
+        clear = [row for row in own.sort_values("points").to_dict("records") if is_clear(row)]
+        below = [row for row in clear if row["points"] < 0]
+        above = [row for row in reversed(clear) if row["points"] > 0]
+        for rows, verb in ((below, "carry the same information"), (above, "need each other")):
+            if rows:
+                each = series(map(_pair, rows), _NAMED)
+                yield f"In {model}, these players clearly {verb}: {each}."
+
+
+def _pair(row: Row) -> str:
+    size = estimate(row, "points", " points")
+    return f"{signed(row['player'])} with {signed(row['other'])} ({size})"

@@ -3,8 +3,8 @@
 from morphstore.analysis import tokenizers
 from morphstore.reporting import charts
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import estimate, number
-from morphstore.reporting.sections.context import Context
+from morphstore.reporting.phrases import estimate, is_clear, number
+from morphstore.reporting.sections.context import Context, state
 from morphstore.study.loading import command
 
 _FLAGS = ("model", "store", "language", "pos", "feature", "nfc")
@@ -33,15 +33,19 @@ def tokenizers_section(context: Context) -> Section | Missing:
             f"{model} cuts a word into {number(fertility['all'], '.2f')} pieces, and a target into "
             f"{number(fertility['targets'], '.2f')}."
         )
+        section.find("tokenizers", sentence)
         if row := by_model.get(model):
-            r = estimate(row, "r", "", ".2f")
-            sentence += f" Over tasks, the targets' fertility and {context.metric} have r = {r}."
-        section.findings.append(sentence)
+            verb = "correlate" if is_clear(row) else "do not clearly correlate"
+            sentence = (
+                f"In {model}, the targets' fertility and {context.metric} {verb} over tasks: "
+                f"r = {estimate(row, 'r', '', '.2f')}."
+            )
+            state(section, "tokenizer_correlations", is_clear(row), sentence)
     if tasks["task"].nunique() > 1:
-        shown = tasks.assign(words=tasks["words"].map(_WORDS))
+        shown = tasks.assign(panel=tasks["words"].map(_WORDS))
         titles = "Fertility (pieces per word)", context.axis
-        drawn = charts.scatter(shown, "fertility", "score", titles, context.palette, "words")
-        section.plot("fertility", f"Fertility against {context.metric}. A mark is a task.", drawn)
+        drawn = charts.scatter(shown, "fertility", "score", titles, context.palette)
+        section.plot("fertility", f"Fertility against {context.metric}. A mark is a task.", *drawn)
     section.table("tokenizers", "Tokenizer statistics, as means over tasks.", means)
     section.table(
         "tokenizer_correlations",

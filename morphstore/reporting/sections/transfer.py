@@ -1,14 +1,16 @@
 """Probes that are trained on one language and tested on others."""
 
+import pandas as pd
+
 from morphstore.analysis import transfer
 from morphstore.analysis.scores import kinds
-from morphstore.intervals.student import LEVEL
+from morphstore.analysis.statistics import bonferroni
 from morphstore.metrics import Correlation
 from morphstore.progress import counted
 from morphstore.query.transfer import are_alike
 from morphstore.reporting import maps
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import number, series
+from morphstore.reporting.phrases import estimate, family, is_clear, series
 from morphstore.reporting.sections.context import Context
 from morphstore.study.loading import command
 
@@ -16,7 +18,7 @@ _TITLE = "Transfer"
 _ABOUT = (
     "A probe is trained on one task, and tested on another with the same feature and part of "
     "speech. Both are cut to the labels that they share, so pairs differ in difficulty: compare "
-    "each with its majority label. Pairs share tasks, so their mean has no interval."
+    "each with its majority label. Pairs share tasks, so a mean of them would have no interval."
 )
 
 
@@ -35,22 +37,16 @@ def transfer_section(context: Context) -> Section | Missing:
             f" Numbers are not cut. For them, accuracy is {Correlation.name}, and the majority "
             "label is the mean value."
         )
-    for model, own in pairs.groupby("model", sort=False):
-        same = own["source"] == own["target"]
-        if len(across := own[~same]):
-            beaten = int(
-                ((across["score"] > across["majority"]) & (across["p_majority"] < LEVEL)).sum()
-            )
-            section.findings.append(
-                f"In {model}, mean accuracy is {number(across['score'].mean())}% on another task "
-                f"and {number(own['score'][same].mean())}% on a probe's own. It is clearly above "
-                f"the majority label in {beaten} of {counted(len(across), 'pair')}."
-            )
+    across = pairs[pairs["source"] != pairs["target"]]
+    across = across.assign(p_corrected=bonferroni(across["p_majority"]))
+    section.about += f" {family(across['p_majority'])}"
+    for model, own in across.groupby("model", sort=False):
+        section.find("transfer", f"In {model}, {beaten(own)}.")
     if lacking := [m for m in context.references["model"].unique() if m not in set(pairs["model"])]:
         section.notes.append(f"`morphstore transfer` has no results here for {series(lacking)}.")
     for count, (kind, own) in enumerate(pairs.groupby(kinds(pairs), sort=False), 1):
         cells = transfer.named(own)
-        cells = cells.assign(panel=cells["model"].map(context.palette.name), value=cells["score"])
+        cells = cells.assign(panel=cells["model"], value=cells["score"])
         order = sorted({*cells["row"], *cells["column"]})
         for side in ("row", "column"):
             cells[side] = cells[side].astype("category").cat.set_categories(order)
@@ -61,3 +57,18 @@ def transfer_section(context: Context) -> Section | Missing:
         "transfer", "Accuracy (%), with an uncorrected test against the majority label.", pairs
     )
     return section
+
+
+def beaten(pairs: pd.DataFrame) -> str:
+    if pairs["p_corrected"].isna().all():
+        count = counted(len(pairs), "pair")
+        return f"none of {count} has a test against the majority label, which needs more seeds"
+    rows = pairs.sort_values("score").to_dict("records")
+    clear = [row for row in rows if is_clear(row) and row["score"] > row["majority"]]
+    text = (
+        f"a probe from another task is clearly above the majority label in {len(clear)} of "
+        f"{counted(len(pairs), 'pair')}"
+    )
+    ends = {(row["source"], row["target"]): row for row in (*clear[:1], *clear[-1:])}
+    each = (f"{estimate(row, 'score')} from {a} to {b}" for (a, b), row in ends.items())
+    return f"{text}, with {'between ' * (len(ends) > 1)}{series(each)}" if clear else text

@@ -1,19 +1,18 @@
 """The structural probe: its scores, by layer too, and some of the trees that it predicts."""
 
-from collections.abc import Callable
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from morphstore.analysis import ablations, accuracy
+from morphstore.analysis import accuracy, layers
 from morphstore.analysis.scores import described
 from morphstore.learners.trivial import chain_result
-from morphstore.reporting import arcs, charts
+from morphstore.reporting import arcs
+from morphstore.reporting.curves import LAYER, curves
 from morphstore.reporting.parts import Section
-from morphstore.reporting.phrases import Row, number
-from morphstore.reporting.sections.context import Context
-from morphstore.reporting.style import GREY, Figure, chart
+from morphstore.reporting.phrases import Row, estimate, number
+from morphstore.reporting.sections.context import Context, state
 from morphstore.tasks.heads import NO_HEAD, Attachment
 from morphstore.tasks.task import Task
 
@@ -40,12 +39,12 @@ def trees_sections(context: Context) -> list[Section]:
     caption = "In percent, under the settings with the highest dev UUAS, and for the chain."
     section.table("trees", caption, table)
     # The accuracy section has the scores of the references.
-    lines = section.notes if best["reference"].all() else section.findings
     for row in table[:_MOST_DRAWN].to_dict("records"):
-        lines.append(
+        sentence = (
             f"On {row['task']}, {row['model']} ({row['settings']}) has a UUAS of "
-            f"{number(row['score'])}%, against {number(row['chain'])}% for the chain."
+            f"{estimate(row, 'score')}, against {number(row['chain'])}% for the chain."
         )
+        state(section, "trees", not best["reference"].all(), sentence)
     for count, row in enumerate(best[:_MOST_DRAWN].to_dict("records"), 1):
         parses, colour = _parses(tasks[row["task"]], row), context.palette.colour(row["model"])
         caption = (
@@ -71,26 +70,15 @@ def _table(rows: pd.DataFrame, tasks: dict[str, Task]) -> pd.DataFrame:
 
 
 def _add_layers(section: Section, context: Context, scores: pd.DataFrame) -> None:
-    if (layers := ablations.layer_scores(scores)).empty:
+    if (rows := layers.single_layers(scores)).empty:
         section.notes.append("For its score by layer, sweep with --layers each.")
         return
-    curves, titles = ablations.layer_curves(layers), ("Layer (0 is the embeddings)", "UUAS (%)")
-    drawn = charts.curves(curves, "layer", "score", titles, context.palette)
-    chain = layers.groupby("task")["majority"].first().mean()
-    caption = f"UUAS of each layer alone. Bands are 95% intervals over {context.over(curves)}."
-    section.plot("trees_by_layer", caption, _with_chain(drawn, chain))
-    section.table("trees_by_layer", "Mean UUAS (%) of each layer alone.", curves)
-
-
-@chart
-def _with_chain(draw: Callable[[], Figure], score: float) -> Figure:
-    drawn = draw()
-    (axes,) = drawn.axes
-    low, high = axes.get_ylim()
-    axes.set_ylim(min(low, score - 2), max(high, score + 2))
-    axes.axhline(score, color=GREY, lw=0.8, ls="--", zorder=1)
-    axes.text(1.01, score, "chain", color=GREY, va="center", transform=axes.get_yaxis_transform())
-    return drawn
+    means = layers.curves(layers.by_task(rows))
+    chain = rows.groupby("task")["majority"].first().mean()
+    level = pd.DataFrame({"name": [Attachment.trivial], "value": chain, "model": ""})
+    drawn = curves(means, "layer", "score", (LAYER, "UUAS (%)"), context.palette, level)
+    section.plot("trees_by_layer", f"UUAS of each layer alone. {context.bands(means)}", *drawn)
+    section.table("trees_by_layer", "Mean UUAS (%) of each layer of the structural probe.", means)
 
 
 def _parses(task: Task, row: Row) -> list[arcs.Parse]:

@@ -27,24 +27,22 @@ _PROBED = ["erased", "model", "layer", "metric", "score", "low", "high", "majori
 
 def add_erasures(section: Section, context: Context, usage: Usage) -> None:
     table = usage.erasures.drop(columns="digest")
-    table = table.assign(p_corrected=table.groupby(_CURVE)["p"].transform(bonferroni))
+    table = table.assign(p_corrected=table.groupby("model")["p"].transform(bonferroni))
     table = pd.concat(own.sort_values("layer") for _, own in table.groupby(_CURVE, sort=False))
     way = table["strength"].map(lambda own: _VERBS.get(own, f"erasing at strength {own:g}"))
     how = pd.Series("", table.index)
     for name in ("scoring", "pooling"):
         if table.groupby("model")[name].nunique().max() > 1:
             how += " (" + table[name] + f" {name})"
-    pairs = [
-        t.replace(f"{e}/", "its ", 1) for t, e in zip(table["task"], table["erased"], strict=True)
-    ]
-    shown = table.assign(verb=way, how=how, way=way + how, panel=table["erased"] + "\non " + pairs)
-    layers = usage.layers.reindex(columns=[*dict.fromkeys([*usage.layers, *_PROBED])])
+    panel = table["erased"] + "\non " + table["task"]
+    shown = table.assign(verb=way, how=how, way=way + how, panel=panel)
+    layers = usage.layers.reindex(columns=[*dict.fromkeys([*usage.layers, *_PROBED, "trivial"])])
 
     for _, own in shown.groupby("model", sort=False):
         curves = [rows for _, rows in own.groupby(_CURVE, sort=False)]
         curves.sort(key=lambda rows: rows["change"].min() if len(curves) > FEW else 0)
         said = [_erasure(rows, layers) for rows in curves]
-        section.findings += said[:FEW]
+        section.find("table:erasure", *said[:FEW])
         section.notes += said[FEW:PANELS]
     section.notes.append(_ERASURE)
 
@@ -54,7 +52,7 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
     caption = (
         f"Above, the test {metric} of a probe on each layer"
         + (f" ({described(probes.assign(layers=''))})" if len(probes) else "")
-        + ", and the line of a guess. Below, the change in accuracy on the pairs when that layer "
+        + ". Below, the change in accuracy on the pairs when that layer "
         "is edited. Bars are 95% intervals."
     )
     if len(largest) < shown["panel"].nunique():
@@ -72,7 +70,7 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
     section.plot("erasure", caption, *draws)
     caption = (
         "Accuracy (%) with one layer edited. The change and the control's are in points. p tests "
-        "the eraser against its control, and is corrected for each curve's layers."
+        "the eraser against its control, and is corrected for all of a model's rows."
     )
     alike = [name for name in ("scoring", "pooling") if table[name].nunique() == 1]
     section.table("erasure", caption, table.drop(columns=alike).reset_index(drop=True))
@@ -82,9 +80,8 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
 
 def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
     """It claims only a fall that the corrected test tells from the control's."""
-    falls = curve[
-        (curve["p_corrected"] < LEVEL) & (curve["change"] < curve["control"].clip(upper=0))
-    ]
+    is_fall = (curve["high"] < 0) & (curve["change"] < curve["control"])
+    falls = curve[is_fall & (curve["p_corrected"] < LEVEL)]
     row = (falls if len(falls) else curve).nsmallest(1, "change").to_dict("records")[0]
     subject = f"In {row['model']}, {row['verb']} {row['erased']}{row['how']}"
     size = (
@@ -99,5 +96,5 @@ def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
         text += f" on {row['task']}: {size}."
     same = probes[["erased", "model", "layer"]] == [row["erased"], row["model"], row["layer"]]
     for probe in probes[same.all(axis=1)].to_dict("records"):
-        text += f" A probe's {probe['metric']} there is {number(probe['score'])}%."
+        text += f" A probe's {probe['metric']} there is {estimate(probe, 'score')}."
     return text

@@ -2,12 +2,14 @@
 
 import pandas as pd
 
+from morphstore.analysis import profiles
 from morphstore.analysis.scores import described
 from morphstore.query.usage import PREFERENCE, PROBE, Usage
 from morphstore.reporting import stacks
 from morphstore.reporting.parts import Section
-from morphstore.reporting.phrases import Row, estimate, series
+from morphstore.reporting.phrases import signed
 from morphstore.reporting.sections.context import Context
+from morphstore.reporting.sections.players import TARGETS, contributions
 from morphstore.reporting.stacks import FEW, PANELS
 
 _GAMES = (
@@ -19,21 +21,22 @@ _GAMES = (
 
 
 def add_games(section: Section, context: Context, usage: Usage) -> None:
-    every = usage.values.assign(low=usage.values["points_low"], high=usage.values["points_high"])
+    every = profiles.in_unit(usage.values, "points")
     first = every.groupby(["game", "task", "model"])["scoring"].transform("first")
     values = every[(every["of"] == PROBE) | (every["scoring"] == first)]
     for (model, game), own in values.groupby(["model", "game"], sort=False):
         said = [
-            f"In {model} ({game}, {task}), the context that adds most "
-            + series(_leader(of, each) for of, each in rows.groupby("of", sort=False))
+            f"In {model} ({game}, {task}), "
+            + "; ".join(_context(of, each) for of, each in rows.groupby("of", sort=False))
             + "."
             for task, rows in own.groupby("task", sort=False)
         ]
-        section.findings += said[:FEW]
+        section.find("table:preference", *said[:FEW])
         section.notes += said[FEW:PANELS]
     section.notes += [_GAMES, *context.caveats(values, judged=True)]
     for count, (game, own) in enumerate(values.groupby("game", sort=False), 1):
-        shown = own[own["task"].isin(own["task"].unique()[:PANELS])].assign(panel=own["task"])
+        shown = own[own["task"].isin(own["task"].unique()[:PANELS])]
+        shown = shown.assign(panel=shown["task"], player=shown["player"].map(signed))
         probes, preferences = (shown[shown["of"] == of] for of in (PROBE, PREFERENCE))
         draws = (
             stacks.by_player(
@@ -57,9 +60,9 @@ def add_games(section: Section, context: Context, usage: Usage) -> None:
     section.table("preference", caption, table.reset_index(drop=True))
 
 
-def _leader(of: object, values: pd.DataFrame) -> str:
-    around = values[~values["player"].isin(["target", "0"])]
-    row: Row = around.nlargest(1, "points").to_dict("records")[0]
-    doubt = "" if row["low"] > 0 else ", which may be none"
-    player = row["player"].replace("-", "\N{MINUS SIGN}")
-    return f"to the {of} is {player} ({estimate(row, 'points', ' points')}{doubt})"
+def _context(of: object, values: pd.DataFrame) -> str:
+    around = values[~values["player"].isin(TARGETS)].assign(language="")
+    players = profiles.contributions(around)
+    if players["low"].isna().all():
+        return f"the {of}'s values have no intervals, since that needs more than one seed"
+    return f"for the {of}, {contributions(players, noun='context player')}"

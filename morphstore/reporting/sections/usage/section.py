@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from morphstore.analysis.scores import UNKNOWN
+from morphstore.analysis.statistics import means
 from morphstore.progress import counted
 from morphstore.query.judgements import CHANGES
+from morphstore.query.usage import Usage
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import estimate, number
 from morphstore.reporting.sections.context import Context
@@ -30,7 +33,7 @@ _ATTESTED = (
 def usage_sections(context: Context) -> list[Section | Missing]:
     usage, lacking = context.gathered.usage, []
     if usage.lacks:
-        cause = "The ledger lacks some of the judgements that the study asks for."
+        cause = "The store lacks some of the judgements that the study asks for."
         again = command("judge", context.gathered.query.study, JUDGING)
         lacking.append(Missing("Judgements", cause, again))
     if not usage.grids:
@@ -38,7 +41,8 @@ def usage_sections(context: Context) -> list[Section | Missing]:
     section = Section(USAGE, TITLE, _ABOUT)
     intact = _in_percent(usage.judgements).query("intervention == 'none'")
     for (model, scoring), own in intact.groupby(["model", "scoring"], sort=False):
-        section.findings += _preferences(f"{model} ({scoring} scoring)", own)
+        judge = f"{model} ({scoring} scoring)"
+        section.find("judgements", *_preferences(judge, own, _distinct(own, usage)))
     section.notes += [_ATTESTED] * ("no_context" in intact)
     caption = "Accuracy (%) on minimal pairs, and the good sentences' mean log-probability."
     unused = ["erased", "pooling", "strength", "intervention", "layers", *CHANGES]
@@ -54,17 +58,27 @@ def _in_percent(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**(100 * table.filter(["accuracy", "low", "high", "no_context"])))
 
 
-def _preferences(judge: str, table: pd.DataFrame) -> Iterator[str]:
-    rows = table.to_dict("records")
-    if len(rows) > FEW:
-        worst, *_, best = sorted(rows, key=lambda row: row["accuracy"])
+def _distinct(table: pd.DataFrame, usage: Usage) -> pd.DataFrame:
+    """With each set's `language`. A task's test pairs are among its all-pairs, and count once."""
+    tasks = table["task"].map({grid.task.name: grid.task for grid in usage.grids})
+    sources = tasks.map(lambda task: task.pairs.source or task.digest)
+    own = table.assign(source=sources, language=tasks.map(lambda task: task.language or UNKNOWN))
+    return own.sort_values("pairs", ascending=False, kind="stable").drop_duplicates("source")
+
+
+def _preferences(judge: str, table: pd.DataFrame, distinct: pd.DataFrame) -> Iterator[str]:
+    if len(distinct) > FEW:
+        mean = means(distinct, ["model"], "accuracy")
+        mean[["low", "high"]] = mean[["low", "high"]].clip(0, 100)
+        worst, *_, best = distinct.sort_values("accuracy").to_dict("records")
         yield (
-            f"On {len(rows)} sets of pairs, the mean accuracy of {judge} is "
-            f"{number(table['accuracy'].mean())}%, from {estimate(worst, 'accuracy')} on "
-            f"{worst['task']} to {estimate(best, 'accuracy')} on {best['task']}."
+            f"On {len(distinct)} sets of pairs, the mean accuracy of {judge} is "
+            f"{estimate(mean.to_dict('records')[0], 'accuracy')}. They run from "
+            f"{estimate(worst, 'accuracy')} on {worst['task']} to {estimate(best, 'accuracy')} on "
+            f"{best['task']}."
         )
         return
-    for row in rows:
+    for row in table.to_dict("records"):
         is_task = pd.notna(row.get("no_context"))
         what = "attested form" if is_task else "good sentence"
         alone = f", and in {number(row['no_context'])}% with no context" if is_task else ""
