@@ -6,6 +6,7 @@ products and the activations are native code that fixes every bit. Whatever else
 of sums, or on a library's approximation, is computed in float64 and rounded once.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -71,6 +72,8 @@ def quantise(model: Model, layers: Layers) -> None:
     try:
         layers(ids := layers.sample(), torch.ones_like(ids))
     except (AttributeError, TypeError) as error:
+        if not re.search("NoneType|Int8Linear", str(error)):
+            raise
         raise refusal(model, "its code uses the weights of a linear layer directly") from error
 
 

@@ -47,9 +47,9 @@ def load_layers(
         whole = whole if head else network
         with machine.DeviceMemory(model.source.name):
             whole.to(device).requires_grad_(False)
-        if int8.is_int8(model):
-            int8.quantise(model, layers)
         with running():
+            if int8.is_int8(model):
+                int8.quantise(model, layers)
             return (whole, layers) if layers.stops_at(depth) else None
 
     int8.check_device(model, device)

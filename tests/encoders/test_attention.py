@@ -17,14 +17,16 @@ ASKING = {"all": TOKENS, "some": np.int32([17, 0, 1, 16, 5, 1, 0])}
 
 
 def in_process(build):
-    return lambda queries, key_values, asking: _core.attend(
-        queries, key_values, asking, TOKENS, HEADS, build
-    )
+    def attend(queries, key_values, asking, float64=False):
+        kernel = _core.attend_in_float64 if float64 else _core.attend
+        return kernel(queries, key_values, asking, TOKENS, HEADS, build)
+
+    return attend
 
 
 def in_runner(kind, build):
-    def attend(queries, key_values, asking):
-        shape = np.int32([queries.shape[1] // HEADS, queries.itemsize])
+    def attend(queries, key_values, asking, float64=False):
+        shape = np.int32([queries.shape[1] // HEADS, queries.itemsize, float64])
         arrays = [shape, queries, key_values, TOKENS, asking]
         (contexts,) = runner.run(kind, ["attend", build, HEADS], arrays)
         return np.frombuffer(contexts, queries.dtype).reshape(queries.shape).copy()
@@ -70,6 +72,14 @@ def test_each_build(attend, width, size, asking):
     oracle.assert_near(wide, wanted, oracle.tolerance(None), "contexts")
     narrow = attend(*(x.view(torch.int16).numpy() for x in (queries, key_values)), asking)
     assert np.array_equal(narrow, torch.from_numpy(wide).bfloat16().view(torch.int16))
+
+
+@pytest.mark.parametrize(("width", "size"), [(26, 1), (8, 40)])
+@pytest.mark.parametrize("attend", list(every_build()))
+def test_in_float64_each_build_gives_the_nearest_float32(attend, width, size):
+    queries, key_values = problem(asking := ASKING["some"], width, torch.float32, size)
+    contexts = attend(queries.numpy(), key_values.numpy(), asking, float64=True)
+    assert np.array_equal(contexts, formula(queries, key_values, asking).astype(np.float32))
 
 
 @pytest.mark.parametrize("attend", list(every_build()))

@@ -1,5 +1,6 @@
 """Encoding in int8: rows near float32's, whose every bit is certain."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,13 @@ import pytest
 import torch
 from support import models, zoo
 from support.encoding import encode, encoder_of, resolve_model
+from support.judging import scorer_of, scores_of
 from support.stores import DEFAULT
 from support.tasks import toy_task
 
-from morphstore import ModelError, _core
+import morphstore
+from morphstore import InputError, ModelError, _core
+from morphstore.behaviour.edits import Edit
 from morphstore.encoders import int8
 from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.linear import Int8Linear
@@ -56,6 +60,49 @@ def test_a_row_is_near_float32_s_and_the_same_however_it_is_reached(save, monkey
     assert np.array_equal(rows[:, :2], encode(encoder_of(folder, "int8", depth=2), REQUESTS))
     monkeypatch.setattr(_core, "int8_builds", lambda: ["portable"])
     assert np.array_equal(rows, encode(encoder_of(folder, "int8", plain=True), REQUESTS))
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("distilbert/distilbert-base-multilingual-cased", "c5bd415603104c5b"),
+        pytest.param("distilgpt2", "9205c2e149af0d09", marks=pytest.mark.full),
+    ],
+)
+def test_a_pretrained_model_has_the_same_rows_on_every_machine(name, digest):
+    """A change here needs a new INT8_VERSION."""
+    encoder = encoder_of(name, "int8")
+    words = ("Der", "Hund", "des", None, "bellt", "nie", ".")
+    rows = encode(encoder, [Request(words, target, "last") for target in (1, 3, 6)])
+    assert encoder.fast
+    assert hashlib.sha256(rows.tobytes()).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    ("save", "scoring"), [(models.save_bert, "original"), (models.save_gpt2, "causal")]
+)
+def test_sentences_are_judged_with_and_without_an_edit(save, scoring):
+    folder, texts = save(Path("m")), ["We go to Rome.", "We go", "It isn't, to be"]
+    full, rounded = scorer_of(folder), scorer_of(folder, "int8")
+    for edit in (None, Edit(1, lambda x: x @ torch.ones(x.shape[1], x.shape[1]).tril())):
+        scores = scores_of(rounded, texts, scoring, edit)
+        assert scores == pytest.approx(scores_of(full, texts, scoring, edit), rel=0.02)
+        assert scores[1] == pytest.approx(scores_of(rounded, texts[1:2], scoring, edit), rel=1e-6)
+
+
+def test_a_study_is_read_and_its_probe_exported_in_it(task, quick):
+    flags = quick | {"precision": "int8", "seeds": 1}
+    (accuracy,) = morphstore.sweep(task, **flags)["test_accuracy"]
+    assert set(morphstore.results(task)["precision"]) == {"int8"}
+    morphstore.predict(task, **flags, export="probe")
+    again = morphstore.predict("probe", input=task / "test.tsv")
+    assert (again["prediction"] == again["label"]).mean() == pytest.approx(accuracy)
+
+
+def test_fine_tuning_is_refused(task, bert):
+    with pytest.raises(InputError, match="is trained, which cannot be done in int8"):
+        morphstore.sweep(task, model=f"finetune:{bert}", precision="int8")
 
 
 def test_the_blocks_keep_no_float_matrix(bert):

@@ -1,6 +1,7 @@
 // The native core without Python, for sanitizers and qemu. tests/support/runner.py drives it.
 //
 //   runner train BUILD THREADS    runner cancel BUILD THREADS    runner attend BUILD HEADS
+//   runner int8 BUILD THREADS     multiplies, once with each activation
 //   runner count cuda THREADS     trains, and adds the number of mma instructions to the output
 //
 // Input and output are arrays, each after its size in bytes. Every array gets an allocation of
@@ -12,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/int8/layer.h"
 #include "cpu/train.h"
 #include "cuda/launch.h"
 #include "cuda/workspace.h"
@@ -155,6 +157,7 @@ void attend(Arrays& arrays, const std::string& build, int32_t heads) {
   call.heads = heads;
   call.width = shape[0];
   call.bfloat16 = shape[1] == 2;
+  call.wide = shape[2] != 0;
   int32_t bytes = 0;
   call.queries = arrays.read<char>(&bytes);
   call.key_values = arrays.read<char>();
@@ -162,6 +165,29 @@ void attend(Arrays& arrays, const std::string& build, int32_t heads) {
   call.asking = arrays.read<int32_t>();
   call.contexts = arrays.output<char>(bytes);
   any_build(build).attend(call);
+}
+
+const cpu::int8::Kernels& any_int8_build(const std::string& name) {
+#ifdef __x86_64__
+  if (name == "vnni") return cpu::int8::kVnni;
+#endif
+  for (const cpu::int8::Build& build : cpu::int8::builds()) {
+    if (name == build.name) return *build.kernels;
+  }
+  throw std::runtime_error("there is no int8 build " + name);
+}
+
+void multiply_in_int8(Arrays& arrays, const std::string& build, int32_t threads) {
+  using Then = cpu::int8::Activation;
+  const auto* shape = arrays.read<int32_t>();  // outputs, inputs, tokens
+  const auto* weights = arrays.read<float>();
+  const auto* bias = arrays.read<float>();
+  const auto* in = arrays.read<float>();
+  const cpu::int8::Layer layer(weights, bias, shape[0], shape[1], any_int8_build(build));
+  for (const Then then : {Then::kNone, Then::kGelu, Then::kGeluTanh, Then::kSwish}) {
+    layer.multiply({in, arrays.output<float>(int64_t{shape[2]} * shape[0]), shape[2], then},
+                   threads);
+  }
 }
 
 }  // namespace
@@ -172,6 +198,8 @@ int main(int count, char** arguments) try {
   Arrays arrays;
   if (verb == "attend") {
     attend(arrays, arguments[2], std::stoi(arguments[3]));
+  } else if (verb == "int8") {
+    multiply_in_int8(arrays, arguments[2], std::stoi(arguments[3]));
   } else {
     train(arrays, arguments[2], std::stoi(arguments[3]), verb == "cancel");
   }

@@ -101,3 +101,24 @@ static inline __m512 _mm512_set1_ps(float v) {
   const auto even = [](__m512bh x) { return (__m512)((Pairs)x << 16U); };
   return total + odd(a) * odd(b) + even(a) * even(b);
 }
+
+static inline __m512i _mm512_set1_epi32(int32_t value) { return (__m512i)(Integers{} + value); }
+
+static inline __m512i _mm512_loadu_si512(const void* from) {
+  __m512i x;
+  std::memcpy(&x, from, sizeof x);
+  return x;
+}
+
+static inline void _mm512_storeu_si512(void* to, __m512i x) { std::memcpy(to, &x, sizeof x); }
+
+[[gnu::noipa, maybe_unused]] static __m512i _mm512_dpbusd_epi32(__m512i total, __m512i a,
+                                                                __m512i b) {
+  uint8_t positive[64];
+  int8_t either[64];
+  std::memcpy(positive, &a, sizeof a);
+  std::memcpy(either, &b, sizeof b);
+  auto sums = (Integers)total;
+  for (int i = 0; i < 64; ++i) sums[i / 4] += positive[i] * either[i];
+  return (__m512i)sums;
+}
