@@ -32,6 +32,7 @@ from morphstore.views.sentences import Ragged
 # On a CPU, activations of a larger batch fall out of cache. A GPU needs more to stay busy.
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 16384
+_LAST_PARTS = 3  # of each lane's last batch, so that the lanes end at nearly the same time
 _GOLDEN_RATIO = 0.618034
 
 _Readers = list[list[int]]  # distinct sentences, each as the rows that read it
@@ -143,10 +144,16 @@ class Encoder:
         # mix long and short, so that the rate so far predicts the rest.
         batches = self._batches(aligned, sentences, self._batch_tokens)
         order = sorted(range(len(batches)), key=lambda i: i * _GOLDEN_RATIO % 1)
-        waiting = deque(batches[i] for i in order)
+        batches = [batches[i] for i in order]
         run = partial(self._run, aligned, depth=depth or self.layers.depth)
         # The plain pass is a model's own code, which need not be safe for several threads.
         laned = self.device.type == "cpu" and self.fast
+        if laned and len(batches) > (lanes := torch.get_num_threads()) > 1:
+            small = self._batch_tokens // _LAST_PARTS
+            batches[-lanes:] = [
+                b for each in batches[-lanes:] for b in self._batches(aligned, each, small)
+            ]
+        waiting = deque(batches)
         # A GPU has the next batch to work on while the host waits for this one and passes it on.
         ahead = int(self.device.type == "cuda")
         queued: deque[tuple[Indices, _Queued]] = deque()

@@ -1,3 +1,4 @@
+import string
 import threading
 import time
 
@@ -58,6 +59,13 @@ def test_rows_are_those_of_the_plain_pass(bert, monkeypatch):
     expected = encode(encoder_of(bert, plain=True), requests)
     assert_allclose(encode(fast, requests), expected, atol=1e-4)
     assert names == {"morphstore-encoder"}
+
+
+def test_each_lane_ends_on_small_batches(bert, monkeypatch):
+    monkeypatch.setattr(forward, "_CPU_BATCH_TOKENS", 18)
+    requests = [Request((letter,), 0, "last") for letter in string.ascii_letters[:36]]
+    sizes = [len(rows) for rows, _ in encoder_of(bert).encode(requests)]
+    assert sizes == [6] * 2 + [2] * 12
 
 
 def test_the_attention_of_a_lane_is_checked_when_the_model_loads(bert, monkeypatch):
