@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from morphstore.behaviour.edits import Edit, editing
 from morphstore.behaviour.head import Head
@@ -20,13 +19,13 @@ from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import Model
 from morphstore.encoders.pieces import SAMPLE
 from morphstore.errors import ModelError
-from morphstore.store.rows import Indices
 from morphstore.transfers import download, upload
 from morphstore.views.sentences import Ragged
 
 # A sentence's questions take the square of its length. So many ids of them are 130 MB.
 _IDS_AT_ONCE = 1 << 24
-_LOGITS_AT_ONCE = 1 << 26  # 270 MB
+_VECTORS_AT_ONCE = 1 << 15  # 100 MB of GPT-2's, which wait for the head
+_LOGITS_AT_ONCE = 1 << 26  # 270 MB. Each call of the head reads all of the model's weights.
 
 _IN_USE: "WeakValueDictionary[object, Scorer]" = WeakValueDictionary()
 
@@ -92,35 +91,21 @@ class Scorer:
         reads = sorted(by_place)
         asking = Ragged.of([by_place[read] for read in reads])
         tokens = np.array([question.token for question in questions])
+        # The head waits for the encoder to end, since it then has all the threads.
+        batches = self._encoder.read(_aligned(reads, self._mask is None))
+        rows, last = zip(*((own, layers[:, -1].clone()) for own, layers in batches), strict=True)
+        order, vectors = np.concatenate(rows), torch.cat(last)
         device, most = self._encoder.device, _LOGITS_AT_ONCE // self._head.vocabulary
         queued = []
-        batches = self._encoder.read(_aligned(reads, self._mask is None))
-        for rows, vectors in _last_layers(batches, most):
-            own = asking.take(rows)
+        for start in range(0, len(order), most):
+            own = asking.take(order[start : start + most])
             lines = upload(np.repeat(np.arange(len(own.sizes)), own.sizes), device)
             wanted = upload(tokens[own.values], device)
-            queued.append((own.values, self._head(vectors)[lines, wanted]))
+            queued.append((own.values, self._head(vectors[start : start + most])[lines, wanted]))
         numbers, values = zip(*queued, strict=True)
         answers = np.empty(len(questions))
         answers[np.concatenate(numbers)] = download(torch.cat(values))()[0].numpy()
         return list(answers.tolist())
-
-
-def _last_layers(
-    batches: Iterator[tuple[Indices, Tensor]], size: int
-) -> Iterator[tuple[Indices, Tensor]]:
-    """In batches of this size. Each call of the head reads all of the model's weights."""
-    held: tuple[Indices, Tensor] | None = None
-    for rows, layers in batches:
-        vectors = layers[:, -1]
-        if held:
-            rows, vectors = np.concatenate([held[0], rows]), torch.cat([held[1], vectors])
-        whole = len(rows) - len(rows) % size
-        for start in range(0, whole, size):
-            yield rows[start : start + size], vectors[start : start + size]
-        held = (rows[whole:], vectors[whole:]) if whole < len(rows) else None
-    if held:
-        yield held
 
 
 def _aligned(reads: list[tuple[bytes, int]], causal: bool) -> Alignment:
@@ -139,12 +124,12 @@ def _aligned(reads: list[tuple[bytes, int]], causal: bool) -> Alignment:
 
 
 def _portions(sentences: Sequence[Tokens]) -> Iterator[Sequence[Tokens]]:
-    start = held = 0
+    start = ids = places = 0
     for end, tokens in enumerate(sentences, 1):
-        held += len(tokens.ids) ** 2
-        if held >= _IDS_AT_ONCE or end == len(sentences):
+        ids, places = ids + len(tokens.ids) ** 2, places + len(tokens.ids)
+        if ids >= _IDS_AT_ONCE or places >= _VECTORS_AT_ONCE or end == len(sentences):
             yield sentences[start:end]
-            start, held = end, 0
+            start, ids, places = end, 0, 0
 
 
 def _key(question: Question) -> bytes:

@@ -34,6 +34,7 @@ def test_the_head_s_batches_need_not_be_the_encoder_s(bert, logits, monkeypatch)
     scorer = scorer_of(bert)
     expected = scores_of(scorer, TEXTS, "original")
     monkeypatch.setattr(scorer._encoder, "_batch_tokens", 48)
+    monkeypatch.setattr("morphstore.behaviour.scorer._VECTORS_AT_ONCE", 20)
     monkeypatch.setattr(
         "morphstore.behaviour.scorer._LOGITS_AT_ONCE", logits * scorer._head.vocabulary
     )

@@ -133,9 +133,8 @@ def test_a_network_that_it_has_spoilt_is_not_used(monkeypatch):
     assert_allclose(encode(encoder_of(folder), REQUESTS), expected, atol=1e-4)
 
 
-def test_the_head_runs_beside_the_lanes(monkeypatch):
+def test_lanes_give_the_scores_of_transformers(monkeypatch):
     monkeypatch.setattr(forward, "_CPU_BATCH_TOKENS", 8)
-    monkeypatch.setattr("morphstore.behaviour.scorer._LOGITS_AT_ONCE", 1000)
     folder, texts = models.save_llama(Path("m")), [" ".join(e.words) for e in toy_task().dev]
     run, names = TreePass.__call__, set()
     with threads_limited(2):
