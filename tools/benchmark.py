@@ -1,13 +1,15 @@
 """Measures the figures of docs/performance.md, each beside its baseline and its floor.
 
 Run it on a quiet machine: it uses every core. `warm` needs 18 GB in the temporary folder. On two
-cores `cold` takes 20 minutes, and `sampling` two hours unless --store has its game.
+cores `sampling` takes two hours, unless --store has its game. `encoding` also times nnsight, if
+that is installed.
 """
 
 import argparse
 import logging
 import platform
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from benchmarks import (
     avx2,
     cold,
     encoding,
+    games,
     heads,
     int8,
     kernel,
@@ -35,7 +38,7 @@ from benchmarks.timing import Options
 from morphstore import machine
 
 _GENERATED = (kernel, avx2, sharing, supply, warm, pairs, scaling, workers, planning)
-_REAL = (encoding, int8, small, ridge, heads, cold, sampling)
+_REAL = (encoding, games, int8, small, ridge, heads, cold, sampling)
 
 
 def processor() -> str:
@@ -53,18 +56,24 @@ def main() -> None:
     )
     parser.add_argument("--store", type=Path, help="keeps rows and results, so that it can resume")
     parser.add_argument("--rounds", type=int, default=3)
+    english = parser.add_argument_group("for encoding, games and cold")
+    english.add_argument("--size", type=int, help="examples of 2,400; default: 600, 400 and all")
+    english.add_argument("--model", action="append", default=[], help="instead of the part's own")
+    english.add_argument("--against", type=Path, help="another checkout's morphstore executable")
     arguments = parser.parse_args()
     possible = [name for name, part in parts.items() if arguments.tasks or part in _GENERATED]
     for name in set(arguments.parts) - set(possible):
         parser.error(f"{name} needs --tasks" if name in parts else f"{name} is no part")
+    if arguments.against and not shutil.which(arguments.against):
+        parser.error(f"--against: {arguments.against} is no executable")
 
     logging.getLogger("morphstore").setLevel(logging.WARNING)
     torch.set_num_threads(machine.cores())
     print(f"{processor()}, {machine.cores()} cores, torch {torch.__version__}")
     with tempfile.TemporaryDirectory() as name:
-        options = Options(
-            arguments.tasks or Path(), arguments.store or Path(name), arguments.rounds
-        )
+        tasks, store = arguments.tasks or Path(), arguments.store or Path(name)
+        chosen = arguments.size, tuple(arguments.model), arguments.against
+        options = Options(tasks, store, arguments.rounds, *chosen)
         for name in arguments.parts or possible:
             print(f"{name}: {parts[name].__doc__}", flush=True)
             parts[name].measure(options)

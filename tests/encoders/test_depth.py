@@ -1,6 +1,8 @@
 """A model that stops at a layer gives the whole model's rows, and holds nothing above it."""
 
+import gc
 import shutil
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +25,6 @@ REQUESTS = [Request(words, words.index("Rome"), "mean") for words in SENTENCES]
 # One shared block, a list for each part of a block, a list of settings for each block and a final
 # norm, states that start late, and a bias that each block hands on.
 KINDS = ["albert", "xlm", "gemma3_text", "rwkv", "mt5"]
-# Their upper blocks share weights with lower ones, which transformers ties by name.
-TIED = []
 
 
 def weights_in(encoder):
@@ -66,6 +66,22 @@ def test_a_blocks_scale_and_draws_still_go_by_the_whole_depth(kind):
 def test_an_adapter_changes_the_blocks_that_are_held(bert):
     models.save_adapter(bert, shutil.copytree(bert, "m"))
     assert_stops("m", [2])
+
+
+@pytest.mark.parametrize("save", [models.save_bert, models.save_llama])
+def test_int8_gives_the_same_bits_at_any_depth(save):
+    folder = save(Path("m"))
+    whole, part = (encode(encoder_of(folder, "int8", depth=n), REQUESTS) for n in (None, 2))
+    assert np.array_equal(part, whole[:, :2])
+
+
+def test_a_shallow_encoder_leaves_no_weights_for_the_collector_to_free(bert):
+    gc.disable()
+    try:
+        block = weakref.ref(encoder_of(bert, depth=2).whole.encoder.layer[0])
+        assert block() is None
+    finally:
+        gc.enable()
 
 
 def test_upper_weights_are_never_read_and_upper_blocks_never_run():

@@ -6,11 +6,15 @@ import benchmark
 import ledgers
 import numpy as np
 import pytest
-from benchmarks import planning, sampling, timing
+from benchmarks import english, loops, planning, sampling, timing
+from support import models
+from support.encoding import encode, encoder_of
 
 import morphstore
+from morphstore.encoders.requests import Request, Requests
 from morphstore.games.shapley import shapley_values
 from morphstore.store.segment import Segment
+from morphstore.tasks.read.tsv import read_examples
 
 
 def test_sides_take_turns_and_each_gets_its_median():
@@ -53,3 +57,28 @@ def test_planning_finds_the_generated_rows_and_reads_only_their_own_keys(three, 
     assert not opened
     morphstore.sweep(three, **flags, dry_run=True)
     assert opened
+
+
+@pytest.mark.parametrize(("save", "causal"), [(models.save_bert, False), (models.save_gpt2, True)])
+def test_the_loop_gives_morphstores_rows_and_runs_few_other_tokens(save, causal, task):
+    examples, model = read_examples(task / "train.tsv"), str(save(Path("m")))
+    loop, ran = loops.Loop(model, "float32", causal), []
+    loop.network.get_input_embeddings().register_forward_hook(
+        lambda *c: ran.append(c[1][0].numel())
+    )
+    encoder = encoder_of(model)
+    requests = [Request(e.words, e.anchor, "last") for e in examples]
+    assert np.allclose(loop.encode(examples, 32), encode(encoder, requests), atol=1e-4)
+    ids, positions, _ = encoder.aligner.align(Requests.of(requests))
+    needed = (positions + 1 if causal else ids.sizes).sum()
+    assert loop.tokens(examples) == needed <= sum(ran) < 1.1 * needed
+
+
+@pytest.mark.parametrize("best", [1, 4, 16, 128])
+def test_the_loop_gets_its_best_batch(best):
+    assert loops.best_batch(lambda size: abs(size - best), 16) == best
+
+
+def test_a_ratio_is_given_without_start_up_only_if_that_leaves_enough():
+    assert english.ratios((22, 8), (2, 4), "{:.2f}") == "2.75 (5.00 without start-up)"
+    assert english.ratios((22, 4.4), (2, 4), "{:.2f}") == "5.00 (nearly all start-up)"

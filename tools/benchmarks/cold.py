@@ -1,33 +1,46 @@
-"""A 9-player game of mBERT on German noun case from an empty store, against a transformers loop."""
+"""GPT-2's exact nine-player game on English noun number from an empty store, against the loop."""
 
 import tempfile
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from benchmarks.encoding import PlainLoop
-from benchmarks.timing import MBERT, Options, disk, seconds, show, sweep
-from morphstore.study.loading import load_study
-from morphstore.study.selection import load_tasks
+from benchmarks import english
+from benchmarks.loops import Loop, best_batch
+from benchmarks.timing import Options, disk, seconds, show, sweep
+from morphstore.encoders.identity import SUBSTITUTE
+from morphstore.views.perturbations import masking
 
-# What docs/performance.md recommends.
-_TRAIN_SIZE = 600
-_FLAGS = {
-    "shapley": "positions",
-    "coalitions": 64,
-    "extract": "stream",
-    "train_size": _TRAIN_SIZE,
-    "protocol": "paper",
-}
+# A causal model sees the target and the four players before it, and none of the four after.
+_VIEWS = [masking([*kept, *[True] * 4]) for kept in product((True, False), repeat=5)]
+_SAMPLE = 640  # sentences, on which the loop is timed
+_BATCH_TOKENS = 1024
 
 
 def measure(options: Options) -> None:
-    (task,) = load_tasks(load_study(options.german, {}))
-    examples = [task.examples[i] for split in task.splits(_TRAIN_SIZE) for i in split]
-    plain = seconds(PlainLoop().encode, examples)
-    with tempfile.TemporaryDirectory() as store:
-        run = sweep(options.german, model=MBERT, store=store, **_FLAGS)
-        note = f"{decimal(disk(Path(store)))} on disk, peak {decimal(run.memory)}"
-    show("morphstore", f"{run.seconds / 60:.1f} min", note)
-    note = f"512 times {plain:.0f} s of encoding; {512 * plain / run.seconds:.0f} times as long"
-    show("transformers in float32", f"{512 * plain / 60:.0f} min", note)
+    precision = english.precision()
+    for name in options.models or (english.GPT2,):
+        with tempfile.TemporaryDirectory() as folder:
+            task, store = Path(folder, "task"), Path(folder, "store.zarr")
+            if not english.model_of(name, precision, Path(folder, "other.zarr")).encoder.causal:
+                show(name, "is not causal")
+                continue
+            examples = english.write_sample(options, options.size, task)
+            print(f"  {name} in {precision}: {len(examples):,} examples", flush=True)
+            flags = {"precision": precision, "pooling": "last", "protocol": "paper"}
+            run = sweep(task, model=name, store=store, shapley="positions", **flags)
+            note = f"with its probes; {decimal(disk(store))} on disk, peak {decimal(run.memory)}"
+            show("morphstore", f"{run.seconds:.0f} s", note)
+
+        loop = Loop(name, precision, causal=True)
+        sample = english.masked(examples[:_SAMPLE], _VIEWS, SUBSTITUTE)
+        batch = best_batch(timed := partial(seconds, loop.encode, sample), _BATCH_TOKENS)
+        tokens = sum(loop.tokens(english.masked(examples, [view], SUBSTITUTE)) for view in _VIEWS)
+        plain = timed(batch) * tokens / loop.tokens(sample)
+        note = (
+            f"{plain / run.seconds:.1f} times as long, only to encode the {tokens:,} tokens of "
+            f"{len(_VIEWS)} views; scaled from {len(sample)} sentences, {batch:,} tokens a batch"
+        )
+        show(loop.name, f"{plain:.0f} s", note)

@@ -29,6 +29,13 @@ class Options:
     tasks: Path
     store: Path
     rounds: int
+    size: int | None = None
+    models: tuple[str, ...] = ()
+    against: Path | None = None
+
+    @property
+    def english(self) -> Path:
+        return self.tasks / "number_noun" / "English"
 
     @property
     def german(self) -> Path:
@@ -53,8 +60,13 @@ def in_turns(sides: Mapping[str, Callable[[], float]], rounds: int) -> dict[str,
 
 
 def sweep(tasks: Path, **flags: Any) -> Process:
-    """`morphstore sweep` on the CPU."""
-    command = [sys.executable, "-m", "morphstore", "sweep", str(tasks), "--device=cpu"]
+    return process("sweep", tasks, None, **flags)
+
+
+def process(verb: str, tasks: Path, program: Path | None, **flags: Any) -> Process:
+    """On the CPU, by this morphstore or by another's executable."""
+    command = [str(program)] if program else [sys.executable, "-m", "morphstore"]
+    command += [verb, str(tasks), "--device=cpu"]
     command += [flag(name) + ("" if own is True else f"={own}") for name, own in flags.items()]
     done = subprocess.run([sys.executable, "-c", _WATCH, *command], capture_output=True, text=True)
     if done.returncode:
