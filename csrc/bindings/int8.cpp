@@ -28,7 +28,7 @@ int8::Activation activation_named(const std::string& name) {
 std::unique_ptr<int8::Layer> new_int8_layer(const Array<float>& weights,
                                             const std::optional<Array<float>>& bias,
                                             const std::string& build) {
-  constexpr py::ssize_t kMostInputs = 1 << 17;  // so that no sum exceeds 32 bits
+  constexpr py::ssize_t kMostInputs = 1U << 17U;  // so that no sum exceeds 32 bits
   require(weights.ndim() == 2 && weights.size() > 0 && weights.shape(1) <= kMostInputs &&
               (!bias || bias->size() == weights.shape(0)),
           "weights of shape (outputs, up to 131,072 inputs), and a bias for each output or none");

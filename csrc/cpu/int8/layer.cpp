@@ -77,7 +77,7 @@ Layer::Layer(const float* weights, const float* bias, std::ptrdiff_t outputs, st
 
 void Layer::multiply(const Product& call, int32_t threads) const {
   // A thread takes longer to start than a smaller share takes to multiply.
-  constexpr std::ptrdiff_t kLeastProducts = 1 << 23;
+  constexpr std::ptrdiff_t kLeastProducts = 1U << 23U;
   const std::ptrdiff_t worth = call.tokens * matrix_.inputs * matrix_.outputs / kLeastProducts;
   const auto shares = static_cast<int32_t>(std::min({std::ptrdiff_t{threads}, worth, call.tokens}));
   if (shares < 2) return kernels_.multiply(matrix_, call);

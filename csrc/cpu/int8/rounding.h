@@ -20,10 +20,10 @@ constexpr Limits kTokenLimits{127, 222};
 constexpr Limits kWeightLimits{int8::kOffset - 1, 142};
 
 // Lane i takes lane i ^ kBit.
-template <int kBit>
+template <unsigned kBit>
 Vec swapped(Vec x) {
-  return Vec{x[0 ^ kBit], x[1 ^ kBit], x[2 ^ kBit], x[3 ^ kBit],
-             x[4 ^ kBit], x[5 ^ kBit], x[6 ^ kBit], x[7 ^ kBit]};
+  return Vec{x[0U ^ kBit], x[1U ^ kBit], x[2U ^ kBit], x[3U ^ kBit],
+             x[4U ^ kBit], x[5U ^ kBit], x[6U ^ kBit], x[7U ^ kBit]};
 }
 
 inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
@@ -40,7 +40,7 @@ class Rounder {
   explicit Rounder(Index inputs)
       : inputs_(inputs),
         padded_(round_up(inputs, kBlock)),
-        span_(smaller(kLongestSpan, padded_ & -padded_)),
+        span_(span_of(padded_)),
         line_(padded_) {}
 
   [[nodiscard]] Index blocks() const { return padded_ / kBlock; }
@@ -92,6 +92,12 @@ class Rounder {
   static constexpr Index kLongestSpan = 1024;
   static constexpr float kSmallest = 1e-15F;  // so a value whose square underflows becomes 0
 
+  static Index span_of(Index padded) {
+    Index span = kLongestSpan;
+    while (padded % span != 0) span /= 2;
+    return span;
+  }
+
   void transform(const float* values, const float* factors) const {
     const Index whole = inputs_ / kBlock * kBlock;
     for (Index at = 0; at < whole; at += kBlock) transform_block(values + at, factors, at);
@@ -121,9 +127,9 @@ class Rounder {
       own = swapped<2>(own) + own * Vec{1, 1, -1, -1, 1, 1, -1, -1};
       x[i] = swapped<4>(own) + own * Vec{1, 1, 1, 1, -1, -1, -1, -1};
     }
-    MORPHSTORE_UNROLL for (Index step = 0; step < 3; ++step) {
-      const Index gap = Index{1} << step;
-      MORPHSTORE_UNROLL for (Index i = 0; i < kLanes; ++i) {
+    MORPHSTORE_UNROLL for (unsigned step = 0; step < 3; ++step) {
+      const unsigned gap = 1U << step;
+      MORPHSTORE_UNROLL for (unsigned i = 0; i < kLanes; ++i) {
         if ((i & gap) != 0) continue;
         const Vec a = x[i];
         x[i] = a + x[i + gap];

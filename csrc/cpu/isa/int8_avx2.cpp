@@ -11,11 +11,13 @@ namespace int8_avx2 {
 
 // A tile needs all 16 registers. Given intrinsics for these two, GCC reorders the sums, keeps a
 // constant in a register, and spills.
-inline void add_products(__m256i& part, __m256i weights, __m256i values) {
+// NOLINTBEGIN(portability-no-assembler)
+inline __m256i with_products(__m256i part, __m256i weights, __m256i values) {
   __m256i pairs;
   asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
                : "+x"(part), "=x"(pairs)
                : "x"(weights), "x"(values));
+  return part;
 }
 
 inline void add_widened(__m256i& total, __m256i part) {
@@ -25,6 +27,7 @@ inline void add_widened(__m256i& total, __m256i part) {
                : "+m"(total), "+x"(part)
                : "m"(kOnes));
 }
+// NOLINTEND(portability-no-assembler)
 
 // Widening a product takes a second multiplication. So a group's products are added in 16 bits,
 // where they may wrap on the way to a sum that fits, and are widened once. That is twice as fast.
@@ -43,7 +46,7 @@ inline void multiply_tile(const Tile& tile, const uint8_t* weights, Sums& sums) 
       MORPHSTORE_UNROLL for (Index row = 0; row < kRows; ++row) {
         const __m256i values = _mm256_set1_epi32(read<int32_t>(block->values[row] + quad));
         MORPHSTORE_UNROLL for (Index half = 0; half < 2; ++half) {
-          add_products(parts[2 * row + half], halves[half], values);
+          parts[2 * row + half] = with_products(parts[2 * row + half], halves[half], values);
         }
       }
     }
