@@ -21,6 +21,8 @@ from benchmarks import (
     games,
     heads,
     int8,
+    int8_accuracy,
+    int8_speed,
     kernel,
     pairs,
     planning,
@@ -38,7 +40,7 @@ from benchmarks.timing import Options
 from morphstore import machine
 
 _GENERATED = (kernel, avx2, sharing, supply, warm, pairs, scaling, workers, planning)
-_REAL = (encoding, games, int8, small, ridge, heads, cold, sampling)
+_REAL = (encoding, games, int8_speed, int8_accuracy, int8, small, ridge, heads, cold, sampling)
 
 
 def processor() -> str:
@@ -56,7 +58,7 @@ def main() -> None:
     )
     parser.add_argument("--store", type=Path, help="keeps rows and results, so that it can resume")
     parser.add_argument("--rounds", type=int, default=3)
-    english = parser.add_argument_group("for encoding, games and cold")
+    english = parser.add_argument_group("for encoding, games, cold and int8_speed")
     english.add_argument("--size", type=int, help="examples of 2,400; default: 600, 400 and all")
     english.add_argument("--model", action="append", default=[], help="instead of the part's own")
     english.add_argument("--against", type=Path, help="another checkout's morphstore executable")

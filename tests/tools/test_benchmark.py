@@ -6,7 +6,7 @@ import benchmark
 import ledgers
 import numpy as np
 import pytest
-from benchmarks import english, loops, planning, sampling, timing
+from benchmarks import english, int8_accuracy, loops, planning, sampling, timing
 from support import models
 from support.encoding import encode, encoder_of
 
@@ -82,3 +82,18 @@ def test_the_loop_gets_its_best_batch(best):
 def test_a_ratio_is_given_without_start_up_only_if_that_leaves_enough():
     assert english.ratios((22, 8), (2, 4), "{:.2f}") == "2.75 (5.00 without start-up)"
     assert english.ratios((22, 4.4), (2, 4), "{:.2f}") == "5.00 (nearly all start-up)"
+
+
+def test_int8_s_accuracy_is_read_from_the_store_where_it_can_be(task, bert, monkeypatch, capsys):
+    flags = {"model": bert, "protocol": "paper", "nfc": False, "seeds": 1, "max_epochs": 2}
+    true, rounded = (
+        100 * morphstore.sweep(task, precision=own, store="kept", **flags)["test_accuracy"].mean()
+        for own in ("float32", "int8")
+    )
+    monkeypatch.setattr(int8_accuracy, "MBERT", flags.pop("model"))
+    monkeypatch.setattr(int8_accuracy, "_PAPER", flags | {"extract": "never"})
+    monkeypatch.setattr(int8_accuracy, "_TASKS", [task.name])
+    int8_accuracy.measure(timing.Options(task.parent, Path("kept"), 1))
+    assert (
+        f"{rounded - true:+.2f} points  from {true:.2f} to {rounded:.2f}" in capsys.readouterr().out
+    )
