@@ -1,7 +1,8 @@
 """A target's alternative: another form of its lemma, which differs only in the probed feature."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 
 from morphstore import hashing
@@ -10,19 +11,25 @@ from morphstore.tasks.read.conllu import BLANK, Sentence, features
 
 _DOTLESS, _DOTTED = "\N{LATIN SMALL LETTER DOTLESS I}", "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"
 _TURKIC_SHARE = 0.01  # of forms with a dotless i. Elsewhere only a few names have one.
+# A form is known to have a capital, or none, if so many uses inside sentences mostly agree.
+_ENOUGH, _MOSTLY = 5, 0.8
+_OPENS = re.compile(r'[.!?:"\u201c]+')  # a token after which a sentence may begin
 _YO, _YE = "\N{CYRILLIC SMALL LETTER IO}", "\N{CYRILLIC SMALL LETTER IE}"
 
 
 class Paradigms:
     """The spellings that a language's treebanks attest for each lemma and its features."""
 
-    def __init__(self, sentences: Iterable[Sentence]) -> None:
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
         words = (zip(s.lemmas, s.upos, s.feats, s.words, strict=True) for s in sentences)
         counts = Counter(chain.from_iterable(words))
         self._attested: dict[tuple[str, str], list[tuple[str, str, int]]] = defaultdict(list)
         for (lemma, pos, feats, form), count in counts.items():
             if BLANK not in (lemma, form):
                 self._attested[composed(lemma), pos].append((feats, form, count))
+        self._inner = Counter(
+            chain.from_iterable(zip(s.upos[1:], s.words[1:], strict=True) for s in sentences)
+        )
         self._turkic = sum(_DOTLESS in form for *_, form in counts) > _TURKIC_SHARE * len(counts)
 
     def alternative(
@@ -42,12 +49,23 @@ class Paradigms:
             return ""
         # By lot, since the commonest class would be the more familiar form in most of its pairs.
         lot = int(hashing.digest([sentence.in_nfc().words, word])[:8], 16)
-        spellings = rivals[sorted(rivals)[lot % len(rivals)]]
-        return self._cased(_usual(spellings), sentence.words[word])
+        spellings = _usual(rivals[sorted(rivals)[lot % len(rivals)]])
+        target, pos = sentence.words[word], sentence.upos[word]
+        capitals, ours = _capitals(target), self._has_capital(target, pos)
+        theirs = self._has_capital(spellings[0], pos)
+        if {ours, theirs} == {True, False} and not all(capitals):  # as `I` and `me`
+            capitals = theirs or (capitals[0] and _begins(sentence.words[:word])), False
+        return self._cased(spellings, capitals)
 
-    def _cased(self, spellings: list[str], target: str) -> str:
-        """An attested spelling if one has the target's capitals, since `CDs` is not `CDS`."""
-        capitals = _capitals(target)
+    def _has_capital(self, form: str, pos: str) -> bool | None:
+        """Of its own, and not for its place. None if the treebanks do not show that."""
+        lower, upper = (self._inner[pos, own] for own in (form.lower(), form.capitalize()))
+        return (
+            upper > lower if max(lower, upper) >= max(_ENOUGH, _MOSTLY * (lower + upper)) else None
+        )
+
+    def _cased(self, spellings: list[str], capitals: tuple[bool, bool]) -> str:
+        """An attested spelling if one has these capitals, since `CDs` is not `CDS`."""
         if alike := [form for form in spellings if _capitals(form) == capitals]:
             return alike[0]
         form = spellings[0]
@@ -61,6 +79,11 @@ class Paradigms:
             return lower
         first = next((n for n, letter in enumerate(lower) if letter.islower()), 0)
         return lower[:first] + raised[first].title() + lower[first + 1 :]
+
+
+def _begins(before: Sequence[str]) -> bool:
+    """Whether the next word is the first of a sentence, or of a quoted one."""
+    return not any(map(str.isalnum, "".join(before))) or bool(_OPENS.fullmatch(before[-1]))
 
 
 def _features(feats: str) -> dict[str, str]:

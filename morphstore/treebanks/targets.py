@@ -83,7 +83,7 @@ def find_candidates(parts: Sequence[Part], rules: Rules) -> Iterator[Candidates]
     if rules.disjoint == "lemma":
         words = _with_lemmas(words, sentences)
     tags, frequencies = set(words["upos"].cat.categories) - {BLANK}, form_counts(parts)
-    paradigms = Paradigms(sentence for part in parts for sentence in part.sentences)
+    paradigms = Paradigms([sentence for part in parts for sentence in part.sentences])
     for pos in _asked(rules.pos or PAPER_POS, tags):
         rows = words[words["upos"].isin([tag for tag in tags if tag.lower() == pos.lower()])]
         names = {name for bundle in rows["feats"].unique() for name in features(bundle)}

@@ -54,6 +54,34 @@ def test_it_has_the_targets_letter_case(target, attested, expected):
     assert alternatives((target, NOM), (attested, ACC))[0] == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("so I", "me"),
+        ("so i", "me"),
+        ("I", "Me"),
+        ("( I", "Me"),
+        ('said " I', "Me"),
+        ("so me", "I"),
+        ("Me", "I"),
+        ("so ME", "I"),
+    ],
+)
+def test_a_capital_that_a_form_always_has_stays_with_it(text, expected):
+    def sentence(*words):
+        *others, last = words
+        feats = NOM if last in "Ii" else ACC
+        lines = [treebanks.line(n, word) for n, word in enumerate(others, 1)]
+        return "".join([*lines, treebanks.line(len(words), last, "PRON", feats, lemma="I"), "\n"])
+
+    texts = [text, "Me", *["and I", "and me"] * 5]
+    sentences = read_conllu(
+        treebanks.write("a.conllu", "".join(sentence(*t.split()) for t in texts))
+    )
+    found = Paradigms(sentences).alternative(sentences[0], text.count(" "), "Case", ["Nom", "Acc"])
+    assert found == expected
+
+
 def test_a_class_is_drawn_by_lot_and_gives_its_usual_form():
     others = [("rosam", ACC), ("Rosam", ACC), ("rsoam", ACC), ("rosae", GEN)]
     assert set(alternatives(*[("rosa", NOM)] * 20, *others)[:20]) == {"rosam", "rosae"}
