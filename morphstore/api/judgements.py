@@ -6,16 +6,14 @@ from typing import Any
 import pandas as pd
 
 from morphstore.api.results import By
+from morphstore.api.studies import swept
 from morphstore.errors import InputError
 from morphstore.learners.interventions import TaskEraser
 from morphstore.query.examples import groups_table
 from morphstore.query.judgements import judgements_table
-from morphstore.query.query import Query, Scope
+from morphstore.query.query import Query
 from morphstore.query.shapley import shapley_table
-from morphstore.run import preflight
-from morphstore.run.sweep import executing
 from morphstore.study.loading import StudySource, flag, given_flags, load_study, pop_options
-from morphstore.study.output import deliver
 from morphstore.study.settings import ERASING, JUDGING, Study
 
 
@@ -33,16 +31,13 @@ def judge(pairs: StudySource, /, **flags: Any) -> pd.DataFrame:
     - `dry_run=True` returns the plan instead.
     """
     by = pop_options(By, flags).by
-    study = _judging(pairs, flags)
-    store = study.open_store()
-    with executing(study, store) as execution:
-        work, grids = execution.sweep(execution.grids())
-    if study.dry_run:
-        return deliver(preflight.plan_table(work, training=True), study.out)
-    query = Query(study, store, Scope.DEFAULTS, grids)
-    if any(grid.study.shapley for grid in grids):
-        return deliver(shapley_table(query, by=by), study.out)
-    return deliver(groups_table(query, by) if by else judgements_table(query), study.out)
+
+    def table_of(query: Query) -> pd.DataFrame:
+        if any(grid.study.shapley for grid in query.grids):
+            return shapley_table(query, by=by)
+        return groups_table(query, by) if by else judgements_table(query)
+
+    return swept(_judging(pairs, flags), table_of)
 
 
 def _judging(source: StudySource, flags: dict[str, Any]) -> Study:

@@ -1,5 +1,6 @@
 """The verbs that take a study."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -11,12 +12,9 @@ from morphstore.query.query import Query, Scope
 from morphstore.query.shapley import shapley_table
 from morphstore.run import erasing, plan, preflight
 from morphstore.run.sweep import executing
-from morphstore.study.loading import (
-    StudySource,
-    load_study,
-    pop_options,
-)
+from morphstore.study.loading import StudySource, load_study, pop_options
 from morphstore.study.output import deliver
+from morphstore.study.settings import Study
 
 
 def extract(study: StudySource, /, **flags: Any) -> pd.DataFrame:
@@ -45,13 +43,17 @@ def sweep(study: StudySource, /, **flags: Any) -> pd.DataFrame:
     `test_accuracy_low` and `_high` are the 95% interval of the mean over a condition's seeds.
     The arguments are those of `extract`. With `dry_run=True`, return the plan instead.
     """
-    settings = load_study(study, flags)
-    store = settings.open_store()
-    with executing(settings, store) as execution:
+    return swept(load_study(study, flags), probes_table)
+
+
+def swept(study: Study, table_of: Callable[[Query], pd.DataFrame]) -> pd.DataFrame:
+    """Compute what the ledger lacks, and deliver a table of the study, or a dry run's plan."""
+    store = study.open_store()
+    with executing(study, store) as execution:
         work, grids = execution.sweep(execution.grids())
-    if settings.dry_run:
-        return deliver(preflight.plan_table(work, training=True), settings.out)
-    return deliver(probes_table(Query(settings, store, Scope.DEFAULTS, grids)), settings.out)
+    if study.dry_run:
+        return deliver(preflight.plan_table(work, training=True), study.out)
+    return deliver(table_of(Query(study, store, Scope.DEFAULTS, grids)), study.out)
 
 
 def shapley(study: StudySource, /, *, interactions: bool = False, **flags: Any) -> pd.DataFrame:

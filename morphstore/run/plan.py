@@ -16,7 +16,7 @@ from morphstore.probes.backends import Choice
 from morphstore.probes.host import HostBackend
 from morphstore.probes.spec import Backend
 from morphstore.run.rows import budget
-from morphstore.run.rows.readout import Readout, Shape
+from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.run.rows.untagged import widened
 from morphstore.run.rows.waiting import Lifetimes
@@ -78,26 +78,24 @@ def plan_sweep(grids: Sequence[Grid], store: Store) -> list[Work]:
         pending = (c for key, c in _lacking(work, asked, store).items() if key not in claimed)
         plan.append(replace(work, pending=tuple(pending)))
         claimed.update(asked)
-    return _detailed(plan, grids, store, trains=True)
+    return _detailed(plan, [n for n, work in enumerate(plan) if work.pending], grids, store)
 
 
 def plan_extraction(grids: Sequence[Grid], store: Store) -> list[Work]:
     """Every row of the study that the disk budget allows, whatever results the ledger has."""
     plan = [_work(group, _asked(group)) for group in _grouped(grids)]
-    plan = _detailed(plan, grids, store, trains=False)
+    plan = _detailed(plan, range(len(plan)), grids, store)
     return [replace(work, encode=work.disk // work.row_bytes) for work in plan]
 
 
 def plan_again(work: Work, store: Store, study: Study) -> Work:
     """By the worker that is to run it, perhaps after another has done some."""
-    task, learner = work.task, work.learner
+    task, learner, own = work.task, work.learner, work
     if work.pending:
         keys = {key_of(task, learner, condition): condition for condition in work.pending}
         pending = tuple(_lacking(work, keys, store).values())
         own = Work(task, work.label, learner, pending, pending)
-        own = _with_units(own, _needs(own, pending), store, study)
-    else:
-        own = _with_rows(work, _needs(work, work.conditions), store, study)
+    own = _with_rows(own, _needs(own), store, study)
     if study.disk_budget is None:
         return own
     stored_since = max(0, sum(work.worths.values()) - own.encode) * work.row_bytes
@@ -129,26 +127,22 @@ def room_of(backend: Backend) -> int:
     return min(_UNIT_BYTES_PER_WORKER * backend.workers, backend.free_memory() // 4)
 
 
-def _detailed(plan: list[Work], grids: Sequence[Grid], store: Store, trains: bool) -> list[Work]:
+def _detailed(
+    plan: list[Work], numbers: Iterable[int], grids: Sequence[Grid], store: Store
+) -> list[Work]:
     """A task at a time, since its models share their rows. A thread finds the next task's."""
-
-    def needs(numbers: list[int]) -> dict[int, _Needs | None]:
-        works = {number: plan[number] for number in numbers}
-        return {n: _needs(w, w.pending if trains else w.conditions) for n, w in works.items()}
-
-    detail = _with_units if trains else _with_rows
     digest = [work.task.digest for work in plan].__getitem__
-    tasks = (list(own) for _, own in groupby(sorted(range(len(plan)), key=digest), digest))
-    for found in ahead(needs, tasks, 1):
-        for number, own in found.items():
-            plan[number] = detail(plan[number], own, store, grids[0].study)
+    tasks = (list(own) for _, own in groupby(sorted(numbers, key=digest), digest))
+    for found in ahead(lambda own: {n: _needs(plan[n]) for n in own}, tasks, 1):
+        for number, needs in found.items():
+            plan[number] = _with_rows(plan[number], needs, store, grids[0].study)
     return _within_budget(plan, grids[0].study, store) if any(w.worths for w in plan) else plan
 
 
-def _needs(work: Work, conditions: Sequence[Condition]) -> _Needs | None:
-    if work.learner.model is None or not conditions:
+def _needs(work: Work) -> _Needs | None:
+    if work.learner.model is None or not work.conditions:
         return None
-    sizes, layers = needs_of(work.learner, conditions)
+    sizes, layers = needs_of(work.learner, work.pending or work.conditions)
     return RowSet.of(work.task, work.learner.model.encoder, sizes), layers
 
 
@@ -185,65 +179,50 @@ def _work(group: Sequence[Grid], asked: Mapping[str, Condition]) -> Work:
 
 
 def _with_rows(work: Work, needs: _Needs | None, store: Store, study: Study) -> Work:
+    """With its rows counted, and what is pending cut into units."""
     if needs is None:
-        return work
+        units = (Unit(work.task, work.learner, work.pending),) if work.pending else ()
+        return replace(work, units=units)
     rowset, layers = needs
     missing = rowset.missing(store, layers)
-    if study.disk_budget is None:
-        rowset, missing = widened(rowset, missing, store, layers)
-    return _counted(work, rowset, missing, study)
-
-
-def _counted(work: Work, rowset: RowSet, missing: Indices, study: Study) -> Work:
-    return replace(
+    keeps = study.missing_rows == "keep" if work.pending else study.disk_budget is None
+    stored, new = widened(rowset, missing, store, layers) if keeps else (rowset, missing)
+    work = replace(
         work,
-        views=len(rowset.views),
-        rows=len(rowset),
-        encode=len(missing),
-        disk=len(missing) * work.row_bytes,
-        worths=Counter() if study.disk_budget is None else budget.tally(rowset, missing),
+        views=len(stored.views),
+        rows=len(stored),
+        encode=len(new),
+        disk=0 if work.pending and study.missing_rows == "stream" else len(new) * work.row_bytes,
+        worths=Counter() if study.disk_budget is None else budget.tally(stored, new),
     )
-
-
-def _with_units(work: Work, needs: _Needs | None, store: Store, study: Study) -> Work:
-    task, learner, pending = work.task, work.learner, work.pending
-    if not pending:
+    if not work.pending or study.has_workers:  # whose backends and memory may not be this machine's
         return work
-    if needs is None:
-        return replace(work, units=(Unit(task, learner, pending),))
+    return _with_units(work, needs, missing if study.missing_rows == "stream" else missing[:0])
 
-    rowset, layers = needs
-    encoder, missing = rowset.encoder, rowset.missing(store, layers)
-    row_bytes = encoder.row_bytes(len(layers))
-    keeps = study.missing_rows == "keep"
-    stored = widened(rowset, missing, store, layers) if keeps else (rowset, missing)
-    work = _counted(work, *stored, study)
-    work = replace(work, disk=0) if study.missing_rows == "stream" else work
-    if study.has_workers:  # whose backends and memory may not be this machine's
-        return work
 
+def _with_units(work: Work, needs: _Needs, streamed: Indices) -> Work:
+    learner, pending, (rowset, layers) = work.learner, work.pending, needs
+    readout, row_bytes = Readout(rowset), rowset.encoder.row_bytes(len(layers))
     choices = {head: learner.choice(head) for head in dict.fromkeys(c.head for c in pending)}
-    readout, form = Readout(rowset), Shape.of(task, encoder)
     units: list[Unit] = []
     memory: dict[Choice, int] = {}
     for choice in filter(None, dict.fromkeys(choices.values())):
         room, on_host = room_of(choice.backend), isinstance(choice.backend, HostBackend)
-        if work.causal and study.missing_rows == "stream" and len(missing):
+        if work.causal and len(streamed):
             room = choice.backend.free_memory() // 4  # only a unit's views share their prefixes
-        if form.spans:  # whose rows gather on the host, whatever the backend
+        if readout.shape.spans:  # whose rows gather on the host, whatever the backend
             room = min(room, machine.free_memory() // 4)
         conditions = by_view(learner, (c for c in pending if choices[c.head] == choice))
         ordered = tuple(_sharing_order(conditions, work.causal))
         for views, rows in rowset.packed(ordered, room // row_bytes, readout.room):
             own = tuple(c for view in views for c in conditions[view])
-            count, depth = readout.count(views, rows), len(needs_of(learner, own)[1])
-            beside = rows * encoder.row_bytes(depth) * bool(form.spans)
-            units.append(Unit(task, learner, own, (count, depth, form.dim), form.storage, beside))
-            memory[choice] = max(memory.get(choice, 0), units[-1].bytes - beside * (not on_host))
-    work = replace(work, units=tuple(units), memory=memory)
-    if study.missing_rows != "stream":
-        return work
-    return replace(work, waiting=Lifetimes.of(rowset, units).peak(missing) * row_bytes)
+            unit = Unit(
+                work.task, learner, own, *readout.pool(views, rows, needs_of(learner, own)[1])
+            )
+            units.append(unit)
+            memory[choice] = max(memory.get(choice, 0), unit.bytes - unit.beside * (not on_host))
+    peak = Lifetimes.of(rowset, units).peak(streamed) if len(streamed) else 0
+    return replace(work, units=tuple(units), memory=memory, waiting=peak * row_bytes)
 
 
 def _sharing_order(views: Iterable[View], causal: bool) -> list[View]:

@@ -10,8 +10,8 @@ from morphstore.downloads.cache import is_fetched
 from morphstore.encoders.names import is_hub_name, is_language, is_one_path, parse_name
 from morphstore.errors import InputError
 from morphstore.machine import user_path
-from morphstore.study.values import OWN, listed, listed_tasks
-from morphstore.tasks.read.text import read_text
+from morphstore.study.values import OWN, listed_tasks
+from morphstore.tasks.read.text import listed, read_text
 from morphstore.tasks.stored import is_stored
 
 Keys = dict[str, Any]

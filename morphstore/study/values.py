@@ -27,18 +27,12 @@ from morphstore.games import game
 from morphstore.learners.interventions import TaskEraser
 from morphstore.machine import user_path
 from morphstore.study.output import OUT_FORMATS
+from morphstore.tasks.read.text import listed
 from morphstore.views import perturbations
 
 T = TypeVar("T")
 
 OWN = "own"  # for --erase: the task that the pairs come from
-
-
-def listed(value: Any) -> Any:
-    """One value, several, or several in a comma-separated string."""
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return list(value) if hasattr(value, "__iter__") else [value]
 
 
 def listed_models(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """From stored rows to a probe's inputs: a row, the mean of a span's rows, or two end to end."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,12 +65,16 @@ class Readout:
         )
         return len(self.rowset.task.labels) * self.shape.spans * factor
 
-    def count(self, views: Iterable[View], rows: int) -> int:
-        """How many inputs some views have, whose distinct rows are so many."""
-        if not self.shape.spans:
-            return rows
-        firsts = self._firsts[:, 0]
-        return sum(int(np.count_nonzero(self.rowset.rows[view][firsts] >= 0)) for view in views)
+    def pool(
+        self, views: Iterable[View], rows: int, layers: Sized
+    ) -> tuple[tuple[int, int, int], str, int]:
+        """For views with so many distinct rows: a `Unit`'s shape, storage and bytes beside."""
+        form, count, beside = self.shape, rows, 0
+        if form.spans:
+            firsts = (self.rowset.rows[view][self._firsts[:, 0]] for view in views)
+            count = sum(int(np.count_nonzero(own >= 0)) for own in firsts)
+            beside = rows * self.rowset.encoder.row_bytes(len(layers))
+        return (count, len(layers), form.dim), form.storage, beside
 
     def rows_of(self, inputs: Indices) -> Indices:
         """The distinct rows that they are made of."""

@@ -59,11 +59,18 @@ def refuse_compressed(path: Path) -> None:
         raise InputError(f"{path}: this is compressed. Unpack it, and give what it holds.")
 
 
+def listed(value: Any) -> Any:
+    """One value, several, or several in a comma-separated string."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if hasattr(value, "__iter__") else [value]
+
+
 def split_commas(value: Any) -> list[Any]:
-    """One value or several, where any string may be a comma-separated list, as a flag's are."""
-    items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
-    parts = (p for item in items for p in (item.split(",") if isinstance(item, str) else [item]))
-    return [p.strip() if isinstance(p, str) else p for p in parts if str(p).strip()]
+    """The same, where each of several strings may have commas too, as a repeated flag's may."""
+    return [
+        p for item in listed(value) for p in (listed(item) if isinstance(item, str) else [item])
+    ]
 
 
 def most(flags: Iterable[object]) -> bool:
