@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _GROUPS, _GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For control groups of versions 2 and 1: the limit's file, and the line of memory.stat that counts.
 _GROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+_UNLIMITED = 1 << 62  # version 1 writes about 2**63 for no limit. memory.stat is slow to read.
 
 
 def cores() -> int:
@@ -54,9 +55,9 @@ def _group_rooms() -> Iterator[int]:
                 for group in (Path(name), *Path(name).parents):
                     folder = _GROUP_ROOT / controller / group.relative_to("/")
                     with suppress(OSError, ValueError, KeyError):  # as when there is no limit
-                        statistics = (folder / "memory.stat").read_text().splitlines()
-                        uses = dict(map(str.split, statistics))
-                        yield int((folder / limit).read_text()) - int(uses[used])
+                        if (most := int((folder / limit).read_text())) < _UNLIMITED:
+                            statistics = (folder / "memory.stat").read_text().splitlines()
+                            yield most - int(dict(map(str.split, statistics))[used])
 
 
 def gpus() -> list[str]:

@@ -45,7 +45,7 @@ def added(table: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def nonzero(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.astype(dict.fromkeys(columns(table), "Int64"))
+    table = table.assign(**{name: table[name].astype("Int64") for name in columns(table)})
     return table.drop(columns=[name for name in columns(table) if not table[name].any()])
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from morphstore import machine
 from morphstore.encoders.names import Name, parse_name
@@ -29,6 +29,8 @@ from morphstore.tasks.task import Task
 
 T = TypeVar("T")
 Extra = Mapping[str, set[str]]  # models beside the study's own, each with the names of its tasks
+
+_pools = cache(ThreadpoolController)  # which searches every library that the process has loaded
 
 
 class Scope(Enum):
@@ -157,7 +159,7 @@ class Query:
 
         digests = (task.digest for task in asked)
         ledgers = ahead(self.store.ledger.results, digests, self.study.threads or machine.cores())
-        with threadpool_limits(1, "blas"):  # the matrices are small, so its threads would only spin
+        with _pools().limit(limits=1, user_api="blas"):  # on small matrices, threads only spin
             parts = map(read_task, asked, map(Held, ledgers))
             done = [one for part in parts for one in part]
         # The ledger's own models come first, in the order of their first sweeps.

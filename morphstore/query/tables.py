@@ -69,7 +69,7 @@ def frame(rows: list[Row] | pd.DataFrame, unless_constant: Collection[str] = ())
     table = table.drop(columns=unused)
     if "intervention" in table:
         table.loc[table["intervention"].isna() & table["scoring"].notna(), "intervention"] = INTACT
-    return table.astype({name: "Int64" for name in table.columns if name in _INTEGERS})
+    return table.assign(**{n: table[n].astype("Int64") for n in _INTEGERS.intersection(table)})
 
 
 def dataclass_table(kind: type[Any], records: Iterable[Any]) -> pd.DataFrame:
