@@ -32,8 +32,10 @@ else()
   string(REPLACE "," ";" architectures "${architectures}")
   list(GET architectures -1 newest)
 
-  # Enabling a broken compiler is a fatal error, so a project of its own tries first. It builds the
-  # real kernel, as a toolkit can be too old for that alone.
+  # Enabling a broken compiler is a fatal error, so a project of its own tries first. For AUTO it
+  # builds the real kernel, as a toolkit can be too old for that alone. Its work is kept.
+  string(MD5 compilers "${MORPHSTORE_NVCC} ${CMAKE_CXX_COMPILER} ${CMAKE_GENERATOR}")
+  set(probe_build ${cuda_probe}/${compilers})
   file(WRITE ${cuda_probe}/CMakeLists.txt "
     cmake_minimum_required(VERSION 3.21)
     project(probe LANGUAGES CXX CUDA)
@@ -42,17 +44,17 @@ else()
       \"${PROJECT_SOURCE_DIR}/csrc\" \"${PROJECT_SOURCE_DIR}/csrc/cuda/ptx\")
     target_compile_definitions(probe PRIVATE MORPHSTORE_ARCHITECTURES=\"\")
     set_target_properties(probe PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES ${newest}-virtual)")
-  file(REMOVE_RECURSE ${cuda_probe}/build)
   execute_process(
-    COMMAND ${CMAKE_COMMAND} -S ${cuda_probe} -B ${cuda_probe}/build -G ${CMAKE_GENERATOR}
+    COMMAND ${CMAKE_COMMAND} -S ${cuda_probe} -B ${probe_build} -G ${CMAKE_GENERATOR}
       -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
       -DCMAKE_CUDA_COMPILER=${MORPHSTORE_NVCC}
     RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
-  if(NOT failed)
-    execute_process(COMMAND ${CMAKE_COMMAND} --build ${cuda_probe}/build
+  if(NOT failed AND cuda_wanted STREQUAL "AUTO")
+    execute_process(COMMAND ${CMAKE_COMMAND} --build ${probe_build}
       RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
   endif()
   if(failed)
+    file(REMOVE_RECURSE ${probe_build})
     message(STATUS "${output}")
     set(why_no_cuda "nvcc could not compile it")
   else()
