@@ -1,5 +1,6 @@
 import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,21 @@ def ordered(table, columns=None):
     return table.astype(object).where(table.notna(), None)
 
 
+@pytest.fixture(scope="module")
+def sweeps(tmp_path_factory):
+    """The folder of several sweeps, and the tables that they gave."""
+    with chdir(folder := tmp_path_factory.mktemp("sweeps")), pytest.MonkeyPatch.context() as patch:
+        for name in ("MORPHSTORE_STORE", "MORPHSTORE_BASE"):
+            patch.delenv(name, raising=False)
+        return folder, sweep_several()
+
+
 @pytest.fixture
 def swept():
-    """Several sweeps, and the table that each gave."""
+    return sweep_several()
+
+
+def sweep_several():
     tasks = studies.write_tasks(languages=["Dutch", "Polish"])
     base, large = studies.write_models()
     sweeps = [
@@ -60,7 +73,9 @@ def test_with_no_flags_it_lists_every_sweep_and_needs_no_task_or_model(swept):
         ({"train_size": 60}, "train_size == 60"),
     ],
 )
-def test_flags_only_filter(swept, flags, kept):
+def test_flags_only_filter(sweeps, monkeypatch, flags, kept):
+    folder, swept = sweeps
+    monkeypatch.chdir(folder)
     wanted = ordered(swept.query(kept), [*CONDITION, "test_accuracy"])
     found = ordered(morphstore.results("tasks", **flags), list(wanted.columns))
     pd.testing.assert_frame_equal(found, wanted)

@@ -44,7 +44,10 @@ def found(name="config.json"):
     return Path(path) if path else None
 
 
-def test_a_sweep_runs_offline_from_a_copy_of_the_cache(server, bert, roberta, task):
+@pytest.mark.parametrize("process", ["this", pytest.param("new", marks=pytest.mark.full)])
+def test_a_sweep_runs_offline_from_a_copy_of_the_cache(
+    server, bert, roberta, task, run, monkeypatch, process
+):
     import torch
     import transformers
 
@@ -71,11 +74,14 @@ def test_a_sweep_runs_offline_from_a_copy_of_the_cache(server, bert, roberta, ta
     server.requests.clear()
 
     flags = ["--seeds=1", "--max-epochs=2", "--precision=float32", "--device=cpu", "--out=o.csv"]
-    subprocess.run(
-        [sys.executable, "-m", "morphstore", "sweep", task, "--model", ",".join(folders), *flags],
-        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "cluster/hub"},
-        check=True,
-    )
+    words = ["sweep", task, "--model", ",".join(folders), *flags]
+    if process == "new":
+        offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "cluster/hub"}
+        subprocess.run([sys.executable, "-m", "morphstore", *words], env=offline, check=True)
+    else:
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "cluster/hub")
+        assert run(*words).status == 0
     assert server.requests == []
     offline = pd.read_csv("o.csv").set_index("model")
     assert set(offline.index) == set(folders)

@@ -105,7 +105,7 @@ def test_a_game_of_pairwise_interactions_is_recovered_exactly_with_15_players():
     assert_allclose(fit.margin, 0, atol=1e-9)
 
 
-@pytest.mark.parametrize("budget", [32, 64, 256])
+@pytest.mark.parametrize("budget", [32, 64, pytest.param(256, marks=pytest.mark.full)])
 def test_the_margin_covers_the_exact_values_and_widens_the_intervals(budget):
     correct = game()
     exact = solve(correct).points

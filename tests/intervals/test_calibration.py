@@ -12,11 +12,14 @@ import pytest
 from calibration import COVERAGE, FALSE_POSITIVES, USUAL, WORLDLESS, WORLDS
 from support.suite import FULL
 
+BETWEEN = "Seeds ±1"
+
 
 def cells(trials):
     for trial in trials.values():
         for world in ["Seeds ±0"] if trial in WORLDLESS else WORLDS:
-            slow = trial is calibration.task_mean and world != "Seeds ±1"
+            # One world lies between two others, so only the slowest trial takes it, and no other.
+            slow = trials is COVERAGE and (world == BETWEEN) != (trial is calibration.task_mean)
             marks = [pytest.mark.full] if slow else []
             yield pytest.param(trial, world, id=f"{trial.__name__}, {world}", marks=marks)
 
@@ -34,7 +37,7 @@ def test_coverage(trial, world):
     assert 93 - slack <= rate <= (97.5 + slack if world in USUAL else 100)
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", [world for world in WORLDS if FULL or world != BETWEEN])
 def test_coverage_of_all_kinds_together(world):
     run = [cell.values for cell in cells(COVERAGE) if FULL or not cell.marks]
     rates = [measured(trial, own)[0] for trial, own in run if own == world]

@@ -59,14 +59,21 @@ def test_it_has_about_as_many_weights_as_the_papers():
     assert 35_000 < sum(w.numel() for module in modules for w in module.parameters()) < 45_000
 
 
-def test_it_learns_the_cue_and_a_game_finds_it_on_the_left(task):
-    study = {"model": "chlstm", "shapley": "sides", "seeds": 1, "lr": 0.02, "max_epochs": 25}
-    table = morphstore.sweep(task, pooling="first", layers="each", **study)
+LEARNING = {"model": "chlstm", "seeds": 1, "lr": 0.02, "max_epochs": 25, "pooling": "first"}
+
+
+def test_it_learns_the_cue_on_the_left(task):
+    table = morphstore.sweep(task, layers="each", perturb="none,keep:011", **LEARNING)
     accuracy = table.set_index("perturbation")["test_accuracy"]
     assert accuracy["none"] == 1
     assert accuracy["keep:011"] < 0.7
     assert table["layers"].isna().all()
-    points = morphstore.shapley(task, pooling="first", **study).set_index("player")["points"]
+
+
+@pytest.mark.full
+def test_a_game_finds_the_cue_on_the_left(task):
+    morphstore.sweep(task, shapley="sides", **LEARNING)
+    points = morphstore.shapley(task, shapley="sides", **LEARNING).set_index("player")["points"]
     assert points.idxmax() == "left"
 
 

@@ -66,7 +66,7 @@ def test_units_are_sized_to_the_emulated_devices_memory(task, flags, gpu):
         morphstore.sweep(task, **flags, store="tiny")
 
 
-@pytest.mark.parametrize("extract", ["keep", "stream"])
+@pytest.mark.parametrize("extract", [pytest.param("keep", marks=pytest.mark.full), "stream"])
 def test_emulated_memory_that_runs_out_at_any_point_loses_nothing(
     task, flags, gpu, monkeypatch, extract
 ):
