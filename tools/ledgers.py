@@ -106,7 +106,7 @@ def _add(grid: Grid, accuracy: Accuracy, store: Store) -> None:
 
 
 def _is_right(hardness: np.ndarray, skill: float, chance: np.random.Generator) -> np.ndarray:
-    return 0.8 * hardness + 0.6 * chance.normal(size=len(hardness)) < skill
+    return np.asarray(0.8 * hardness + 0.6 * chance.normal(size=len(hardness)) < skill)
 
 
 def _weights(layers: int, chance: np.random.Generator) -> list[float]:

@@ -54,7 +54,7 @@ def best_against_mix(rows: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
 def peak_against_ends(rows: pd.DataFrame) -> pd.DataFrame:
     """From `single_layers`: by task, the best layer of its model less the first and the last."""
     rows = balanced(nearest(rows, ["pooling"]), "layers")
-    mean = rows.groupby(["model", "layer"], as_index=False)["dev"].mean()
+    mean = rows.groupby(["model", "layer"])["dev"].mean().reset_index()
     peaks = rows.merge(_best(mean, ["model"])[["model", "layer"]])
     layers = rows.groupby("model")["layer"]
     ends = (rows["layer"] == layers.transform("min")) | (rows["layer"] == layers.transform("max"))
@@ -107,4 +107,4 @@ def weights(scores: pd.DataFrame) -> pd.DataFrame:
     table = table.astype({"weight": float}).assign(low=np.nan, high=np.nan)
     found = corrected_means(table, ["model", "layer", "relative_depth"], "weight", MOVED)
     moved = (found["weight"] > MOVED) & (found["p_corrected"] < LEVEL)
-    return found.drop(columns=["p", "p_corrected"]).assign(moved=moved)
+    return found.drop(columns=["p", "p_corrected"]).assign(low=found["low"].clip(0), moved=moved)

@@ -98,7 +98,8 @@ def _dots(
     trivial: str | None,
 ) -> Figure:
     place = {(line.by, line.group): number for number, line in enumerate(lines)}
-    table = table.assign(y=list(map(place.get, zip(table["by"], table["group"], strict=True))))
+    groups = zip(table["by"], table["group"], strict=True)
+    table = table.assign(y=np.array([place.get(own, np.nan) for own in groups], float))
     models, margin = palette.ordered(table["model"]), 0.2 + width_of(line.name for line in lines)
     drawn = Figure(margin + 1.4 * len(panels), 1)
     room = (drawn.get_figwidth() - margin) / len(panels)
@@ -107,7 +108,7 @@ def _dots(
     drawn.set_figheight(0.4 + height_of([below]) + height_of(titles) + step * max(len(lines), 2))
     row = drawn.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (panel, ends), name in zip(row, panels.items(), titles, strict=True):
-        rows = table[table["panel"] == panel].dropna(subset="y").astype({"y": float})
+        rows = table[table["panel"] == panel].dropna(subset="y")
         for model, shift in zip(models, shifts(len(models), 0.7), strict=True):
             own, marks = rows[rows["model"] == model], palette.marks(model)
             y, hollow = own["y"] + shift, own["hollow"]

@@ -39,7 +39,7 @@ def curves(
     `levels` have a `panel`, a `name`, a `value` and a `model`, which is empty for a grey line. The
     axis takes in `shown`, and has a line at 0 if that is among them.
     """
-    usual = {"panel": "", "pooling": "", "chosen": False}
+    usual: dict[str, Any] = {"panel": "", "pooling": "", "chosen": False}
     table = table.assign(**{name: table.get(name, own) for name, own in usual.items()})
     if levels is None:
         levels = pd.DataFrame(columns=["name", "value", "model"])
@@ -103,7 +103,8 @@ def _level(name: str, model: str, palette: Palette) -> tuple[dict[str, Any], Lin
     if not model:
         return _TRIVIAL, Line2D([], [], **_TRIVIAL)
     style = {"color": palette.colour(model)} | (_BASELINE if name == model else _OWN)
-    return style, Line2D([], [], **style | ({} if name == model else {"color": GREY}))
+    key: dict[str, Any] = style if name == model else style | {"color": GREY}
+    return style, Line2D([], [], **key)
 
 
 def _key(name: str, **style: Any) -> Key:

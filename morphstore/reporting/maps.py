@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from morphstore.reporting.panels import Limits
 from morphstore.reporting.phrases import number
@@ -68,7 +69,7 @@ def heat_maps(
     }
     labels, heads = ([label(name, _NAMES) for name in own] for own in (rows, columns))
     room = PAGE - _margin(labels, sides)
-    cell = max(_needed(means, ".0f"), height_of(heads))
+    cell = max(_needed(means.to_numpy(), ".0f"), height_of(heads))
     across = min(_MOST_PANELS, int(room / max(_PANEL, 0.1 + cell * len(columns))))
     tall = TALLEST - _SCALE - 0.3 - width_of(heads)
     return [
@@ -92,9 +93,9 @@ def _step(rows: Sequence[str], count: int) -> float:
     return height_of(rows) + (0.045 if count < 30 else 0.01)
 
 
-def _needed(values: Any, form: str) -> float:
+def _needed(values: ArrayLike, form: str) -> float:
     """The width of a cell that holds any of these numbers."""
-    ends = (np.nanmin(values), np.nanmax(values))
+    ends = (np.nanmin(values, initial=0), np.nanmax(values, initial=0))
     return 0.025 + width_of((number(end, form) for end in ends), SMALLEST)
 
 
@@ -111,9 +112,11 @@ def _heat(panels: dict[str, pd.DataFrame], scale: _Scale, sides: tuple[str, str]
     below = (width_of(columns) if upright else height_of(columns)) + 0.2 * bool(sides)
     drawn = Figure(width, _SCALE + 0.1 + height_of(titles) + below + step * len(rows))
     grid = drawn.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    form = next((own for own in (".1f", ".0f") if _needed(scale.limits, own) <= cell), None)
-    for axes, name, values in zip(grid, titles, panels.values(), strict=True):
-        mesh = _cells(axes, values.to_numpy(float), scale, form, SMALL if cell > 0.4 else SMALLEST)
+    every = [values.to_numpy(float) for values in panels.values()]
+    form = ".1f" if _needed(every, ".1f") + 0.04 <= cell else ".0f"
+    form = form if _needed(every, form) <= cell else ""
+    for axes, name, values in zip(grid, titles, every, strict=True):
+        mesh = _cells(axes, values, scale, form, SMALL if cell > 0.4 else SMALLEST)
         axes.set_xticks(np.arange(count) + 0.5, columns, rotation=90 * upright)
         axes.set(title=name, xlabel=sides and sides[1])
     grid[0].set_ylabel(sides[0] if sides else "")
@@ -142,7 +145,7 @@ def square_map(values: pd.DataFrame, title: str, limits: Limits, form: str) -> F
     drawn = Figure(width, left + _SCALE + step * count)
     axes = drawn.subplots()
     fits = _needed(limits, form) <= cell
-    mesh = _cells(axes, values.to_numpy(float), scale, form if fits else None, SMALLEST)
+    mesh = _cells(axes, values.to_numpy(float), scale, form * fits, SMALLEST)
     named = range(count if cell >= _BARE and width_of(names, size) <= _NAMES else 0)
     places, shown = [n + 0.5 for n in named], [names[n] for n in named]
     axes.set_xticks(places, shown, rotation=90, size=size)
@@ -177,8 +180,8 @@ def _add_scale(drawn: Figure, mesh: QuadMesh, axes: Any, title: str, height: flo
 def _part(axes: Axes, blocks: Sequence[tuple[str, int]], size: float, step: float) -> None:
     ends = np.cumsum([count for _, count in blocks])
     for end in ends[:-1]:
-        axes.axhline(end, color="white", lw=1.6)
-        axes.axvline(end, color="white", lw=1.6)
+        axes.axhline(end, color="black", lw=0.7)
+        axes.axvline(end, color="black", lw=0.7)
     for (name, count), end in zip(blocks, ends, strict=True):
         if count * step >= _BARE * len(name.splitlines()):
             style: dict[str, Any] = {"va": "center", "size": size, "weight": "bold"}
@@ -187,16 +190,14 @@ def _part(axes: Axes, blocks: Sequence[tuple[str, int]], size: float, step: floa
             )
 
 
-def _cells(
-    axes: Axes, values: np.ndarray, scale: _Scale, form: str | None, size: float
-) -> QuadMesh:
+def _cells(axes: Axes, values: np.ndarray, scale: _Scale, form: str, size: float) -> QuadMesh:
     colours = colormaps[SIGNS if scale.signed else MAGNITUDES].with_extremes(bad="#ececec")
     low, high = scale.limits
     mesh = axes.pcolormesh(values, cmap=colours, vmin=low, vmax=high, ec="white", lw=0.3)
     dark = mesh.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114] < 0.5
     for row, column in np.argwhere(~np.isnan(values)) if form else []:
         axes.text(
-            column + 0.5, row + 0.53, number(values[row, column], form or ""),
+            column + 0.5, row + 0.53, number(values[row, column], form),
             color="white" if dark[row, column] else "black",
             ha="center", va="center", size=size, in_layout=False,
         )  # fmt: skip

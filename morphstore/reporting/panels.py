@@ -24,6 +24,7 @@ from morphstore.reporting.style import (
 Limits = tuple[float, float]
 
 _MARGIN = 0.3  # inches, for the name of an axis
+_ROOM = 20  # points beyond the values, which an interval may always take
 _TICKS = 0.35  # inches, for the numbers beside a panel
 
 
@@ -83,7 +84,8 @@ def limits(table: pd.DataFrame, value: str, shown: ArrayLike = ()) -> Limits:
     the rest, and may run off."""
     values = np.append(table[value].dropna(), shown)
     widths = (table["high"] - table["low"]).dropna()
-    room = max(np.ptp(values) / 2, 1.5 * widths.median() if len(widths) else 0)
+    usual = min(1.5 * widths.median(), max(np.ptp(values), _ROOM)) if len(widths) else 0
+    room = max(np.ptp(values) / 2, usual)
     low = max(np.nanmin([*values, *table["low"]]), values.min() - room)
     high = min(np.nanmax([*values, *table["high"]]), values.max() + room)
     margin = 0.04 * (high - low) or 1

@@ -46,14 +46,33 @@ def grounds(row: Row) -> str:
     return f"{scope(row)}; {test}"
 
 
+def differs(row: Row) -> bool:
+    """Whether a mean difference is clear, or else that of some task."""
+    return is_clear(row) or bool(_outcomes(row))
+
+
 def contrast(row: Row, subject: str, other: str) -> str:
     """From a tested `difference`. It claims no direction that the corrected test doubts."""
-    size = estimate(row, "difference", " points")
+    size, tasks = estimate(row, "difference", " points"), _outcomes(row)
+    if is_clear(row):
+        each = f", and clearly {tasks}" if tasks else ""
+        return f"{subject} is {distance(row)} {other} ({grounds(row)}){each}"
+    if tasks:
+        return (
+            f"{subject} is clearly {tasks.replace(' it ', f' {other} ', 1)}, though the mean "
+            f"difference is not clear: {size} ({grounds(row)})"
+        )
     if math.isnan(row["p_corrected"]):
         return f"{subject} less {other} is {size}, which may be chance ({grounds(row)})"
-    if not is_clear(row):
-        return f"{subject} does not clearly differ from {other}: {size} ({grounds(row)})"
-    return f"{subject} is {distance(row)} {other} ({grounds(row)})"
+    return f"{subject} does not clearly differ from {other}: {size} ({grounds(row)})"
+
+
+def _outcomes(row: Row) -> str:
+    """Such as `above it on 3 tasks`. Few or unlike tasks have no clear mean, however clear each."""
+    if row["tasks"] == 1:
+        return ""
+    counts = {"above": row["clearly_won"], "below": row["clearly_lost"]}
+    return series(f"{side} it on {counted(n, 'task')}" for side, n in counts.items() if n)
 
 
 def distance(row: Row) -> str:

@@ -24,16 +24,16 @@ _CONTROL: dict[str, Any] = {"ls": ":", "lw": 0.8, "marker": "x", "ms": 3, "mew":
 
 @chart
 def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Palette) -> Figure:
-    """`probes` have a `score` and a `majority`, and `effects` a `change` and their `way`."""
+    """`probes` have a `score` and `majority`, and `effects` a `change` and a categorical `way`."""
     drawn, columns = _stack(probes, effects)
-    ways = dict(zip(effects["way"].unique(), cycle(WAYS)))
+    ways = dict(zip(effects["way"].cat.categories, cycle(WAYS)))
     guess: dict[str, Any] = {"color": GREY, "ls": (0, (4, 2)), "lw": 0.9}
     for (above, scores), (below, changes) in columns:
         for model, own in scores.groupby("model", sort=False):
             _curve(above, own, "score", **palette.marks(str(model)))
         if len(scores):
             above.axhline(scores["majority"].iloc[0], **guess)
-        for (judge, way), own in changes.groupby(["model", "way"], sort=False):
+        for (judge, way), own in changes.groupby(["model", "way"], sort=False, observed=True):
             marks, own = palette.marks(str(judge)), own.sort_values("layer")
             _curve(below, own, "change", **ways[way], **marks)
             below.plot(own["layer"], own["control"], color=marks["color"], **_CONTROL)

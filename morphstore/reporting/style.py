@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import matplotlib.style
 from matplotlib import figure
+from matplotlib.backend_bases import RendererBase
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Text
@@ -100,9 +101,13 @@ class Figure(figure.Figure):
     def __init__(self, least_width: float, height: float) -> None:
         super().__init__((fitting(least_width), height), layout="constrained")
 
+    def draw(self, renderer: RendererBase) -> None:
+        with _quiet():
+            fonts.dress(self.findobj(Text))
+            super().draw(renderer)
+
     def savefig(self, *arguments: Any, **keywords: Any) -> None:
         with _styled():
-            fonts.dress(self.findobj(Text))
             super().savefig(*arguments, **keywords)
 
     def _repr_png_(self) -> bytes:

@@ -15,7 +15,7 @@ from morphstore.reporting.sections.transfer import beaten
 
 LANGUAGES = ["Czech", "Dutch", "French", "German"]
 CLAIMS = re.compile(
-    r"\] (above|below)|(?<!not )clearly (harder|ahead|behind|falls|adds|largest|carry|need|above"
+    r"\] (above|below)|(?<!not )clearly (harder|below|falls|adds|largest|carry|need|above"
     r"|that|the largest|correlate)|Clearly|raises|context matters more|leaves the lower|supplies"
     r"|with a clear value|far (more|from)|(?<!clearly )follow language"
 )
@@ -67,7 +67,7 @@ def test_noise_alone_gives_no_claim(languages):
             assert not CLAIMS.search(sentence), sentence
     assert [told[name] for name in ("layers", "weights", "pooling", "heads", "size")] == [""] * 5
     assert "large does not clearly differ from base" in told["comparison"]
-    assert "no perturbation has a clear mean effect" in told["effects"]
+    assert "no perturbation has a clear" in told["effects"]
     assert "the linear head does not clearly differ" in told.notes("heads")
     assert not told.tables["tasks_by_models"]["clear"].any()
 
@@ -151,7 +151,7 @@ def test_one_task_s_rise_is_not_lost_in_the_mean():
 @pytest.mark.parametrize(("target", "is_ranked"), [(0.2, False), (0.45, True)])
 def test_effects_are_ranked_only_if_they_differ(target, is_ranked):
     said = study(masking(left=0.2, target=target), {"perturb": "none,targ,l2,r2"})["effects"]
-    assert re.search(r"with these effects: targ \(.*?\) and l2 \([^)]*\)\.", said)
+    assert re.search(r"with an effect of [^a-z]* for targ and [^a-z]* for l2\.", said)
     assert ("largest effect is clearly that of masking the target" in said) == is_ranked
     assert "the left context matters more" in said
 
@@ -173,6 +173,14 @@ def test_a_small_gain_is_told_in_points():
 def test_a_large_gain_is_told_in_shares():
     told = study(masking(left=0.2, target=0.4, whole=0.9), {"shapley": "sides"})
     assert re.search(r"the target supplies 6\d\.\d% \[", told["shapley_sides"])
+
+
+@pytest.mark.full
+def test_a_game_in_two_languages_is_told_for_each():
+    kinds = ("case_adj", "gender_noun", "tense_verb")
+    studies.write_tasks(kinds=kinds, languages=["German", "Polish"])
+    said = study(studies.accuracy, {"shapley": "sides"}, languages=["German", "Polish"], seeds=3)
+    assert re.search(r"4 tasks in German\), .* 4 tasks in Polish\), ", said["shapley_sides"])
 
 
 @pytest.mark.parametrize(
@@ -233,6 +241,17 @@ def test_the_table_of_tasks_by_models_marks_the_best_and_those_clearly_below():
     # The test is that of `compare`, corrected for three pairs of models on each of four tasks.
     p = told.tables["difference_by_task"].query("model == 'large' and language == 'Czech'")["p"]
     assert table["p_corrected"][0] == pytest.approx(12 * p.item())
+
+
+def test_two_tasks_with_no_clear_mean_are_told_one_by_one():
+    def accuracy(grid, condition):
+        return 0.95 - {"Czech": 0.15, "Dutch": 0.6}[grid.task.language] * (condition.layers != 2)
+
+    told = study(accuracy, {"layers": "mix,each"}, languages=LANGUAGES[:2])
+    assert "On case_noun/Dutch, accuracy is 3" in told["accuracy"]
+    assert "clearly above the mix on 2 tasks, though the mean difference is not" in told["layers"]
+    assert "On case_noun/Dutch, layer 2 has 9" in told["layers"]
+    assert "clearly above layer 0 on 2 tasks" in told["layers"]
 
 
 def test_a_head_without_seeds_is_not_said_to_have_one():

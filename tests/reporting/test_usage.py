@@ -38,6 +38,13 @@ def test_judgements_alone_make_a_report_that_claims_only_clear_falls():
     assert len(usage_of(contents(None, {"strength": 2}))[1]["erasure"]) == 1
 
 
+def test_of_many_erasures_the_clear_falls_are_the_findings():
+    model = save_bigrams(Path("bigrams"), write_agreement("cue.tsv", "agree.tsv"))
+    strengths = [0.01, 0.02, 0.03, 2]
+    morphstore.judge("agree.tsv", model=model, erase="cue.tsv", layers=0, strength=strengths)
+    assert "reversing cue lowers accuracy" in usage_of(contents(None, {}))[0].findings[1]
+
+
 def test_its_commands_complete_both_figures(run, quick):
     task = write_paired_task(Path("tasks/case_noun/Toy"))
     morphstore.sweep(task, **quick | {"model": [quick["model"], "majority"]})

@@ -12,7 +12,7 @@ from morphstore.probes.spec import ProbeSpec
 from morphstore.reporting import charts
 from morphstore.reporting.curves import LAYER, curves
 from morphstore.reporting.parts import Missing, Section
-from morphstore.reporting.phrases import contrast, family, is_clear, number, span, unequal_training
+from morphstore.reporting.phrases import contrast, differs, family, number, span, unequal_training
 from morphstore.reporting.sections.context import Context, named, qualify, state
 from morphstore.reporting.sections.layers import by_layer
 from morphstore.study.loading import command, load_study
@@ -63,7 +63,7 @@ def _add_contrasts(
     overall = groups[groups["by"] == "all"]
     for row in overall.sort_values("difference", key=abs, ascending=False).to_dict("records"):
         said = contrast(row, phrase.format(row[setting]), phrase.format(row["against"]))
-        state(section, f"{setting}_differences", is_clear(row), f"In {row['model']}, {said}.")
+        state(section, f"{setting}_differences", differs(row), f"In {row['model']}, {said}.")
     qualify(section, context.departures(varying(context.scores, setting), setting))
     section.about += f" {family(overall['p'])}"
     shown = named(groups, tasks)
@@ -79,8 +79,8 @@ def _add_contrasts(
 def size_section(context: Context) -> Section | Missing:
     title, rows = "Train size", ablations.sized(context.scores)
     if rows.empty:
-        most = int(context.references["train_size"].max())
-        sizes = [size for size in _SIZES if size < most] or [max(most // 2, 1)]
+        whole = int(context.references["train_size"].max())
+        sizes = [size for size in _SIZES if size < whole] or [max(whole // 2, 1)]
         return context.missing(title, "No task has two train sizes.", "head", train_size=sizes)
     section = Section("size", title, "Probes are trained on nested subsets of the train split.")
     means = ablations.size_curves(rows)
@@ -91,7 +91,7 @@ def size_section(context: Context) -> Section | Missing:
         said = contrast(
             row, f"{context.metric} with {most} training examples", f"that with {fewest}"
         )
-        state(section, "train_size", is_clear(row), f"In {row['model']}, {said}.")
+        state(section, "train_size", differs(row), f"In {row['model']}, {said}.")
     qualify(section, context.departures(varying(context.scores, "size"), "size"))
     section.about += f" {family(gains['p'])}"
     if (means["fewest"] != means["most"]).any():

@@ -24,7 +24,7 @@ from morphstore.reporting.style import Draw, Palette
 
 _MAP = "Languages are ordered by family. A cell is the mean of its tasks, and empty if it has none."
 _LISTED = 42  # tasks, at most, that get a line each in a figure
-_NAMED = 3  # of the hardest tasks
+_NAMED = 3  # tasks: the hardest, or all if they are too few for their mean to say much
 
 
 def accuracy_section(context: Context) -> Section:
@@ -44,6 +44,10 @@ def accuracy_section(context: Context) -> Section:
         sentence = _means(str(name), trivial[name], own, groups[groups["metric"] == name])
         section.find("accuracy_by_group", sentence)
     section.find("table:accuracy_by_task", *context.flawed)
+    for (kind, task), own in tasks.groupby(["metric", "task"], sort=False):
+        if 1 < tasks["task"][tasks["metric"] == kind].nunique() <= _NAMED:
+            each = (f"{estimate(r, 'score')} for {r['model']}" for r in own.to_dict("records"))
+            section.find("accuracy_by_task", f"On {task}, {kind} is {series(each, None)}.")
     # Baselines and random models say little of what is hard for the others.
     pretrained = tasks[(context.references["weights"] != "").to_numpy()]
     hardest = accuracy.hardest(pretrained if len(pretrained) else tasks)
@@ -126,17 +130,13 @@ def comparison_section(context: Context) -> Section | Missing:
     overall = groups[groups["by"] == "all"]
     about = (
         "Models are paired on each test sentence and each seed. "
-        f"{family(overall['p'])} A task is won or lost clearly if its p stays below 0.05 under the "
+        f"{family(overall['p'])} A task's difference is clear if its p stays below 0.05 under the "
         f"correction for {counted(tasks['p'].count(), 'test')}. Intervals are not corrected."
     )
     section = Section("comparison", title, about)
     for row in overall.to_dict("records"):
         own = tasks[(tasks["model"] == row["model"]) & (tasks["against"] == row["against"])]
         finding = f"{contrast(row, row['model'], row['against'])}.{unequal_training(own)}"
-        counts = {"ahead": row["clearly_won"], "behind": row["clearly_lost"]}
-        if row["tasks"] > 1 and any(counts.values()):
-            each = (f"{side} on {counted(n, 'task')}" for side, n in counts.items() if n)
-            finding += f" It is clearly {series(each)}."
         section.find("difference_by_group", finding)
 
     if tasks["task"].nunique() > 1:

@@ -63,7 +63,7 @@ def controls_section(context: Context) -> Section | Missing:
         if len(shown := overall[overall["measure"].isin(groups)]):
             shown = shown.assign(by="labels", group=shown["measure"].map(groups))
             caption = f"{axis}. {context.lines(shown)}"
-            drawn = charts.dots(shown, "value", axis, context.palette, zero=name != "fit")
+            drawn = charts.dots(shown, "value", axis, context.palette, zero=True)
             section.plot(f"controls_{name}", caption, *drawn)
     units = "Accuracies and shares are in percent, selectivity in points and codelength in bits."
     section.table("controls", f"Means over tasks. {units}", overall)

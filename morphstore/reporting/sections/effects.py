@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import Row, estimate, grounds, is_clear, number, scope, series
 from morphstore.reporting.sections.context import Context, by_language, qualify
 
-_AXIS = "Effect (% of the unperturbed score lost)"
+_AXIS = "Effect (% of the score lost)"
 _ABOUT = (
     "An effect is 1 \N{MINUS SIGN} perturbed / unperturbed score, in percent, with a probe trained "
     "on each perturbation. targ masks the target; lN, rN and bN mask the N words before it, after "
@@ -43,7 +43,7 @@ def effects_section(context: Context) -> Section | Missing:
     leaders = effects.leaders(context.scores)
     for model, own in overall.groupby("model", sort=False):
         rows, each = own.to_dict("records"), tasks[tasks["model"] == model]
-        section.find("effects", *_falls(rows, leaders.get(str(model)), context.metric))
+        section.find("effects", *_falls(rows, leaders.get(str(model), ""), context.metric))
         if not any(map(is_clear, rows)):
             section.find("effects_by_task", *_falls_by_task(each, context.metric))
     section.find("left_against_right", *map(_sides, sides.to_dict("records")))
@@ -124,19 +124,20 @@ def _add_rises(
         section.find(see, sentence if count else f"{sentence} {_RISE}")
 
 
-def _falls(rows: list[Row], leader: str | None, metric: str) -> Iterator[str]:
+def _falls(rows: Sequence[Row], leader: str, metric: str) -> Iterator[str]:
     """Of one model's means. They are ranked only as far as a test ranks them."""
     subject = f"In {rows[0]['model']} ({scope(rows[0])})"
     if falls := {row["perturbation"]: row for row in rows if is_clear(row) and row["effect"] > 0}:
-        each = series(f"{name} ({estimate(row, 'effect')})" for name, row in falls.items())
+        each = series(f"{estimate(row, 'effect')} for {name}" for name, row in falls.items())
         first = (
             f" The largest effect is clearly that of {_doing(leader)}." if leader in falls else ""
         )
-        yield f"{subject}, {metric} clearly falls, with these effects: {each}.{first}"
+        yield f"{subject}, {metric} clearly falls, with an effect of {each}.{first}"
     elif all(math.isnan(row["p_corrected"]) for row in rows):
         yield f"{subject}, the effects have no test, since that needs more than one seed."
     elif not any(map(is_clear, rows)):
-        yield f"{subject}, no perturbation has a clear mean effect on {metric}."
+        effect = "mean effect" if rows[0]["tasks"] > 1 else "effect"
+        yield f"{subject}, no perturbation has a clear {effect} on {metric}."
 
 
 def _falls_by_task(tasks: pd.DataFrame, metric: str) -> Iterator[str]:

@@ -9,7 +9,9 @@ from morphstore.progress import counted
 from morphstore.reporting.curves import LAYER, curves
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import (
+    Row,
     contrast,
+    differs,
     distance,
     estimate,
     is_clear,
@@ -98,19 +100,12 @@ def _add_best(section: Section, tasks: pd.DataFrame) -> None:
         own = tasks[tasks["model"] == row["model"]]
         alone = f"the best layer on dev, {own['layer'].iloc[0]},"
         said = contrast(row, "each task's best layer on dev" if len(own) > 1 else alone, "the mix")
-        if is_clear(row) and len(own) == 1:
-            said += f": {number(row['score'])}% against {number(row['score_against'])}%"
-        state(section, "best_layer", is_clear(row), f"In {row['model']}, {said}.")
         above = [r for r in own.to_dict("records") if is_clear(r) and r["difference"] > 0]
-        if above and len(own) > 1:
+        if above:
             most = max(above, key=lambda own: own["difference"])
-            section.find(
-                "best_layer_by_task",
-                f"In {row['model']}, the best layer is clearly above the mix in {len(above)} of "
-                f"{counted(len(own), 'task')}. On {most['task']}, layer {most['layer']} is "
-                f"{distance(most)} it: {number(most['score'])}% against "
-                f"{number(most['score_against'])}%.",
-            )
+            where = f". On {most['task']}, layer {most['layer']} has" if len(own) > 1 else ":"
+            said += f"{where} {number(most['score'])}% against {number(most['score_against'])}%"
+        state(section, "best_layer", differs(row), f"In {row['model']}, {said}.")
     caption = "The best layer on dev against the mix, in points on the test split"
     section.table("best_layer", f"{caption}, as a mean over tasks.", means)
     section.table("best_layer_by_task", f"{caption}, by task.", tasks)
@@ -121,15 +116,20 @@ def _add_peaks(section: Section, context: Context, rows: pd.DataFrame) -> None:
     for model, own in peaks.groupby("model", sort=False):
         ends = own.sort_values("against").to_dict("records")
         subject = f"In {model}, layer {ends[0]['layer']} is the best on dev ({scope(ends[0])})"
-        above = [row for row in ends if is_clear(row) and row["difference"] > 0]
-        if above:
-            each = series(f"{distance(row)} layer {row['against']}" for row in above)
+        if each := series(filter(None, map(_above, ends))):
             section.find("peak_layer", f"{subject}. Its test {context.metric} is {each}.")
         else:
             each = " or ".join(str(row["against"]) for row in ends)
             section.notes.append(f"{subject}, but on test it is not clearly above layer {each}.")
     caption = "The layer with the best mean on dev against the first and the last, in test points."
     section.table("peak_layer", caption, peaks)
+
+
+def _above(row: Row) -> str:
+    if is_clear(row) and row["difference"] > 0:
+        return f"{distance(row)} layer {row['against']}"
+    tasks = counted(row["clearly_won"], "task")
+    return f"clearly above layer {row['against']} on {tasks}" if row["clearly_won"] else ""
 
 
 def _add_against_mix(section: Section, context: Context, tasks: pd.DataFrame) -> None:
@@ -139,7 +139,7 @@ def _add_against_mix(section: Section, context: Context, tasks: pd.DataFrame) ->
     section.notes += context.departures(varying(context.scores, "layers"), "layers")
     for row in gaps[gaps["layers"] == "concat"].to_dict("records"):
         said = f"In {row['model']}, {contrast(row, 'concatenation', 'the mix')}."
-        state(section, "table:layer_differences", is_clear(row), said)
+        state(section, "table:layer_differences", differs(row), said)
     if single.any():
         titles = LAYER, "Layer \N{MINUS SIGN} mix (points)"
         drawn = curves(by_layer(gaps), "layer", "difference", titles, context.palette, shown=[0])

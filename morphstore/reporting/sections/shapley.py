@@ -1,5 +1,7 @@
 """Shapley values: a section for each game."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from morphstore import hashing
@@ -37,7 +39,7 @@ _VALUES = [
     *("seed_error", "exists", "accuracy_none", "accuracy_all", "majority"),
 ]
 _PANELS = 12
-_FEW = 3  # a mean of so few tasks has too wide an interval to tell anything, so each is given
+_FEW = 3  # a mean of so few tasks or languages has too wide an interval, so each is given
 
 
 def shapley_sections(context: Context) -> list[Section | Missing]:
@@ -75,11 +77,10 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
     is_mean = values["task"].nunique() > _FEW
     axis = "Position relative to the target" if "0" in set(values["player"]) else "Player"
     for model, own in values.groupby("model", sort=False):
-        few = own["task"].nunique() <= _FEW
-        for rows in [rows for _, rows in own.groupby("task", sort=False)] if few else [own]:
-            tasks = rows["task"].unique()
-            scope = tasks[0] if few else counted(len(tasks), "task")
-            see = ("by_task" if is_mean else "tasks") if few else "points" if by_role else "shares"
+        for scope, rows in _units(own):
+            see = "by_task" if is_mean else "tasks"
+            if is_mean and len(rows) == len(own):
+                see = "points" if by_role else "shares"
             section.find(f"{name}_{see}", f"In {model} ({game}, {scope}), {told(rows, by_role)}")
     qualify(section, context.departures(values) + context.caveats(values))
 
@@ -111,6 +112,18 @@ def _game(context: Context, name: str, game: str, every: pd.DataFrame) -> Sectio
     section.table(f"{name}_between_models", caption, between)
     add_interactions(section, context, values)
     return section
+
+
+def _units(values: pd.DataFrame, where: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
+    """What each finding is of, with its name."""
+    tasks = values["task"].nunique()
+    if tasks <= _FEW:
+        yield from ((str(task), rows) for task, rows in values.groupby("task", sort=False))
+    elif 1 < values["language"].nunique() <= _FEW:
+        for language, rows in values.groupby("language", sort=False):
+            yield from _units(rows, f" in {language}")
+    else:
+        yield counted(tasks, "task") + where, values
 
 
 def _add_profiles(section: Section, context: Context, profile: pd.DataFrame, axis: str) -> None:

@@ -40,7 +40,8 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
 
     for _, own in shown.groupby("model", sort=False):
         curves = [rows for _, rows in own.groupby(_CURVE, sort=False)]
-        curves.sort(key=lambda rows: rows["change"].min() if len(curves) > FEW else 0)
+        if len(curves) > FEW:  # the largest of the clear falls come first
+            curves.sort(key=lambda rows: min(_falls(rows)["change"], default=0))
         said = [_erasure(rows, layers) for rows in curves]
         section.find("table:erasure", *said[:FEW])
         section.notes += said[FEW:PANELS]
@@ -57,7 +58,7 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
     )
     if len(largest) < shown["panel"].nunique():
         caption += " These panels have the largest falls, and the table has all."
-    shown = shown[shown["panel"].isin(largest)]
+    shown = shown[shown["panel"].isin(largest)].astype({"way": "category"})
     draws = (
         stacks.by_layer(
             probes[probes["panel"].isin(part)],
@@ -78,10 +79,14 @@ def add_erasures(section: Section, context: Context, usage: Usage) -> None:
     section.table("erasure_probes", caption, layers[_PROBED].rename(columns={"erased": "task"}))
 
 
-def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
-    """It claims only a fall that the corrected test tells from the control's."""
+def _falls(curve: pd.DataFrame) -> pd.DataFrame:
+    """Those that the corrected test tells from the control's."""
     is_fall = (curve["high"] < 0) & (curve["change"] < curve["control"])
-    falls = curve[is_fall & (curve["p_corrected"] < LEVEL)]
+    return curve[is_fall & (curve["p_corrected"] < LEVEL)]
+
+
+def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
+    falls = _falls(curve)
     row = (falls if len(falls) else curve).nsmallest(1, "change").to_dict("records")[0]
     subject = f"In {row['model']}, {row['verb']} {row['erased']}{row['how']}"
     size = (
