@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import runner
+from support import oracle, runner
 from support.problems import Shape, problem
 from support.trainers import outcomes_of
 
@@ -102,6 +102,16 @@ def test_a_split_is_scored_in_pieces_as_it_would_be_whole():
     assert np.array_equal(whole.test_loss[250:], end.test_loss)
     assert plain.dev_loss[0] == pytest.approx(plain.test_loss.mean())
     assert plain.dev_correct[0] == np.sum(plain.predictions == probe.test.labels) > 0
+
+
+def test_many_classes_take_logits_whose_exponentials_would_overflow():
+    pool, probe = problem(Shape(classes=263, batch=128), train=128, head="linear", max_epochs=1)
+    gain = 500
+    probe = replace(probe, layer_scales=np.full(3, gain, np.float32))
+    (got,), wanted = outcomes_of(CpuBackend(), pool, [probe]), oracle.expected(pool, probe, None)
+    assert wanted.test_logits.max(axis=1).min() > 200
+    # A logit's rounding grows with the gain, and is a probability's relative error.
+    oracle.assert_near(got.moments, wanted.moments, gain * oracle.FLOAT32 * 8, "moments")
 
 
 @pytest.mark.parametrize(("free", "threads"), [(1 << 30, 8), (15 << 20, 3), (0, 1)])

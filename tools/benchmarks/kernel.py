@@ -12,20 +12,22 @@ from workload import DEV, DIM, LAYERS, TRAIN
 
 from benchmarks import floors
 from benchmarks.timing import Options, in_turns, seconds, show
+from morphstore.probes.backends import TorchBackend
 from morphstore.probes.cpu import CpuBackend
-from morphstore.probes.spec import Outcome, Pool, Probe, ProbeSpec, Split
+from morphstore.probes.spec import Backend, Outcome, Pool, Probe, ProbeSpec, Split
 
 PROBES = 8
+_TAGS = 1500
 # A train row goes through three products with the first layer, and the mix and its gradient.
 _PRODUCTS = 2 * (3 * TRAIN + DEV) * DIM * ProbeSpec(layers=()).hidden
 _MIX = 2 * (2 * TRAIN + DEV) * DIM * LAYERS
 
 
-def epoch_seconds(pool: Pool, probes: list[Probe]) -> float:
+def epoch_seconds(pool: Pool, probes: list[Probe], backend: Backend | None = None) -> float:
     """From initial weights to the test score, over the epochs that were run."""
     outcomes: dict[int, Outcome] = {}
     start = time.perf_counter()
-    CpuBackend().train(pool, probes, outcomes.__setitem__)
+    (backend or CpuBackend()).train(pool, probes, outcomes.__setitem__)
     return (time.perf_counter() - start) / sum(outcome.epochs for outcome in outcomes.values())
 
 
@@ -36,6 +38,24 @@ def _few(split: Split) -> Split:
 
 def _baseline(probes: BatchedProbes) -> float:
     return seconds(probes.epoch) / probes.count
+
+
+def _tagging(probe: Probe, head: str) -> Probe:
+    """As many classes as a language has full morphological tags."""
+    train, dev, test = (Split(s.rows, s.rows % _TAGS) for s in (probe.train, probe.dev, probe.test))
+    return Probe(replace(probe.spec, head=head, max_epochs=3), _TAGS, train, dev, test)
+
+
+def _many_classes(pool: Pool, probes: list[Probe], head: str, rounds: int) -> None:
+    """The torch backend trains one probe at a time, on all cores."""
+    own = [_tagging(probe, head) for probe in probes]
+    sides: dict[str, Callable[[], float]] = {
+        "kernel": partial(epoch_seconds, pool, own),
+        "torch": partial(epoch_seconds, pool, own[:1], TorchBackend(device="cpu")),
+    }
+    medians = in_turns(sides, rounds)
+    ratio = f"{medians['torch'] / medians['kernel']:.1f} times as fast as the torch backend"
+    show(f"{_TAGS:,} classes, {head}", f"{1000 * medians['kernel']:.1f} ms", ratio)
 
 
 def measure(options: Options) -> None:
@@ -67,3 +87,5 @@ def measure(options: Options) -> None:
         f"{floor / in_cache:.0%} of the floor",
     )
     show("reading the rows once", f"{1000 * reading:.2f} ms", "in order, with no arithmetic")
+    for head in ("mlp50", "linear"):
+        _many_classes(pool, probes, head, options.rounds)

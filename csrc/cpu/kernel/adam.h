@@ -28,8 +28,10 @@ struct SmallParameters : Parameters {
   explicit SmallParameters(Index count)
       : Parameters(round_up(count, kLanes)), size(round_up(count, kLanes)), gradient(size) {}
 
-  void add_gradient(Index index, Vec x) const {
-    store(gradient.at(index), load(gradient.at(index)) + x);
+  void add_gradients(const float* terms) const {
+    for (Index i = 0; i < size; i += kLanes) {
+      store(gradient.at(i), load(gradient.at(i)) + load(terms + i));
+    }
   }
 
   void apply(AdamStep step) {

@@ -18,10 +18,7 @@ class Fused final : public Kernel {
         mix_(pool, probe),
         first_(mix_.parts() * mix_.padded_dim(), at_.units,
                smaller(probe.batch_size, probe.train.size)),
-        head_(probe, at_.units),
-        h_(kBlock * first_.stride()),
-        dh_(kBlock * first_.stride()),
-        logits_(probe.classes) {}
+        head_(probe, at_.units, first_.stride()) {}
 
   void set_weights(const float* weights) override {
     for_each_run([&](Index flat, const Parameters& own, Index index, Index size) {
@@ -42,8 +39,9 @@ class Fused final : public Kernel {
       head_.dropout().enable(steps_, row);
       mix_.select(examples.rows + start + row, count);
       const Prefetcher next = forward<true>(row, {pool_, probe_, examples, start + row + count});
-      loss_gradient(examples.labels + start + row, count, batch);
-      first_.set_gradient(row, dh_.at());
+      head_.forward();
+      head_.backward(examples.labels + start + row, count, batch);
+      first_.set_gradient(row, head_.dh());
       if (mix_.learns()) backward(next);
     }
     const double number = ++steps_;
@@ -60,8 +58,9 @@ class Fused final : public Kernel {
       const Index count = smaller(kBlock, examples.size - start);
       mix_.select(examples.rows + start, count);
       forward<false>(0, {pool_, probe_, examples, start + count});
-      for (Index r = 0; r < count; ++r) {
-        head_.forward(r, h_.at(r * first_.stride()), logits + (start + r) * probe_.classes);
+      head_.forward();
+      for (Index r = 0; r < count; ++r, logits += probe_.classes) {
+        std::memcpy(logits, head_.logits(r), sizeof(float) * probe_.classes);
       }
     }
   }
@@ -70,17 +69,19 @@ class Fused final : public Kernel {
   // These three are flattened, and take the prefetcher by value, to keep it in registers.
   template <bool kTraining>
   [[gnu::flatten, gnu::noinline]] Prefetcher forward(Index first_row, Prefetcher next) {
-    for (Index row = 0; row < kBlock; row += kDepth) {
+    for (Index row = 0; row < kBlock; row += kMixRows) {
       Index chunk = 0;
       for (Index part = 0; part < mix_.parts(); ++part) {
         for (Index column = 0; column < mix_.padded_dim(); column += kChunk, ++chunk) {
-          alignas(kCacheLine) float x[kDepth * kChunk];
+          alignas(kCacheLine) float x[kMixRows * kChunk];
           mix_.template forward<kTraining>(row, part, column, x, next);
-          first_.set_input<kTraining>(first_row, row, chunk, x);
+          MORPHSTORE_UNROLL for (Index r = 0; r < kMixRows; r += kDepth) {
+            first_.set_input<kTraining>(first_row, row + r, chunk, x + r * kChunk);
+          }
         }
       }
     }
-    first_.forward(first_row, h_.at(), next);
+    first_.forward(first_row, head_.h(), next);
     return next;
   }
 
@@ -96,21 +97,6 @@ class Fused final : public Kernel {
 
   [[gnu::flatten, gnu::noinline]] void update(Index batch, AdamStep step) {
     first_.update(batch, step);
-  }
-
-  // The gradient of the batch's mean cross-entropy. Rows that only fill the block get none.
-  void loss_gradient(const int32_t* labels, Index count, Index batch) {
-    if (count < kBlock) dh_.clear();
-    const float weight = 1.0F / static_cast<float>(batch);
-    for (Index r = 0; r < count; ++r) {
-      float* h = h_.at(r * first_.stride());
-      float* dlogits = logits_.at();
-      head_.forward(r, h, logits_.at());
-      softmax(logits_.at(), probe_.classes, dlogits);
-      dlogits[labels[r]] -= 1.0F;
-      for (Index c = 0; c < probe_.classes; ++c) dlogits[c] *= weight;
-      head_.backward(r, h, dlogits, dh_.at(r * first_.stride()));
-    }
   }
 
   void copy_out(Buffer<float> Parameters::* field, float* out) const {
@@ -147,9 +133,6 @@ class Fused final : public Kernel {
   Mix<Stored> mix_;
   FirstLayer first_;
   Head head_;
-  Buffer<float> h_;
-  Buffer<float> dh_;
-  Buffer<float> logits_;  // of one row, and then their gradient
   uint32_t steps_ = 0;
 };
 

@@ -57,14 +57,14 @@ class Mix {
     }
   }
 
-  // Writes one chunk of kDepth rows to `out`, as (row, column).
+  // Writes one chunk of kMixRows rows to `out`, as (row, column).
   template <bool kTraining>
   void forward(Index row, Index part, Index column, float* out, Prefetcher& next) const {
-    Vec x[kDepth][kChunkVecs] = {};
+    Vec x[kMixRows][kChunkVecs] = {};
     const Index end = probe_.concat ? part + 1 : layers_;
     for (Index l = part; l < end; ++l) {
-      next.advance<kForwardLines + (kTraining ? 0 : kDepth)>();
-      MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
+      next.advance<kForwardLines + (kTraining ? 0 : kMixRows)>();
+      MORPHSTORE_UNROLL for (Index r = 0; r < kMixRows; ++r) {
         const Stored* source = sources_[l * kBlock + row + r] + column;
         MORPHSTORE_UNROLL for (Index i = 0; i < kChunk; i += kPerLine) {
           __builtin_prefetch(source + kAhead + i);
@@ -75,7 +75,7 @@ class Mix {
         }
       }
     }
-    MORPHSTORE_UNROLL for (Index r = 0; r < kDepth; ++r) {
+    MORPHSTORE_UNROLL for (Index r = 0; r < kMixRows; ++r) {
       MORPHSTORE_UNROLL for (Index v = 0; v < kChunkVecs; ++v) {
         const Index input = part * pool_.dim + column + v * kLanes;
         store(out + r * kChunk + v * kLanes, dropout_.mask(x[r][v], row + r, input));

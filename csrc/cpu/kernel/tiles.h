@@ -16,6 +16,11 @@ constexpr Index kBlock = kAmx ? 16 : (kWide ? 4 : 8);
 constexpr Index kChunkVecs = 4;
 constexpr Index kChunk = kChunkVecs * kLanes;
 
+// Rows that are mixed together. Narrow vectors take two multiply-adds a cycle beside their
+// conversions, and so need eight independent sums. Wide ones take the rows that are packed
+// together.
+constexpr Index kMixRows = kWide ? kDepth : 2;
+
 // Five units divide 50 and 100, so the usual heads need no padding. With four rows or vectors that
 // makes 20 accumulators and 5 operands out of 32 registers; with two, 10 and 3 out of 16.
 constexpr Index kTileUnits = 5;
