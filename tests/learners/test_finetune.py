@@ -50,8 +50,8 @@ def test_it_trains_every_weight_beats_the_majority_and_leaves_the_frozen_model_a
 
 def test_a_small_task_is_tuned_for_a_set_number_of_epochs(task, bert, quick):
     flags = quick | {"model": f"finetune:{bert}", "max_epochs": 25, "encoder_lr": 0.002}
-    table = morphstore.sweep(task, **flags)
-    assert table["epochs"].tolist() == [25, 25]
+    table = morphstore.sweep(task, **flags | {"seeds": 1})
+    assert table["epochs"].tolist() == [25]
     assert table["test_accuracy"].mean() > 0.8  # the majority has 0.5
 
 

@@ -44,7 +44,7 @@ def test_few_rows_wait_and_none_outlives_its_last_unit(task, flags, monkeypatch)
     store = Store(study.store)
     (work,) = plan.plan_sweep(load_grids(study, store), store)
     with monkeypatch.context() as patch:
-        patch.setattr(plan, "_sharing_order", list)
+        patch.setattr(plan, "_sharing_order", lambda views, causal: list(views))
         (unordered,) = plan.plan_sweep(load_grids(study, store), store)
     assert 0 < work.waiting < unordered.waiting / 3
 
