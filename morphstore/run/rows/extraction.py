@@ -113,7 +113,7 @@ class Extractor:
         self, model: Model, rowset: RowSet, missing: Indices, layers: Sequence[int]
     ) -> _Blocks:
         """Blocks of (members of `missing`, their rows), which stay on the encoder's device."""
-        keys = self._to_keep.get((model.encoder.fingerprint, rowset.task.digest), ())
+        keys = self._to_keep.get((model.encoder.fingerprint, rowset.task.digest), rowset.keys[:0])
         if len(keys) and (kept := find(rowset.keys, keys) >= 0)[missing].any():
             columns = [model.layers.index(layer) for layer in layers]
             with closing(self._storing(model, rowset, missing, kept)) as blocks:
