@@ -59,7 +59,8 @@ def quantise(model: Model, layers: Layers) -> None:
     rounded = left = 0
     for stack in blocks.stacks_of(layers.network):
         for path in linear_modules(stack):
-            if size := (module := stack.get_submodule(path)).weight.numel():  # or it is hollow
+            module: Any = stack.get_submodule(path)
+            if size := module.weight.numel():  # or it is hollow
                 stack.set_submodule(path, Int8Linear.of(module))
                 rounded += size
         for path, module in list(stack.named_modules(remove_duplicate=False)):

@@ -57,8 +57,9 @@ class Int8Linear(Linear):
 
     @classmethod
     def of(cls, module: Module) -> "Int8Linear":
-        weight, bias = (x if x is None else x.detach().numpy() for x in _weights(module))
-        return cls([_core.Int8Layer(weight, bias, _core.int8_builds()[0])])
+        weight, bias = _weights(module)
+        bias = None if bias is None else bias.detach().numpy()
+        return cls([_core.Int8Layer(weight.detach().numpy(), bias, _core.int8_builds()[0])])
 
     def forward(self, x: Tensor) -> Tensor:
         lines, threads = x.reshape(-1, x.shape[-1]).numpy(), torch.get_num_threads()
