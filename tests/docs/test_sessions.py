@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import models, servers, tasks, treebanks
 from support.manual import MODEL, PAGES, blocks, commands, page, sessions
+from support.suite import FULL
 from typer.main import get_command
 
 from morphstore.cli.main import build_app
@@ -139,6 +140,8 @@ def test_each_command_prints_the_lines_that_its_page_shows(run):
 
     pages = sorted(PAGES, key=lambda path: [*ORDER, path.stem].index(path.stem))
     steps = [step for name in pages for step in sessions(name)]
+    if not FULL:  # judging takes as long as all the rest
+        steps = [(words, shown) for words, shown in steps if words[0] != "judge"]
     assert len(steps) > len(ORDER)
     for words, shown in steps:
         brief = ["--max-epochs=1"] * (words[0] in ("sweep", "compare", "shapley", "predict"))
