@@ -53,6 +53,7 @@ def _many_classes(pool: Pool, probes: list[Probe], head: str, rounds: int) -> No
         "kernel": partial(epoch_seconds, pool, own),
         "torch": partial(epoch_seconds, pool, own[:1], TorchBackend(device="cpu")),
     }
+    sides["torch"]()  # its first optimiser imports much of torch
     medians = in_turns(sides, rounds)
     ratio = f"{medians['torch'] / medians['kernel']:.1f} times as fast as the torch backend"
     show(f"{_TAGS:,} classes, {head}", f"{1000 * medians['kernel']:.1f} ms", ratio)
