@@ -120,7 +120,7 @@ def _check_enough(context: Context) -> None:
     if context.references.empty:
         plain = load_study(gathered.study, UNPERTURBED)
         raise StoreError(
-            f"The ledger of {plain.store} lacks the study's unperturbed results, which a report "
+            f"The store {plain.store} lacks the study's unperturbed results, which a report "
             f"starts from.{gaps.hints(gathered.query)} Compute them with:\n  "
             + command("sweep", plain)
         )
@@ -134,7 +134,7 @@ def _gap(context: Context) -> Missing | None:
     if not lacks:
         return None
     cause = (
-        f"The ledger lacks {' and '.join(lacks)}.{gaps.hints(gathered.query)} The report has what "
+        f"The store lacks {' and '.join(lacks)}.{gaps.hints(gathered.query)} The report has what "
         "there is. To complete it:"
     )
     commands = "\n".join(gaps.sweeps(gathered.query, gathered.study))

@@ -80,6 +80,23 @@ def test_the_keyboard_alone_reaches_any_task_in_one_tab(full_report, visit):
     assert page.evaluate("document.activeElement.closest('#task') !== null")
 
 
+def test_a_finding_links_to_its_own_numbered_figure_or_table(full_report, analysed, visit):
+    page = visit(full_report)
+    for kind, selector in (("Figure", "figcaption"), ("Table", "summary")):
+        captions = page.locator(selector).all_inner_texts()
+        assert [caption.partition(".")[0] for caption in captions] == [
+            f"{kind} {n + 1}" for n in range(len(captions))
+        ]
+    for parts in (analysed.plots, analysed.tables):
+        assert len({part.caption for part in parts}) == len(parts)
+    assert all(s.shown_in(f) for s in analysed.sections for f in s.evidence)
+    for kind, selector in (("Figure", "img"), ("Table", "table")):
+        link = page.locator("#findings a.see", has_text=kind).last
+        link.click()
+        assert page.inner_text(":target").count(f"{link.inner_text()}. ") == 1
+        assert 0 <= page.locator(f":target {selector}").bounding_box()["y"] < 300
+
+
 def test_the_page_alone_has_no_dead_link_and_each_table_has_every_model(full_report, tables, visit):
     page = visit(Path(shutil.copy(full_report, "alone.html")))
     dead = """links => links.filter(a => a.protocol !== "data:").filter(
