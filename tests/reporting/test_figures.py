@@ -64,6 +64,7 @@ def test_the_check_sees_what_overlaps_is_cut_off_or_is_too_small():
     assert sorted(faults(figure)) == ["cut off: three", "overlap: one and two", "too small: one"]
 
 
+@pytest.mark.full
 def test_247_tasks_are_spread_over_figures_that_each_fit_a_page():
     names = [f"case_noun/Norwegian_Nynorsk{n}" for n in range(247)]
     table = pd.DataFrame([(n, x) for n in names for x in range(13)], columns=["panel", "layer"])
