@@ -44,15 +44,13 @@ def permutation(key: ArrayLike, size: int) -> NDArray[np.int64]:
     """A Feistel network over the next power of four, applied until each value falls in range."""
     half = max(1, ((size - 1).bit_length() + 1) // 2)
     mask = (1 << half) - 1
-    order = np.arange(size, dtype=np.uint32)
-    pending = np.ones(size, bool)
-    while pending.any():
-        index = order[pending]
-        for round_key in draw(key, np.arange(6)):
-            low = index & mask
-            index[:] = (low << half) | (((index >> half) ^ draw(round_key, low)) & mask)
-        order[pending] = index
-        pending = order >= size
+    image = np.arange(1 << 2 * half, dtype=np.uint32)
+    for round_key in draw(key, np.arange(6)):
+        low = image & mask
+        image = (low << half) | (((image >> half) ^ draw(round_key, low)) & mask)
+    order, pending = image[:size].copy(), np.arange(size)
+    while len(pending := pending[order[pending] >= size]):
+        order[pending] = image[order[pending]]
     return order.astype(np.int64)
 
 
