@@ -26,8 +26,9 @@ SOURCES = {
 
 @pytest.fixture(scope="module")
 def made(data, tmp_path_factory):
-    out = tmp_path_factory.mktemp("real")
-    return out, make_tasks(data / "treebanks", out)
+    out, folders = tmp_path_factory.mktemp("real"), sorted((data / "treebanks").glob("UD_*"))
+    wanted = data / "treebanks" if FULL else [f for f in folders if "Russian" not in f.name]
+    return out, make_tasks(wanted, out)
 
 
 def gold(data, language, split):
@@ -57,7 +58,7 @@ def label_of(token, pos, feature):
 def test_the_expected_tasks_are_made_and_the_rest_explained(made):
     out, table = made
     folders = {path.relative_to(out).as_posix() for path in out.glob("*/*")}
-    assert folders >= EXPECTED
+    assert folders >= {name for name in EXPECTED if FULL or "Russian" not in name}
     assert folders == set(table[table["status"] == "written"]["task"])
     assert table[table["status"] == "skipped"]["reason"].notna().all()
     assert set(table[table["language"] == "Czech"]["status"]) == {"skipped"}
