@@ -44,7 +44,7 @@ def permutation(key: ArrayLike, size: int) -> NDArray[np.int64]:
     """A Feistel network over the next power of four, applied until each value falls in range."""
     half = max(1, ((size - 1).bit_length() + 1) // 2)
     mask = (1 << half) - 1
-    image = np.arange(1 << 2 * half, dtype=np.uint32)
+    image: NDArray[np.integer] = np.arange(1 << 2 * half, dtype=np.uint32)
     for round_key in draw(key, np.arange(6)):
         low = image & mask
         image = (low << half) | (((image >> half) ^ draw(round_key, low)) & mask)
