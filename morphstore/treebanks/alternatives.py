@@ -11,8 +11,9 @@ from morphstore.tasks.read.conllu import BLANK, Sentence, features
 
 _DOTLESS, _DOTTED = "\N{LATIN SMALL LETTER DOTLESS I}", "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"
 _TURKIC_SHARE = 0.01  # of forms with a dotless i. Elsewhere only a few names have one.
-# A form is known to have a capital, or none, if so many uses inside sentences mostly agree.
-_ENOUGH, _MOSTLY = 5, 0.8
+# A pronoun is known to have a capital, or none, if so many uses inside sentences mostly agree.
+# On the web a quarter of English `I` are small. A noun's capital is a title's, and not one form's.
+_ENOUGH, _MOSTLY = 5, 2 / 3
 _OPENS = re.compile(r'[.!?:"\u201c]+')  # a token after which a sentence may begin
 _YO, _YE = "\N{CYRILLIC SMALL LETTER IO}", "\N{CYRILLIC SMALL LETTER IE}"
 
@@ -27,9 +28,8 @@ class Paradigms:
         for (lemma, pos, feats, form), count in counts.items():
             if BLANK not in (lemma, form):
                 self._attested[composed(lemma), pos].append((feats, form, count))
-        self._inner = Counter(
-            chain.from_iterable(zip(s.upos[1:], s.words[1:], strict=True) for s in sentences)
-        )
+        inner = (zip(s.upos[1:], s.words[1:], strict=True) for s in sentences)
+        self._pronouns = Counter(form for pos, form in chain.from_iterable(inner) if pos == "PRON")
         self._turkic = sum(_DOTLESS in form for *_, form in counts) > _TURKIC_SHARE * len(counts)
 
     def alternative(
@@ -50,19 +50,18 @@ class Paradigms:
         # By lot, since the commonest class would be the more familiar form in most of its pairs.
         lot = int(hashing.digest([sentence.in_nfc().words, word])[:8], 16)
         spellings = _usual(rivals[sorted(rivals)[lot % len(rivals)]])
-        target, pos = sentence.words[word], sentence.upos[word]
-        capitals, ours = _capitals(target), self._has_capital(target, pos)
-        theirs = self._has_capital(spellings[0], pos)
-        if {ours, theirs} == {True, False} and not all(capitals):  # as `I` and `me`
+        target = sentence.words[word]
+        capitals = _capitals(target)
+        ours, theirs = map(self._has_capital, (target, spellings[0]))
+        if sentence.upos[word] == "PRON" and {ours, theirs} == {True, False} and not all(capitals):
             capitals = theirs or (capitals[0] and _begins(sentence.words[:word])), False
         return self._cased(spellings, capitals)
 
-    def _has_capital(self, form: str, pos: str) -> bool | None:
-        """Of its own, and not for its place. None if the treebanks do not show that."""
-        lower, upper = (self._inner[pos, own] for own in (form.lower(), form.capitalize()))
-        return (
-            upper > lower if max(lower, upper) >= max(_ENOUGH, _MOSTLY * (lower + upper)) else None
-        )
+    def _has_capital(self, pronoun: str) -> bool | None:
+        """Of its own, as `I` has and `me` has not. None if the treebanks do not show that."""
+        lower, upper = self._pronouns[pronoun.lower()], self._pronouns[pronoun.capitalize()]
+        is_clear = max(lower, upper) >= max(_ENOUGH, _MOSTLY * (lower + upper))
+        return upper > lower if is_clear else None
 
     def _cased(self, spellings: list[str], capitals: tuple[bool, bool]) -> str:
         """An attested spelling if one has these capitals, since `CDs` is not `CDS`."""

@@ -74,7 +74,7 @@ def test_a_capital_that_a_form_always_has_stays_with_it(text, expected):
         lines = [treebanks.line(n, word) for n, word in enumerate(others, 1)]
         return "".join([*lines, treebanks.line(len(words), last, "PRON", feats, lemma="I"), "\n"])
 
-    texts = [text, "Me", *["and I", "and me"] * 5]
+    texts = [text, "Me", *["and I", "and I", "and I", "and i", "and me", "and me"] * 3]
     sentences = read_conllu(
         treebanks.write("a.conllu", "".join(sentence(*t.split()) for t in texts))
     )
