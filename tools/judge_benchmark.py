@@ -1,6 +1,6 @@
 """Checks `morphstore judge` on BLiMP: against published accuracies, and beside minicons.
 
-Everything runs in float32. docs/judge.md has the results.
+Everything runs in float32. docs/judge.md and docs/performance.md have the results.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What the kernel may cost, as far as that shows without a GPU. docs/gpu.md has these figures."""
+"""What the kernel may cost, as far as that shows without a GPU."""
 
 import re
 import subprocess
