@@ -78,6 +78,12 @@ def test_a_pilot_on_one_task_does_not_lead_the_effects(models):
     assert "; 1 task;" in findings
 
 
+def test_a_model_s_effects_stand_together_when_two_grids_gave_them(models):
+    report, _, _ = read(study({"perturb": "none,targ"}, {"perturb": "none,l2"}, model=models))
+    figure = next(plot for plot in report.plots if plot.name == "effect_correlations").draw()
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == ["targ", "l2"] * 2
+
+
 def test_a_task_with_settings_of_its_own_stays_in(models):
     grids = {"language": LANGUAGES[1:]}, {"language": "Czech", "pooling": "first"}
     _, _, tables = read(study(*grids, model=models[0], perturb="none,l2"))

@@ -173,7 +173,9 @@ def _add_correlations(section: Section, context: Context) -> None:
         return
     first = list(zip(pairs["model"], pairs["perturbation"], strict=True))
     second = list(zip(pairs["other_model"], pairs["other_perturbation"], strict=True))
-    index = pd.MultiIndex.from_tuples(list(dict.fromkeys([*first, *second])))
+    names = dict.fromkeys([*first, *second])
+    models = context.palette.ordered(model for model, _ in names)
+    index = pd.MultiIndex.from_tuples(sorted(names, key=lambda name: models.index(name[0])))
     square = pd.DataFrame(float("nan"), index, index)
     for a, b, r in zip(first, second, pairs["r"], strict=True):
         square.loc[a, b] = square.loc[b, a] = r
