@@ -13,7 +13,7 @@ from morphstore.analysis.scores import SETTINGS, described
 from morphstore.games.game import parse
 from morphstore.metrics import NO_LABEL, Outcomes
 from morphstore.query import caveats
-from morphstore.reporting.phrases import Row, estimate, is_right_to_left, number
+from morphstore.reporting.phrases import Row, estimate, is_right_to_left, number, signed
 from morphstore.reporting.sections.context import Context
 from morphstore.tasks.task import Task
 from morphstore.views.roles import roles_of
@@ -178,7 +178,7 @@ def _game(values: pd.DataFrame) -> Data:
     masked, unmasked = (number(100 * rows[0][f"accuracy_{which}"]) for which in ("none", "all"))
     players = [
         {
-            "name": row["player"].replace("-", "\N{MINUS SIGN}"),
+            "name": signed(row["player"]),
             "points": [
                 round(row[name] if pd.notna(row[name]) else row["points"], 2)
                 for name in ("points", "points_low", "points_high")

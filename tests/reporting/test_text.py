@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import ledgers
 import pytest
@@ -10,6 +11,8 @@ from support.papers import compiled, pdf_text
 from support.pictures import rendering
 
 from morphstore.api import reports
+from morphstore.reporting.browser import browser_data
+from morphstore.reporting.sections.context import Context
 from morphstore.tasks.examples import Example
 from morphstore.tasks.read.tsv import write_examples
 from morphstore.tasks.task import SPLITS
@@ -58,6 +61,14 @@ def test_in_the_page(report, visit):
     )
     assert page.locator(".confusion tbody th").all_text_contents() == sorted(WORDS)
     assert min(page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")) > 0
+
+
+def test_a_player_keeps_its_hyphen_in_the_task_browser(built):
+    gathered = built.context.gathered
+    players = gathered.values["player"].map({"left": "-1", "target": "a-b", "right": "1"})
+    data = browser_data(Context(replace(gathered, values=gathered.values.assign(player=players))))
+    shown = data[0]["models"][0]["games"][0]["players"]
+    assert [player["name"] for player in shown] == ["\N{MINUS SIGN}1", "a-b", "+1"]
 
 
 @pytest.mark.renders
