@@ -55,6 +55,12 @@ def blocks_of(config: Any) -> Blocks:
     return Blocks(total, [block for block in range(total) if block not in idle])
 
 
+def rotations(config: Any) -> list[dict[str, Any]]:
+    """The settings of its rotary embeddings: the whole model's, and each kind of layer's."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return [rope, *(own for own in rope.values() if isinstance(own, dict))]
+
+
 def architecture_of(config: Any, name: str) -> Architecture:
     text = text_config(config)
     kinds = config.model_type, text.model_type

@@ -15,6 +15,7 @@ from morphstore.encoders.architecture import (
     network_classes,
     no_head,
     not_for_text,
+    rotations,
     text_half,
 )
 from morphstore.encoders.files import load_config, loading
@@ -69,6 +70,10 @@ def token_limit(network: Any, tokenizer: Any) -> int:
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     if (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1  # RoBERTa's positions start after the padding's
+    for own in rotations(network.config):
+        # One longer input would change the rotation of every token in its batch.
+        if own.get("rope_type") == "longrope":
+            positions = min(positions, own.get("original_max_position_embeddings", positions))
     return int(min(positions, tokenizer.model_max_length))
 
 

@@ -19,6 +19,7 @@ from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS, AttentionMa
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS, AttentionInterface
 
 from morphstore.encoders import batches, blocks
+from morphstore.encoders.architecture import rotations
 from morphstore.encoders.linear import Linear, activation_of, lay_out
 from morphstore.encoders.plain import Batch, Edits
 from morphstore.encoders.prefixes import Tree
@@ -102,12 +103,10 @@ class TreePass:
     @staticmethod
     def suits(network: Any) -> bool:
         config = network.config
-        rope = getattr(config, "rope_parameters", None) or {}
-        by_layer = [own for own in rope.values() if isinstance(own, dict)]
         return (
             config.model_type in _FAMILIES
             and config._attn_implementation in _WITH_TREES
-            and {own.get("rope_type", "default") for own in (rope, *by_layer)} <= _FIXED_ROTATIONS
+            and {own.get("rope_type", "default") for own in rotations(config)} <= _FIXED_ROTATIONS
         )
 
     def __call__(self, batch: Batch, depth: int) -> list[Tensor]:

@@ -118,6 +118,16 @@ def test_a_rotation_that_depends_on_the_length_takes_the_plain_pass():
     assert not encoder_of(saved("llama", rope_parameters=rope)).fast
 
 
+def test_a_long_sentence_does_not_change_the_rotation_of_other_rows():
+    rope = {"rope_type": "longrope", "factor": 8.0, "original_max_position_embeddings": 256}
+    rope |= {"short_factor": [1.0] * 8, "long_factor": [8.0] * 8, "rope_theta": 1e4}
+    encoder, words = encoder_of(saved("llama", rope_parameters=rope)), ("word",) * 80
+    early = [Request(words, 3, "last"), REQUESTS[0]]
+    together = encode(encoder, [*early, Request(words, 79, "last")])
+    assert_allclose(together[:2], encode(encoder, early), atol=1e-4)
+    assert encoder.aligner.limit == 256
+
+
 def test_a_window_that_it_ignores_is_found_out_though_the_sample_is_shorter(monkeypatch):
     folder, mask = saved("mistral", sliding_window=4096), tree._Run.mask
     assert encoder_of(folder).layers.network.config.sliding_window == 4096
