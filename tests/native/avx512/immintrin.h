@@ -23,11 +23,11 @@ static inline __m128i _mm_loadu_epi8(const void* from) {
   return bytes;
 }
 
-[[gnu::noipa]] static __m512i _mm512_cvtepi8_epi32(__m128i bytes) {
+[[gnu::noipa, maybe_unused]] static __m512i _mm512_cvtepi8_epi32(__m128i bytes) {
   return (__m512i) __builtin_convertvector(bytes, Integers);
 }
 
-[[gnu::noipa]] static __m512 _mm512_cvtepi32_ps(__m512i x) {
+[[gnu::noipa, maybe_unused]] static __m512 _mm512_cvtepi32_ps(__m512i x) {
   return __builtin_convertvector((Integers)x, __m512);
 }
 
@@ -37,7 +37,7 @@ static inline __m256i _mm256_loadu_epi16(const void* from) {
   return words;
 }
 
-[[gnu::noipa]] static __m512 _mm512_cvtph_ps(__m256i halves) {
+[[gnu::noipa, maybe_unused]] static __m512 _mm512_cvtph_ps(__m256i halves) {
   __m512 x{};
   for (int i = 0; i < 16; ++i) {
     const int exponent = (halves[i] >> 10) & 31;
@@ -48,7 +48,7 @@ static inline __m256i _mm256_loadu_epi16(const void* from) {
   return x;
 }
 
-[[gnu::noipa]] static __m512i _mm512_cvtepu16_epi32(__m256i words) {
+[[gnu::noipa, maybe_unused]] static __m512i _mm512_cvtepu16_epi32(__m256i words) {
   __m512i x{};
   for (int i = 0; i < 16; ++i) x[2 * i] = words[i];
   return x;
@@ -59,12 +59,12 @@ static inline __m512 _mm512_set1_ps(float v) {
   return __m512{v, v, v, v, v, v, v, v, v, v, v, v, v, v, v, v};
 }
 
-[[gnu::noipa]] static __m512 _mm512_sqrt_ps(__m512 x) {
+[[gnu::noipa, maybe_unused]] static __m512 _mm512_sqrt_ps(__m512 x) {
   for (int i = 0; i < 16; ++i) x[i] = sqrtf(x[i]);
   return x;
 }
 
-[[gnu::noipa]] static float _mm512_reduce_add_ps(__m512 x) {
+[[gnu::noipa, maybe_unused]] static float _mm512_reduce_add_ps(__m512 x) {
   float total = 0;
   for (int i = 0; i < 16; ++i) total += x[i];
   return total;
