@@ -90,20 +90,23 @@ def linear_modules(network: Module) -> list[str]:
     return [path for path, own in network.named_modules() if type(own) in (torch.nn.Linear, Conv1D)]
 
 
+def has_onednn(dtype: torch.dtype) -> bool:
+    """torch's oneDNN operators are not on every CPU, nor in every precision."""
+    small = torch.ones(8, 8, dtype=dtype)
+    try:
+        FloatLinear(small, None, len(small))(small)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return True
+
+
 def lay_out(network: Module, tokens: int) -> None:
     """Makes a network on the CPU faster for batches of about so many tokens, and untrainable.
 
-    Each module is dropped before the next is made. torch's oneDNN operators are not on every CPU,
-    and without them the network stays as it is.
+    Each module is dropped before the next is made.
     """
     for path in linear_modules(network):
-        module = network.get_submodule(path)
-        small = torch.ones(8, 8, dtype=_weights(module)[0].dtype)
-        try:
-            FloatLinear(small, None, tokens)(small)
-        except (AttributeError, RuntimeError, TypeError):
-            return
-        network.set_submodule(path, joined([module], tokens))
+        network.set_submodule(path, joined([network.get_submodule(path)], tokens))
 
 
 def _weights(module: Any) -> tuple[Any, Any]:

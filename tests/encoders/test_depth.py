@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import transformers
 from numpy.testing import assert_allclose
 from support import models, zoo
@@ -134,6 +135,13 @@ def loads(monkeypatch):
 def test_a_sweep_loads_once_and_no_more_than_it_stores_or_reads(three, quick, loads, flags, depth):
     morphstore.sweep(three, **quick, **flags)
     assert loads == [depth]
+
+
+@pytest.mark.parametrize("save", [models.save_bert, models.save_gpt2])
+def test_without_onednn_a_model_is_loaded_once(save, loads, monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", None)
+    assert encoder_of(save(Path("m"))).fast
+    assert loads == [models.LAYERS]
 
 
 def test_a_probe_on_a_low_layer_predicts_with_no_more(task, quick, loads):

@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from morphstore.encoders.linear import ACTIVATIONS, joined, lay_out, linear_modules
+from morphstore.encoders.linear import ACTIVATIONS, has_onednn, joined, lay_out
 
 
 def small_network():
@@ -14,18 +14,19 @@ def small_network():
     return torch.nn.Sequential(torch.nn.Linear(6, 10, bias=False), Conv1D(4, 10))
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 def test_laying_out_keeps_the_function_and_drops_the_old_weights():
     network, x = small_network(), torch.randn(2, 3, 6)
     expected, old = network(x).detach(), weakref.ref(network[1].weight)
     lay_out(network, 16)
     torch.testing.assert_close(network(x), expected)
-    assert old() is None or not torch.backends.mkldnn.is_available()
+    assert old() is None
 
 
-def test_without_onednn_the_network_stays_as_it_is(monkeypatch):
+def test_onednn_is_found_only_where_it_runs(monkeypatch):
+    assert has_onednn(torch.float32) == torch.backends.mkldnn.is_available()
     monkeypatch.setattr(torch.ops, "mkldnn", None)
-    lay_out(network := small_network(), 16)
-    assert linear_modules(network) == ["0", "1"]
+    assert not has_onednn(torch.float32)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

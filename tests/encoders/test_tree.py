@@ -101,6 +101,7 @@ def test_without_onednn_it_is_still_taken(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", None)
     fast = encoder_of(folder := models.save_gpt2(Path("m")))
     assert isinstance(fast.forward, TreePass)
+    assert not any(isinstance(part, linear.Linear) for part in fast.whole.modules())
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
     assert_allclose(encode(fast, REQUESTS), expected, atol=1e-4)
 
