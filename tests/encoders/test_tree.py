@@ -139,8 +139,8 @@ def test_a_window_that_it_ignores_is_found_out_though_the_sample_is_shorter(monk
 def test_a_network_that_it_has_spoilt_is_not_used(monkeypatch):
     folder = models.save_gpt2(Path("m"))
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
-    monkeypatch.setattr(linear.Linear, "forward", lambda own, x: x @ own.weight.T * 2)
-    monkeypatch.setattr(tree, "_ACTIVATED", ())
+    exact = linear.FloatLinear.forward
+    monkeypatch.setattr(linear.FloatLinear, "forward", lambda own, x: 2 * exact(own, x))
     assert_allclose(encode(encoder_of(folder), REQUESTS), expected, atol=1e-4)
 
 
