@@ -5,6 +5,7 @@ nobody asks for never runs, and on a CPU the weights are laid out for its matrix
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -63,14 +64,18 @@ _FAMILIES = {
 
 class _Layer:
     def __init__(self, layer: Any, paths: _Paths, onednn_tokens: int | None) -> None:
-        def linear(*names: str) -> Linear:
-            return joined([layer.get_submodule(name) for name in names], onednn_tokens)
+        def linear(name: str) -> Linear:
+            """The network gets it too, and so lets go of the weights that it was made from."""
+            layer.set_submodule(name, own := joined([layer.get_submodule(name)], onednn_tokens))
+            return own
 
         self.query = linear(paths.query)
-        self.key_value = linear(paths.key, paths.value)
+        self.key_value = joined(
+            [layer.get_submodule(name) for name in (paths.key, paths.value)], onednn_tokens
+        )
         self.attended = linear(paths.attended)
         self.first_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.first_norm)
-        self.up = linear(paths.up)
+        self.up = copy(linear(paths.up))  # the network applies its own activation
         self.up.then = "gelu"
         self.down = linear(paths.down)
         self.second_norm: Callable[[Tensor], Tensor] = layer.get_submodule(paths.second_norm)

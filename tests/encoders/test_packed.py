@@ -42,6 +42,15 @@ def test_bert_s_family_takes_it_to_any_depth(save, laid_out, monkeypatch):
         assert_allclose(encode(fast, REQUESTS, depth), expected[:, :depth], atol=1e-4)
 
 
+def test_the_network_lets_go_of_its_matrices_and_computes_what_it_did(bert):
+    fast, plain = encoder_of(bert).layers, encoder_of(bert, plain=True).layers
+    held = {name for name, own in fast.network.encoder.named_parameters() if own.ndim > 1}
+    assert {name.split(".")[-2] for name in held} == {"key", "value"}
+    ids = plain.sample()
+    given, expected = (torch.stack(own(ids, torch.ones_like(ids))) for own in (fast, plain))
+    assert_allclose(given, expected, atol=1e-4)
+
+
 @pytest.mark.real
 @pytest.mark.parametrize("precision", [pytest.param("float32", marks=pytest.mark.full), "bfloat16"])
 def test_a_pretrained_model_takes_it(precision):
