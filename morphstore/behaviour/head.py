@@ -21,7 +21,7 @@ class Head:
 
     def __init__(self, encoder: Encoder, sample: Tensor, name: str) -> None:
         """`sample` has the ids of one sentence, as (1, tokens)."""
-        self._network, self._told = encoder.whole, encoder.told
+        self._network, self._inputs = encoder.whole, encoder.layers.inputs
         self._filler = sample[:, :2]
         last = encoder.layers(sample, torch.ones_like(sample))[-1]
         self._dtype = last.dtype
@@ -47,10 +47,7 @@ class Head:
         return torch.log_softmax(logits, 1, out=logits)  # they are the largest array of a run
 
     def _logits(self, ids: Tensor) -> Tensor:
-        told = {name: torch.full_like(ids, value) for name, value in self._told.items()}
-        output = self._network(
-            input_ids=ids, attention_mask=torch.ones_like(ids), return_dict=True, **told
-        )
+        output = self._network(**self._inputs(ids, torch.ones_like(ids)))
         logits: Tensor = output.logits.flatten(0, 1).float()
         return logits
 

@@ -42,7 +42,7 @@ def load_network(model: Model, head: bool, depth: int) -> Any:
     With `head`, it must have the weights that predict tokens too. The weights of the blocks above
     the first `depth` layers are not read, and have shapes but no values.
     """
-    source, dtype = model.source, _DTYPES[model.encoder.identity["precision"]]
+    source, dtype = model.source, _DTYPES[model.precision]
     config = load_config(source)
     if model.kind == "random":
         with loading(source), torch.random.fork_rng([]):
@@ -105,12 +105,13 @@ def _pretrained(
         half = text_half(network)
         path = next(f"{n}.".lstrip(".") for n, part in network.named_modules() if part is half)
         missing = _within(path, report["missing_keys"])
-        misshapen = _within(path, [key for key, *_ in report["mismatched_keys"]])
+        mismatched = [key for key, *_ in report["mismatched_keys"]]
+        misshapen = _within(path, mismatched)
         unused = _unused(network, path, report["unexpected_keys"]) if strict else []
         if not (missing or misshapen or unused):
-            lacking = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
-            if headed and (lacking := sorted(key for key in lacking if not key.startswith(path))):
-                raise no_head(source.name, f"it lacks {lacking[0]}")
+            lacking = [k for k in (*report["missing_keys"], *mismatched) if not k.startswith(path)]
+            if headed and lacking:
+                raise no_head(source.name, f"it lacks {min(lacking)}")
             return network
         if missing:
             faults.append(f"lacks {len(missing)} of its weights, such as {missing[0]}")

@@ -91,7 +91,6 @@ class Encoder:
         tokenizer = load_tokenizer(source, traits.repairs)
         load = partial(load_layers, model, tokenizer, head, depth, self.device, self.running)
         self.whole, self.layers = load()
-        self.told = self.layers.told
         self.aligner = _aligner(model, traits, tokenizer, self.layers.network)
         self.mask: str = identity["mask_token"] or tokenizer.mask_token
         aligned = self._aligned_sample()

@@ -53,6 +53,10 @@ class Model:
         return self.kept or tuple(range(self.encoder.layers))
 
     @property
+    def precision(self) -> str:
+        return str(self.encoder.identity["precision"])
+
+    @property
     def row_bytes(self) -> int:
         return self.encoder.row_bytes(len(self.layers))
 

@@ -38,7 +38,7 @@ _ACTIVATION_CLASSES = {own[0] if isinstance(own, tuple) else own for own in ACT2
 
 
 def is_int8(model: Model) -> bool:
-    return bool(model.encoder.identity["precision"] == INT8)
+    return model.precision == INT8
 
 
 def exactly(model: Model) -> AbstractContextManager[object]:

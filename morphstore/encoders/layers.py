@@ -13,7 +13,7 @@ from morphstore.encoders import blocks
 
 class Layers:
     def __init__(
-        self, network: Any, told: Mapping[str, int], count: int, depth: int, corrected: bool = True
+        self, network: Any, told: Mapping[str, int], count: int, depth: int, corrected: bool
     ) -> None:
         """It has `count` layers, and only the first `depth` will be read.
 
@@ -21,7 +21,7 @@ class Layers:
         Unless `corrected`, the layers are just those that transformers lists.
         """
         self.network, self.corrected = network, corrected
-        self.told, self._count, self.depth = told, count, depth
+        self._told, self._count, self.depth = told, count, depth
         self._stacks = blocks.stacks_of(network)
         self._blocks = self._stacks[0] if self._stacks and corrected else None
         self._stops = {count: True}
@@ -50,6 +50,11 @@ class Layers:
     def sample(self) -> Tensor:
         return torch.arange(4, device=next(self.network.parameters()).device)[None]
 
+    def inputs(self, ids: Tensor, mask: Tensor) -> dict[str, Any]:
+        """The keywords to call the network with, with or without its head."""
+        told = {name: torch.full_like(ids, value) for name, value in self._told.items()}
+        return {"input_ids": ids, "attention_mask": mask, "return_dict": True, **told}
+
     def _run(self, ids: Tensor, mask: Tensor, depth: int) -> list[Tensor]:
         seen: dict[str, Any] = {}
 
@@ -64,14 +69,7 @@ class Layers:
                 hooks.enter_context(
                     own[-1].register_forward_hook(lambda *call: seen.update(last=_state(call[2])))
                 )
-            told = {name: torch.full_like(ids, value) for name, value in self.told.items()}
-            output = self.network(
-                input_ids=ids,
-                attention_mask=mask,
-                output_hidden_states=True,
-                return_dict=True,
-                **told,
-            )
+            output = self.network(**self.inputs(ids, mask), output_hidden_states=True)
         states = list(output.hidden_states)
         if not all(isinstance(state, Tensor) for state in states):
             return states

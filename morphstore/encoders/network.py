@@ -53,12 +53,14 @@ def load_layers(
             return (whole, layers) if layers.stops_at(depth) else None
 
     int8.check_device(model, device)
-    if part := depth if depth and depth < model.encoder.layers else None:
+    count = model.encoder.layers
+    depth = depth or count
+    if depth < count:
         with suppress(ModelError):
-            if loaded := load(part):
+            if loaded := load(depth):
                 return loaded
-    loaded = load(model.encoder.layers)
+    loaded = load(count)
     assert loaded
-    if part:
-        log.info(f"{model.source.name} cannot stop at layer {part - 1}, so all of it is loaded.")
+    if depth < count:
+        log.info(f"{model.source.name} cannot stop at layer {depth - 1}, so all of it is loaded.")
     return loaded

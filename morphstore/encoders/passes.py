@@ -11,7 +11,7 @@ from torch import Tensor
 from morphstore import machine
 from morphstore.encoders import int8
 from morphstore.encoders.attention import NATIVE_THREADS
-from morphstore.encoders.identity import Model
+from morphstore.encoders.identity import INT8, Model
 from morphstore.encoders.lanes import threads_limited
 from morphstore.encoders.names import PRETRAINED
 from morphstore.encoders.packed import PackedPass
@@ -24,7 +24,7 @@ from morphstore.views.sentences import Ragged
 
 # How far two passes may be apart, relative to each layer's size. Each rounds on its own, which
 # moves mBERT's last layer by a quarter of this or less. In int8 all passes give the same bits.
-_TOLERANCE = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06, "int8": 0}
+_TOLERANCE = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06, INT8: 0}
 _SAMPLE_WINDOW = 3  # tokens
 
 
@@ -175,5 +175,5 @@ def _alone(model: Model, plain: PlainPass, ids: Indices) -> Tensor:
 
 def _differ(model: Model, states: Tensor, others: Tensor) -> bool:
     """In any layer, by more than rounding alone can move these states."""
-    allowance = _TOLERANCE[model.encoder.identity["precision"]] * states.norm(dim=(0, 2))
+    allowance = _TOLERANCE[model.precision] * states.norm(dim=(0, 2))
     return not ((states - others).norm(dim=(0, 2)) <= allowance).all()

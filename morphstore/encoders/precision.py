@@ -6,6 +6,7 @@ from functools import partial
 import torch
 
 from morphstore import machine
+from morphstore.encoders.lanes import threads_limited
 
 # bfloat16 moves activations by about 1%, so it has to be clearly faster to be worth it.
 _WORTHWHILE = 1.25
@@ -23,10 +24,6 @@ def fastest_precision(device_name: str) -> str:
 
 def _seconds(dtype: torch.dtype) -> float:
     x, weights = torch.ones(256, 768, dtype=dtype), torch.ones(768, 768, dtype=dtype)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # on a busy machine, several would only time their wait for each other
-    try:
+    with threads_limited(1):  # on a busy machine, several would only time their wait for each other
         product = partial(torch.nn.functional.linear, x, weights)
         return min(timeit.repeat(product, number=1, repeat=10))
-    finally:
-        torch.set_num_threads(threads)

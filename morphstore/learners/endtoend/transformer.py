@@ -9,7 +9,6 @@ from torch import Tensor
 
 from morphstore.encoders.forward import Encoder
 from morphstore.encoders.identity import Model
-from morphstore.encoders.plain import PlainPass
 from morphstore.encoders.requests import Request, Requests
 from morphstore.learners.endtoend.training import Read, Reader
 from morphstore.tasks.task import Task
@@ -26,14 +25,13 @@ class TransformerReader(Reader):
         self._sentences = [perturbation.apply(e, n)[0] for n, e in enumerate(task.examples)]
         self._layers = list(layers)
         every = [
-            Request(sentence, word, view.pooling)
+            Request(sentence, word, self._pooling)
             for sentence, example in zip(self._sentences, task.examples, strict=True)
             for word in chain(*perturbation.targets(example))
         ]
         self._encoder.aligner.align(Requests.of(every))
         self._encoder.report(task.name)
-        assert isinstance(self._encoder.forward, PlainPass)
-        self.network = self._encoder.forward.network.requires_grad_(True)
+        self.network = self._encoder.layers.network.requires_grad_(True)
         for part in self.network.modules():
             if hasattr(part, "layerdrop"):  # NLLB skips layers in training, and each is read
                 part.layerdrop = 0.0
