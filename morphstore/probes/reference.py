@@ -29,9 +29,7 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
         self.mix = nn.Parameter(torch.zeros(len(spec.layers)))
-        self.first = nn.Linear(
-            dim * len(spec.layers) if spec.concat else dim, spec.hidden or classes
-        )
+        self.first = nn.Linear(spec.inputs(dim), spec.hidden or classes)
         self.middle = nn.Linear(spec.hidden, spec.hidden) if spec.deep else None
         self.second = nn.Linear(spec.hidden, classes) if spec.hidden else None
         self._initialise()

@@ -109,7 +109,7 @@ def _alike(probes: Sequence[Probe]) -> list[dict[int, Probe]]:
 
 
 def _width(pool: Pool, probe: Probe) -> int:
-    return int(pool.values.shape[2]) * (len(probe.spec.layers) if probe.spec.concat else 1)
+    return probe.spec.inputs(pool.values.shape[2])
 
 
 def _memory(pool: Pool, probe: Probe) -> int:

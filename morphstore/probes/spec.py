@@ -56,6 +56,10 @@ class ProbeSpec:
     def deep(self) -> bool:
         return HEADS[self.head].deep
 
+    def inputs(self, dim: int) -> int:
+        """How many its first linear layer has, on layers of this width."""
+        return dim * len(self.layers) if self.concat else dim
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -89,12 +93,9 @@ class Probe:
     details: bool = False  # also return weights, moments and logits
     joined_epochs: int = 1  # how many one pass over `train` stands for
 
-    def inputs(self, dim: int) -> int:
-        return dim * (len(self.spec.layers) if self.spec.concat else 1)
-
     def weight_count(self, dim: int) -> int:
         """In its first and last matrices."""
-        inputs, hidden = self.inputs(dim), self.spec.hidden
+        inputs, hidden = self.spec.inputs(dim), self.spec.hidden
         return (inputs + self.classes) * hidden if hidden else inputs * self.classes
 
 

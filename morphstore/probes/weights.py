@@ -67,7 +67,7 @@ def weights_of(
         linear = {"linear1.weight": matrix.reshape(outputs, -1), "linear1.bias": bias}
         return Weights(linear, relu=False, bfloat16_input=False)
     hidden = [spec.hidden] * (bool(spec.hidden) + spec.deep)
-    widths = [dim * len(spec.layers) if spec.concat else dim, *hidden, probe.classes]
+    widths = [spec.inputs(dim), *hidden, probe.classes]
     tensors = {} if spec.concat else {"mix": np.array(outcome.layer_weights)}
     tensors |= {} if probe.layer_scales is None else {"scale": probe.layer_scales}
     if standard:

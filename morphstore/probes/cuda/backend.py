@@ -24,7 +24,7 @@ _UPLOAD_ROWS = 256
 
 def _work(probe: Probe, dim: int) -> int:
     """A head of many classes counts as wider rows. The default has about 50 weights an input."""
-    return len(probe.train.rows) * max(probe.inputs(dim), probe.weight_count(dim) // 64)
+    return len(probe.train.rows) * max(probe.spec.inputs(dim), probe.weight_count(dim) // 64)
 
 
 @dataclass(frozen=True)
