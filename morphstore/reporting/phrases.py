@@ -48,18 +48,18 @@ def grounds(row: Row) -> str:
 
 def differs(row: Row) -> bool:
     """Whether a mean difference is clear, or else that of some task."""
-    return is_clear(row) or bool(_outcomes(row))
+    return is_clear(row) or bool(outcomes(row))
 
 
 def contrast(row: Row, subject: str, other: str) -> str:
     """From a tested `difference`. It claims no direction that the corrected test doubts."""
-    size, tasks = estimate(row, "difference", " points"), _outcomes(row)
+    size, tasks = estimate(row, "difference", " points"), outcomes(row)
     if is_clear(row):
         each = f", and clearly {tasks}" if tasks else ""
         return f"{subject} is {distance(row)} {other} ({grounds(row)}){each}"
     if tasks:
         return (
-            f"{subject} is clearly {tasks.replace(' it ', f' {other} ', 1)}, though the mean "
+            f"{subject} is clearly {outcomes(row, other)}, though the mean "
             f"difference is not clear: {size} ({grounds(row)})"
         )
     if math.isnan(row["p_corrected"]):
@@ -67,12 +67,13 @@ def contrast(row: Row, subject: str, other: str) -> str:
     return f"{subject} does not clearly differ from {other}: {size} ({grounds(row)})"
 
 
-def _outcomes(row: Row) -> str:
+def outcomes(row: Row, other: str = "it") -> str:
     """Such as `above it on 3 tasks`. Few or unlike tasks have no clear mean, however clear each."""
     if row["tasks"] == 1:
         return ""
     counts = {"above": row["clearly_won"], "below": row["clearly_lost"]}
-    return series(f"{side} it on {counted(n, 'task')}" for side, n in counts.items() if n)
+    each = series(f"{side} it on {counted(n, 'task')}" for side, n in counts.items() if n)
+    return each.replace(" it ", f" {other} ", 1)
 
 
 def distance(row: Row) -> str:

@@ -266,3 +266,14 @@ def test_a_head_without_seeds_is_not_said_to_have_one():
 @pytest.mark.parametrize("value", [93.25, 93.24999999999999, 93.25000000000001])
 def test_a_half_is_rounded_one_way(value):
     assert (number(value), number(-value)) == ("93.3", "\N{MINUS SIGN}93.3")
+
+
+@pytest.mark.parametrize(("losses", "is_stated"), [(1, True), (2, False)])
+def test_the_best_layer_s_losses_are_told_with_its_wins(losses, is_stated):
+    def accuracy(grid, condition):
+        lost = grid.task.language in LANGUAGES[:losses]
+        return {0: 0.9 if lost else 0.3, 1: 0.65 if lost else 0.97}[condition.layers]
+
+    told = study(accuracy, {"layers": "0,1"}, languages=LANGUAGES)
+    said = f"clearly above layer 0 on {4 - losses} tasks and below it on {losses} task"
+    assert (said in told["layers"], said in told.notes("layers")) == (is_stated, not is_stated)

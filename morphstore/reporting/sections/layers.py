@@ -5,7 +5,6 @@ import pandas as pd
 from morphstore.analysis import ablations, comparison, layers
 from morphstore.analysis.scores import balanced, varying
 from morphstore.learners.heads import TRAININGS
-from morphstore.progress import counted
 from morphstore.reporting.curves import LAYER, curves
 from morphstore.reporting.parts import Missing, Section
 from morphstore.reporting.phrases import (
@@ -16,6 +15,7 @@ from morphstore.reporting.phrases import (
     estimate,
     is_clear,
     number,
+    outcomes,
     scope,
     series,
 )
@@ -116,8 +116,9 @@ def _add_peaks(section: Section, context: Context, rows: pd.DataFrame) -> None:
     for model, own in peaks.groupby("model", sort=False):
         ends = own.sort_values("against").to_dict("records")
         subject = f"In {model}, layer {ends[0]['layer']} is the best on dev ({scope(ends[0])})"
-        if each := series(filter(None, map(_above, ends))):
-            section.find("peak_layer", f"{subject}. Its test {context.metric} is {each}.")
+        if each := ", and ".join(filter(None, map(_against_end, ends))):
+            said = f"{subject}. Its test {context.metric} is {each}."
+            state(section, "peak_layer", any(map(_is_above, ends)), said)
         else:
             each = " or ".join(str(row["against"]) for row in ends)
             section.notes.append(f"{subject}, but on test it is not clearly above layer {each}.")
@@ -125,11 +126,19 @@ def _add_peaks(section: Section, context: Context, rows: pd.DataFrame) -> None:
     section.table("peak_layer", caption, peaks)
 
 
-def _above(row: Row) -> str:
-    if is_clear(row) and row["difference"] > 0:
-        return f"{distance(row)} layer {row['against']}"
-    tasks = counted(row["clearly_won"], "task")
-    return f"clearly above layer {row['against']} on {tasks}" if row["clearly_won"] else ""
+def _is_above(row: Row) -> bool:
+    """In the mean if that is clear, or else on more tasks than it is clearly below."""
+    lead = row["difference"] if is_clear(row) else row["clearly_won"] - row["clearly_lost"]
+    return bool(lead > 0)
+
+
+def _against_end(row: Row) -> str:
+    """Whatever is clear, in either direction."""
+    other = f"layer {row['against']}"
+    if not is_clear(row):
+        return f"clearly {tasks}" if (tasks := outcomes(row, other)) else ""
+    contrary = outcomes({**row, "clearly_won" if row["difference"] > 0 else "clearly_lost": 0})
+    return f"{distance(row)} {other}" + f" (but clearly {contrary})" * bool(contrary)
 
 
 def _add_against_mix(section: Section, context: Context, tasks: pd.DataFrame) -> None:
