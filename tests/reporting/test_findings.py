@@ -162,6 +162,18 @@ def test_a_rise_on_one_side_does_not_make_the_other_matter():
     assert "masking on the left leaves the lower score" in said
 
 
+def test_a_side_whose_own_effect_is_unclear_is_not_said_to_matter():
+    def accuracy(grid, condition):
+        both = -0.15 if grid.task.language in LANGUAGES[:2] else 0.2
+        return masking(left=both + 0.15, right=both, whole=0.7)(grid, condition)
+
+    told = study(accuracy, {"perturb": "none,l2,r2"}, languages=LANGUAGES)
+    (row,) = told.tables["left_against_right"].to_dict("records")
+    assert min(row["low"], row["left"], row["right"]) > 0
+    assert told.tables["effects"].query("perturbation == 'l2'")["low"].item() < 0
+    assert "masking on the left leaves the lower score" in told["effects"]
+
+
 def test_a_small_gain_is_told_in_points():
     told = study(masking(left=0.2, target=-0.1, whole=0.7), {"shapley": "sides"})
     values = told.tables["shapley_sides_by_task"]

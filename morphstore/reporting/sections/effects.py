@@ -46,7 +46,7 @@ def effects_section(context: Context) -> Section | Missing:
         section.find("effects", *_falls(rows, leaders.get(str(model), ""), context.metric))
         if not any(map(is_clear, rows)):
             section.find("effects_by_task", *_falls_by_task(each, context.metric))
-    section.find("left_against_right", *map(_sides, sides.to_dict("records")))
+    section.find("left_against_right", *(_sides(row, overall) for row in sides.to_dict("records")))
     qualify(section, context.departures(varying(context.scores, "perturbation"), "perturbation"))
     qualify(section, context.caveats(tasks))
 
@@ -140,24 +140,29 @@ def _falls(rows: Sequence[Row], leader: str, metric: str) -> Iterator[str]:
         yield f"{subject}, no perturbation has a clear {effect} on {metric}."
 
 
+def _clear_falls(table: pd.DataFrame) -> pd.DataFrame:
+    return table[(table["p_corrected"] < LEVEL) & (table["effect"] > 0)]
+
+
 def _falls_by_task(tasks: pd.DataFrame, metric: str) -> Iterator[str]:
     """Tasks that differ widely have no clear mean, however clear each of them is."""
-    falls = tasks[(tasks["p_corrected"] < LEVEL) & (tasks["effect"] > 0)]
-    if len(falls):
+    if len(falls := _clear_falls(tasks)):
         counts = falls.groupby("perturbation", sort=False).size().items()
         each = series(f"under {name} on {counted(count, 'task')}" for name, count in counts)
         yield f"Task by task, the {metric} of {tasks['model'].iloc[0]} clearly falls {each}."
 
 
-def _sides(row: Row) -> str:
+def _sides(row: Row, overall: pd.DataFrame) -> str:
+    """A side matters only if masking it is a clear fall among the `overall` effects."""
     words, side = row["words"], "left" if row["difference"] > 0 else "right"
+    falls = _clear_falls(overall[overall["model"] == row["model"]])["perturbation"]
     if math.isnan(row["p_corrected"]):
         verdict = "one seed gives no test of left against right"
     elif not is_clear(row):
         verdict = "neither side clearly matters more"
-    elif row["left"] + row["right"] > 0:
+    elif f"{side[0]}{words}" in set(falls) and row["left"] + row["right"] > 0:
         verdict = f"the {side} context matters more"
-    else:  # the difference comes from a rise on the other side
+    else:  # the difference may come from a rise on the other side
         verdict = f"masking on the {side} leaves the lower score"
     return (
         f"In {row['model']}, {verdict}: {_doing(f'l{words}')} has an effect of "
