@@ -1,6 +1,7 @@
 """A report states what is planted, and claims nothing where nothing is."""
 
 import re
+from types import SimpleNamespace
 
 import ledgers
 import pandas as pd
@@ -9,9 +10,12 @@ from support import studies
 
 from morphstore.analysis import profiles
 from morphstore.api.reports import contents
+from morphstore.reporting.parts import Section
 from morphstore.reporting.phrases import number
+from morphstore.reporting.sections import shapley
 from morphstore.reporting.sections.interactions import overlaps
 from morphstore.reporting.sections.transfer import beaten
+from morphstore.reporting.sections.usage.erasure import _erasure
 
 LANGUAGES = ["Czech", "Dutch", "French", "German"]
 CLAIMS = re.compile(
@@ -289,3 +293,19 @@ def test_the_best_layer_s_losses_are_told_with_its_wins(losses, is_stated):
     told = study(accuracy, {"layers": "0,1"}, languages=LANGUAGES)
     said = f"clearly above layer 0 on {4 - losses} tasks and below it on {losses} task"
     assert (said in told["layers"], said in told.notes("layers")) == (is_stated, not is_stated)
+
+
+@pytest.mark.parametrize(("profiled", "which"), [(0, "first"), (2, "first"), (6, "farthest")])
+def test_only_tasks_with_a_profile_are_called_farthest_from_the_mean(profiled, which):
+    values = pd.DataFrame({"task": list("abcdefghijklm"), "game": "sides", "player": "left"})
+    values = values.assign(model="m", points=1.0, points_low=0.0, points_high=2.0)
+    distances, section = values[:profiled].assign(distance=1.0), Section("game", "", "")
+    shapley._add_tasks(section, SimpleNamespace(palette=None), values, distances, "Player")
+    assert which in section.plots[0].caption
+
+
+def test_an_erasure_s_clear_fall_is_not_called_lower_than_an_unclear_one():
+    curve = pd.DataFrame({"layer": [1, 2], "change": [-20.0, -5.0], "p_corrected": [0.5, 0.01]})
+    curve = curve.assign(model="m", task="t", erased="e", verb="erasing", how="", control=0.0)
+    said = _erasure(curve.assign(low=-30.0, high=-1.0), curve[:0])
+    assert "at 1 of 2 layers. The lowest of these changes is \N{MINUS SIGN}5.0 points" in said

@@ -172,8 +172,12 @@ def _add_tasks(
     tasks = list(values["task"].unique())
     if len(tasks) > _PANELS:
         farthest = distances.sort_values("distance", ascending=False, kind="stable")["task"]
-        tasks = list(dict.fromkeys([*farthest, *tasks]))[: _PANELS // 2]
-        caption += " These tasks are farthest from the mean profile; the task browser has all."
+        if farthest.nunique() >= _PANELS // 2:
+            tasks, which = list(farthest.unique()), "farthest from the mean profile"
+        else:  # too few have percentages
+            which = "the study's first"
+        tasks = tasks[: _PANELS // 2]
+        caption += f" These tasks are {which}; the task browser has all."
     shown = profiles.in_unit(pd.concat(values[values["task"] == task] for task in tasks), "points")
     shown = shown.assign(panel=shown["task"], player=shown["player"].map(signed))
     drawn = charts.bars(

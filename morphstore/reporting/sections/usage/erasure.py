@@ -96,7 +96,8 @@ def _erasure(curve: pd.DataFrame, probes: pd.DataFrame) -> str:
     text = f"{subject} {'lowers' if len(falls) else 'does not clearly lower'} accuracy"
     if len(curve) > 1:
         where = f"at {len(falls) or 'any'} of {len(curve)} layers"
-        text += f" on {row['task']} {where}. The lowest change is {size}."
+        which = "of these changes" if len(falls) else "change"
+        text += f" on {row['task']} {where}. The lowest {which} is {size}."
     else:
         text += f" on {row['task']}: {size}."
     same = probes[["erased", "model", "layer"]] == [row["erased"], row["model"], row["layer"]]
