@@ -273,8 +273,9 @@ def test_two_tasks_with_no_clear_mean_are_told_one_by_one():
 def test_a_head_without_seeds_is_not_said_to_have_one():
     studies.write_tasks(languages=["German"])
     flags = {"model": studies.write_models()[0], "head": "ridge"}
-    ledgers.fill("tasks", lambda *_: 0.8, **flags)
+    ledgers.fill("tasks", lambda *_: 0.8, **flags, shapley="sides")
     told = Told(**flags)
+    assert "from all 8 coalitions, with one fit for each." in told.report.methods.about
     assert told.tables["accuracy_by_task"]["seeds"].isna().all()
     assert "seeds" not in told.sections["accuracy"].about
 
@@ -309,3 +310,10 @@ def test_an_erasure_s_clear_fall_is_not_called_lower_than_an_unclear_one():
     curve = curve.assign(model="m", task="t", erased="e", verb="erasing", how="", control=0.0)
     said = _erasure(curve.assign(low=-30.0, high=-1.0), curve[:0])
     assert "at 1 of 2 layers. The lowest of these changes is \N{MINUS SIGN}5.0 points" in said
+
+
+def test_the_methods_say_how_a_best_layer_was_chosen():
+    studies.write_tasks(languages=["German"])
+    flags = {"model": studies.write_models()[0], "layers": "best", "seeds": 2}
+    ledgers.fill("tasks", lambda *_: 0.8, **flags)
+    assert "last subword in the best layer (chosen for" in Told(**flags).report.methods.about

@@ -42,6 +42,7 @@ _TREE = (
 _LAYERS = {
     "mix": "a learned softmax-weighted mix of all layers, the embeddings included",
     "concat": "the concatenation of all layers",
+    "best": "the best layer (chosen for each task and model by unperturbed dev score)",
 }
 _UNMIXED = _LAYERS | {"mix": "the mean of all layers, the embeddings included"}
 

@@ -7,6 +7,7 @@ import pandas as pd
 from morphstore.analysis import profiles
 from morphstore.analysis.scores import departures, varying
 from morphstore.games.game import PAIR, parse
+from morphstore.learners.heads import training_of
 from morphstore.progress import counted
 from morphstore.reporting.phrases import series, span
 from morphstore.reporting.sections.context import Context
@@ -28,13 +29,16 @@ def about_variations(context: Context, models: pd.DataFrame) -> Iterable[str]:
         )
     for game, every in values.groupby("game", sort=False) if len(values) else ():
         own = profiles.comparable(every)
-        players, counts = own["player"].nunique(), own["seeds"].dropna()
+        players = own["player"].nunique()
+        given = own["seeds"][[training_of(head).seeded for head in own["head"]]]
+        counts = given.dropna()
         schedule = (
             "10 seeds for the empty and the full one, 3 for those next to them and 1 for any other"
         )
         noun = "seed" if (counts == 1).all() else "seeds"
         seeds = [f"{span(counts.astype(int))} {noun} for each"] if len(counts) else []
-        seeds += [schedule] if own["seeds"].isna().any() else []
+        seeds += [schedule] if given.isna().any() else []
+        seeds += ["one fit for each"] if len(given) < len(own) else []
         tasks, played = counted(own["task"].nunique(), "task"), span(own["coalitions"])
         method = f"computed exactly on {tasks}, from all {played} coalitions"
         if (own["coalitions"] < 2**players).any():
