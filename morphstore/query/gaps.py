@@ -47,7 +47,9 @@ def without_results(query: Query, table: pd.DataFrame) -> str:
     places = (place for grid in query.study.grids for place in grid.tasks)
     bare = {name.label for name in query.names} - set(table["model"].unique())
     if not all(map(is_stored, places)):
-        bare |= {task.name for task in query.tasks} - set(table["task"].unique())
+        digests = {task.digest for task in query.tasks}
+        derived = {t for t in query.tasks if t.between or (t.pairs and t.pairs.source in digests)}
+        bare |= {task.name for task in query.tasks - derived} - set(table["task"].unique())
     return some(bare) if bare else ""
 
 

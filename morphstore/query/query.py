@@ -189,7 +189,9 @@ class Query:
     def _found(self, grids: list[tuple[Grid, bool]], held: Held) -> list[Found]:
         found = [Found(grid, series_of(grid, held, self.exact), asked) for grid, asked in grids]
         if not self.exact:
-            found = [erasures.narrowed(own, self.erasable) for own in found]
+            found = [
+                erasures.narrowed(own, self.erasable, self.scope is Scope.ALL) for own in found
+            ]
         if self.scope is Scope.ALL:
             return found
         if self.scope is Scope.ALIKE:

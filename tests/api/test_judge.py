@@ -190,6 +190,18 @@ def test_probes_and_judgements_of_one_task_lie_side_by_side(paired, quick):
     pd.testing.assert_frame_equal(morphstore.results(store="copy"), morphstore.results())
 
 
+def test_a_setting_of_probes_lists_no_judgements(paired, quick, run):
+    morphstore.sweep(paired, **quick, layers=1)
+    judge(paired, quick["model"])
+    for model in (None, quick["model"]):
+        assert morphstore.results(paired, model=model)["task"].nunique() == 2
+        for flags in ({"head": "mlp50"}, {"layers": 1}):
+            listed = morphstore.results(paired, model=model, **flags)
+            assert set(listed["task"]) == {"case_noun/Toy"}
+    assert len(morphstore.results(paired, head="mlp50", scoring="auto")) == 1
+    assert "no such results" not in run("results", paired, "--head=mlp50").err
+
+
 def cued(side):
     """The word on one side of the target says whether it is a or b. a is three times as common."""
     chance, rows = random.Random(0), []
