@@ -9,6 +9,8 @@ from morphstore.intervals import within
 from morphstore.metrics import Correlation
 from morphstore.tasks.metadata import GROUPS
 
+_HARDEST = 20  # tasks of each metric
+
 
 def task_counts(scores: pd.DataFrame) -> pd.DataFrame:
     """By language, with its family's count beside it."""
@@ -41,7 +43,7 @@ def bounded(table: pd.DataFrame, tasks: pd.DataFrame) -> pd.DataFrame:
     return table.assign(low=table["low"].clip(floor, 100), high=table["high"].clip(floor, 100))
 
 
-def hardest(tasks: pd.DataFrame, count: int = 20) -> pd.DataFrame:
+def hardest(tasks: pd.DataFrame) -> pd.DataFrame:
     """From `by_task`: those with the lowest mean over the models that have the most tasks.
 
     Each is tested against the mean of the others. Models share a task's sentences, so the mean of
@@ -58,7 +60,7 @@ def hardest(tasks: pd.DataFrame, count: int = 20) -> pd.DataFrame:
         majority=("majority", "mean"),
     )
     ranked = table[table["models"] == table["models"].max()].sort_values(["metric", "score"])
-    each = (_against_the_rest(own)[:count] for _, own in ranked.groupby("metric"))
+    each = (_against_the_rest(own)[:_HARDEST] for _, own in ranked.groupby("metric"))
     return pd.concat(each).reset_index()
 
 

@@ -62,9 +62,8 @@ def _placed(features: pd.DataFrame) -> Floats:
     centring = np.eye(len(values)) - 1 / len(values)
     spreads, axes = np.linalg.eigh(-centring @ squared @ centring / 2)
     points = axes * np.sqrt(spreads * (spreads > ZERO))
-    return np.asarray(
-        points[(squared == squared[:, None]).all(axis=2).argmax(axis=1)]
-    )  # twins meet
+    twins = (squared == squared[:, None]).all(axis=2).argmax(axis=1)  # which must meet exactly
+    return np.asarray(points[twins])
 
 
 def _together(points: Floats) -> Floats:

@@ -8,7 +8,7 @@ import typer
 
 from morphstore.api import comparisons as api
 from morphstore.cli import show
-from morphstore.cli.flags import AgainstAny, StudyArgument, Values, text_option, with_study_flags
+from morphstore.cli.flags import AgainstAny, StudyArgument, Values, with_study_flags
 from morphstore.intervals.student import LEVEL
 from morphstore.progress import counted
 from morphstore.query import caveats
@@ -32,10 +32,10 @@ def compare(
     against: AgainstAny = None,
     by: Annotated[
         Values,
-        text_option(
-            "Add lines for each language, family, pos or feature, or each value of a column of "
+        typer.Option(
+            help="Add lines for each language, family, pos or feature, or each value of a column of "
             "the examples.",
-            "A,B,...",
+            metavar="A,B,...",
         ),
     ] = None,
     seed_test: Annotated[
@@ -92,7 +92,7 @@ def _line(row: Mapping[Hashable, Any]) -> dict[str, str | None]:
         "score": f"{row['score']:.1f}",
         "against": f"{row['score_against']:.1f}",
         "difference": f"{row['difference']:+z.1f}",
-        "95% interval": show.interval(row["low"], row["high"], ".1f"),
+        "95% interval": show.interval(row["low"], row["high"]),
         "p": _p(row["p"]),
         "corrected": _p(row["p_corrected"], starred=True),
     }

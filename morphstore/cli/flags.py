@@ -37,10 +37,6 @@ AgainstAny = Annotated[
 _COMPUTING = ("extract", "disk_budget", "shard", "scheduler", "workers", "dry_run", "device")
 
 
-def text_option(about: str, metavar: str) -> Any:
-    return typer.Option(help=about, metavar=metavar)
-
-
 def with_flags(
     fields: Mapping[str, FieldInfo], hidden: Container[str] = (), filters: bool = False
 ) -> Callable[[Command], Command]:

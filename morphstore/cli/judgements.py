@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from morphstore.api import judgements as api
 from morphstore.cli import show
-from morphstore.cli.flags import STUDY, Values, resumable, text_option, with_flags
+from morphstore.cli.flags import STUDY, Values, resumable, with_flags
 from morphstore.cli.results import show_groups
 from morphstore.query import caveats
 from morphstore.study.settings import JUDGING
@@ -41,7 +41,8 @@ _FLAGS = {name: field for name, field in STUDY.items() if name in JUDGING} | {
 def judge(
     pairs: Annotated[list[str], _PAIRS],
     by: Annotated[
-        Values, text_option("Give the result for each value of these columns.", "A,B,...")
+        Values,
+        typer.Option(help="Give the result for each value of these columns.", metavar="A,B,..."),
     ] = None,
     **flags: Any,
 ) -> None:

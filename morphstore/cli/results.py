@@ -7,7 +7,7 @@ import typer
 
 from morphstore.api import results as api
 from morphstore.cli import show
-from morphstore.cli.flags import OptionalStudy, Values, reading_command, text_option
+from morphstore.cli.flags import OptionalStudy, Values, reading_command
 from morphstore.progress import counted, log
 from morphstore.query import caveats
 from morphstore.query.listing import probes_table
@@ -28,10 +28,10 @@ def results(
     ] = False,
     by: Annotated[
         Values,
-        text_option(
-            "Give the score for each value of these columns: length, position, pieces, label, "
+        typer.Option(
+            help="Give the score for each value of these columns: length, position, pieces, label, "
             "or a task's own.",
-            "A,B,...",
+            metavar="A,B,...",
         ),
     ] = None,
     **flags: Any,

@@ -221,11 +221,11 @@ def _players(game: Sequence[dict[Any, Any]]) -> list[dict[str, Any]]:
 def _estimate(row: dict[Any, Any], name: str) -> str | None:
     if pd.isna(row[name]):
         return None
-    return f"{row[name]:z5.1f} {interval(row[f'{name}_low'], row[f'{name}_high'], '.1f') or ''}"
+    return f"{row[name]:z5.1f} {interval(row[f'{name}_low'], row[f'{name}_high']) or ''}"
 
 
-def interval(low: float, high: float, form: str) -> str | None:
-    return None if pd.isna(low) else f"[{low:z{form}}, {high:z{form}}]"
+def interval(low: float, high: float) -> str | None:
+    return None if pd.isna(low) else f"[{low:z.1f}, {high:z.1f}]"
 
 
 def percent(fraction: float) -> str:
@@ -233,7 +233,7 @@ def percent(fraction: float) -> str:
 
 
 def percent_interval(low: float, high: float) -> str | None:
-    return interval(100 * low, 100 * high, ".1f")
+    return interval(100 * low, 100 * high)
 
 
 def before(frame: pd.DataFrame, name: str) -> list[str]:

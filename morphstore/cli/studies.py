@@ -6,7 +6,7 @@ import typer
 
 from morphstore.api import studies
 from morphstore.cli import show
-from morphstore.cli.flags import StudyArgument, Values, study_command, text_option, with_study_flags
+from morphstore.cli.flags import StudyArgument, Values, study_command, with_study_flags
 from morphstore.progress import log
 from morphstore.study.loading import command
 from morphstore.study.settings import Study
@@ -37,7 +37,9 @@ def shapley(
     ] = False,
     by: Annotated[
         Values,
-        text_option("Give values for each value of these columns of the examples.", "A,B,..."),
+        typer.Option(
+            help="Give values for each value of these columns of the examples.", metavar="A,B,..."
+        ),
     ] = None,
     **flags: Any,
 ) -> None:

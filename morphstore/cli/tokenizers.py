@@ -8,7 +8,7 @@ import typer
 
 from morphstore.api import tokenizers as api
 from morphstore.cli import show
-from morphstore.cli.flags import STUDY, Values, text_option, with_flags
+from morphstore.cli.flags import STUDY, Values, with_flags
 
 _HEADINGS = {"all": "All words", "targets": "Targets"}
 _LEGEND = """\
@@ -31,7 +31,7 @@ def tokenizers(
             metavar="INPUT",
         ),
     ],
-    model: Annotated[Values, text_option(_MODEL, "A,B,...")] = None,
+    model: Annotated[Values, typer.Option(help=_MODEL, metavar="A,B,...")] = None,
     **flags: Any,
 ) -> None:
     table = api.tokenizers(inputs, model=model, **flags)

@@ -6,7 +6,7 @@ import typer
 
 from morphstore.api.treebanks import make_tasks
 from morphstore.cli import show
-from morphstore.cli.flags import text_option, with_flags
+from morphstore.cli.flags import with_flags
 from morphstore.errors import InputError
 from morphstore.progress import counted, log
 from morphstore.treebanks.making import SKIPPED
@@ -23,7 +23,7 @@ def tasks(
             metavar="TREEBANK",
         ),
     ],
-    out: Annotated[str, text_option("The folder for the tasks.", "DIR")],
+    out: Annotated[str, typer.Option(help="The folder for the tasks.", metavar="DIR")],
     **flags: Any,
 ) -> None:
     outcomes = make_tasks(treebanks, out, **flags)

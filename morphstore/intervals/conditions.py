@@ -42,10 +42,8 @@ class Tally:
 
         They take eight times the memory of the hits, so they are not kept.
         """
-        pulls = (
-            self.scores[:, None] / 100 * self.totals
-        )  # in place from here, to spare fresh memory
-        pulls -= self.hits
+        pulls = self.scores[:, None] / 100 * self.totals
+        pulls -= self.hits  # in place, to spare fresh memory
         pulls *= -100 / self._wholes[:, None]
         return np.asarray(pulls)
 

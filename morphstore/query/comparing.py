@@ -44,7 +44,7 @@ def with_value(query: Query, name: str, text: str) -> tuple[Query, Any]:
 def compared(query: Query, varied: str | None = None) -> tuple[pd.DataFrame, Answers[Any]]:
     """Rows of the table of scores, with their `answers`: for each task and model the nearest to
     the first paper's protocol, at each value of a `varied` column and, if asked, at each layer."""
-    answers = query.each(partial(_read, query, varied))
+    answers = query.each(partial(_read, varied))
     rows = [row for own in answers.values for row in own]
     nearest: dict[object, Row] = {}
     for row in sorted(rows, key=lambda row: row["remoteness"]):
@@ -58,7 +58,7 @@ def compared(query: Query, varied: str | None = None) -> tuple[pd.DataFrame, Ans
     return pd.DataFrame([row | {"nearest": id(row) in wanted} for row in rows]), answers
 
 
-def _read(query: Query, varied: str | None, found: Found) -> list[Row]:
+def _read(varied: str | None, found: Found) -> list[Row]:
     grid, seeds = found.grid, len(found.grid.study.seed_range)
     by_layer = "each" in grid.study.values("layers") and varied != "layers"
     groups: dict[object, dict[object, list[Probes]]] = defaultdict(lambda: defaultdict(list))

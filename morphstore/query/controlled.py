@@ -32,9 +32,7 @@ def estimates(probes: Probes) -> dict[str, Estimate]:
         found["control_accuracy"] = within.score(control)
         true = tallied(probes.runs, seeds if probes.seeds else [])
         found["selectivity"] = within.difference(true, control)
-        found["seen_forms"] = within.score(
-            share(task, controls.has_seen_form(task, size)[None], ())
-        )
+        found["seen_forms"] = within.score(share(task, controls.has_seen_form(task, size)))
     if seeds := [*values["shuffled_accuracy"]]:
         found["shuffled_accuracy"] = within.score(tallied(probes.controls["shuffled"], seeds))
     return found

@@ -75,9 +75,7 @@ class Query:
     unknown: Sequence[Unknown] = ()
     open: Sequence[Open] = ()
     extra: Extra = field(default_factory=dict)
-    also: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # the flags of a second sweep that it needs
+    also: Mapping[str, Any] = field(default_factory=dict)  # the flags of a second sweep it needs
     recorded: Recorded | None = None
     aside: set[str] = field(default_factory=set)  # the flags of results that were not alike
 

@@ -49,7 +49,8 @@ def shapley_table(query: Query, interactions: bool = False, by: Sequence[str] = 
             each = grouping.groups(grid.task.name, grid.label)
             groups = [(own | {"examples": int(among.sum())}, among) for own, among in each]
         played = play(found, grid, True, interactions, groups)
-        return [row for _, row in played.values], [row for _, row in played.interactions], played[2]
+        values, pairs = ([row for _, row in own] for own in (played.values, played.interactions))
+        return values, pairs, played.lacking
 
     answers = query.each(read)
     missing = sum(lacking for _, _, lacking in answers.values)

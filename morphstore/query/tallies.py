@@ -25,9 +25,9 @@ def tallies(
     ]
 
 
-def share(task: Task, right: NDArray[np.bool_], seeds: Sequence[int]) -> Tally:
+def share(task: Task, right: NDArray[np.bool_]) -> Tally:
     """Of the share of the test examples that are right."""
-    return _summed((right, np.ones(right.shape[1], np.int64)), task.test_sentences, seeds, 0)
+    return _summed((right, np.ones(len(right), np.int64)), task.test_sentences, (), 0)
 
 
 def _summed(

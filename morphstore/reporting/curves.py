@@ -19,7 +19,7 @@ WAYS: list[dict[str, Any]] = [
     {"ls": dash, "fillstyle": fill, "mfcalt": "white", "mew": 0.7}
     for dash, fill in (("-", "full"), ("--", "none"), ("-.", "bottom"), ((0, (6, 2)), "right"))
 ]
-_TRIVIAL: dict[str, Any] = {"color": GREY, "ls": (0, (4, 2)), "lw": 0.9}
+TRIVIAL: dict[str, Any] = {"color": GREY, "ls": (0, (4, 2)), "lw": 0.9}
 _BASELINE: dict[str, Any] = {"ls": (0, (6, 1.5, 1, 1.5)), "lw": 0.9}
 _OWN: dict[str, Any] = {"ls": (0, (1, 1.2)), "lw": 1.2}
 _CHOSEN: dict[str, Any] = {"ls": "", "marker": "o", "ms": 7.5, "mfc": "none", "mew": 0.8}
@@ -81,8 +81,8 @@ def _curves(
         axes.grid()
     keys = palette.keys(table["model"])
     if len(ways) > 1:
-        keys += [_key(f"{name} pooling", marker="o", **way) for name, way in ways.items()]
-    keys += [_key("best on dev", **_CHOSEN)] * bool(table["chosen"].any())
+        keys += [grey_key(f"{name} pooling", marker="o", **way) for name, way in ways.items()]
+    keys += [grey_key("best on dev", **_CHOSEN)] * bool(table["chosen"].any())
     add_legend(drawn, [*keys, *lines.items()])
     return drawn
 
@@ -101,13 +101,13 @@ def _curve(axes: Axes, rows: pd.DataFrame, x: str, value: str, **style: Any) -> 
 def _level(name: str, model: str, palette: Palette) -> tuple[dict[str, Any], Line2D]:
     """Its style and its key. Lines of several models under one name share a grey key."""
     if not model:
-        return _TRIVIAL, Line2D([], [], **_TRIVIAL)
+        return TRIVIAL, Line2D([], [], **TRIVIAL)
     style = {"color": palette.colour(model)} | (_BASELINE if name == model else _OWN)
     key: dict[str, Any] = style if name == model else style | {"color": GREY}
     return style, Line2D([], [], **key)
 
 
-def _key(name: str, **style: Any) -> Key:
+def grey_key(name: str, **style: Any) -> Key:
     return name, Line2D([], [], color=GREY, **style)
 
 

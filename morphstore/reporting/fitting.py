@@ -26,9 +26,8 @@ _WIDTHS = {
     **dict.fromkeys("MW", 1.1),
 }
 _CODE_POINT = 5.6  # which stands for a character that the fonts lack
-_FOREIGN = re.compile(
-    "([^\0-\u017e\N{EN DASH}\N{MINUS SIGN}]|[ĦħĸĿŀŉŦŧ])"
-)  # those that they may lack
+# The characters that they may lack.
+_FOREIGN = re.compile("([^\0-\u017e\N{EN DASH}\N{MINUS SIGN}]|[ĦħĸĿŀŉŦŧ])")
 # A line may end after a separator, and within a run that is too long to be a word.
 _PIECE = re.compile(r"[^ /:_-]{0,15}(?:[ /:_-]|$)|.{8}", re.DOTALL)
 _LONGEST_PIECE = 16 * max(_WIDTHS.values())

@@ -17,9 +17,7 @@ from morphstore.reporting.cells import columns_of, cut
 from morphstore.reporting.phrases import series
 
 _ROWS = 100  # of a table; its files have all
-_HELD_BYTES = (
-    100_000  # of a file that the page holds a copy of, so that it stays small enough to send
-)
+_HELD_BYTES = 100_000  # of a file that the page holds a copy of, so that it can still be sent
 _OPEN_ROWS = 30  # of a spread table that is shown at once
 _FINDINGS = 4  # of a section, at the top of the page
 

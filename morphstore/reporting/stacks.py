@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from morphstore.reporting import style
 from morphstore.reporting.charts import draw_bars, name_bars
-from morphstore.reporting.curves import LAYER, WAYS
+from morphstore.reporting.curves import LAYER, TRIVIAL, WAYS, grey_key
 from morphstore.reporting.panels import limits
 from morphstore.reporting.style import GREY, Figure, Palette, add_legend, chart, height_of, label
 
@@ -27,12 +27,11 @@ def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Pa
     """`probes` have a `score` and `majority`, and `effects` a `change` and a categorical `way`."""
     drawn, columns = _stack(probes, effects)
     ways = dict(zip(effects["way"].cat.categories, cycle(WAYS)))
-    guess: dict[str, Any] = {"color": GREY, "ls": (0, (4, 2)), "lw": 0.9}
     for (above, scores), (below, changes) in columns:
         for model, own in scores.groupby("model", sort=False):
             _curve(above, own, "score", **palette.marks(str(model)))
         if len(scores):
-            above.axhline(scores["majority"].iloc[0], **guess)
+            above.axhline(scores["majority"].iloc[0], **TRIVIAL)
         for (judge, way), own in changes.groupby(["model", "way"], sort=False, observed=True):
             marks, own = palette.marks(str(judge)), own.sort_values("layer")
             _curve(below, own, "change", **ways[way], **marks)
@@ -45,9 +44,9 @@ def by_layer(probes: pd.DataFrame, effects: pd.DataFrame, axis: str, palette: Pa
     above.set_ylabel(label(axis, 1.4, style.TITLE))
     below.set_ylabel("Change (points)")
     drawn.supxlabel(LAYER)
-    lines = [(way, Line2D([], [], color=GREY, marker="o", **own)) for way, own in ways.items()]
-    lines.append(("control", Line2D([], [], color=GREY, **_CONTROL)))
-    lines += [(name, Line2D([], [], **guess)) for name in probes["trivial"].unique()[:1]]
+    lines = [grey_key(way, marker="o", **own) for way, own in ways.items()]
+    lines.append(grey_key("control", **_CONTROL))
+    lines += [(name, Line2D([], [], **TRIVIAL)) for name in probes["trivial"].unique()[:1]]
     add_legend(drawn, [*palette.keys(effects["model"]), *lines])
     return drawn
 
