@@ -36,7 +36,7 @@ def tokenizers(inputs: StudySource, /, **flags: Any) -> pd.DataFrame:
     `inputs` is what `sweep` takes, and may also name treebanks and files of plain text. Several
     inputs get `overall` rows too. The keywords are those of `sweep`, and:
 
-    - `segmentation=` is a file of words and their morphemes, to compare the pieces with.
+    - `segmentation=` is a file of words and their morphemes, to compare the subwords with.
     - `over=` is `tokens`, `types` or both.
     - `by_rank=True` gives a row for each band of frequency ranks instead.
     """

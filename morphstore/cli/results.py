@@ -29,8 +29,8 @@ def results(
     by: Annotated[
         Values,
         typer.Option(
-            help="Give the score for each value of these columns: length, position, pieces, label, "
-            "or a task's own.",
+            help="Give the score for each value of these columns: label, target, length, "
+            "position, pieces, or a task's own.",
             metavar="A,B,...",
         ),
     ] = None,

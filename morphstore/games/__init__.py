@@ -1,1 +1,1 @@
-"""Games over the positions around a target, and their Shapley values."""
+"""Games over the words around a target, and their Shapley values."""

@@ -98,7 +98,7 @@ def size_section(context: Context) -> Section | Missing:
         section.about += (
             " A task that is too small for a size uses all it has, and a point is at the mean."
         )
-    titles = "Training examples", context.axis
+    titles = "Train examples", context.axis
     drawn = curves(means, "train_size", "score", titles, context.palette)
     caption = f"Mean {context.metric} by train size, on the tasks that have every size."
     section.plot("train_size", f"{caption} {context.bands(means)}", *drawn)

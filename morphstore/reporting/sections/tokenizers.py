@@ -20,7 +20,7 @@ def tokenizers_section(context: Context) -> Section | Missing:
         cause = "The store has no tokenizer statistics for these tasks."
         return Missing(title, cause, command("tokenizers", context.gathered.study, _FLAGS))
     about = (
-        "Fertility is the mean number of pieces in a word. Statistics are over a task's tokens. "
+        "Fertility is the mean number of subwords in a word. Statistics are over a task's tokens. "
         "Tasks differ in much else, such as their number of classes, so a correlation is no cause."
     )
     section = Section("tokenizers", title, about)
@@ -30,8 +30,8 @@ def tokenizers_section(context: Context) -> Section | Missing:
     for model, own in means.groupby("model", sort=False):
         fertility = own.set_index("words")["fertility"]
         sentence = (
-            f"{model} cuts a word into {number(fertility['all'], '.2f')} pieces, and a target into "
-            f"{number(fertility['targets'], '.2f')}."
+            f"{model} cuts a word into {number(fertility['all'], '.2f')} subwords, and a target "
+            f"into {number(fertility['targets'], '.2f')}."
         )
         section.find("tokenizers", sentence)
         if row := by_model.get(model):
@@ -43,7 +43,7 @@ def tokenizers_section(context: Context) -> Section | Missing:
             state(section, "tokenizer_correlations", is_clear(row), sentence)
     if tasks["task"].nunique() > 1:
         shown = tasks.assign(panel=tasks["words"].map(_WORDS))
-        titles = "Fertility (pieces per word)", context.axis
+        titles = "Fertility (subwords per word)", context.axis
         drawn = charts.scatter(shown, "fertility", "score", titles, context.palette)
         section.plot("fertility", f"Fertility against {context.metric}. A mark is a task.", *drawn)
     section.table("tokenizers", "Tokenizer statistics, as means over tasks.", means)
