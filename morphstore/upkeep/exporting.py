@@ -41,7 +41,7 @@ _STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
     """Every result of the study's tasks and models, whatever its settings."""
-    tasks = tasks_by_grid(study, scored=False)
+    tasks = tasks_by_grid(study, scored=False, computing=False)
     grids, unknown = pair_up(study, tasks, Learners(study, source.catalog, True))
     by_task: dict[Task, list[Grid]] = {}
     for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
@@ -98,10 +98,6 @@ def _study_keys(
     study: Study, grids: Sequence[Grid], erasable: Erasable, target: Store
 ) -> dict[str, Any]:
     """The keys of the study file. Its `store` is the one that the file lies in."""
-    probed = [grid.learner.model for grid in grids if grid.learner.model]
-    precisions = {
-        m.encoder.identity["precision"] for m in probed if "weights" in m.encoder.identity
-    }
     members = []
     for member in study.grids:
         keys = _changed(member, [n for n in Study.model_fields if n not in (*SHARED, *_CHOOSING)])
@@ -117,13 +113,20 @@ def _study_keys(
                 tasks = tuple(dict.fromkeys(PREFIX + grid.task.digest for grid in own))
                 by_tasks.setdefault(tasks, []).append(_pinned(name, own[0].learner, target))
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
-    precision = precisions.pop() if len(precisions) == 1 else "auto"
-    shared = {"store": "..", "precision": precision}
+    shared = {"store": "..", "precision": _precision(study, grids)}
     shared |= {name: getattr(study, name) for name in _STATED}
     # A stored task may have been read as it was stored.
     shared["nfc"] = study.nfc and all(task.in_nfc() is task for task in {g.task for g in grids})
     shared |= _changed(study, ["substitute", "standardize", "keep_layers", "model_language"])
     return shared | {"grid": members}
+
+
+def _precision(study: Study, grids: Sequence[Grid]) -> str:
+    """That of the models to which the flag applies, if they have one. In another store `auto` may
+    mean another, and it never means int8."""
+    identities = (model.encoder.identity for grid in grids if (model := grid.learner.origin))
+    used = {own["precision"] for own in identities if "weights" in own and "finetune" not in own}
+    return str(used.pop()) if len(used) == 1 else study.precision
 
 
 def _changed(study: Study, names: Sequence[str]) -> dict[str, Any]:

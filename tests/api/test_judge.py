@@ -294,3 +294,23 @@ def test_the_command_shows_percentages(run, pairs, paired, bert):
     assert "order" in run("judge", pairs, "--model", bert, "--by=kind").out
     assert f" {row.log_probability:.2f}" in run("results").out
     assert "Roma." in run("results", pairs, "--examples").out
+
+
+def test_an_export_of_judgements_keeps_their_precision(pairs, bert):
+    swept = morphstore.judge(pairs, model=bert, precision="int8")
+    morphstore.store_export(pairs, model=bert, precision="int8", scoring="auto", out="s.zip")
+    morphstore.store_import("s.zip", store="copy")
+    assert morphstore.judge("copy/studies/s.toml", dry_run=True)["to_judge"].tolist() == [0]
+    read = morphstore.results("copy/studies/s.toml")
+    assert read["log_probability"].tolist() == swept["log_probability"].tolist()
+
+
+def test_a_table_of_pairs_is_exported_with_the_flags_that_judged_it(pairs, task, quick):
+    flags = {"model": quick["model"], "precision": "float32"}
+    morphstore.judge(pairs, **flags)
+    assert morphstore.store_export(pairs, **flags, out="s.zip")["results"].tolist() == [1]
+    morphstore.sweep(task, **quick | flags | {"seeds": 2})
+    both = morphstore.store_export([task, pairs], **flags, out="s.zip")
+    assert dict(zip(both["task"], both["results"], strict=True)) == {"case_noun/Toy": 2, "mine": 1}
+    morphstore.store_import("s.zip", store="copy")
+    assert set(morphstore.results("copy/studies/s.toml")["task"]) == {"case_noun/Toy", "mine"}
