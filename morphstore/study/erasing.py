@@ -94,8 +94,9 @@ class Erasable:
                 yield Intervention(kind, task.digest, layer, pooling, strength, task.name), task
 
     def _tasks_at(self, place: Any, **flags: Any) -> list[Task]:
-        """What chooses among the study's own tasks does not apply to these."""
-        shared = {name: getattr(self._study, name) for name in ("store", "nfc", "tag_column")}
+        """What chooses among the study's own tasks does not apply to these. `out` spares both."""
+        names = "store", "nfc", "tag_column", "out"
+        shared = {name: getattr(self._study, name) for name in names}
         study = Study(tasks=(place,), base=self._study.base or "", **shared | flags)
         try:
             return tasks_by_grid(study, scored=False)[0]

@@ -220,3 +220,12 @@ def test_an_eraser_is_not_judged_on_its_own_examples(run, bert):
     flags = "--model", bert, "--erase", task, "--dry-run"
     assert "has 2 of the 5 pairs" in run("judge", "few.tsv", *flags).err
     assert "train split" not in run("judge", task, *flags).err
+
+
+def test_out_spares_the_table_that_is_erased(pairs, bert):
+    table = Path("nouns.csv")
+    rows = "".join(f"we see {noun}{n},{noun}{n},{noun}\n" for noun in "ab" for n in range(20))
+    table.write_text(text := f"sentence,target,label\n{rows}")
+    with pytest.raises(InputError, match=r"--out: nouns\.csv holds a task, and would be lost"):
+        judge(pairs, bert, erase=table, layers=1, out=table)
+    assert table.read_text() == text
