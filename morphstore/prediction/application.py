@@ -17,7 +17,7 @@ from morphstore.run.rows.reader import Reader
 from morphstore.run.rows.readout import Readout
 from morphstore.run.rows.rowset import RowSet
 from morphstore.tasks.columns import answer_column
-from morphstore.tasks.examples import Example, kind_of_examples, target_columns
+from morphstore.tasks.examples import Example, kind_of_examples, sentence_texts, target_columns
 from morphstore.tasks.read.records import some
 from morphstore.tasks.task import Task
 from morphstore.views import perturbations
@@ -53,7 +53,7 @@ def predictions_table(
         log.warning(f"The examples of {about.task['name']} mask words, and these mask none.")
     view = View(perturbations.parse(about.perturbation), about.pooling)
     task = task.in_nfc() if about.nfc else task
-    sentences = [" ".join(example.words) for example in examples]
+    sentences = sentence_texts(examples)
     table = pd.DataFrame({"sentence": sentences, **target_columns(examples, task.kind)})
     if about.head == TREE:
         parse = trees.parse(probe.weights, task, view, about.layers, reader)

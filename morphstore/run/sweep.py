@@ -119,9 +119,7 @@ class Execution:
         ):
             encoded, trained = partial(counting, "row", rows), partial(counting, "probe", probes)
             extractor = Extractor(store, study.device, study.threads, encoded)
-            with suppress(
-                UnusableError
-            ):  # finished work is read from a store that is read-only too
+            with suppress(UnusableError):  # finished work is read from a read-only store too
                 for work in (work for work in plan if not (work.encode or work.pending)):
                     register(work, store)
                     extractor.record_pieces(work.task, work.learner, runs_model=False)

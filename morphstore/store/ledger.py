@@ -169,8 +169,8 @@ class Ledger:
     def has(self, task: str) -> bool:
         return any(files.records(files.root / "ledger" / task) for files in self._all)
 
-    def results(self, task: str, backend: str | None = None) -> Results:
-        return Results(self.table(task), backend)
+    def results(self, task: str) -> Results:
+        return Results(self.table(task))
 
     def table(self, task: str) -> pa.Table:
         """Every entry, the oldest first."""

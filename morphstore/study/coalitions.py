@@ -30,7 +30,7 @@ class Coalitions:
     sample: Sample | None
 
 
-def coalitions_of(game: Game, task: Task, study: Study, causal: bool = False) -> Coalitions:
+def coalitions_of(game: Game, task: Task, study: Study, causal: bool) -> Coalitions:
     """Each task has a sample of its own, so that sampling errors cancel in a mean over tasks."""
     if game.has_roles:
         roles = roles_of(task, game, causal)

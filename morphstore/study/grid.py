@@ -153,7 +153,7 @@ class Grid:
 
     @cached_property
     def perturbations(self) -> dict[Perturbation, int]:
-        """The same, with its companions and its games' coalitions."""
+        """Those that are `named`, with its companions and its games' coalitions."""
         return self._played | self.companions
 
     @cached_property

@@ -72,7 +72,7 @@ def noted_games(catalog: Catalog) -> list[tuple[str, int | None]]:
 class Recorded:
     """Learners by their names in the ledger. They can be read, and cannot run."""
 
-    def __init__(self, study: Study, catalog: Catalog, misread: bool = False) -> None:
+    def __init__(self, study: Study, catalog: Catalog, misread: bool) -> None:
         """A model that an earlier release `misread` is found only if wanted, and says so."""
         self._study, self._catalog, self._with_misread = study, catalog, misread
         self._find, self._means = cache(self._found), cache(self._resolves_to)

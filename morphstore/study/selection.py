@@ -158,16 +158,14 @@ def _read_all(
     for (key, source), written in zip(
         distinct.items(), ahead(as_written, distinct.values(), threads), strict=True
     ):
+        task = written.in_nfc() if study.nfc else written
         if isinstance(source, StoredTask):
             # Results belong to the text that they were computed on. Only --nfc itself parts them.
-            task = written.in_nfc() if study.nfc else written
             if task is not written and not study.names("nfc") and store().ledger.has(source.digest):
                 task = written
                 as_stored.append(task.name)
-        else:
-            task = written.in_nfc() if study.nfc else written
-            if scored and computing and task is not written and _has_only(store(), written, task):
-                uncomposed.append(task.name)
+        elif scored and computing and task is not written and _has_only(store(), written, task):
+            uncomposed.append(task.name)
         _ = task.digest  # which is kept
         if not scored or not (fault := copied_split(task)):
             read[key] = task

@@ -32,14 +32,12 @@ class Example(NamedTuple):
     bounds: Bounds | None = None  # None if the target is the anchor alone
 
     @classmethod
-    def over(
-        cls, words: tuple[str, ...], spans: Sequence[range], label: str, masked: Sequence[int] = ()
-    ) -> "Example":
+    def over(cls, words: tuple[str, ...], spans: Sequence[range], label: str) -> "Example":
         """About one span, a pair of them or, with none, the sentence."""
         bounds = tuple((span.start, span.stop) for span in spans)
         one_word = len(spans) == len(spans[0]) == 1 if spans else False
         anchor = spans[0].start if spans else 0
-        return cls(words, anchor, label, tuple(masked), None if one_word else bounds)
+        return cls(words, anchor, label, bounds=None if one_word else bounds)
 
     @property
     def spans(self) -> tuple[range, ...]:

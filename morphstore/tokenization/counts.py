@@ -20,10 +20,11 @@ from morphstore.tasks.read.frames import FORMATS
 from morphstore.tasks.read.kinds import OTHER_FORMATS
 from morphstore.tasks.read.plain import count_words, is_tagged
 from morphstore.tasks.read.splits import NEEDED_SPLITS, split_files
+from morphstore.tasks.read.text import printable
 from morphstore.tasks.read.walking import walk
 from morphstore.tasks.stored import is_stored
 from morphstore.tasks.task import Task
-from morphstore.treebanks.finding import Treebank, find_treebanks, printable
+from morphstore.treebanks.finding import Treebank, find_treebanks
 from morphstore.treebanks.languages import language_key
 
 OVERALL = "overall"

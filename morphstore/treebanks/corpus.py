@@ -9,8 +9,9 @@ from morphstore import hashing
 from morphstore.progress import Advance, counted, log
 from morphstore.tasks.forms import form_key
 from morphstore.tasks.read.conllu import BLANK, Sentence, read_conllu
+from morphstore.tasks.read.text import printable
 from morphstore.tasks.task import SPLITS
-from morphstore.treebanks.finding import Treebank, printable
+from morphstore.treebanks.finding import Treebank
 from morphstore.treebanks.licences import licence_in
 from morphstore.treebanks.provenance import Credit
 from morphstore.treebanks.rules import Rules

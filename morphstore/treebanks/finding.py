@@ -11,7 +11,7 @@ from morphstore.errors import InputError
 from morphstore.machine import user_path
 from morphstore.progress import log
 from morphstore.tasks.metadata import folded
-from morphstore.tasks.read.text import refuse_compressed
+from morphstore.tasks.read.text import printable, refuse_compressed
 from morphstore.tasks.read.walking import walk
 from morphstore.treebanks.languages import UD_FOLDER, code_of, language_name, language_of
 
@@ -117,11 +117,6 @@ def _treebank(
         code_of(stem),
         tuple(sorted(files, key=lambda file: file[1].name)),
     )
-
-
-def printable(name: str) -> str:
-    """A file's name with any bytes that are not UTF-8 replaced."""
-    return os.fsencode(name).decode(errors="replace")
 
 
 def _by_language(

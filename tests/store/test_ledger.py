@@ -23,7 +23,7 @@ def store():
 
 
 def scores(store, backend=None):
-    results = store.ledger.results("t", backend)
+    results = store.ledger.results("t").of(backend)
     assert all(result.predictions.tolist() == [len(key), 7] for key, result in results.items())
     return {key: result.metrics["test_accuracy"] for key, result in results.items()}
 

@@ -29,12 +29,12 @@ def explained(error: Exception) -> MorphstoreError:
 
 def raise_any(failures: Sequence[Failure], tried: int) -> None:
     """`tried` counts the pairs of a task and a model that had work to do."""
+    if not failures:
+        return
     by_cause: dict[str, dict[str, None]] = defaultdict(dict)
     for failure in failures:
         by_cause[failure.cause][f"{failure.task} with {failure.label}"] = None
     failed = len({(failure.task, failure.label) for failure in failures})
-    if not failures:
-        return
     if len(by_cause) == 1 and failed >= tried:
         raise failures[0].error
 

@@ -19,7 +19,7 @@ from morphstore.tasks.read.kinds import TREEBANK_REMEDY, check_holds_examples
 from morphstore.tasks.read.pairs import TABLE_SUFFIXES, holds_pairs
 from morphstore.tasks.read.sources import FoundTask
 from morphstore.tasks.read.splits import NEEDED_SPLITS, is_plain, split_files
-from morphstore.tasks.read.text import read_text, refuse_compressed
+from morphstore.tasks.read.text import printable, read_text, refuse_compressed
 from morphstore.tasks.read.walking import walk
 from morphstore.tasks.task import SPLITS
 
@@ -204,4 +204,4 @@ def _feature_and_pos(match: re.Match[str]) -> dict[str, str]:
 def _tail(path: Path, parts: int) -> str:
     """The last parts of the absolute path."""
     absolute = os.path.abspath(path)  # noqa: PTH100 (a link keeps the name that the user gave it)
-    return os.fsencode(Path(*Path(absolute).parts[-parts:])).decode(errors="replace")
+    return printable(str(Path(*Path(absolute).parts[-parts:])))

@@ -1,5 +1,6 @@
 """Users' text files: UTF-8, with any line ends, and with or without a byte order mark."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -77,6 +78,11 @@ def most(flags: Iterable[object]) -> bool:
     """Whether more than half are true."""
     answers = [bool(flag) for flag in flags]
     return 2 * sum(answers) > len(answers)
+
+
+def printable(name: str) -> str:
+    """A file's name with any bytes that are not UTF-8 replaced."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def visible(text: str) -> str:
