@@ -129,7 +129,9 @@ def layers_of(study: Study, model: Model) -> list[int]:
 
 def poolings_of(study: Study) -> list[str]:
     if not (poolings := [name for name in study.values("pooling") if name != BEST]):
-        raise InputError("--pooling: an eraser has no dev score to choose by. Give first or last.")
+        raise InputError(
+            "--pooling: an eraser has no dev score to choose by. Give first, last or mean."
+        )
     return poolings
 
 

@@ -119,8 +119,8 @@ class Study(ProbeSettings):
     tasks: Annotated[tuple[TaskPlace, ...], Field(min_length=1)]
     model: Models = _about(
         "A hub name, NAME@REVISION or a folder, perhaps after random:, random-layers: or "
-        f"finetune:; {', '.join(BASELINES)}, fasttext:FILE, stanza or encoder:FILE.py:NAME; any of "
-        "them after LABEL=.",
+        f"finetune:; {', '.join(BASELINES)}, fasttext:FILE, stanza, encoder:FILE.py:NAME or "
+        "stored:ID; any of them after LABEL=.",
         "google-bert/bert-base-multilingual-cased",
     )
     store: Annotated[Place, BeforeValidator(store_path)] = _about(
@@ -179,10 +179,12 @@ class Study(ProbeSettings):
         "Scale each layer by the train rows. Default: where layers differ widely in scale."
     )
     keep_layers: LayerNumbers = _about(
-        "Store and read only these layers, such as 0,6,10-12. Default: all.", ()
+        "Store and read only these layers, such as 0,6,10-12. The model runs only up to the "
+        "highest. Default: all.",
+        (),
     )
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = _about(
-        "For encoding: auto, float32, bfloat16, float16, or int8 on a CPU.", "auto"
+        "The model's arithmetic: auto, float32, bfloat16, float16, or int8 on a CPU.", "auto"
     )
     storage: Literal["float16", "int8"] = _about(
         "For rows: float16, or int8, which takes half the disk and has results of its own.",

@@ -84,18 +84,19 @@ class Rules(Constraints, frozen=True):
         "Conditions on the target, such as deprel=nsubj,obj or PronType!=Prs.", (), "KEY=VALUE,..."
     )
     tagging: Many[Layer] = _about(
-        "Tagging tasks: upos, xpos, ner. Only these, without --pos or --feature.", ()
+        "Tagging tasks: upos, xpos, ner. Others are then made only for --pos or --feature.", ()
     )
     syntax: Many[Syntax] = _about(
-        "Tasks from the trees: relation, arc, depth, tree. Only these, without --pos or --feature.",
+        "Tasks from the trees: relation, arc, depth, tree. Others are then made only for --pos or "
+        "--feature.",
         (),
     )
     language: Many[Annotated[str, AfterValidator(language_name)]] = _about(
-        "Keep these languages. One also names that of loose files.", ()
+        "Only these languages. A single one also names the language of files that show none.", ()
     )
     # By language. The key "" stands for each language whose family is not otherwise known.
     family: Annotated[dict[str, str], BeforeValidator(_families)] = _about(
-        "Add languages' families.", {}, "LANGUAGE=FAMILY,..."
+        "The families of languages outside the first paper's 42.", {}, "LANGUAGE=FAMILY,..."
     )
     seed: Count = _about("The seed of the sample.", 0)
     split: bool = _about("Divide a treebank that lacks train, dev or test.", False)
