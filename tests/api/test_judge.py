@@ -301,7 +301,8 @@ def test_an_export_of_judgements_keeps_their_precision(pairs, bert):
     morphstore.store_export(pairs, model=bert, precision="int8", scoring="auto", out="s.zip")
     morphstore.store_import("s.zip", store="copy")
     assert morphstore.judge("copy/studies/s.toml", dry_run=True)["to_judge"].tolist() == [0]
-    read = morphstore.results("copy/studies/s.toml")
+    assert len(morphstore.results("copy/studies/s.toml")) == 1
+    read = morphstore.judge("copy/studies/s.toml")
     assert read["log_probability"].tolist() == swept["log_probability"].tolist()
 
 
