@@ -46,7 +46,8 @@ def effects_section(context: Context) -> Section | Missing:
         section.find("effects", *_falls(rows, leaders.get(str(model), ""), context.metric))
         if not any(map(is_clear, rows)):
             section.find("effects_by_task", *_falls_by_task(each, context.metric))
-    section.find("left_against_right", *(_sides(row, overall) for row in sides.to_dict("records")))
+    for row in sides.to_dict("records"):
+        section.find("left_against_right", _sides(row, overall, tasks))
     qualify(section, context.departures(varying(context.scores, "perturbation"), "perturbation"))
     qualify(section, context.caveats(tasks))
 
@@ -152,15 +153,21 @@ def _falls_by_task(tasks: pd.DataFrame, metric: str) -> Iterator[str]:
         yield f"Task by task, the {metric} of {tasks['model'].iloc[0]} clearly falls {each}."
 
 
-def _sides(row: Row, overall: pd.DataFrame) -> str:
-    """A side matters only if masking it is a clear fall among the `overall` effects."""
+def _lowers(model: str, perturbation: str, table: pd.DataFrame) -> bool:
+    """Whether it is a clear fall in each of its rows."""
+    own = table[(table["model"] == model) & (table["perturbation"] == perturbation)]
+    return 0 < len(own) == len(_clear_falls(own))
+
+
+def _sides(row: Row, overall: pd.DataFrame, tasks: pd.DataFrame) -> str:
+    """A side matters only if masking it is a clear fall, in the mean or on every task."""
     words, side = row["words"], "left" if row["difference"] > 0 else "right"
-    falls = _clear_falls(overall[overall["model"] == row["model"]])["perturbation"]
+    matters = any(_lowers(row["model"], f"{side[0]}{words}", own) for own in (overall, tasks))
     if math.isnan(row["p_corrected"]):
         verdict = "one seed gives no test of left against right"
     elif not is_clear(row):
         verdict = "neither side clearly matters more"
-    elif f"{side[0]}{words}" in set(falls) and row["left"] + row["right"] > 0:
+    elif matters and row["left"] + row["right"] > 0:
         verdict = f"the {side} context matters more"
     else:  # the difference may come from a rise on the other side
         verdict = f"masking on the {side} leaves the lower score"
