@@ -33,8 +33,8 @@ def compare(
     by: Annotated[
         Values,
         typer.Option(
-            help="Add lines for each language, family, pos or feature, or each value of a column of "
-            "the examples.",
+            help="Add lines for each language, family, pos or feature, or each value of a column "
+            "of the examples.",
             metavar="A,B,...",
         ),
     ] = None,

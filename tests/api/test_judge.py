@@ -198,7 +198,8 @@ def test_a_setting_of_probes_lists_no_judgements(paired, quick, run):
         for flags in ({"head": "mlp50"}, {"layers": 1}):
             listed = morphstore.results(paired, model=model, **flags)
             assert set(listed["task"]) == {"case_noun/Toy"}
-    assert len(morphstore.results(paired, head="mlp50", scoring="auto")) == 1
+    named = morphstore.results(paired, model=quick["model"], head="mlp50", scoring="auto")
+    assert set(named["task"]) == {"case_noun/Toy/pairs"}
     assert "no such results" not in run("results", paired, "--head=mlp50").err
 
 
