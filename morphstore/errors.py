@@ -37,6 +37,6 @@ class DamageError(StoreError):
         return f"The store is damaged: {self.problem}. {self.remedy}"
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Libraries' errors run to paragraphs."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -15,10 +15,9 @@ from morphstore.behaviour.head import Head
 from morphstore.behaviour.scorings import Answers, Question, Stimulus, Tokens, questions_of
 from morphstore.behaviour.spelling import Speller
 from morphstore.encoders.alignment import Alignment
-from morphstore.encoders.forward import Encoder
+from morphstore.encoders.forward import Encoder, not_finite
 from morphstore.encoders.identity import Model
 from morphstore.encoders.pieces import SAMPLE
-from morphstore.errors import ModelError
 from morphstore.transfers import download, upload
 from morphstore.views.sentences import Ragged
 
@@ -77,10 +76,7 @@ class Scorer:
                     known |= zip(map(keys.__getitem__, new), self._answers(new), strict=True)
                 scores += [sum(known[keys[question]] for question in own) for own in asked]
         if not np.isfinite(scores).all():
-            raise ModelError(
-                f"--model: {name} gave an infinite or undefined log-probability. Try --precision "
-                "float32, or check the weights."
-            )
+            raise not_finite(self._model, "log-probability")
         return np.array(scores, np.float64)
 
     def _answers(self, questions: list[Question]) -> list[float]:

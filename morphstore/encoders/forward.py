@@ -215,12 +215,7 @@ class Encoder:
         with self.running():
             (finite,) = batch.finite()
         if not finite:
-            tuned = self._model.encoder.identity.get("finetune")
-            remedy = "a lower --encoder-lr" if tuned else "--precision float32"
-            raise ModelError(
-                f"--model: {self._model.source.name} gave an infinite or undefined activation in "
-                f"{self._model.encoder.identity['precision']}. Try {remedy}, or check the weights."
-            )
+            raise not_finite(self._model, "activation")
         return batch.rows
 
     def _aligned_sample(self) -> Alignment:
@@ -233,6 +228,18 @@ class Encoder:
 
     def running(self) -> _Running:
         return _Running(self._model.source.name, self.device)
+
+
+def not_finite(model: Model, what: str) -> ModelError:
+    remedy = "Check the weights"
+    if model.encoder.identity.get("finetune"):
+        remedy = "Try a lower --encoder-lr, or check the weights"
+    elif model.precision != "float32":
+        remedy = "Try --precision float32, or check the weights"
+    return ModelError(
+        f"--model: {model.source.name} gave an infinite or undefined {what} in {model.precision}. "
+        f"{remedy}."
+    )
 
 
 def _checked_traits(model: Model) -> Traits:

@@ -95,8 +95,9 @@ def own_model(place: str, catalog: Catalog, storage: str, offline: bool) -> Mode
     record = catalog.encoder(new.fingerprint)
     if record and not _agree(record, new):
         raise ModelError(
-            f"--model: {encoder.name} gives other rows than the encoder that the store has under "
-            "that name. Give it a new name, or switch off what is random in it, such as dropout."
+            f"--model: {encoder.name} gives other vectors than the encoder that the store has "
+            "under that name. Give it a new name, or switch off what is random in it, such as "
+            "dropout."
         )
     return model_of(place, record or new, code)
 
@@ -211,8 +212,8 @@ def _described(encoder: Encoder, identity: dict[str, Any]) -> EncoderRecord:
     centred = rows - rows.mean(axis=2, keepdims=True) * (rows.shape[2] > 1)
     if causal and not _near(centred[2], centred[0], _SAME_HERE):
         raise ModelError(
-            f"--model: {encoder.name} is called causal, but its row depends on the words after the "
-            "target. Take `causal` away."
+            f"--model: {encoder.name} is called causal, but its vectors depend on the words after "
+            "the target. Take `causal` away."
         )
     _, layers, dim = rows.shape
     sizes = np.linalg.norm(rows[0], axis=1)

@@ -94,7 +94,7 @@ def check_int8(model: Model, plain: PlainPass, sample: Batch) -> None:
     own = ids[: len(ids) // 2] if model.encoder.causal else ids
     batch = Batch(Ragged.of([ids[::-1].tolist(), ids.tolist()]), len(ids) + np.arange(len(own)))
     if _differ(model, _alone(model, plain, own), hidden_states(model, plain, batch, plain.depth)):
-        raise int8.refusal(model, "its rows would depend on the other sentences of their batch")
+        raise int8.refusal(model, "its vectors would depend on the other sentences of their batch")
 
 
 def check_context(model: Model, plain: PlainPass, sample: Batch) -> None:

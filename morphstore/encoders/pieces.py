@@ -96,7 +96,7 @@ class Pieces:
     def _stand_in(self, word: str) -> int:
         if self.unknown is None:
             raise ModelError(
-                f"--model: the tokenizer of {self._tokenizer.name_or_path} has no piece for "
+                f"--model: the tokenizer of {self._tokenizer.name_or_path} has no subword for "
                 f"{word!r}, and no unknown token. Save it with an unk_token."
             )
         return self.unknown

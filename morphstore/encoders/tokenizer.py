@@ -70,7 +70,7 @@ def check_belongs(tokenizer: Any, network: Any, source: Source) -> None:
     """Tokens that were added later do no harm if they lie beyond the table and are never used."""
     if (rows := _embedding_rows(network)) is None:
         return
-    sizes = f"has {tokenizer.vocab_size:,} pieces, and the model has embeddings for {rows:,}"
+    sizes = f"has {tokenizer.vocab_size:,} subwords, and the model has embeddings for {rows:,}"
     if len(tokenizer) - len(tokenizer.added_tokens_decoder) > rows:
         raise ModelError(
             f"--model: the tokenizer of {source.name} {sizes}, so it is another model's. "

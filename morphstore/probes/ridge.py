@@ -56,8 +56,8 @@ class RidgeBackend(HostBackend):
         need, free = max(_memory(pool, probe) for probe in probes), self.free_memory()
         if need > free:
             raise InputError(
-                f"--head ridge needs {decimal(need)} of memory for these rows, and {decimal(free)} "
-                "is free. Read fewer --layers, or give a smaller --train-size."
+                f"--head ridge needs {decimal(need)} of memory for these vectors, and "
+                f"{decimal(free)} is free. Read fewer --layers, or give a smaller --train-size."
             )
         workers = ThreadPoolExecutor(max(min(self.workers, free // 2 // need), 1))
         with threadpool_limits(1, "blas"):

@@ -102,7 +102,7 @@ def _poison():
         (lambda: Path("m/config.json").write_text("{"), "cannot load"),
         (lambda: Path("m/config.json").unlink(), "has no config.json"),
         (lambda: [p.unlink() for p in Path("m").glob("[tv]*")], "has no tokenizer files"),
-        (_poison, "infinite or undefined activation"),
+        (_poison, "infinite or undefined activation in float32. Check the weights"),
     ],
 )
 def test_a_model_that_would_mislead_is_refused(bert, spoil, cause):

@@ -69,7 +69,7 @@ def test_a_file_serves_study_files_workers_and_exported_probes(language):
 
 def test_a_changed_encoder_needs_a_new_name(language):
     morphstore.sweep(language, **learning(Bag(scale=0.001)))
-    with pytest.raises(ModelError, match=r"gives other rows .* Give it a new name"):
+    with pytest.raises(ModelError, match=r"gives other vectors .* Give it a new name"):
         morphstore.sweep(language, **learning(Bag(scale=0.002)))
 
 

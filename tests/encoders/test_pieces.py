@@ -46,5 +46,5 @@ def test_without_an_unknown_token_another_stands_in():
         return PreTrainedTokenizerFast(tokenizer_object=backend, **special)
 
     assert learned(dropping(eos_token="<end>"), "b")["b"] == [1]
-    with pytest.raises(ModelError, match="no piece for 'b', and no unknown token"):
+    with pytest.raises(ModelError, match="no subword for 'b', and no unknown token"):
         learned(dropping(), "b")

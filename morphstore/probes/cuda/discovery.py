@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from morphstore import _core, machine
-from morphstore.errors import InputError, MorphstoreError
+from morphstore.errors import InputError, MorphstoreError, first_line
 
 if TYPE_CHECKING:
     from morphstore.probes.cuda.backend import CudaBackend
@@ -53,7 +53,7 @@ def find_gpu(device: str) -> "CudaBackend | Obstacle":
     except InputError:
         raise
     except (RuntimeError, MorphstoreError) as error:  # after which torch cannot use it either
-        cause = str(error.__cause__ or error).splitlines()[0]
+        cause = first_line(error.__cause__ or error)
         return Obstacle("setup", f"the GPU is full, busy or at fault ({cause})")
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from morphstore import machine
-from morphstore.errors import MorphstoreError
+from morphstore.errors import MorphstoreError, first_line
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def gpu_errors() -> Iterator[None]:
         yield
     except RuntimeError as error:
         raise MorphstoreError(
-            f"The GPU failed ({str(error).splitlines()[0]}). Finished results are in the store. "
+            f"The GPU failed ({first_line(error)}). Finished results are in the store. "
             "Run the command again, with --backend cpu if it recurs."
         ) from error
 
