@@ -8,8 +8,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import models, servers, tasks, treebanks
-from support.manual import MODEL, PAGES, blocks, commands, page, sessions
+from support import models, tasks, treebanks
+from support.manual import (
+    MODEL,
+    PAGES,
+    blocks,
+    commands,
+    mirror,
+    page,
+    sessions,
+    wording,
+    write_taiga,
+)
 from support.suite import FULL
 from typer.main import get_command
 
@@ -31,9 +41,7 @@ ORDER = [
     "tokenizers",
     "store",
 ]
-CASES = {"Nom": "ta", "Gen": "ka", "Dat": "te", "Acc": "ke", "Ins": "to", "Loc": "ko"}
 SMALLER = {"600,200,200": "120,20,60", "600,100,200": "36,12,24", "200": "24"}
-FIGURE = r"\b[\da-f]{8}\b|\de-\d|\b[kMG]B\b|[^A-Za-z_]"  # with ids, bars and units
 
 
 @pytest.mark.parametrize("words", SHOWN, ids=range(len(SHOWN)))
@@ -60,11 +68,7 @@ def sequoia(monkeypatch):
         ).encode()
 
     files = {f"fr_sequoia-ud-{split}.conllu": text(split) for split in ("train", "dev", "test")}
-    path = Path("mirror/UniversalDependencies/UD_French-Sequoia/archive/refs/tags/r2.17.tar.gz")
-    path.parent.mkdir(parents=True)
-    path.write_bytes(servers.archive(files))
-    monkeypatch.setenv("MORPHSTORE_MIRROR", "mirror")
-    monkeypatch.delenv("MORPHSTORE_CACHE", raising=False)
+    mirror("UD_French-Sequoia", files, monkeypatch)
 
 
 def test_the_tutorial_goes_from_a_treebank_to_a_report(run, sequoia, encoded):
@@ -109,24 +113,6 @@ def test_the_tutorial_goes_from_a_treebank_to_a_report(run, sequoia, encoded):
     assert f"the target supplies {shares['target']}%" in report
     for name in ("figures/layer_curves.pdf", "tables/layer_curves.tex", "methods.txt"):
         assert Path("report", name).is_file()
-
-
-def write_taiga():
-    """Every noun occurs in each case, which its last two letters show."""
-    for split, lemmas in {"train": 150, "dev": 25, "test": 25}.items():
-        sentences = (
-            treebanks.line(1, "we", "PRON", head=3, relation="nsubj")
-            + treebanks.line(2, lemma + ending, "NOUN", f"Case={case}", 3, "obj", lemma=lemma)
-            + treebanks.line(3, "go", "VERB", relation="root")
-            + "\n"
-            for lemma in (f"{split[2]}{n}" for n in range(lemmas))
-            for case, ending in CASES.items()
-        )
-        treebanks.write(f"UD_Russian-Taiga/ru_taiga-ud-{split}.conllu", "".join(sentences))
-
-
-def wording(line):
-    return re.sub(FIGURE, " ", line.replace(f"{Path.cwd()}/", "")).split()
 
 
 def test_each_command_prints_the_lines_that_its_page_shows(run):
