@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the last commit in fresh environments outside the checkout. It needs uv.
 #
-#   tools/install_check.sh routes PYTHON             the wheel, the sdist and a git URL run the demo
+#   tools/install_check.sh routes PYTHON             the wheel, the sdist and a git URL run a study
 #   tools/install_check.sh lowest PYTHON [ARGS...]   pytest, with each dependency at its floor
 #   tools/install_check.sh highest PYTHON [ARGS...]  pytest, with each at its newest
 set -euo pipefail
@@ -36,22 +36,37 @@ hide_nvcc() {
   export CMAKE_ARGS="-DCMAKE_IGNORE_PATH=$ignored"
 }
 
+# Its last letter shows a noun's number.
+write_task() {
+  echo sentence,target,label,alternative
+  for noun in key door book road song wall lamp bird ship coat farm hill; do
+    for adjective in old new big; do
+      echo "The $adjective $noun is here .,$noun,Sing,${noun}s"
+      echo "The $adjective ${noun}s are here .,${noun}s,Plur,$noun"
+    done
+  done
+}
+
 # uv links the gigabytes of dependencies from its cache, and pip then installs as a user would.
-demo_from() {
+study_from() {
   echo "== $1"
   enter "$1"
   uv pip install --quiet --requirements "$work/source/pyproject.toml"
   pip install --quiet --no-cache-dir "$2"
   morphstore doctor
-  morphstore demo
+  write_task >number.csv
+  local study=(number.csv --model distilbert/distilbert-base-multilingual-cased)
+  morphstore sweep "${study[@]}" --shapley sides
+  morphstore shapley "${study[@]}" --shapley sides
+  morphstore judge "${study[@]}"
 }
 
 if [[ $mode == routes ]]; then
   uv build --quiet --python "$python" --out-dir "$work/dist" "$work/source" # the wheel, from the sdist
-  (demo_from wheel "$work"/dist/*.whl)
-  (demo_from git "git+file://$work/source")
+  (study_from wheel "$work"/dist/*.whl)
+  (study_from git "git+file://$work/source")
   hide_nvcc
-  demo_from sdist-without-nvcc "$work"/dist/*.tar.gz
+  study_from sdist-without-nvcc "$work"/dist/*.tar.gz
   exit
 fi
 
