@@ -84,10 +84,9 @@ class Grouping:
 
     def _cause(self) -> str:
         pairs = some(f"{task} with {model}" for task, model in self._lacking)
-        hint = ". Only a model with a tokenizer has pieces, which a sweep records"
-        return f"there is no {' or '.join(self.names)} for {pairs}" + hint * (
-            "pieces" in self.names
-        )
+        cause = f"there is no {' or '.join(self.names)} for {pairs}"
+        hint = ". A sweep counts a target's subwords only for a model with a tokenizer"
+        return cause + hint if "pieces" in self.names else cause
 
 
 def _binned(values: "pd.Series[Any]") -> "pd.Series[Any]":

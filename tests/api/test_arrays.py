@@ -26,13 +26,13 @@ def test_probes_train_on_any_array(rows):
     assert table["layers"].tolist() == ["0", "1", "mix"]
 
 
-def test_more_classes_than_the_kernel_takes_still_train(notices):
+def test_hundreds_of_classes_train_on_the_kernel(notices):
     split = np.repeat(["train", "dev", "test"], 300)
     table = morphstore.train_probes(
         np.ones((900, 1, 2)), np.arange(900) % 300, split, seeds=1, max_epochs=1
     )
-    assert table["backend"].tolist() == ["torch"]
-    assert "slower torch backend" in notices.text
+    assert table["backend"].tolist() == ["cpu"]
+    assert "torch backend" not in notices.text
 
 
 @pytest.mark.parametrize(

@@ -270,7 +270,7 @@ def test_a_baseline_has_no_pieces_and_is_left_out(task, quick, notices):
     morphstore.sweep(task, **quick | {"model": [quick["model"], "majority"]})
     assert set(morphstore.results(by="pieces")["model"]) == {"tiny"}
     assert "no pieces for case_noun/Toy with majority" in notices.text
-    with pytest.raises(InputError, match="Only a model with a tokenizer has pieces"):
+    with pytest.raises(InputError, match="subwords only for a model with a tokenizer"):
         morphstore.results(model="majority", by="pieces")
 
 

@@ -129,7 +129,8 @@ def test_no_build_shares_code_with_another():
     """The linker keeps one copy of a weak function, and it might hold unsupported instructions."""
     runner.need("nm", "reading symbols")
     objects = list((runner.command("tsan")[-1].parent).rglob("isa/*.o"))
-    assert len(objects) == len(_core.builds())
+    builds = {*_core.builds(), *(f"int8_{name}" for name in _core.int8_builds())}
+    assert builds <= {path.name.split(".")[0] for path in objects}
     for path in objects:
         lines = subprocess.check_output(["nm", "-C", path], text=True).splitlines()
         own = f"morphstore::cpu::{path.name.split('.')[0]}::"

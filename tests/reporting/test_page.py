@@ -166,7 +166,7 @@ def test_a_game_of_syntax_shades_words_by_role(visit):
     flags = languages.learning(languages.Bag())
     morphstore.sweep(task, **flags, shapley="syntax,sides")
     page = visit(morphstore.report(task, **flags))
-    assert "the largest players are determiners" in page.inner_text("body")
+    assert "the player with a clear value is determiners" in page.inner_text("body")
     sentences = page.locator("#examples .sentence").all()
     assert sentences
     for sentence in sentences:
