@@ -64,7 +64,10 @@ def _files_at(place: Place) -> Files:
 def _format(files: Files, flag: str) -> int | None:
     """None if there is nothing there yet."""
     if isinstance(files.root, Path) and files.root.is_file():
-        raise StoreError(f"{flag}: {files.name} is a file. Give a folder.")
+        raise StoreError(
+            f"{flag}: {files.name} is a file. Give a folder. If it is an export, read it into one "
+            "with `morphstore store import`."
+        )
     names = {path.name for path in files.listing(files.root)} - {"lost+found"}
     if not names:
         return None
