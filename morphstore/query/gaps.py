@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from morphstore import progress
+from morphstore.encoders.identity import INT8
 from morphstore.encoders.names import parse_name
 from morphstore.encoders.usercode.versions import other_versions
 from morphstore.errors import MorphstoreError, StoreError
@@ -32,8 +33,9 @@ def error(query: Query, cause: str) -> StoreError:
     advice = " There is no such store yet."
     if query.store.exists:
         unknown = ", ".join(unknown_models(query.grids, query.unknown))
-        advice = f" It has nothing of the model {unknown}." if unknown else ""
-        advice += f"{hints(query)} `morphstore results` lists what it has."
+        flags = _other_flags(query)
+        advice = f" It has nothing of the model {unknown}." if unknown and not flags else ""
+        advice += f"{_hints(query, flags)} `morphstore results` lists what it has."
         if any(own.wanted is None for own in query.open):  # there is no telling which model to run
             return StoreError(f"The store {query.study.store} {cause}.{advice}")
     return StoreError(
@@ -55,7 +57,11 @@ def without_results(query: Query, table: pd.DataFrame) -> str:
 
 def hints(query: Query) -> str:
     """Sentences, each after a space."""
-    return _names(query) + _other_flags(query) + _other_code(query)
+    return _hints(query, _other_flags(query))
+
+
+def _hints(query: Query, other_flags: str) -> str:
+    return (other_flags or _names(query)) + _other_code(query)
 
 
 def sweeps(query: Query, study: Study) -> list[str]:
@@ -130,6 +136,10 @@ def _other_flags(query: Query) -> str:
         g.learner.origin and g.learner.origin.encoder.causal for g in query.grids
     ):
         others["bos"] = not study.bos
+    for record in query.store.catalog.encoders():
+        for name in ("precision", "storage"):
+            if record.identity.get(name) == INT8 != getattr(study, name):
+                others[name] = INT8
 
     def held(found: Found) -> int:
         return 0 if found.grid.learner.instant else sum(s.is_held for s in found.series)

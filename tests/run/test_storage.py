@@ -47,3 +47,13 @@ def test_int8_has_rows_and_results_of_its_own_and_its_probes_export(task, thorou
 def test_a_report_says_that_rows_were_rounded(task, quick):
     morphstore.sweep(task, **quick, storage="int8")
     assert "rounded to int8" in morphstore.report(task, **quick, storage="int8").read_text()
+
+
+@pytest.mark.parametrize("name", ["storage", "precision"])
+def test_a_reader_names_the_flag_that_finds_results_in_int8(task, quick, name):
+    flags = quick | {"precision": "auto"}
+    morphstore.sweep(task, **flags | {name: "int8"})
+    for verb in (morphstore.compare, morphstore.tables):
+        with pytest.raises(morphstore.StoreError, match=f"that --{name} int8 reads") as refusal:
+            verb(task, **flags)
+        assert "nothing of the model" not in str(refusal.value)
