@@ -17,7 +17,7 @@ from morphstore.encoders.device import unhindered
 from morphstore.encoders.examination import examine
 from morphstore.encoders.identity import Model
 from morphstore.encoders.lanes import side_by_side
-from morphstore.encoders.linear import has_onednn
+from morphstore.encoders.linear import gains_from_onednn
 from morphstore.encoders.network import load_layers
 from morphstore.encoders.passes import FastPass, Pass
 from morphstore.encoders.pieces import SAMPLE
@@ -104,7 +104,7 @@ class Encoder:
         # A precision that overflows fails now.
         self._checked(self._run(aligned, [[0]], slow.depth))
         if not plain and (kind := passes.fast_pass_for(model, slow.network)):
-            onednn = on_cpu and has_onednn(next(slow.network.parameters()).dtype)
+            onednn = on_cpu and gains_from_onednn(next(slow.network.parameters()).dtype)
             # If the check fails, oneDNN may be the cause, so the second try is without it.
             for tokens in (self._batch_tokens, None) if onednn else (None,):
                 with self.running():

@@ -100,13 +100,17 @@ def has_onednn(dtype: torch.dtype) -> bool:
     return True
 
 
-def lay_out(network: Module, tokens: int) -> None:
-    """Makes a network on the CPU faster for batches of about so many tokens, and untrainable.
+def gains_from_onednn(dtype: torch.dtype) -> bool:
+    """With AVX2 alone, its float32 products take a fifth longer than MKL's, or more."""
+    narrow = torch.backends.cpu.get_cpu_capability() == "AVX2"
+    outrun = narrow and dtype == torch.float32 and torch.backends.mkl.is_available()
+    return not outrun and has_onednn(dtype)
 
-    Each module is dropped before the next is made.
-    """
+
+def lay_out(network: Module, onednn_tokens: int | None) -> None:
+    """Gives it linear layers for inference, each in place of a module that is dropped at once."""
     for path in linear_modules(network):
-        network.set_submodule(path, joined([network.get_submodule(path)], tokens))
+        network.set_submodule(path, joined([network.get_submodule(path)], onednn_tokens))
 
 
 def _weights(module: Any) -> tuple[Any, Any]:

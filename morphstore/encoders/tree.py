@@ -139,8 +139,7 @@ def _speed_up(block: Any, onednn_tokens: int | None) -> None:
     mlp = block.mlp
     mlp.register_forward_pre_hook(_before_mlp)
     mlp.register_forward_hook(_after_mlp)
-    if onednn_tokens:
-        lay_out(block, onednn_tokens)
+    lay_out(block, onednn_tokens)
     for activation, product in _ACTIVATED:
         if isinstance(linear := getattr(mlp, product, None), Linear):
             linear.then = activation_of(getattr(mlp, activation))

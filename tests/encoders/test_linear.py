@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from morphstore.encoders.linear import ACTIVATIONS, has_onednn, joined, lay_out
+from morphstore.encoders.linear import ACTIVATIONS, gains_from_onednn, has_onednn, joined, lay_out
 
 
 def small_network():
@@ -27,6 +27,17 @@ def test_onednn_is_found_only_where_it_runs(monkeypatch):
     assert has_onednn(torch.float32) == torch.backends.mkldnn.is_available()
     monkeypatch.setattr(torch.ops, "mkldnn", None)
     assert not has_onednn(torch.float32)
+
+
+@pytest.mark.parametrize(
+    ("vectors", "mkl", "gains"),
+    [("AVX2", True, False), ("AVX2", False, True), ("AVX512", True, True)],
+)
+def test_float32_is_left_to_mkl_with_avx2_alone(monkeypatch, vectors, mkl, gains):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: vectors)
+    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: mkl)
+    assert gains_from_onednn(torch.float32) == (gains and has_onednn(torch.float32))
+    assert gains_from_onednn(torch.bfloat16) == has_onednn(torch.bfloat16)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

@@ -14,7 +14,8 @@ from support.encoding import encode, encoder_of
 from support.stores import ENCODER
 from support.tasks import toy_task
 
-from morphstore.encoders import packed
+from morphstore.encoders import forward, packed
+from morphstore.encoders.linear import has_onednn
 from morphstore.encoders.packed import PackedPass
 from morphstore.encoders.plain import PlainPass
 from morphstore.encoders.requests import Request
@@ -33,8 +34,7 @@ FAMILY = [models.save_bert, models.save_roberta, models.save_distilbert, models.
 @pytest.mark.parametrize("laid_out", [True, False])
 @pytest.mark.parametrize("save", FAMILY)
 def test_bert_s_family_takes_it_to_any_depth(save, laid_out, monkeypatch):
-    if not laid_out:
-        monkeypatch.setattr(torch.ops, "mkldnn", None)
+    monkeypatch.setattr(forward, "gains_from_onednn", lambda dtype: laid_out and has_onednn(dtype))
     folder = save(Path("m"))
     fast, expected = encoder_of(folder), encode(encoder_of(folder, plain=True), REQUESTS)
     assert isinstance(fast.forward, PackedPass)

@@ -97,11 +97,13 @@ def test_each_family_takes_it_to_any_depth(kind, monkeypatch):
         assert_allclose(encode(fast, REQUESTS, depth), expected[:, :depth], atol=1e-4)
 
 
-def test_without_onednn_it_is_still_taken(monkeypatch):
-    monkeypatch.setattr(torch.ops, "mkldnn", None)
+@pytest.mark.parametrize("onednn", sorted({False, linear.has_onednn(torch.float32)}))
+def test_with_or_without_onednn_it_is_taken_and_joins_the_activation(monkeypatch, onednn):
+    monkeypatch.setattr(forward, "gains_from_onednn", lambda dtype: onednn)
     fast = encoder_of(folder := models.save_gpt2(Path("m")))
     assert isinstance(fast.forward, TreePass)
-    assert not any(isinstance(part, linear.Linear) for part in fast.whole.modules())
+    product = fast.layers.network.h[0].mlp.c_fc
+    assert (product._weight.is_mkldnn, product.then) == (onednn, "gelu_tanh")
     expected = encode(encoder_of(folder, plain=True), REQUESTS)
     assert_allclose(encode(fast, REQUESTS), expected, atol=1e-4)
 
