@@ -103,8 +103,8 @@ def has_onednn(dtype: torch.dtype) -> bool:
 def gains_from_onednn(dtype: torch.dtype) -> bool:
     """With AVX2 alone, its float32 products take a fifth longer than MKL's, or more."""
     narrow = torch.backends.cpu.get_cpu_capability() == "AVX2"
-    outrun = narrow and dtype == torch.float32 and torch.backends.mkl.is_available()
-    return not outrun and has_onednn(dtype)
+    has_mkl = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    return not (narrow and has_mkl and dtype == torch.float32) and has_onednn(dtype)
 
 
 def lay_out(network: Module, onednn_tokens: int | None) -> None:

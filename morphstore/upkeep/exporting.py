@@ -113,7 +113,7 @@ def _study_keys(
                 tasks = tuple(dict.fromkeys(PREFIX + grid.task.digest for grid in own))
                 by_tasks.setdefault(tasks, []).append(_pinned(name, own[0].learner, target))
         members += [keys | {"model": models, "tasks": tasks} for tasks, models in by_tasks.items()]
-    shared = {"store": "..", "precision": _precision(study, grids)}
+    shared: dict[str, Any] = {"store": "..", "precision": _precision(study, grids)}
     shared |= {name: getattr(study, name) for name in _STATED}
     # A stored task may have been read as it was stored.
     shared["nfc"] = study.nfc and all(task.in_nfc() is task for task in {g.task for g in grids})
