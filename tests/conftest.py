@@ -46,6 +46,14 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _same_verbosity():
+    """An example or a tool that quietens the log does so for its own test alone."""
+    level = log.level
+    yield
+    log.setLevel(level)
+
+
+@pytest.fixture(autouse=True)
 def _blank_pictures(request):
     with nullcontext() if request.node.get_closest_marker("renders") else pictures.rendering():
         yield
