@@ -1,6 +1,7 @@
 """The native backend's edges. Its arithmetic is in test_conformance.py."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -129,8 +130,9 @@ def test_no_build_shares_code_with_another():
     """The linker keeps one copy of a weak function, and it might hold unsupported instructions."""
     runner.need("nm", "reading symbols")
     objects = list((runner.command("tsan")[-1].parent).rglob("isa/*.o"))
-    builds = {*_core.builds(), *(f"int8_{name}" for name in _core.int8_builds())}
-    assert builds <= {path.name.split(".")[0] for path in objects}
+    int8 = {"x86_64": ["avx2", "vnni"], "aarch64": ["dot_product"]}.get(platform.machine(), [])
+    builds = [*_core.builds(), *(f"int8_{name}" for name in ("portable", *int8))]
+    assert sorted(path.name.split(".")[0] for path in objects) == sorted(builds)
     for path in objects:
         lines = subprocess.check_output(["nm", "-C", path], text=True).splitlines()
         own = f"morphstore::cpu::{path.name.split('.')[0]}::"
