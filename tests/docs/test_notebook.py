@@ -19,7 +19,7 @@ def tables(treebank, monkeypatch, changes):
     mirror(TREEBANK, {path.name: path.read_bytes() for path in treebank.iterdir()}, monkeypatch)
     names, found = {}, []
     for cell in CELLS:
-        code = "".join(line for line in cell["source"] if not line.startswith("%"))
+        code = "".join(cell["source"])
         for old, new in changes.items():
             code = code.replace(old, new)
         *steps, last = ast.parse(code).body
