@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from morphstore import machine
+from morphstore import interrupts, machine
 from morphstore.errors import InputError, MorphstoreError, first_line
 from morphstore.progress import log
 from morphstore.run.executors.local import local_client
@@ -66,8 +66,8 @@ class Cluster:
         study, key = self._study.for_worker(self._threads[address]), f"morphstore-{random_name()}"
         with self._talking():
             future = self._client.submit(_serve, self._run, study, job, key=key, workers=[address])
-        self._futures[address] = future
-        future.add_done_callback(lambda _: self._news.put((key, None)))
+            self._futures[address] = future
+            future.add_done_callback(lambda _: self._news.put((key, None)))
 
     def news(self) -> Iterator[tuple[str, Report | Summary | Lost]]:
         """Of the jobs under way. It waits a moment at most."""
@@ -79,14 +79,15 @@ class Cluster:
                 for address in [at for at, future in self._futures.items() if future.key == key]:
                     yield self._names[address], Report(*report) if report else self._ending(address)
         for address in self._futures.keys() - self._threads.keys():
-            self._futures.pop(address).cancel()
+            with interrupts.deferred():
+                self._futures.pop(address).cancel()
             yield self._names[address], Lost()
 
     def close(self) -> None:
         """Workers publish what is finished, and free the model. A user's client stays open."""
         if "_client" not in vars(self):
             return
-        with self._owned, suppress(MorphstoreError), self._talking():
+        with interrupts.deferred(), self._owned, suppress(MorphstoreError), self._talking():
             if self._client.status == "running":
                 self._client.run(_stop, self._run, on_error="ignore")
                 deadline = time.monotonic() + _STOP_SECONDS
@@ -100,6 +101,7 @@ class Cluster:
             self._threads = self._client.nthreads()
         return set(self._threads)
 
+    @interrupts.deferred()
     def _ending(self, address: str) -> Summary | Lost:
         """Its future is dropped here, before the summary can be lost with its worker."""
         future = self._futures.pop(address)
@@ -122,7 +124,8 @@ class Cluster:
         elif isinstance(client, str):
             client = self._owned.enter_context(self._connect(client))
         if client.status == "running":  # or else `_talking` says what it is
-            client.subscribe_topic(self._run, lambda event: self._news.put(event[1]))
+            with interrupts.deferred():
+                client.subscribe_topic(self._run, lambda event: self._news.put(event[1]))
         return client
 
     def _connect(self, address: str) -> Any:
@@ -144,10 +147,12 @@ class Cluster:
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
+        """Ctrl-C waits for Dask's answer: raised inside a call, it can break the call's locks."""
         try:
             if self._client.status != "running":
                 raise OSError(f"the client is {self._client.status}")
-            yield
+            with interrupts.deferred():
+                yield
         except (OSError, RuntimeError) as error:
             raise MorphstoreError(
                 f"--scheduler: the scheduler has gone ({first_line(error)}). Finished work is in "
@@ -199,6 +204,7 @@ def _enlist(dask_worker: Any) -> str:
             signal.signal(signal.SIGTERM, handle)
         if dask_worker.nanny and callable(signal.getsignal(signal.SIGINT)):  # which is asyncio's
             signal.signal(signal.SIGINT, handle)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     return str(dask_worker.name)
 
 

@@ -57,6 +57,23 @@ def register_loky() -> None:
 
 
 @contextmanager
+def _deaf_children() -> Iterator[None]:
+    """A terminal's Ctrl-C reaches every process, and one that is starting would print a traceback.
+    Dask's threads inherit this mask and pass it to the workers, which lift it when they enlist."""
+    import multiprocessing.resource_tracker
+
+    import loky.backend.resource_tracker
+
+    for tracker in (multiprocessing.resource_tracker, loky.backend.resource_tracker):
+        tracker.ensure_running()  # which lifts the mask of the thread that starts one
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
 def local_client(study: Study) -> Iterator[Any]:
     """TLS with a key of its own keeps out the machine's other users."""
     import dask.config
@@ -71,11 +88,13 @@ def local_client(study: Study) -> Iterator[Any]:
     def worker(gpu: str | None) -> dict[str, Any]:
         env = {"OMP_NUM_THREADS": str(threads)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         own = {"env": env, "nthreads": threads, "memory_limit": None, "silence_logs": logging.ERROR}
+        own["heartbeat_interval"] = "52w"  # nothing needs one, and closing may cut one off noisily
         return {"cls": Nanny, "options": private | own}
 
     with dask.config.set(_SETTINGS), ExitStack() as stack:
         try:
-            with interrupts.deferred():  # a cluster that has half started cannot be closed
+            # A cluster that has half started cannot be closed.
+            with interrupts.deferred(), _deaf_children():
                 cluster = SpecCluster(
                     workers={number: worker(gpu) for number, gpu in enumerate(gpus, start=1)},
                     scheduler={"cls": Scheduler, "options": private},
@@ -83,9 +102,10 @@ def local_client(study: Study) -> Iterator[Any]:
                     silence_logs=logging.ERROR,
                 )
                 stack.enter_context(cluster)
+                client = stack.enter_context(Client(cluster, set_as_default=False))
         except (OSError, RuntimeError) as error:
             raise MorphstoreError(
                 f"--workers: the workers did not start ({first_line(error)}). Leave it out to run "
                 "in this process."
             ) from error
-        yield stack.enter_context(Client(cluster, set_as_default=False))
+        yield client

@@ -1,13 +1,16 @@
 """Real workers on this machine, and signals."""
 
+import asyncio
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
+import distributed
 import psutil
 import pytest
 from support.children import PATIENCE
@@ -20,6 +23,24 @@ from morphstore.run.executors.cluster import Cluster
 from morphstore.study.loading import load_study
 
 
+@pytest.fixture
+def shielded(monkeypatch):
+    """Dask's blocking calls hold locks, which a KeyboardInterrupt would leave in any state."""
+    calls, sync = set(), distributed.utils.sync
+
+    def watched(loop, function, *args, **keywords):
+        if threading.current_thread() is threading.main_thread():
+            calls.add((str(function), signal.getsignal(signal.SIGINT)))
+        return sync(loop, function, *args, **keywords)
+
+    monkeypatch.setattr(distributed.utils, "sync", watched)
+    monkeypatch.setattr(distributed.client, "sync", watched)
+    yield
+    assert calls
+    assert [name for name, handler in calls if handler == signal.default_int_handler] == []
+
+
+@pytest.mark.usefixtures("shielded")
 def test_workers_have_a_gpu_each_are_private_and_outlive_a_kill(three, quick, monkeypatch, notices):
     flags = quick | {"perturb": "none,l1", "backend": "cpu"}
     morphstore.extract(three, **flags)
@@ -29,9 +50,10 @@ def test_workers_have_a_gpu_each_are_private_and_outlive_a_kill(three, quick, mo
 
     def kill_the_first(cluster, worker, job):
         if not processes:
-            for address, pid in cluster._client.run(os.getpid).items():
-                processes[cluster._names[address]] = psutil.Process(pid)
-            gpus.update(cluster._client.run(os.getenv, "CUDA_VISIBLE_DEVICES"))
+            with cluster._talking():
+                for address, pid in cluster._client.run(os.getpid).items():
+                    processes[cluster._names[address]] = psutil.Process(pid)
+                gpus.update(cluster._client.run(os.getenv, "CUDA_VISIBLE_DEVICES"))
             for process in (psutil.Process(), *processes.values()):
                 sockets = set(process.net_connections()) - before
                 listening.update(s.laddr for s in sockets if s.status == psutil.CONN_LISTEN)
@@ -48,6 +70,16 @@ def test_workers_have_a_gpu_each_are_private_and_outlive_a_kill(three, quick, mo
     assert len(listening) > 4
     assert {address.ip for address in listening} == {"127.0.0.1"}
     assert not any(process.is_running() for process in processes.values())
+
+
+def test_workers_start_and_close_quietly_despite_ctrl_c_and_a_slow_scheduler(capfd):
+    with local.local_client(load_study(".", {"workers": 1, "device": "cpu"})) as client:
+        (pid,) = client.run(os.getpid).values()
+        os.kill(pid, signal.SIGINT)
+        client.cluster.scheduler.handlers["heartbeat_worker"] = lambda **_: asyncio.sleep(5)
+        time.sleep(1.2)  # Dask's workers would send one each second
+        assert list(client.run(os.getpid).values()) == [pid]
+    assert "Traceback" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -125,7 +157,7 @@ def test_a_signal_publishes_finished_work_and_leaves_no_process(
         time.sleep(0.05)
 
     text = log.read_bytes().decode()
-    assert not any(part in text for part in ("Traceback", "Waiting", "\x1b", "\r"))
+    assert not any(part in text for part in ("Traceback", "Waiting", "\x1b", "\r")), text
     shown = int(text.rpartition("Training probes: ")[2].partition(" of")[0].replace(",", ""))
     if number != signal.SIGKILL:
         assert shown <= morphstore.store_ls()["rows"][1] < 10_000
