@@ -1,7 +1,7 @@
 """A study's share of a store, with a study file that needs no task files and no models."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from morphstore import progress
 from morphstore.encoders.names import Name, parse_name
 from morphstore.errors import StoreError
 from morphstore.learners.entries import name_of
+from morphstore.learners.judge import JudgeLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.machine import user_path
@@ -24,7 +25,7 @@ from morphstore.study.erasing import Erasable
 from morphstore.study.grid import Grid, pair_up, unknown_models
 from morphstore.study.loading import command
 from morphstore.study.models import LANGUAGE, Learners
-from morphstore.study.selection import tasks_by_grid
+from morphstore.study.selection import tasks_by_grid, with_derived
 from morphstore.study.settings import SHARED, Study
 from morphstore.study.values import OWN
 from morphstore.tasks import columns, trees
@@ -41,10 +42,11 @@ _STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
     """Every result of the study's tasks and models, whatever its settings."""
-    tasks = tasks_by_grid(study, scored=False, computing=False)
+    tasks = _tasks(study, source)
     grids, unknown = pair_up(study, tasks, Learners(study, source.catalog, True))
+    derived = list(_derived(grids, tasks, source))
     by_task: dict[Task, list[Grid]] = {}
-    for grid in [*grids, *(pair.grid for pair in crossing.stored(grids, source))]:
+    for grid in [*grids, *derived, *(pair.grid for pair in crossing.stored(grids, source))]:
         by_task.setdefault(grid.task, []).append(grid)
     exported = []
     for task, own in progress.tracked("Exporting tasks", by_task.items()):
@@ -57,13 +59,38 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
         )
     if labels := unknown_models(grids, unknown):
         progress.log.warning(f"Leaving out {', '.join(labels)}, of which the store has nothing.")
-    recorded.note(grids, target)
+    recorded.note([*grids, *derived], target)
     erasable = Erasable(study, source)
-    for task in _erased(grids, erasable, target):
+    for task in _erased([*grids, *derived], erasable, target):
         store_task(task, target.catalog)
     file = target.root / merging.STUDIES / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}.toml"
     target.files.write(file, tomli_w.dumps(_study_keys(study, grids, erasable, target)).encode())
     return exported
+
+
+def _tasks(study: Study, source: Store) -> list[list[Task]]:
+    """By grid. One with no scoring has the minimal pairs among them that have been judged."""
+    every = tasks_by_grid(study, scored=False, computing=False, pairs=True)
+    return [
+        [t for t in own if grid.names("scoring") or not t.pairs or source.ledger.has(t.digest)]
+        or own
+        for grid, own in zip(study.grids, every, strict=True)
+    ]
+
+
+def _derived(grids: Sequence[Grid], tasks: list[list[Task]], source: Store) -> Iterator[Grid]:
+    """The models' results on samples of the tasks and on their pairs. Readers find those from the
+    tasks, so the study file does not list them."""
+    named = [task for own in tasks for task in own]
+    (every,) = with_derived([named], source, pairs=False)
+    by_learner = {name_of(grid.learner.identity): grid for grid in grids}
+    for grid in list(by_learner.values()):
+        if model := grid.learner.model:
+            judge = JudgeLearner(judge=model)
+            by_learner.setdefault(name_of(judge.identity), replace(grid, learner=judge))
+    for task in every[len(named) :]:
+        held = set(source.ledger.results(task.digest).column("learner"))
+        yield from (replace(grid, task=task) for own, grid in by_learner.items() if own in held)
 
 
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:

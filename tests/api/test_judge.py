@@ -316,3 +316,18 @@ def test_a_table_of_pairs_is_exported_with_the_flags_that_judged_it(pairs, task,
     assert dict(zip(both["task"], both["results"], strict=True)) == {"case_noun/Toy": 2, "mine": 1}
     morphstore.store_import("s.zip", store="copy")
     assert set(morphstore.results("copy/studies/s.toml")["task"]) == {"case_noun/Toy", "mine"}
+
+
+@pytest.mark.parametrize("study", ["stored:", ["tasks", "mine.tsv"]])
+def test_an_export_has_every_judgement_of_its_tasks_and_models(study, paired, pairs, quick, gpt2):
+    morphstore.sweep(paired, **quick)
+    judge([paired, pairs], quick["model"])
+    wanted = morphstore.results()
+    judge([paired, pairs], gpt2)
+    morphstore.store_export(study, model=quick["model"], precision="float32", out="s.zip")
+    morphstore.store_import("s.zip", store="copy")
+    assert set(wanted["task"]) == {"case_noun/Toy", "case_noun/Toy/pairs", "mine"}
+    pd.testing.assert_frame_equal(morphstore.results(store="copy"), wanted)
+    assert len(morphstore.results("copy/studies/s.toml")) == len(wanted)
+    planned = morphstore.sweep("copy/studies/s.toml", dry_run=True)
+    assert planned["task"].tolist() == ["case_noun/Toy"]

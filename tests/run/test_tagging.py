@@ -103,6 +103,16 @@ def test_games_and_perturbations_use_one_sample(corpus, quick, notices):
     assert "uses a sample of" in notices.text
 
 
+def test_an_export_of_a_tagging_task_has_its_samples(corpus, quick):
+    morphstore.sweep("ner", **quick)
+    morphstore.sweep("ner", **quick, sample=100)
+    morphstore.store_export("ner", **quick, out="s.zip")
+    morphstore.store_import("s.zip", store="copy")
+    listed = morphstore.results("copy/studies/s.toml")
+    assert set(listed["task"]) == {"ner", "ner/sample"}
+    assert listed.equals(morphstore.results())
+
+
 def test_a_sample_has_every_tag_and_lies_within_a_larger_one(corpus):
     small, large = (load_tasks(load_study("ner", {"sample": size}))[0] for size in (20, 100))
     assert [len(small.train), len(small.dev), len(small.test)] == [20, 2, 2]
