@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
-from morphstore.encoders.names import PRETRAINED, RANDOM, parse_name
+from morphstore.encoders.names import PRETRAINED, RANDOM, STORED, parse_name
 from morphstore.errors import InputError, StoreError
 from morphstore.learners.conditions import SETTINGS, Condition
 from morphstore.learners.entries import key_of
@@ -46,6 +46,11 @@ class Chosen:
 def check_has_probe(study: Study) -> None:
     """By name, so that no model loads only to be refused. Of several, one must be chosen first."""
     name, *others = study.named_models
+    if not others and name.kind == STORED:
+        raise InputError(
+            f"--model: {name.label} only reads stored results, and --export and --input need the "
+            "model itself. Give its name or its folder."
+        )
     if not others and name.kind not in (PRETRAINED, *RANDOM, "fasttext", "encoder"):
         raise InputError(
             f"--model: {name.label} trains no probe on rows, so there is none to export or apply. "

@@ -239,6 +239,11 @@ def test_several_probes_are_refused_with_the_flags_to_narrow(task, flags):
     assert not STORE.exists()
 
 
+def test_a_stored_id_is_no_model_to_export(task):
+    with pytest.raises(InputError, match="only reads stored results"):
+        predict(task, model="stored:0123abcd", export="probe")
+
+
 @pytest.mark.parametrize("model", ["majority", "chlstm", "stanza", "finetune:absent"])
 def test_learners_with_no_probe_on_rows(task, model):
     with pytest.raises(InputError, match="trains no probe on rows"):
