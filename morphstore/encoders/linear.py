@@ -1,7 +1,7 @@
 """Linear layers for inference, which can stand in for a network's own."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -11,11 +11,22 @@ from transformers.pytorch_utils import Conv1D
 
 from morphstore import _core
 
+_SLOPE = math.sqrt(8 / math.pi)
+
+
+def _gelu_tanh(x: Tensor) -> Tensor:
+    """On a CPU, torch's sigmoid is much faster than its tanh. 16 bits would round at each step."""
+    if x.device.type != "cpu" or x.dtype != torch.float32:
+        return functional.gelu(x, approximate="tanh")
+    inner = torch.addcmul(x.new_full((), _SLOPE), x, x, value=0.044715 * _SLOPE)
+    return inner.mul_(x).sigmoid_().mul_(x)
+
+
 # What may follow the product: as torch computes it, and by oneDNN's two names for it.
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
     "": (lambda x: x, "none", ""),
     "gelu": (functional.gelu, "gelu", "none"),
-    "gelu_tanh": (partial(functional.gelu, approximate="tanh"), "gelu", "tanh"),
+    "gelu_tanh": (_gelu_tanh, "gelu", "tanh"),
     "swish": (functional.silu, "swish", ""),
 }
 
