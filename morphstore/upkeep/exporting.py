@@ -1,8 +1,10 @@
 """A study's share of a store, with a study file that needs no task files and no models."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +13,8 @@ import tomli_w
 
 from morphstore import progress
 from morphstore.encoders.names import Name, parse_name
-from morphstore.errors import StoreError
+from morphstore.errors import StoreError, UnsuitedError
 from morphstore.learners.entries import name_of
-from morphstore.learners.judge import JudgeLearner
 from morphstore.learners.learner import Learner
 from morphstore.learners.stanza import StanzaLearner
 from morphstore.machine import user_path
@@ -22,7 +23,7 @@ from morphstore.store import merging
 from morphstore.store.root import Store
 from morphstore.study import recorded
 from morphstore.study.erasing import Erasable
-from morphstore.study.grid import Grid, pair_up, unknown_models
+from morphstore.study.grid import Grid, Unknown, pair_up, unknown_models
 from morphstore.study.loading import command
 from morphstore.study.models import LANGUAGE, Learners
 from morphstore.study.selection import tasks_by_grid, with_derived
@@ -30,7 +31,7 @@ from morphstore.study.settings import SHARED, Study
 from morphstore.study.values import OWN
 from morphstore.tasks import columns, trees
 from morphstore.tasks.stored import PREFIX, store_task
-from morphstore.tasks.task import Task
+from morphstore.tasks.task import SAMPLE_SUFFIX, Task
 from morphstore.tokenization.pieces import pieces_key
 from morphstore.tokenization.statistics import statistics_key
 
@@ -42,9 +43,7 @@ _STATED = ("backend", "nfc", "protocol", "bos", "storage")
 
 def export_study(study: Study, source: Store, target: Store, name: str) -> list[merging.Merged]:
     """Every result of the study's tasks and models, whatever its settings."""
-    tasks = _tasks(study, source)
-    grids, unknown = pair_up(study, tasks, Learners(study, source.catalog, True))
-    derived = list(_derived(grids, tasks, source))
+    grids, unknown, derived = _grids(study, source)
     by_task: dict[Task, list[Grid]] = {}
     for grid in [*grids, *derived, *(pair.grid for pair in crossing.stored(grids, source))]:
         by_task.setdefault(grid.task, []).append(grid)
@@ -68,29 +67,42 @@ def export_study(study: Study, source: Store, target: Store, name: str) -> list[
     return exported
 
 
-def _tasks(study: Study, source: Store) -> list[list[Task]]:
-    """By grid. One with no scoring has the minimal pairs among them that have been judged."""
+def _grids(study: Study, source: Store) -> tuple[list[Grid], list[Unknown], list[Grid]]:
+    """The study's, its unknown models, and the grids of what other runs made of its tasks. Beside
+    tasks to probe, minimal pairs count where the models have judged them."""
     every = tasks_by_grid(study, scored=False, computing=False, pairs=True)
-    return [
-        [t for t in own if grid.names("scoring") or not t.pairs or source.ledger.has(t.digest)]
-        or own
-        for grid, own in zip(study.grids, every, strict=True)
-    ]
+    asked = [[task for task in own if not task.pairs] or own for own in every]
+    learners = Learners(study, source.catalog, True)
+    grids, unknown = pair_up(study, asked, learners)
+    derived: list[Grid] = []
+    for member, own, paired in zip(study.grids, every, asked, strict=True):
+        held = partial(_held, member, learners, source)
+        grids += held(task for task in own if task not in paired)
+        derived += held(_made_of(own, source))
+    return grids, unknown, derived
 
 
-def _derived(grids: Sequence[Grid], tasks: list[list[Task]], source: Store) -> Iterator[Grid]:
-    """The models' results on samples of the tasks and on their pairs. Readers find those from the
-    tasks, so the study file does not list them."""
-    named = [task for own in tasks for task in own]
-    (every,) = with_derived([named], source, pairs=False)
-    by_learner = {name_of(grid.learner.identity): grid for grid in grids}
-    for grid in list(by_learner.values()):
-        if model := grid.learner.model:
-            judge = JudgeLearner(judge=model)
-            by_learner.setdefault(name_of(judge.identity), replace(grid, learner=judge))
-    for task in every[len(named) :]:
+def _held(study: Study, learners: Learners, source: Store, tasks: Iterable[Task]) -> Iterator[Grid]:
+    """Those of its models that have results on these tasks, whatever its settings."""
+    for task in tasks:
         held = set(source.ledger.results(task.digest).column("learner"))
-        yield from (replace(grid, task=task) for own, grid in by_learner.items() if own in held)
+        for text in study.model:
+            with suppress(UnsuitedError):
+                for name, _, learner in learners.pair(text, [task], lambda *_: None):
+                    if learner and name_of(learner.identity) in held:
+                        yield Grid(study, task, name, learner)
+
+
+def _made_of(tasks: Sequence[Task], source: Store) -> Iterator[Task]:
+    """Their pairs, and their samples, which readers find by name. Another corpus may have had that
+    name, and its sentences must not travel."""
+    named = {task.digest for task in tasks}
+    for task, *made in with_derived([[task] for task in tasks], source, pairs=False):
+        for own in (each for each in made if each.digest not in named):
+            if own.pairs:
+                yield own
+            elif set(own.in_nfc().examples) <= set(task.in_nfc().examples):
+                yield replace(own, name=task.name + SAMPLE_SUFFIX)
 
 
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:

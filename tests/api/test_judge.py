@@ -318,13 +318,19 @@ def test_a_table_of_pairs_is_exported_with_the_flags_that_judged_it(pairs, task,
     assert set(morphstore.results("copy/studies/s.toml")["task"]) == {"case_noun/Toy", "mine"}
 
 
-@pytest.mark.parametrize("study", ["stored:", ["tasks", "mine.tsv"]])
+@pytest.mark.parametrize("study", ["stored:", ["tasks", "mine.tsv", "theirs.tsv"]])
 def test_an_export_has_every_judgement_of_its_tasks_and_models(study, paired, pairs, quick, gpt2):
+    theirs = write_pairs(Path("theirs.tsv"), PAIRS[:3], ("good", "bad", "kind"))
+    flags = {"model": quick["model"], "precision": "float32"}
     morphstore.sweep(paired, **quick)
     judge([paired, pairs], quick["model"])
     wanted = morphstore.results()
-    judge([paired, pairs], gpt2)
-    morphstore.store_export(study, model=quick["model"], precision="float32", out="s.zip")
+    judge([paired, pairs, theirs], gpt2)
+    masked = morphstore.store_export(study, **flags, perturb="none,targ", out="masked.zip")
+    assert dict(zip(masked["task"], masked["results"], strict=True)) == dict(
+        wanted["task"].value_counts()
+    )
+    morphstore.store_export(study, **flags, out="s.zip")
     morphstore.store_import("s.zip", store="copy")
     assert set(wanted["task"]) == {"case_noun/Toy", "case_noun/Toy/pairs", "mine"}
     pd.testing.assert_frame_equal(morphstore.results(store="copy"), wanted)

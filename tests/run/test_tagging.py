@@ -1,6 +1,7 @@
 """Sweeps and games on tagging tasks."""
 
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -103,14 +104,19 @@ def test_games_and_perturbations_use_one_sample(corpus, quick, notices):
     assert "uses a sample of" in notices.text
 
 
-def test_an_export_of_a_tagging_task_has_its_samples(corpus, quick):
-    morphstore.sweep("ner", **quick)
-    morphstore.sweep("ner", **quick, sample=100)
+def test_an_export_of_a_tagging_task_has_its_samples_and_no_namesakes(corpus, quick):
+    for sample in (None, 100, 200):
+        morphstore.sweep("ner", **quick, sample=sample)
+    wanted = morphstore.results()
+    shutil.copytree("ner", "private/ner")
+    write_tagging(Path("private/ner/test.tsv"), [[("secret", "O")]])
+    morphstore.sweep("private/ner", **quick, sample=100)
     morphstore.store_export("ner", **quick, out="s.zip")
     morphstore.store_import("s.zip", store="copy")
     listed = morphstore.results("copy/studies/s.toml")
-    assert set(listed["task"]) == {"ner", "ner/sample"}
-    assert listed.equals(morphstore.results())
+    assert listed["task"].nunique() == 3
+    assert listed.equals(wanted)
+    assert len(Store(Path("copy")).catalog.tasks()) == 3
 
 
 def test_a_sample_has_every_tag_and_lies_within_a_larger_one(corpus):
