@@ -13,6 +13,7 @@ _ECHO_SECONDS = 5
 # One that comes later than that, and within this, is from someone who will not wait.
 _INSISTING_SECONDS = 120
 _heard: list[float] = []  # when the last signal came
+_deferring: list[bool] = []  # a block within another leaves the signals to the outer one
 
 
 class _Terminated(KeyboardInterrupt):
@@ -64,6 +65,9 @@ def unwinding() -> Iterator[None]:
 @contextmanager
 def deferred() -> Iterator[None]:
     """A signal waits for the end of the block. A second does not, as a server may have stalled."""
+    if not _is_main_thread() or _deferring:
+        yield
+        return
     caught: list[int] = []
 
     def hold(number: int, frame: object) -> None:
@@ -74,11 +78,12 @@ def deferred() -> Iterator[None]:
         _heard[:] = _heard if caught else [now]
         caught.append(number)
 
-    ours = [n for n in _SIGNALS if _is_main_thread() and callable(signal.getsignal(n))]
-    before = {n: signal.signal(n, hold) for n in ours}
+    before = {n: signal.signal(n, hold) for n in _SIGNALS if callable(signal.getsignal(n))}
     try:
+        _deferring.append(True)
         yield
     finally:
+        _deferring.clear()
         for number, handler in before.items():
             signal.signal(number, handler)
         if caught:

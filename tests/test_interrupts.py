@@ -20,3 +20,20 @@ def test_publishing_waits_out_a_signal_and_its_echo_but_not_a_second(monkeypatch
     with pytest.raises(KeyboardInterrupt):
         publish()
     assert bool(done) == finishes
+
+
+def test_one_signal_waits_out_a_slow_block_within_another(monkeypatch):
+    now, done = [10_000], []
+    monkeypatch.setattr(interrupts.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(interrupts, "_heard", [])
+
+    def close():
+        with interrupts.handled(), interrupts.deferred():
+            with interrupts.deferred():
+                signal.raise_signal(signal.SIGTERM)
+                now[0] += 6
+            done.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        close()
+    assert done

@@ -85,10 +85,10 @@ class Cluster:
 
     def close(self) -> None:
         """Workers publish what is finished, and free the model. A user's client stays open."""
-        if "_client" not in vars(self):
-            return
-        with interrupts.deferred(), self._owned, suppress(MorphstoreError), self._talking():
-            if self._client.status == "running":
+        with interrupts.deferred(), self._owned, suppress(MorphstoreError):
+            if "_client" not in vars(self):
+                return
+            with self._talking():
                 self._client.run(_stop, self._run, on_error="ignore")
                 deadline = time.monotonic() + _STOP_SECONDS
                 while self._futures and time.monotonic() < deadline:

@@ -56,28 +56,25 @@ def register_loky() -> None:
     Popen.kill = kill
 
 
-@contextmanager
-def _deaf_children() -> Iterator[None]:
+def _deaf_nanny(*args: Any, **options: Any) -> Any:
     """A terminal's Ctrl-C reaches every process, and one that is starting would print a traceback.
-    Dask's threads inherit this mask and pass it to the workers, which lift it when they enlist."""
+    This runs on Dask's own thread, whose mask a worker inherits, and lifts when it enlists."""
     import multiprocessing.resource_tracker
 
     import loky.backend.resource_tracker
+    from distributed import Nanny
 
     for tracker in (multiprocessing.resource_tracker, loky.backend.resource_tracker):
-        tracker.ensure_running()  # which lifts the mask of the thread that starts one
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        tracker.ensure_running()  # starting one later would lift the mask
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return Nanny(*args, **options)
 
 
 @contextmanager
 def local_client(study: Study) -> Iterator[Any]:
     """TLS with a key of its own keeps out the machine's other users."""
     import dask.config
-    from distributed import Client, Nanny, Scheduler, Security, SpecCluster
+    from distributed import Client, Scheduler, Security, SpecCluster
 
     register_loky()
     gpus, security = worker_gpus(study), Security.temporary()
@@ -89,12 +86,11 @@ def local_client(study: Study) -> Iterator[Any]:
         env = {"OMP_NUM_THREADS": str(threads)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         own = {"env": env, "nthreads": threads, "memory_limit": None, "silence_logs": logging.ERROR}
         own["heartbeat_interval"] = "52w"  # nothing needs one, and closing may cut one off noisily
-        return {"cls": Nanny, "options": private | own}
+        return {"cls": _deaf_nanny, "options": private | own}
 
     with dask.config.set(_SETTINGS), ExitStack() as stack:
         try:
-            # A cluster that has half started cannot be closed.
-            with interrupts.deferred(), _deaf_children():
+            with interrupts.deferred():  # a cluster that has half started cannot be closed
                 cluster = SpecCluster(
                     workers={number: worker(gpu) for number, gpu in enumerate(gpus, start=1)},
                     scheduler={"cls": Scheduler, "options": private},
