@@ -79,6 +79,11 @@ def test_the_loop_gets_its_best_batch(best):
     assert loops.best_batch(lambda size: abs(size - best), 16) == best
 
 
+def test_one_slow_timing_does_not_cost_the_loop_its_best_batch():
+    spell = iter([100])
+    assert loops.best_batch(lambda size: abs(size - 16) + next(spell, 0), 16) == 16
+
+
 def test_a_ratio_is_given_without_start_up_only_if_that_leaves_enough():
     assert english.ratios((22, 8), (2, 4), "{:.2f}") == "2.75 (5.00 without start-up)"
     assert english.ratios((22, 4.4), (2, 4), "{:.2f}") == "5.00 (nearly all start-up)"

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.timing import in_turns
 from morphstore.tasks.examples import Example
 
 
@@ -96,13 +98,14 @@ class Peer(Loop):
 
 
 def best_batch(timed: Callable[[int], float], start: int) -> int:
-    """The fastest number of tokens for a batch, found by doubling or halving while that gains."""
-    best, least = start, timed(start)
-    for factor in (2, 0.5):
-        while (size := int(best * factor)) and (taken := timed(size)) < least:
-            best, least = size, taken
-        if best != start:
-            break
+    """The fastest number of tokens for a batch, found by doubling or halving while that gains.
+    Each size is timed three times, since one slow spell would leave the loop with a poor one."""
+    best, tried = start, set()
+    while best not in tried:
+        tried.add(best)
+        sides = {str(size): partial(timed, size) for size in (best, best // 2, best * 2) if size}
+        medians = in_turns(sides, 3)
+        best = int(min(medians, key=medians.__getitem__))
     return best
 
 
