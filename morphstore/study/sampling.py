@@ -33,5 +33,9 @@ def sampled(task: Task, study: Study) -> Task:
     return replace(task.subset(train, dev, test), name=task.name + SAMPLE_SUFFIX, tagging=False)
 
 
+def is_sample_of(sample: Task, task: Task) -> bool:
+    return not set(sample.in_nfc().examples).difference(task.in_nfc().examples)
+
+
 def _uniform(count: int, size: int) -> Indices:
     return np.sort(rng.permutation(0, count)[:size])

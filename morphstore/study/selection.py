@@ -11,7 +11,7 @@ from morphstore.prefetch import ahead
 from morphstore.progress import counted, log
 from morphstore.store.root import Store
 from morphstore.study.output import check_spared
-from morphstore.study.sampling import needs_sample, sampled
+from morphstore.study.sampling import is_sample_of, needs_sample, sampled
 from morphstore.study.settings import Study
 from morphstore.tasks.flaws import COPIED_REMEDY, copied_split
 from morphstore.tasks.pairs import of_alternatives
@@ -105,10 +105,18 @@ def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[l
     """With the stored samples of its tagging tasks, their minimal pairs, and perhaps the `pairs`
     of a transfer."""
     records = store.catalog.tasks()
+
+    def sample_name(task: Task) -> str:
+        return str(records.get(task.digest, {"name": task.name})["name"]) + SAMPLE_SUFFIX
+
+    def belongs(made: Task, tasks: list[Task]) -> bool:
+        """A sample is found by its name, which another corpus may have had too."""
+        namesakes = [t for t in tasks if sample_name(t) == records[made.digest]["name"]]
+        return not namesakes or any(is_sample_of(made, task) for task in namesakes)
+
     places = []
     for tasks in by_grid:
-        digests = {task.digest for task in tasks}
-        samples = {records.get(t.digest, {"name": t.name})["name"] + SAMPLE_SUFFIX for t in tasks}
+        digests, samples = {task.digest for task in tasks}, set(map(sample_name, tasks))
         derived = (
             digest
             for digest, record in records.items()
@@ -126,7 +134,8 @@ def with_derived(by_grid: list[list[Task]], store: Store, pairs: bool) -> list[l
     stored = find_stored(places, store, {task.name for own in by_grid for task in own})
     read = {source.digest: source.read() for own in stored for source in own}
     return [
-        [*own, *(read[s.digest] for s in more)] for own, more in zip(by_grid, stored, strict=True)
+        [*own, *(read[s.digest] for s in more if belongs(read[s.digest], own))]
+        for own, more in zip(by_grid, stored, strict=True)
     ]
 
 

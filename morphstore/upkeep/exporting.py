@@ -94,15 +94,12 @@ def _held(study: Study, learners: Learners, source: Store, tasks: Iterable[Task]
 
 
 def _made_of(tasks: Sequence[Task], source: Store) -> Iterator[Task]:
-    """Their pairs, and their samples, which readers find by name. Another corpus may have had that
-    name, and its sentences must not travel."""
+    """Their pairs, and their samples under the name by which readers find those."""
     named = {task.digest for task in tasks}
     for task, *made in with_derived([[task] for task in tasks], source, pairs=False):
-        for own in (each for each in made if each.digest not in named):
-            if own.pairs:
-                yield own
-            elif set(own.in_nfc().examples) <= set(task.in_nfc().examples):
-                yield replace(own, name=task.name + SAMPLE_SUFFIX)
+        for own in made:
+            if own.digest not in named:
+                yield own if own.pairs else replace(own, name=task.name + SAMPLE_SUFFIX)
 
 
 def _export_task(task: Task, grids: Sequence[Grid], source: Store, target: Store) -> int:

@@ -111,6 +111,7 @@ def test_an_export_of_a_tagging_task_has_its_samples_and_no_namesakes(corpus, qu
     shutil.copytree("ner", "private/ner")
     write_tagging(Path("private/ner/test.tsv"), [[("secret", "O")]])
     morphstore.sweep("private/ner", **quick, sample=100)
+    assert morphstore.results("ner").equals(wanted)
     morphstore.store_export("ner", **quick, out="s.zip")
     morphstore.store_import("s.zip", store="copy")
     listed = morphstore.results("copy/studies/s.toml")
