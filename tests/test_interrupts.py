@@ -25,7 +25,6 @@ def test_publishing_waits_out_a_signal_and_its_echo_but_not_a_second(monkeypatch
 def test_one_signal_waits_out_a_slow_block_within_another(monkeypatch):
     now, done = [10_000], []
     monkeypatch.setattr(interrupts.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(interrupts, "_heard", [])
 
     def close():
         with interrupts.handled(), interrupts.deferred():

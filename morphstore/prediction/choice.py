@@ -46,12 +46,14 @@ class Chosen:
 def check_has_probe(study: Study) -> None:
     """By name, so that no model loads only to be refused. Of several, one must be chosen first."""
     name, *others = study.named_models
-    if not others and name.kind == STORED:
+    if others:
+        return
+    if name.kind == STORED:
         raise InputError(
             f"--model: {name.label} only reads stored results, and --export and --input need the "
             "model itself. Give its name or its folder."
         )
-    if not others and name.kind not in (PRETRAINED, *RANDOM, "fasttext", "encoder"):
+    if name.kind not in (PRETRAINED, *RANDOM, "fasttext", "encoder"):
         raise InputError(
             f"--model: {name.label} trains no probe on rows, so there is none to export or apply. "
             "Choose a model, random:, random-layers: or fasttext:, or list its --errors."

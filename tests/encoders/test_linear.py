@@ -4,6 +4,7 @@ import weakref
 
 import pytest
 import torch
+from numpy.testing import assert_allclose
 from transformers.pytorch_utils import Conv1D
 
 from morphstore.encoders.linear import ACTIVATIONS, gains_from_onednn, has_onednn, joined, lay_out
@@ -38,6 +39,13 @@ def test_float32_is_left_to_mkl_with_avx2_alone(monkeypatch, vectors, mkl, gains
     monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: mkl)
     assert gains_from_onednn(torch.float32) == (gains and has_onednn(torch.float32))
     assert gains_from_onednn(torch.bfloat16) == has_onednn(torch.bfloat16)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 3e-7), (torch.bfloat16, 2**-8)])
+def test_the_tanh_gelu_is_right_to_a_rounding(dtype, error):
+    x = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-1e30, -1e4, 1e4, 1e30])]).to(dtype)
+    wanted = torch.nn.functional.gelu(x.double(), approximate="tanh")
+    assert_allclose(ACTIVATIONS["gelu_tanh"][0](x).double(), wanted, error, 3e-7)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

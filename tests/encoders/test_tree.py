@@ -97,13 +97,6 @@ def test_each_family_takes_it_to_any_depth(kind, monkeypatch):
         assert_allclose(encode(fast, REQUESTS, depth), expected[:, :depth], atol=1e-4)
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 3e-7), (torch.bfloat16, 2**-8)])
-def test_the_tanh_gelu_is_right_to_a_rounding(dtype, error):
-    x = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-1e30, -1e4, 1e4, 1e30])]).to(dtype)
-    wanted = torch.nn.functional.gelu(x.double(), approximate="tanh")
-    assert_allclose(linear.ACTIVATIONS["gelu_tanh"][0](x).double(), wanted, error, 3e-7)
-
-
 @pytest.mark.parametrize("onednn", sorted({False, linear.has_onednn(torch.float32)}))
 def test_with_or_without_onednn_it_is_taken_and_joins_the_activation(monkeypatch, onednn):
     monkeypatch.setattr(forward, "gains_from_onednn", lambda dtype: onednn)
